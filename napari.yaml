@@ -1,0 +1,56 @@
+name: napari-dti-uncertainty
+display_name: DTI uncertainty
+categories: [Measurement, Visualization]
+contributions:
+  commands:
+    - id: napari-dti-uncertainty.read
+      title: Open a diffusion scan or a saved analysis
+      python_name: dti_uncertainty.viewer.hooks:get_reader
+    - id: napari-dti-uncertainty.write_image
+      title: Save a map as NIfTI
+      python_name: dti_uncertainty.viewer.hooks:write_layer
+    - id: napari-dti-uncertainty.write_labels
+      title: Save labels as NIfTI
+      python_name: dti_uncertainty.viewer.hooks:write_layer
+    - id: napari-dti-uncertainty.heart
+      title: Open the synthetic heart
+      python_name: dti_uncertainty.viewer.hooks:heart_sample
+    - id: napari-dti-uncertainty.body
+      title: Open the synthetic body
+      python_name: dti_uncertainty.viewer.hooks:body_sample
+    - id: napari-dti-uncertainty.load
+      title: Load a diffusion scan
+      python_name: dti_uncertainty.widgets.load:LoadWidget
+    - id: napari-dti-uncertainty.bootstrap
+      title: Bootstrap FA and MD
+      python_name: dti_uncertainty.widgets.bootstrap:BootstrapWidget
+    - id: napari-dti-uncertainty.bias
+      title: Predict ADC bias
+      python_name: dti_uncertainty.widgets.bias:BiasWidget
+  readers:
+    - command: napari-dti-uncertainty.read
+      filename_patterns: ["*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.dcm", "*.ima", "*analysis.json"]
+      accepts_directories: true
+  writers:
+    - command: napari-dti-uncertainty.write_image
+      layer_types: [image]
+      filename_extensions: [.nii.gz, .nii]
+      display_name: NIfTI on the scan's grid
+    - command: napari-dti-uncertainty.write_labels
+      layer_types: [labels]
+      filename_extensions: [.nii.gz, .nii]
+      display_name: NIfTI on the scan's grid
+  sample_data:
+    - command: napari-dti-uncertainty.heart
+      key: heart
+      display_name: Heart (synthetic)
+    - command: napari-dti-uncertainty.body
+      key: body
+      display_name: Body (synthetic)
+  widgets:
+    - command: napari-dti-uncertainty.load
+      display_name: Load
+    - command: napari-dti-uncertainty.bootstrap
+      display_name: Bootstrap
+    - command: napari-dti-uncertainty.bias
+      display_name: ADC bias

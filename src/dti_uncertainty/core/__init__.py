@@ -1,0 +1,1 @@
+"""The data, the settings, and the one loop that gives threads, progress and cancel."""

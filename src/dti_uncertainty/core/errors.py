@@ -1,0 +1,27 @@
+"""The ways in which work stops short."""
+
+from collections.abc import Sequence
+
+
+class InputError(ValueError):
+    """A refusal whose message names the file, the cause and the way out."""
+
+
+class MissingGradientsError(InputError):
+    """No gradient files were found by name, so the user must point at them."""
+
+
+class MaskHeaderError(InputError):
+    """A mask has the scan's shape but not its position, so it could be taken by index."""
+
+
+class SeveralSeriesError(InputError):
+    """A folder holds several scans, of which the user must choose."""
+
+    def __init__(self, message: str, choices: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.choices = tuple(choices)
+
+
+class CancelledError(Exception):
+    """The user stopped the work."""

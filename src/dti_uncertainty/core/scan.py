@@ -1,0 +1,112 @@
+"""A diffusion scan in memory."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .errors import InputError
+from .scheme import Scheme
+
+if TYPE_CHECKING:
+    from dipy.core.gradients import GradientTable
+
+
+@dataclass(frozen=True)
+class Source:
+    """What the user asked to open: enough to read the same scan again."""
+
+    paths: tuple[Path, ...]
+    bval: Path | None = None
+    bvec: Path | None = None
+    grad: Path | None = None
+    series: tuple[str, ...] = ()
+
+
+def unit_axes(affine: np.ndarray) -> np.ndarray:
+    """The image axes in scanner RAS, as unit columns."""
+    return affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """Magnitude images in the file's axis order, with a gradient table for each slice.
+
+    Attributes
+    ----------
+    data
+        (X, Y, Z, N) float32 in Fortran order. Slices lie along the third axis.
+    affine
+        From voxel indices to scanner RAS, in mm.
+    voxel_size
+        In mm. It differs from the affine's only where that is a stand-in.
+    bvals, bvecs
+        (Z, N) in s/mm², and (Z, N, 3) unit vectors in scanner RAS. A zero vector is isotropic.
+    usable
+        (Z, N): false for frames that are left out of every analysis.
+    notices
+        Whatever was assumed, converted or left out.
+    source, files
+        What was asked for, and every file that was read. A DICOM folder counts as one file.
+    """
+
+    data: np.ndarray = field(repr=False)
+    affine: np.ndarray = field(repr=False)
+    voxel_size: tuple[float, float, float]
+    bvals: np.ndarray = field(repr=False)
+    bvecs: np.ndarray = field(repr=False)
+    usable: np.ndarray = field(repr=False)
+    notices: tuple[str, ...] = ()
+    source: Source | None = None
+    files: tuple[Path, ...] = ()
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """The grid, without the volume axis."""
+        x, y, z, _ = self.data.shape
+        return x, y, z
+
+    @property
+    def name(self) -> str:
+        return self.source.paths[0].name if self.source else "scan"
+
+    @cached_property
+    def schemes(self) -> tuple[Scheme, ...]:
+        """Each slice's usable frames. Slices with equal tables share one object."""
+        known: dict[bytes, Scheme] = {}
+        tables = [(b[use], g[use]) for b, g, use in zip(self.bvals, self.bvecs, self.usable, strict=True)]
+        return tuple(known.setdefault(b.tobytes() + g.tobytes(), Scheme(b, g)) for b, g in tables)
+
+    def check(self) -> None:
+        """Refuse a scan with a slice that gives no tensor."""
+        for k, scheme in enumerate(self.schemes):
+            try:
+                scheme.check()
+            except InputError as error:
+                place = f", slice {k}" if len(set(self.schemes)) > 1 else ""
+                raise InputError(f"{self.name}{place}: {error}") from None
+
+    def signals(self, k: int, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+        """The usable samples of some voxels of slice `k`, as (frames, voxels)."""
+        return self.data.T[:, k, j, i][self.usable[k]]
+
+    def within(self, b_min: float, b_max: float) -> "Scan":
+        """The same scan, using only the frames whose b lies in a range."""
+        usable = self.usable & (self.bvals >= b_min) & (self.bvals <= b_max)
+        if np.array_equal(usable, self.usable):
+            return self
+        notice = f"Only the frames with b from {b_min:g} to {min(b_max, self.bvals.max()):g} were fitted."
+        restricted = replace(self, usable=usable, notices=(*self.notices, notice))
+        try:
+            restricted.check()
+        except InputError as error:
+            raise InputError(f"{error} Widen the range of fitted b-values.") from None
+        return restricted
+
+    def gradient_table(self, k: int = 0) -> "GradientTable":
+        """All of slice `k`'s frames as a dipy table, with directions in scanner RAS."""
+        from dipy.core.gradients import gradient_table
+
+        return gradient_table(self.bvals[k], bvecs=self.bvecs[k], b0_threshold=0)
