@@ -1,0 +1,151 @@
+"""From series to a scan, by the rules that every format shares."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.errors import InputError
+from ..core.scan import Scan, Source
+from ..core.scheme import UNKNOWNS, UNWEIGHTED_B, Scheme
+from .image import check_memory, check_size
+from .layout import Layout, lay_out
+from .series import Series
+
+GREATEST_B = 1e6  # s/mm²; a table that goes above is in s/m²
+LEAST_B = 15.0  # s/mm²; a table that stays below is in ms/µm²
+
+
+class Tables(NamedTuple):
+    """As in `Scan`, with a row for each slice."""
+
+    bvals: np.ndarray
+    bvecs: np.ndarray
+    usable: np.ndarray
+    notices: tuple[str, ...]
+
+    def scheme(self, k: int) -> Scheme:
+        return Scheme(self.bvals[k, self.usable[k]], self.bvecs[k, self.usable[k]])
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def tidy(bvals: np.ndarray, bvecs: np.ndarray, present: np.ndarray) -> Tables:
+    """Settle the unit of b, and what a weighted volume without a direction is."""
+    notices = []
+    if bvals.max() > GREATEST_B:
+        bvals = bvals / 1e6
+        notices.append("The b-values were read as s/m² and converted to s/mm².")
+    elif 0 < bvals.max() < LEAST_B:
+        bvals = bvals * 1e3
+        notices.append("The b-values were read as ms/µm² and converted to s/mm².")
+
+    weighted, directed = bvals > UNWEIGHTED_B, bvecs.any(axis=-1)
+    lowest_shell = np.where(weighted & directed, bvals, np.inf).min(axis=1, keepdims=True)
+    isotropic = weighted & ~directed & (bvals < 0.9 * lowest_shell)
+    scanner_made = weighted & ~directed & ~isotropic
+    for volumes, fate in (
+        (isotropic, "taken as isotropically weighted"),
+        (scanner_made, "taken as scanner-made and left out"),
+    ):
+        if count := int(volumes.sum(axis=1).max()):
+            values = ", ".join(f"{b:g}" for b in np.unique(bvals[volumes].round()))
+            verb = "was" if count == 1 else "were"
+            notices.append(f"{_count(count, 'volume')} with b = {values} and no direction {verb} {fate}.")
+    return Tables(bvals, bvecs, present & ~scanner_made, tuple(notices))
+
+
+def gather_tables(series: Sequence[Series], layout: Layout) -> Tables:
+    shape = layout.shape[2:]
+    bvals, bvecs, present = np.zeros(shape), np.zeros((*shape, 3)), np.zeros(shape, bool)
+    for one, place in zip(series, layout.places, strict=True):
+        bvals[place], bvecs[place], present[place] = one.gradients.bvals, one.gradients.bvecs, True
+    # The rules go by the nominal b, which says what each volume was meant to be.
+    tables = tidy(bvals, bvecs, present)
+    for one, place in zip(series, layout.places, strict=True):
+        if one.corrected is not None:
+            tables.bvals[place] = one.corrected
+    return tables
+
+
+def _check_magnitude(name: str, least: float, greatest: float) -> None:
+    if greatest <= 0:
+        raise InputError(f"{name} holds no positive values. Choose the magnitude image, or export it again.")
+    # Interpolation and denoising leave small negative values; only phase makes them as large as the signal.
+    if least < -0.8 * greatest:
+        raise InputError(
+            f"{name} runs from {least:.3g} to {greatest:.3g}, like a phase image or one part of a complex one. "
+            "Choose the magnitude image."
+        )
+
+
+def _read_voxels(
+    series: Sequence[Series], layout: Layout, usable: np.ndarray
+) -> tuple[np.ndarray, list[str]]:
+    """One volume at a time, so that the scan is in memory only once."""
+    data = np.zeros(layout.shape, np.float32, order="F")
+    flawed, notices = np.zeros(layout.shape[:3], bool, order="F"), []
+    for one, (slices, frames) in zip(series, layout.places, strict=True):
+        least = greatest = 0.0
+        for n, volume in enumerate(one.image.volumes()):
+            if np.iscomplexobj(volume):
+                volume = abs(volume)
+                notices.append("The image is complex; its magnitude was taken.")
+            for plane, k, frame in zip(volume.T, slices[:, 0], frames[:, n], strict=True):
+                data.T[frame, k] = plane
+                low, high = float(plane.min()), float(plane.max())
+                if not (low > 0 and high < np.inf):
+                    finite = np.isfinite(plane)
+                    low, high = (float(end(plane, where=finite, initial=0)) for end in (np.min, np.max))
+                    flawed.T[k] |= usable[k, frame] and ~(finite & (plane > 0))
+                least, greatest = min(least, low), max(greatest, high)
+        _check_magnitude(one.image.name, least, greatest)
+    if count := int(flawed.sum()):
+        notices.append(
+            f"There are unusable samples (zero, negative or not finite) in {_count(count, 'voxel')}."
+        )
+    return data, notices
+
+
+def assemble(
+    series: Sequence[Series],
+    source: Source | None = None,
+    files: Sequence[Path] = (),
+    notices: Sequence[str] = (),
+) -> Scan:
+    layout, name = lay_out([one.image for one in series]), series[0].image.name
+    check_size(name, layout.shape)
+    check_memory(name, 4 * math.prod(layout.shape))
+    tables = gather_tables(series, layout)
+    data, voxel_notices = _read_voxels(series, layout, tables.usable)
+    notices = [
+        *notices,
+        *(notice for one in series for notice in (*one.image.notices, *one.gradients.notices)),
+        *layout.notices,
+        *tables.notices,
+        *voxel_notices,
+    ]
+    if tables.usable.sum(axis=1).min() == UNKNOWNS:
+        notices.append("Seven volumes leave no residual, so the noise cannot be estimated from the fit.")
+    x, y, z = map(float, layout.voxel_size)
+    scan = Scan(
+        data=data,
+        affine=layout.affine,
+        voxel_size=(x, y, z),
+        bvals=tables.bvals,
+        bvecs=tables.bvecs,
+        usable=tables.usable,
+        notices=tuple(dict.fromkeys(notices)),
+        source=source,
+        files=tuple(dict.fromkeys(files)),
+    )
+    try:
+        scan.check()
+    except InputError as error:
+        # What was left out or converted may be the very cause.
+        raise InputError(" ".join([str(error), *tables.notices])) from None
+    return scan
