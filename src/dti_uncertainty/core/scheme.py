@@ -56,7 +56,9 @@ class Scheme:
         """Each volume's encoding: volumes with one number repeat each other."""
         directionless = (self.bvals <= UNWEIGHTED_B) | ~self.bvecs.any(axis=1)
         parallel = abs(self.bvecs @ self.bvecs.T) > SAME_DIRECTION
-        alike = np.where(directionless[:, None] | directionless, directionless[:, None] & directionless, parallel)
+        alike = np.where(
+            directionless[:, None] | directionless, directionless[:, None] & directionless, parallel
+        )
         return first_alike(alike & (self.shells[:, None] == self.shells))
 
     @cached_property

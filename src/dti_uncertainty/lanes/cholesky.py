@@ -1,0 +1,43 @@
+"""Small positive definite systems. Matrices are packed: the lower triangle, row by row."""
+
+from .compiler import inline
+from .vector import Lanes, sqrt
+
+
+@inline
+def at(row: int, column: int) -> int:
+    """Where an element with column ≤ row is packed."""
+    return row * (row + 1) // 2 + column
+
+
+@inline
+def factorise(matrix: Lanes, factor: Lanes, size: int) -> None:
+    """Find L with L Lᵀ = matrix. The diagonal of `factor` holds the reciprocals of L's."""
+    for row in range(size):
+        for column in range(row + 1):
+            rest = matrix[at(row, column)]
+            for inner in range(column):
+                rest -= factor[at(row, inner)] * factor[at(column, inner)]
+            factor[at(row, column)] = 1.0 / sqrt(rest) if row == column else rest * factor[at(column, column)]
+
+
+@inline
+def solve_lower(factor: Lanes, vector: Lanes, size: int) -> None:
+    """Replace v by L⁻¹ v."""
+    for row in range(size):
+        rest = vector[row]
+        for column in range(row):
+            rest -= factor[at(row, column)] * vector[column]
+        vector[row] = rest * factor[at(row, row)]
+
+
+@inline
+def solve(factor: Lanes, vector: Lanes, size: int) -> None:
+    """Replace v by (L Lᵀ)⁻¹ v."""
+    solve_lower(factor, vector, size)
+    for step in range(size):
+        column = size - 1 - step
+        rest = vector[column]
+        for row in range(column + 1, size):
+            rest -= factor[at(row, column)] * vector[row]
+        vector[column] = rest * factor[at(column, column)]

@@ -1,0 +1,75 @@
+"""Where a scan is clearly above its noise."""
+
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ..core.errors import InputError
+from ..core.scan import Scan
+from ..core.scheme import UNKNOWNS
+from .voxels import fit_voxels
+
+MIN_SNR = 4.0  # pure noise passes this in 3 voxels of 10,000
+MAX_LABELS = 5000
+_SAMPLED_SLICES, _SAMPLED_VOXELS = 8, 512
+_noise_levels: WeakKeyDictionary[Scan, float] = WeakKeyDictionary()
+
+
+def reference_image(scan: Scan, k: int) -> np.ndarray:
+    """The mean of a slice's least weighted frames, without their missing samples."""
+    frames = scan.data[:, :, k, np.flatnonzero(scan.usable[k])[scan.schemes[k].shells == 0]]
+    present = np.isfinite(frames) & (frames > 0)
+    return np.where(present, frames, 0).sum(axis=-1) / np.maximum(present.sum(axis=-1, dtype=np.float32), 1)
+
+
+def noise_level(scan: Scan) -> float:
+    """The typical SD of the noise in signal units, from a sample of the brighter voxels."""
+    if scan not in _noise_levels:
+        slices = np.unique(np.linspace(0, scan.shape[2] - 1, _SAMPLED_SLICES).round().astype(int))
+        levels = np.concatenate([_noise_in_slice(scan, k) for k in slices])
+        levels = levels[np.isfinite(levels)]
+        _noise_levels[scan] = float(np.median(levels)) if len(levels) else 0.0
+    return _noise_levels[scan]
+
+
+def _noise_in_slice(scan: Scan, k: int) -> np.ndarray:
+    reference, scheme = reference_image(scan, k), scan.schemes[k]
+    i, j = np.nonzero(reference >= max(0.999 * reference.mean(), 1e-37))
+    if not len(i):
+        return np.empty(0)
+    i, j = i[:: 1 + len(i) // _SAMPLED_VOXELS], j[:: 1 + len(i) // _SAMPLED_VOXELS]
+    if len(scheme) > UNKNOWNS:
+        return fit_voxels(scan.signals(k, i, j), scheme, constrained=False).noise
+    # With no residual, neighbours' attenuations differ mostly by noise; 1.05 turns the median into an SD.
+    beside = abs(i - 1) % scan.shape[0]
+    with np.errstate(all="ignore"):
+        expected = scan.signals(k, beside, j) * (reference[i, j] / reference[beside, j])
+        return 1.05 * abs(scan.signals(k, i, j) - expected)[scheme.shells > 0].ravel()
+
+
+def foreground_of_slice(scan: Scan, k: int) -> np.ndarray:
+    return reference_image(scan, k) > MIN_SNR * noise_level(scan)
+
+
+def as_labels(scan: Scan, mask: np.ndarray | None) -> np.ndarray:
+    """Check a mask or label map against the scan. With none, the foreground is label 1."""
+    if mask is None:
+        mask = np.stack([foreground_of_slice(scan, k).T for k in range(scan.shape[2])]).T
+        if not mask.any():
+            raise InputError(f"{scan.name}: no voxel is clearly above the noise. Give a mask.")
+    mask = np.asarray(mask)
+    if mask.shape != scan.shape:
+        raise InputError(
+            f"The mask has shape {mask.shape} and the scan {scan.shape}. Give a mask on the scan's grid."
+        )
+    if mask.dtype.kind == "f":
+        mask = np.nan_to_num(mask)
+        if (mask != mask.round()).any():
+            raise InputError("The mask holds fractions. Threshold it, or give whole-numbered labels.")
+    if not mask.any():
+        raise InputError("The mask is empty. Paint or load the voxels to analyse.")
+    if mask.min() < 0:
+        raise InputError("The mask holds negative labels. Use 0 outside and positive numbers inside.")
+    if mask.max() > MAX_LABELS and len(np.unique(mask[mask > 0])) > MAX_LABELS:
+        raise InputError(f"The mask has more than {MAX_LABELS:,} labels. Is it an image rather than a mask?")
+    return np.asfortranarray(mask, np.int32)

@@ -1,0 +1,125 @@
+"""Least squares on the log signal, for 16 voxels at once."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from ..core.scheme import UNKNOWNS, Scheme
+from ..lanes import Lanes, any_lane, as_lanes, exp, inline, local, log, where
+from ..lanes.cholesky import at, factorise, solve
+
+PACKED = UNKNOWNS * (UNKNOWNS + 1) // 2
+_INVERSE, _PRODUCTS = UNKNOWNS, 2 * UNKNOWNS  # where these begin in a row of `design_table`
+MIN_PIVOT = 1e-4  # of its diagonal element: below this, the samples that are left do not fix the tensor
+
+
+@lru_cache(maxsize=256)
+def design_table(scheme: Scheme) -> np.ndarray:
+    """For each volume: its row x of the design, its column of the pseudo-inverse, and x xᵀ packed."""
+    design = scheme.design
+    rows, columns = np.tril_indices(UNKNOWNS)
+    table = np.hstack([design, np.linalg.pinv(design).T, design[:, rows] * design[:, columns]])
+    return np.ascontiguousarray(table, np.float32)
+
+
+@inline
+def is_sample(signal: Lanes) -> Lanes:
+    """Zero, negative and non-finite values are missing."""
+    return (signal > 0.0) & (signal < np.inf)
+
+
+@inline
+def take_logs(signals: Lanes, logs: Lanes, present: Lanes) -> Lanes:
+    """Fill in log(signal ÷ the voxel's largest), and 1 or 0 for present or missing. Return the largest."""
+    peak = as_lanes(1e-37)
+    for n in range(len(signals)):
+        peak = where(is_sample(signals[n]) & (signals[n] > peak), signals[n], peak)
+    for n in range(len(signals)):
+        present[n] = where(is_sample(signals[n]), 1.0, 0.0)
+        logs[n] = where(is_sample(signals[n]), log(signals[n] / peak), 0.0)
+    return peak
+
+
+@inline
+def count(present: Lanes) -> Lanes:
+    total = as_lanes(0.0)
+    for n in range(len(present)):
+        total += present[n]
+    return total
+
+
+@inline
+def predict(design: np.ndarray, n: int, fit: Lanes) -> Lanes:
+    """The log signal of volume `n`."""
+    value = fit[6]
+    for p in range(6):
+        value += fit[p] * design[n, p]
+    return value
+
+
+@inline
+def regress(
+    design: np.ndarray, logs: Lanes, present: Lanes, weighted: bool, weights: Lanes, fit: Lanes, normal: Lanes
+) -> None:
+    """Fill in the free fit (D, log S0), its weights, and its normal matrix XᵀWX.
+
+    Notes
+    -----
+    The weights are the squared signal that an unweighted pass predicts. Each pass solves for a
+    correction to the last, which keeps float32 accurate. The fit is NaN where too few samples are left.
+    """
+    start = local(UNKNOWNS)
+    for n in range(len(design)):
+        for p in range(UNKNOWNS):
+            start[p] += logs[n] * design[n, _INVERSE + p]
+    for p in range(UNKNOWNS):
+        fit[p] = start[p]
+    samples = count(present)
+    incomplete = samples < len(design)
+    # With no sample missing, the pseudo-inverse has already made the unweighted pass.
+    for stage in range(0 if any_lane(incomplete) or not weighted else 1, 2 if weighted else 1):
+        pivot = _correct(design, logs, present, stage == 1, weights, fit, normal)
+        if stage == 0:
+            undetermined = incomplete & (~(pivot > MIN_PIVOT) | (samples < UNKNOWNS))
+            for p in range(UNKNOWNS):
+                fit[p] = where(undetermined, np.nan, fit[p])
+
+
+@inline
+def _correct(
+    design: np.ndarray, logs: Lanes, present: Lanes, weighted: bool, weights: Lanes, fit: Lanes, normal: Lanes
+) -> Lanes:
+    """Add (XᵀWX)⁻¹ XᵀW · residuals to the fit. Return the smallest relative pivot."""
+    gradient, sums, factor, step = local(UNKNOWNS), local(PACKED), local(PACKED), local(UNKNOWNS)
+    for n in range(len(design)):
+        predicted = predict(design, n, fit)
+        weights[n] = present[n] * exp(2.0 * predicted) if weighted else present[n]
+        weighted_residual = weights[n] * (logs[n] - predicted)
+        for p in range(UNKNOWNS):
+            gradient[p] += weighted_residual * design[n, p]
+    for n in range(len(design)):
+        for p in range(PACKED):
+            sums[p] += weights[n] * design[n, _PRODUCTS + p]
+    for p in range(PACKED):
+        normal[p] = sums[p]
+    for p in range(UNKNOWNS):
+        step[p] = gradient[p]
+    factorise(normal, factor, UNKNOWNS)
+    solve(factor, step, UNKNOWNS)
+    inflation = as_lanes(0.0)
+    for p in range(UNKNOWNS):
+        fit[p] += step[p]
+        latest = normal[at(p, p)] * factor[at(p, p)] * factor[at(p, p)]
+        inflation = where(latest < inflation, inflation, latest)
+    return 1.0 / inflation
+
+
+@inline
+def residual_variance(design: np.ndarray, logs: Lanes, present: Lanes, weights: Lanes, fit: Lanes) -> Lanes:
+    """The unbiased variance of the weighted residuals; NaN where no sample is spare."""
+    squares = as_lanes(0.0)
+    for n in range(len(design)):
+        residual = logs[n] - predict(design, n, fit)
+        squares += weights[n] * residual * residual
+    spare = count(present) - UNKNOWNS
+    return where(spare > 0.0, squares / spare, np.nan)

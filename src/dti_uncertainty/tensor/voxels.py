@@ -1,0 +1,95 @@
+"""Fits and measures of plain arrays of voxels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.scheme import UNIT, UNKNOWNS, Scheme
+from ..lanes import allocate, bundle, exp, kernel, local, sqrt, unbundle, view
+from .algebra import eigen_dyad, eigenvalues, fractional_anisotropy, load, store, trace
+from .constraint import constrain
+from .regression import PACKED, count, design_table, regress, residual_variance, take_logs
+
+_MATRIX = np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])
+
+
+class VoxelFit(NamedTuple):
+    """Voxels lie along the last axis, and are NaN where no fit is possible."""
+
+    tensor: np.ndarray  # (6, voxels), mm²/s
+    s0: np.ndarray
+    noise: np.ndarray  # the residuals' SD in signal units; for the weighted fit only
+    samples: np.ndarray  # how many were not missing
+
+
+def fit_voxels(
+    signals: np.ndarray, scheme: Scheme, weighted: bool = True, constrained: bool = True
+) -> VoxelFit:
+    """Fit signals of shape (volumes, voxels). `s0` and `noise` belong to the unconstrained fit."""
+    bundles = bundle(signals, fill=1.0)
+    fits = allocate(len(bundles), 9)
+    _fit(design_table(scheme), bundles, weighted, constrained, allocate(3, len(scheme)), fits)
+    rows = unbundle(fits, signals.shape[1])
+    return VoxelFit(rows[:6] * np.float32(UNIT), *rows[6:])
+
+
+@kernel
+def _fit(
+    design: np.ndarray,
+    signals: np.ndarray,
+    weighted: bool,
+    constrained: bool,
+    work: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    logs, present, weights = view(work)[0], view(work)[1], view(work)[2]
+    fit, normal = local(UNKNOWNS), local(PACKED)
+    for b in range(len(signals)):
+        result = view(out)[b]
+        peak = take_logs(view(signals)[b], logs, present)
+        regress(design, logs, present, weighted, weights, fit, normal)
+        result[6] = peak * exp(fit[6]) + 0.0 * fit[6]
+        result[7] = peak * sqrt(residual_variance(design, logs, present, weights, fit))
+        result[8] = count(present)
+        if constrained:
+            constrain(fit, normal)
+        store(result, load(fit))
+
+
+def measure_bundles(tensors: np.ndarray) -> np.ndarray:
+    """From tensors (bundles, draws, 6, 16) to MD and FA (bundles, draws, 2, 16)."""
+    measures = allocate(*tensors.shape[:2], 2)
+    _measure(tensors, measures)
+    return measures
+
+
+@kernel
+def _measure(tensors: np.ndarray, out: np.ndarray) -> None:
+    for b in range(tensors.shape[0]):
+        for r in range(tensors.shape[1]):
+            tensor = load(view(tensors)[b, r])
+            view(out)[b, r, 0] = trace(tensor) * (1 / 3)
+            view(out)[b, r, 1] = fractional_anisotropy(tensor)
+
+
+def md_and_fa(tensors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """MD and FA of tensors (6, voxels) in mm²/s."""
+    md, fa = unbundle(measure_bundles(bundle(tensors / UNIT)[:, None]), tensors.shape[1])[0]
+    return md * np.float32(UNIT), fa
+
+
+def first_eigenvectors(tensors: np.ndarray) -> np.ndarray:
+    """Unit vectors (3, voxels) in scanner RAS, of tensors (6, voxels) in mm²/s."""
+    dyads = bundle(tensors / UNIT)
+    _replace_by_first_dyads(dyads)
+    matrices = unbundle(dyads, tensors.shape[1])[_MATRIX]
+    longest = matrices[[0, 1, 2], [0, 1, 2]].argmax(axis=0)
+    vectors = np.take_along_axis(matrices, longest[None, None], axis=0)[0]
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=0), 1e-30)
+
+
+@kernel
+def _replace_by_first_dyads(tensors: np.ndarray) -> None:
+    for b in range(len(tensors)):
+        tensor = load(view(tensors)[b])
+        store(view(tensors)[b], eigen_dyad(tensor, eigenvalues(tensor)[0]))
