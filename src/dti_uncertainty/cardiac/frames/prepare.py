@@ -1,0 +1,171 @@
+"""From a scan as it came to aligned frames, of which the corrupted ones are left out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ...core.blocks import Control, in_threads
+from ...core.errors import InputError
+from ...core.result import counted
+from ...core.scan import Scan
+from ...core.scheme import Scheme
+from ...core.settings import Settings
+from .alignment import measure_shifts
+from .dropouts import Dropouts, find_dropouts, gives_tensor
+from .shifting import moved_back
+from .window import Window
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A prepared scan, and what was done to each of its frames. Arrays are (slices, frames).
+
+    Attributes
+    ----------
+    shifts
+        (Z, N, 2): how far along i and j the frame lay from the median position, in voxels.
+    misfit
+        The share of signal lost in the worst sixth of the wall; NaN where no other frame predicts it.
+    rejected
+        Left out by this step. Frames that the reader left out do not count.
+    measured
+        The usable frames of the slices with a wall.
+    """
+
+    scan: Scan
+    shifts: np.ndarray
+    misfit: np.ndarray
+    rejected: np.ndarray
+    measured: np.ndarray
+    decided_by_user: np.ndarray
+
+    def table(self) -> "DataFrame":
+        """A row for each frame that was measured or decided on."""
+        from pandas import DataFrame
+
+        listed = self.measured | self.decided_by_user
+        slices, frames = np.nonzero(listed)
+        return DataFrame(
+            {
+                "slice": slices,
+                "frame": frames,
+                "b": self.scan.bvals[listed],
+                "shift_i": self.shifts[listed][:, 0],
+                "shift_j": self.shifts[listed][:, 1],
+                "misfit": self.misfit[listed],
+                "rejected": self.rejected[listed],
+                "decided_by": np.where(self.decided_by_user[listed], "user", "auto"),
+            }
+        )
+
+
+class _Survey(NamedTuple):
+    """All that does not depend on the user's decisions."""
+
+    wall: np.ndarray
+    align: bool
+    data: np.ndarray
+    shifts: np.ndarray
+    misfit: np.ndarray
+    corrupted: np.ndarray
+
+
+# Each scan's latest, so that a click on one frame does not align all of them again.
+_surveys: WeakKeyDictionary[Scan, _Survey] = WeakKeyDictionary()
+
+
+def prepare_frames(
+    scan: Scan,
+    wall: np.ndarray,
+    settings: Settings,
+    decisions: Mapping[tuple[int, int], bool],
+    control: Control,
+) -> Prepared:
+    """Align and reject as `settings` say. `decisions[slice, frame]` rejects (True) or restores a frame."""
+    wall = np.asarray(wall) != 0
+    if wall.shape != scan.shape:
+        raise InputError(
+            f"The wall has shape {wall.shape} and the scan {scan.shape}. Give a mask on its grid."
+        )
+    decided, unwanted = _read_decisions(scan, decisions)
+    survey = _surveys.get(scan)
+    if survey is None or survey.align != settings.align or not np.array_equal(survey.wall, wall):
+        survey = _surveys[scan] = _survey(scan, wall, settings.align, control)
+    rejected = unwanted | (survey.corrupted & ~decided & settings.reject)
+    for k in np.flatnonzero(unwanted.any(axis=1)):
+        # The user's rejections come first: automatic ones give way, mildest first, until a tensor fits.
+        for n in sorted(np.flatnonzero(rejected[k] & ~decided[k]), key=survey.misfit[k].__getitem__):
+            rejected[k, n] = gives_tensor(scan.schemes[k], ~rejected[k, scan.usable[k]])
+    measured = scan.usable & wall.any(axis=(0, 1))[:, None]
+    if notices := _notices(survey.shifts, rejected, unwanted):
+        usable = scan.usable & ~rejected
+        scan = replace(scan, data=survey.data, usable=usable, notices=(*scan.notices, *notices))
+    return Prepared(scan, survey.shifts.copy(), survey.misfit.copy(), rejected, measured, decided)
+
+
+def _read_decisions(scan: Scan, decisions: Mapping[tuple[int, int], bool]) -> tuple[np.ndarray, np.ndarray]:
+    """The usable frames that the user decided on, and those of them to reject."""
+    decided, unwanted = np.zeros((2, *scan.usable.shape), bool)
+    slices, frames = scan.usable.shape
+    for (k, n), reject in decisions.items():
+        if not (0 <= k < slices and 0 <= n < frames):
+            raise InputError(
+                f"{scan.name}: there is a decision on slice {k}, frame {n}, but the slices run from 0 to "
+                f"{slices - 1} and the frames from 0 to {frames - 1}. Remove that decision."
+            )
+        decided[k, n], unwanted[k, n] = scan.usable[k, n], scan.usable[k, n] and reject
+    for k in np.flatnonzero(unwanted.any(axis=1)):
+        kept = scan.usable[k] & ~unwanted[k]
+        try:
+            Scheme(scan.bvals[k, kept], scan.bvecs[k, kept]).check()
+        except InputError as error:
+            raise InputError(
+                f"{scan.name}, slice {k}, without the frames that you rejected: {error} Restore some of them."
+            ) from None
+    return decided, unwanted
+
+
+def _survey(scan: Scan, wall: np.ndarray, align: bool, control: Control) -> _Survey:
+    scan.check()
+
+    def survey_slice(k: int) -> tuple[np.ndarray, np.ndarray | None, Dropouts]:
+        frames, usable, scheme = np.moveaxis(scan.data[:, :, k], -1, 0), scan.usable[k], scan.schemes[k]
+        shifts, aligned = np.zeros((len(frames), 2)), None
+        if align:
+            shifts[usable] = measure_shifts(Window.around(wall[:, :, k], frames, usable), scheme)
+        if (moving := shifts.any(axis=1)).any():
+            frames = aligned = frames.copy(order="K")
+            aligned[moving] = moved_back(frames[moving], shifts[moving])
+        return shifts, aligned, find_dropouts(frames, wall[:, :, k], scheme, usable)
+
+    data, shape = scan.data, scan.usable.shape
+    shifts, misfit, corrupted = np.zeros((*shape, 2)), np.full(shape, np.nan), np.zeros(shape, bool)
+    slices = np.flatnonzero(wall.any(axis=(0, 1))).tolist()
+    for done, (found, aligned, dropouts) in enumerate(in_threads(survey_slice, slices, control)):
+        k = slices[done]
+        shifts[k] = found
+        misfit[k, scan.usable[k]], corrupted[k, scan.usable[k]] = dropouts
+        if aligned is not None:
+            data = data.copy(order="F") if data is scan.data else data
+            data[:, :, k] = np.moveaxis(aligned, 0, -1)
+        control.progress(done + 1, len(slices))
+    return _Survey(wall, align, data, shifts, misfit, corrupted)
+
+
+def _notices(shifts: np.ndarray, rejected: np.ndarray, unwanted: np.ndarray) -> list[str]:
+    notices = []
+    if moved := int(shifts.any(axis=(1, 2)).sum()):
+        largest = np.linalg.norm(shifts, axis=-1).max()
+        notices.append(
+            f"The frames of {counted(moved, 'slice')} were aligned, by up to {largest:.1f} voxels."
+        )
+    if rejected.any():
+        by_user = f", {unwanted.sum():,} of them by you" if unwanted.any() else ""
+        notices.append(f"Rejected: {counted(int(rejected.sum()), 'frame')}{by_user}.")
+    return notices

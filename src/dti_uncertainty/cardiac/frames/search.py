@@ -1,0 +1,70 @@
+"""Finding each frame's place by its edges, whatever its contrast."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .window import REACH, Window, slopes
+
+NOISE_AREA = 4.0  # voxels over which the blur makes the edges' noise alike
+USUAL_SHIFT = 3.0  # voxels: the SD of a weak prior, which holds a frame that shows nothing in place
+
+
+class Match(NamedTuple):
+    """Steps (N, 2) to each frame's best place, and the log of how much likelier that is than staying."""
+
+    steps: np.ndarray
+    log_odds: np.ndarray
+
+
+def match_edges(window: Window, shifts: np.ndarray) -> Match:
+    """Cross-correlate each frame's edges with the mean of the other frames' edges near the wall."""
+    from scipy import fft
+
+    edges = _edges(window.sample(shifts, REACH + 1))
+    own = edges[:, REACH:-REACH, REACH:-REACH] * window.near
+    others = (own.sum(axis=0) - own) / (len(own) - 1)
+    lengths = [fft.next_fast_len(size) for size in edges.shape[1:]]
+    spectra = fft.fft2(edges, lengths) * fft.fft2(others, lengths).conj()
+    lags = 2 * REACH + 1
+    scores = fft.ifft(fft.ifft(spectra, axis=1)[:, :lags], axis=2)[..., :lags].real
+
+    # As a likelihood: edges = gain × others + noise, with the gain and the noise taken at the best lag.
+    best = np.maximum(scores.max(axis=(1, 2)), 0)
+    gain = best / (_energy(others) + 1e-12)
+    variance = np.maximum(_energy(own) - gain * best, 0.1 * _energy(own)) / (2 * window.near.sum()) + 1e-12
+    offsets = np.arange(-REACH, REACH + 1)
+    distances = [(offsets + shifts[:, axis, None]) ** 2 for axis in range(2)]
+    log_prior = -(distances[0][:, :, None] + distances[1][:, None, :]) / (2 * USUAL_SHIFT**2)
+    return _peaks(scores * (gain / variance / NOISE_AREA)[:, None, None] + log_prior)
+
+
+def _edges(images: np.ndarray) -> np.ndarray:
+    """Gradients as complex numbers with their angle doubled and their size capped.
+
+    Doubling makes an edge the same whichever side is brighter, as blood is at low b and muscle at high b.
+    The cap keeps the brightest edges, of blood or fat, from outweighing the wall's.
+    """
+    along_i, along_j = slopes(images)
+    squares = along_i**2 + along_j**2
+    scale = 1 / (squares + 2 * squares.mean(axis=(1, 2), keepdims=True) + np.float32(1e-12))
+    edges = np.empty(squares.shape, np.complex64)
+    edges.real, edges.imag = (along_i**2 - along_j**2) * scale, 2 * along_i * along_j * scale
+    return edges
+
+
+def _energy(edges: np.ndarray) -> np.ndarray:
+    return (edges.real**2 + edges.imag**2).sum(axis=(1, 2))
+
+
+def _peaks(log_posterior: np.ndarray) -> Match:
+    """The top of a parabola through each frame's best lag and its neighbours."""
+    inner = log_posterior[:, 1:-1, 1:-1]
+    n = np.arange(len(inner))
+    i, j = np.add(np.unravel_index(inner.reshape(len(n), -1).argmax(axis=1), inner.shape[1:]), 1)
+    top = log_posterior[n, i, j]
+    before = np.array([log_posterior[n, i - 1, j], log_posterior[n, i, j - 1]])
+    after = np.array([log_posterior[n, i + 1, j], log_posterior[n, i, j + 1]])
+    fractions = np.clip((after - before) / (2 * np.maximum(2 * top - before - after, 1e-12)), -0.5, 0.5)
+    rise = (fractions * (after - before)).sum(axis=0) / 4
+    return Match((np.array([i, j]) - REACH + fractions).T, top + rise - log_posterior[:, REACH, REACH])

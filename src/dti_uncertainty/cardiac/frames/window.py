@@ -1,0 +1,94 @@
+"""The part of a slice in which motion is measured."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .missing import filled_in, grown
+
+REACH = 10  # voxels: the largest shift that is looked for
+RIM = 3  # voxels round the wall that count: enough to see its edges, too few to reach the chest wall
+MIN_AREA = 400  # voxels; a smaller wall takes a wider rim
+MAX_RIM = 12
+MAX_WIDTH = 56  # voxels; a wider wall is binned
+BLUR = 0.7  # voxels: the narrowest Gaussian that samples alike at every fraction of a voxel
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """Frames (N, X, Y) round a wall, in voxels that are `binning` times as wide as the scan's.
+
+    `near` marks the wall and its rim, and `wall` the wall alone, on a box that starts at `corner`.
+    """
+
+    frames: np.ndarray
+    near: np.ndarray
+    wall: np.ndarray
+    corner: np.ndarray
+    binning: int
+
+    @classmethod
+    def around(cls, wall: np.ndarray, frames: np.ndarray, chosen: np.ndarray) -> "Window":
+        """The window of a slice's `wall` (X, Y) on the `chosen` ones of its `frames` (N, X, Y)."""
+        low, high = _bounds(wall)
+        binning = int(min(np.ceil((high - low).max() / MAX_WIDTH), *wall.shape))
+        margin = (MAX_RIM + REACH) * binning
+        box = _box(np.maximum(low - margin, 0), high + margin)
+        crop = _binned(filled_in(frames[:, *box][chosen]), binning)
+        share = _binned(wall[box].astype(np.float32), binning)
+        wall = near = share >= share.max() / 2
+        for rim in range(MAX_RIM):
+            if rim < RIM or near.sum() < MIN_AREA:
+                near = grown(near)
+        low, high = _bounds(near)
+        # Scaled to about 1, so that products of samples fit float32 whatever the scanner's units.
+        crop = crop / max(crop.max(), np.finfo(np.float32).tiny)
+        return cls(crop, near[_box(low, high)], wall[_box(low, high)], low, binning)
+
+    def sample(self, shifts: np.ndarray, margin: int = 0) -> np.ndarray:
+        """The box and a margin, slightly blurred, as it is after undoing `shifts` (N, 2)."""
+        rows, columns = (self._gaussian_taps(shifts, margin, axis) for axis in range(2))
+        return rows @ self.frames @ columns.transpose(0, 2, 1)
+
+    def in_view(self, shifts: np.ndarray) -> np.ndarray:
+        """For each frame, the voxels of the box that lie inside the image."""
+        rows, columns = (
+            (places > -0.5) & (places < size - 0.5)
+            for places, size in zip(
+                (self._places(shifts, 0, 0), self._places(shifts, 0, 1)), self.frames.shape[1:], strict=True
+            )
+        )
+        return rows[:, :, None] & columns[:, None, :]
+
+    def _places(self, shifts: np.ndarray, margin: int, axis: int) -> np.ndarray:
+        return self.corner[axis] + np.arange(-margin, self.near.shape[axis] + margin) + shifts[:, axis, None]
+
+    def _gaussian_taps(self, shifts: np.ndarray, margin: int, axis: int) -> np.ndarray:
+        size = self.frames.shape[1 + axis]
+        places = np.clip(self._places(shifts, margin, axis), 0, size - 1)[..., None]
+        reached = np.rint(places).astype(int) + np.arange(-3, 4)
+        weights = np.exp(-0.5 * ((reached - places) / BLUR) ** 2) * ((reached >= 0) & (reached < size))
+        taps = np.zeros((*places.shape[:2], size + 6), np.float32)
+        np.put_along_axis(taps, reached + 3, weights / weights.sum(axis=-1, keepdims=True), axis=-1)
+        return taps[..., 3:-3]
+
+
+def slopes(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The derivatives along i and j of images (N, X, Y), without their outermost voxels."""
+    return (images[:, 2:, 1:-1] - images[:, :-2, 1:-1]) / 2, (images[:, 1:-1, 2:] - images[:, 1:-1, :-2]) / 2
+
+
+def _bounds(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    return np.array([rows[0], columns[0]]), np.array([rows[-1], columns[-1]]) + 1
+
+
+def _box(low: np.ndarray, high: np.ndarray) -> tuple[slice, slice]:
+    return slice(low[0], high[0]), slice(low[1], high[1])
+
+
+def _binned(images: np.ndarray, binning: int) -> np.ndarray:
+    """Sums over squares of the last two axes."""
+    x, y = np.array(images.shape[-2:]) // binning * binning
+    columns = np.add.reduce([images[..., start:y:binning] for start in range(binning)])
+    return np.add.reduce([columns[..., start:x:binning, :] for start in range(binning)])
