@@ -78,8 +78,8 @@ def _check_magnitude(name: str, least: float, greatest: float) -> None:
     # Interpolation and denoising leave small negative values; only phase makes them as large as the signal.
     if least < -0.8 * greatest:
         raise InputError(
-            f"{name} runs from {least:.3g} to {greatest:.3g}, like a phase image or one part of a complex one. "
-            "Choose the magnitude image."
+            f"{name} runs from {least:.3g} to {greatest:.3g}, like a phase image or one part of a complex "
+            "one. Choose the magnitude image."
         )
 
 
@@ -106,7 +106,8 @@ def _read_voxels(
         _check_magnitude(one.image.name, least, greatest)
     if count := int(flawed.sum()):
         notices.append(
-            f"There are unusable samples (zero, negative or not finite) in {_count(count, 'voxel')}."
+            f"There are unusable samples (zero, negative or not finite) in {_count(count, 'voxel')}, "
+            "counting any background."
         )
     return data, notices
 

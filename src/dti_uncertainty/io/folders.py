@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -81,7 +80,7 @@ def _open_all(images: dict[str, Path], given: GradientFiles, prefix: str = "") -
     for name in sorted(images, key=_natural_order):
         path = images[name]
         try:
-            image = replace(open_image(path), name=prefix + name)
+            image = open_image(path, prefix + name)
             candidates.append(Candidate(name, path, open_series(image, given)))
         except InputError as error:
             candidates.append(Candidate(name, path, error))
@@ -93,7 +92,8 @@ def _diffusion_series(candidates: list[Candidate]) -> list[Candidate]:
     found = [
         one
         for one in candidates
-        if isinstance(one.opened, Series) or (_has_own_gradients(one.path) and not is_phase(one.path))
+        if isinstance(one.opened, Series)
+        or ((is_bids(one.path) or _has_own_gradients(one.path)) and not is_phase(one.path))
     ]
     return [one for one in found if not one.is_trace] or found
 
@@ -116,7 +116,8 @@ def _is_exchange_format(candidates: list[Candidate]) -> bool:
 def _ask(cause: str, candidates: list[Candidate]) -> SeveralSeriesError:
     listed = "; ".join(one.describe() for one in candidates[:LISTED]) + "; …" * (len(candidates) > LISTED)
     return SeveralSeriesError(
-        f"{cause}: {listed}. Choose with --series; repeat it, or give --series {EVERY_SERIES}, to join several.",
+        f"{cause}: {listed}. Choose with --series; to join several, repeat it or give "
+        f"--series {EVERY_SERIES}.",
         [one.name for one in candidates],
     )
 
@@ -138,8 +139,8 @@ def _choose(
     offered = _diffusion_series(candidates) or [one for one in candidates if looks_like_series(one.path)]
     if not offered:
         raise InputError(
-            f"{folder.name} holds no diffusion series. Choose a folder of DICOM files, or a 4-D NIfTI or NRRD "
-            "image with its gradients."
+            f"{folder.name} holds no diffusion series. Choose a folder of DICOM files, or a 4-D NIfTI or "
+            "NRRD image with its gradients."
         )
     if names:
         chosen = [one for name in names for one in _named(folder, name, candidates, offered)]
@@ -151,15 +152,33 @@ def _choose(
             raise _ask(f"{folder.name} holds {len(chosen)} diffusion series", offered)
     series = [one.series() for one in {one.name: one for one in chosen}.values()]
     picked = ", ".join(one.image.name for one in series)
-    others = len(series) < sum(isinstance(one.opened, Series) for one in candidates)
+    others = len(series) < sum(
+        isinstance(one.opened, Series) or looks_like_series(one.path) for one in candidates
+    )
     return series, [f"Of the series in {folder.name}, only {picked} went into the scan."] * others
 
 
 def _open_dicom(folder: Path, given: GradientFiles, names: Sequence[str], scratch: Path) -> Contents:
-    images, failures = convert(folder, scratch)
-    series, notices = _choose(folder, _open_all(images, given, "DICOM series "), names, may_join=False)
-    converted = f"The scan was converted by dcm2niix from {', '.join(one.image.name for one in series)}."
-    return Contents(series, [converted, *failures, *notices], [folder, *filter(None, given)])
+    images, incomplete, order_guessed, status = convert(folder, scratch)
+    candidates, notices = _open_all(images, given, "DICOM series "), []
+    if status or incomplete:
+        fault = (
+            f"DICOM series {', '.join(incomplete)} is incomplete"
+            if incomplete
+            else f"dcm2niix could not convert every DICOM file (exit status {status})"
+        )
+        if not _diffusion_series(candidates):
+            raise InputError(f"{folder.name}: {fault}. Files are missing or damaged; export them again.")
+        notices.append(f"{fault}, so part of the folder was left out.")
+    series, passed_over = _choose(folder, candidates, names, may_join=False)
+    for one in series:
+        notices.append(f"dcm2niix converted {one.image.name}.")
+        if one.files[0].stem in order_guessed:
+            notices.append(
+                f"The images of {one.image.name} are not numbered in slice order. If any file is missing, "
+                "slices may lie in the wrong volume."
+            )
+    return Contents(series, notices + passed_over, [folder, *filter(None, given)])
 
 
 def open_folder(folder: Path, given: GradientFiles, names: Sequence[str], scratch: Path) -> Contents:

@@ -62,16 +62,14 @@ def normalised(name: str, bvals: np.ndarray, vectors: np.ndarray, lengths_scale_
         return Gradients(bvals, directions)
     one_nominal_b = np.allclose(b, b.max(), rtol=0.01)
     if not one_nominal_b and np.allclose(b / b.max(), (length / length.max()) ** 2, rtol=0.05, atol=0.005):
-        notice = (
-            "The b-values already follow the vectors' squared lengths, so the vectors were only normalised."
-        )
+        notice = "The vectors were only normalised, as b already follows their squared lengths."
         return Gradients(bvals, directions, (notice,))
     if lengths_scale_b or (one_nominal_b and length.max() <= 1 + LENGTH_TOLERANCE):
         scaled = np.where(weighted, bvals * lengths**2, bvals)
         return Gradients(scaled, directions, ("Each b-value was scaled by its vector's squared length.",))
     raise InputError(
-        f"{name}: the vectors' lengths run from {length.min():.3g} to {length.max():.3g}, which may or may not "
-        "scale b. Give unit vectors and the true b-values."
+        f"{name}: the vectors' lengths run from {length.min():.3g} to {length.max():.3g}, which may or "
+        "may not scale b. Give unit vectors and the true b-values."
     )
 
 

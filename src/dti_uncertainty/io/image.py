@@ -14,6 +14,7 @@ from ..core.errors import InputError
 
 MAX_SAMPLES = 10**10  # a 400 × 400 × 400 × 100 ex-vivo scan has 6.4 × 10⁹
 MAX_VOLUMES = 5000
+READ_ERRORS = (OSError, EOFError, ValueError, LookupError, OverflowError, zlib.error)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,7 @@ def check_size(name: str, shape: tuple[int, ...]) -> None:
     if math.prod(shape) > MAX_SAMPLES or shape[3] > MAX_VOLUMES:
         raise InputError(
             f"{name} is too large: its header claims {describe_shape(shape)}, and the limit is "
-            f"{MAX_SAMPLES:,} samples in {MAX_VOLUMES:,} volumes. Crop it or, if it is damaged, export it again."
+            f"{MAX_SAMPLES:,} samples in {MAX_VOLUMES:,} volumes. Crop it, or export it again."
         )
 
 
@@ -55,20 +56,21 @@ def check_memory(name: str, needed: int) -> None:
     free = psutil.virtual_memory().available
     if needed > free:
         raise InputError(
-            f"{name} is too large: it needs {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. "
-            "Crop it, or close other programs."
+            f"{name} is too large: it needs {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is "
+            "free. Crop it, or close other programs."
         )
 
 
 @contextmanager
 def refusing_damage(name: str, *library_errors: type[Exception]) -> Iterator[None]:
     """Turn the many ways in which a library fails on a broken file into one refusal."""
+    damage: tuple[type[Exception], ...] = (*READ_ERRORS, *library_errors)
     try:
         yield
     except InputError:
         raise
     except (FileNotFoundError, PermissionError) as error:
         raise InputError(f"{name} cannot be opened: {error.strerror or error}. Check the path.") from None
-    except (OSError, EOFError, ValueError, LookupError, OverflowError, zlib.error, *library_errors) as error:
+    except damage as error:
         detail = str(error).partition("\n")[0][:120]
         raise InputError(f"{name} is truncated or damaged ({detail}). Copy or export it again.") from None

@@ -63,7 +63,7 @@ def lay_out(images: Sequence[Image]) -> Layout:
             )
     if np.ptp(filled):
         notices.append(
-            f"The slices have {filled.min()} to {filled.max()} frames; the shorter are padded with unused blanks."
+            f"The slices have {filled.min()} to {filled.max()} frames; unused blanks pad the shorter."
         )
     return Layout(
         (*first.shape[:2], len(levels), int(filled.max())), affine, voxel_size, places, tuple(notices)

@@ -98,8 +98,8 @@ def _owner(table: Path) -> Path:
     owners = [image for image in images if table in find_gradients(image, GradientFiles())]
     if len(owners) != 1:
         raise InputError(
-            f"{table.name}: FSL directions are relative to their image, and {len(owners) or 'no'} images beside "
-            "it go with it. Choose the image itself, or an MRtrix .b table."
+            f"{table.name}: FSL directions are relative to their image, and {len(owners) or 'no'} images "
+            "beside it go with it. Choose the image itself, or an MRtrix .b table."
         )
     return owners[0]
 

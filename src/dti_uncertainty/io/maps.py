@@ -10,7 +10,7 @@ from ..core.errors import InputError
 from ..core.scan import Scan
 from ..core.scheme import Scheme
 from .gradients import fsl_frame, unit_vectors
-from .series import open_image
+from .series import corrections_file, open_image
 
 FULL_PRECISION = "%.17g"
 
@@ -25,7 +25,8 @@ def _stored_type(array: np.ndarray) -> type:
     return next(fitting, np.int64)
 
 
-def _save(path: Path, image: nib.Nifti1Image, affine: np.ndarray) -> None:
+def _save(path: Path, array: np.ndarray, affine: np.ndarray) -> None:
+    image = nib.Nifti1Image(array, affine, dtype=array.dtype)
     image.set_qform(affine, "scanner")
     image.set_sform(affine, "scanner")
     image.header.set_xyzt_units("mm")
@@ -38,9 +39,8 @@ def _save(path: Path, image: nib.Nifti1Image, affine: np.ndarray) -> None:
 
 
 def write_map(path: str | Path, array: np.ndarray, affine: np.ndarray) -> None:
-    """A 3-D or 4-D NIfTI file with a fresh header: float32 with its NaN, or else the smallest integer type."""
-    stored = _stored_type(array)
-    _save(Path(path), nib.Nifti1Image(array.astype(stored, copy=False), affine, dtype=stored), affine)
+    """3-D or 4-D NIfTI with a fresh header: float32 with its NaN, or the smallest integer type."""
+    _save(Path(path), array.astype(_stored_type(array), copy=False), affine)
 
 
 def read_map(path: str | Path) -> np.ndarray:
@@ -53,18 +53,21 @@ def write_scan(folder: str | Path, scan: Scan, stem: str = "dwi", int16: bool = 
     """Write NIfTI with FSL's files, and return the image's path.
 
     The table is slice 0's. Where b differs by slice, the cardiac exchange format's CSV holds the rest.
-    With `int16`, the samples are scaled to fill that type.
+    With `int16`, the samples are rounded to whole numbers, as a scanner stores them.
     """
     folder = Path(folder)
     if not np.allclose(scan.bvecs, scan.bvecs[0]):
         raise InputError(f"{scan.name}: the directions differ by slice, which FSL's files cannot hold.")
+    if int16 and not abs(scan.data).max() <= np.iinfo(np.int16).max:
+        raise InputError(f"{scan.name} has samples that int16 cannot hold. Write it as floats.")
     folder.mkdir(parents=True, exist_ok=True)
     path, sheet = folder / f"{stem}.nii.gz", folder / f"{stem}.csv"
-    _save(path, nib.Nifti1Image(scan.data, scan.affine, dtype=np.int16 if int16 else np.float32), scan.affine)
+    data = scan.data.round().astype(np.int16) if int16 else scan.data
+    _save(path, data, scan.affine)
     directions = unit_vectors(np.linalg.solve(fsl_frame(scan.affine), scan.bvecs[0].T).T)
     np.savetxt(folder / f"{stem}.bval", scan.bvals[:1], FULL_PRECISION)
     np.savetxt(folder / f"{stem}.bvec", directions.T + 0.0, FULL_PRECISION)  # adding 0 turns -0 into 0
-    if (scan.bvals != scan.bvals[0]).any():
+    if (scan.bvals != scan.bvals[0]).any() or corrections_file(path):  # an older one must not survive
         rows = [(b, k, frame) for (k, frame), b in np.ndenumerate(scan.bvals)]
         np.savetxt(
             sheet, rows, FULL_PRECISION, ",", header="b_value,slice_dim_idx,frame_dim_idx", comments=""

@@ -31,8 +31,8 @@ def _read_labels(image: Image) -> np.ndarray:
     # Stored with a scale factor, a label comes back only nearly whole.
     if not in_range or len(distinct) > MAX_LABELS or not np.allclose(distinct, distinct.round(), atol=1e-3):
         raise InputError(
-            f"{image.name} has {len(distinct):,} distinct values from {distinct[0]:g} to {distinct[-1]:g}, like "
-            "probabilities or intensities. Threshold it: labels are whole numbers, with 0 outside."
+            f"{image.name} has {len(distinct):,} distinct values from {distinct[0]:g} to {distinct[-1]:g}, "
+            "like probabilities or intensities. Threshold it: labels are whole numbers, with 0 outside."
         )
     return values.round().astype(np.int32)
 
@@ -60,8 +60,8 @@ def _by_position(labels: np.ndarray, affine: np.ndarray, scan: Scan) -> np.ndarr
 def _elsewhere(image: Image, scan: Scan) -> InputError:
     if image.shape[:3] == scan.shape:
         return MaskHeaderError(
-            f"{image.name} has the scan's shape, but its affine puts it in another position. If its header is a "
-            "stand-in, take it voxel for voxel with --mask-by-index; otherwise resample it to the scan's grid."
+            f"{image.name} has the scan's shape, but its affine puts it in another position. If its header "
+            "is a stand-in, take it voxel for voxel with --mask-by-index; otherwise resample it."
         )
     return InputError(
         f"{image.name} is on another grid: its shape is {describe_shape(image.shape[:3])}, and the scan's is "

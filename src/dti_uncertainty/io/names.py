@@ -53,7 +53,8 @@ def files_under(folder: Path) -> Iterator[Path]:
 
 def _matching(folder: Path, pattern: str) -> list[Path]:
     matches = re.compile(pattern, re.IGNORECASE).fullmatch
-    return sorted(path for path in folder.glob("*") if matches(path.name) and not path.is_dir())
+    _, _, files = next(os.walk(folder), ("", [], []))
+    return [folder / name for name in sorted(filter(matches, files))]
 
 
 def beside(image: Path, ending: str) -> Path | None:

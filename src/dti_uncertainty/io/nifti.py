@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 import nibabel as nib
 import numpy as np
@@ -58,7 +59,7 @@ def open_nifti(path: Path, name: str) -> Image:
         image = nib.load(path, mmap=False)
         if not isinstance(image, nib.Nifti1Image) or image.get_data_dtype().kind not in "iufc":
             raise InputError(f"{name} holds colours or surfaces, not intensities. Choose another image.")
-        header, stored = image.header, image.dataobj
+        header, stored = image.header, cast(ArrayProxy, image.dataobj)
         affine = _affine(name, header, notices)
     shape = _four_axes(name, image.shape)
     voxel_size = _voxel_size(header, affine, notices)

@@ -69,12 +69,12 @@ def _read_voxels(path: Path, header: Header, data_file: Path) -> np.ndarray:
     return np.stack(list(inner.volumes()), axis=-1).reshape(sizes)
 
 
-def open_nrrd(path: Path) -> Image:
+def open_nrrd(path: Path, name: str) -> Image:
     header = _read_header(path)
     with refusing_damage(path.name):
         affine, order = _geometry(path.name, header)
         shape = (*(int(header["sizes"][axis]) for axis in order), 1)[:4]
-    data_file = path.parent / header.get("data file", header.get("datafile", path.name))
+    data_file = path.parent / (header.get("data file") or header.get("datafile") or path.name)
 
     def volumes() -> Iterator[np.ndarray]:
         if not data_file.is_file():
@@ -85,7 +85,7 @@ def open_nrrd(path: Path) -> Image:
             voxels = _read_voxels(path, header, data_file).transpose(order).reshape(shape)
         yield from np.moveaxis(voxels, 3, 0)
 
-    return Image(path.name, shape, affine, voxel_sizes(affine), volumes, files=(path, data_file))
+    return Image(name, shape, affine, voxel_sizes(affine), volumes, files=(path, data_file))
 
 
 def _vector(kind: str, text: str) -> np.ndarray:

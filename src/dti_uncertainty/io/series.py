@@ -32,8 +32,8 @@ class Series:
         table = " and ".join(path.name for path in self.gradients.files) or "the gradient table"
         if volumes == 1:
             raise InputError(
-                f"{self.image.name} is one 3-D volume of {describe_shape(tuple(grid))}, but there are {entries} "
-                f"entries in {table}. Choose the 4-D series; a single slice is saved as X×Y×1×N."
+                f"{self.image.name} is one 3-D volume of {describe_shape(tuple(grid))}, but there are "
+                f"{entries} entries in {table}. Choose the 4-D series; save a single slice as X×Y×1×N."
             )
         raise InputError(
             f"{self.image.name} has {volumes} volumes, but there are {entries} entries in {table}. "
@@ -45,13 +45,13 @@ class Series:
         return *self.image.files, *self.gradients.files
 
 
-def open_image(path: Path) -> Image:
+def open_image(path: Path, name: str = "") -> Image:
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     if has_suffix(path, NIFTI):
-        return open_nifti(path, path.name)
+        return open_nifti(path, name or path.name)
     if has_suffix(path, NRRD):
-        return open_nrrd(path)
+        return open_nrrd(path, name or path.name)
     raise InputError(
         f"{path.name} is not a NIfTI or NRRD image. Choose a .nii, .nii.gz, .nrrd or .nhdr file."
     )
@@ -119,8 +119,9 @@ def _read_corrections(path: Path, image: Image) -> np.ndarray:
     slices, frames = image.shape[2:]
     if sorted(places) != list(np.ndindex(slices, frames)):
         raise InputError(
-            f"{path.name} has {len(rows)} rows, which are not one for each of the {slices} slices and {frames} "
-            f"frames of {image.name}, counted from 0. Export it again, or remove it to use the nominal b-values."
+            f"{path.name} has {len(rows)} rows, which are not one for each of the {slices} slices and "
+            f"{frames} frames of {image.name}, counted from 0. Export it again, or remove it to use the "
+            "nominal b-values."
         )
     if (bvals < 0).any():
         raise InputError(

@@ -85,7 +85,8 @@ def read_frame_decisions(path: str | Path) -> dict[tuple[int, int], bool]:
         rejected = word.lower() in YES
         if decisions.setdefault((k, frame), rejected) != rejected:
             raise InputError(
-                f"{path.name}, line {line}: slice {k}, frame {frame} is both kept and rejected. Remove one row."
+                f"{path.name}, line {line}: slice {k}, frame {frame} is both kept and rejected. "
+                "Remove one row."
             )
     return decisions
 

@@ -28,14 +28,15 @@ def write_table(path: str | Path, table: pd.DataFrame) -> None:
 def read_table(path: str | Path) -> pd.DataFrame:
     """Undo `write_table`. Names such as 007 and NA stay text."""
     path = Path(path)
+    text = read_text(path)
     try:
-        table = pd.read_csv(
-            io.StringIO(read_text(path)),
-            dtype=dict.fromkeys(TEXT_COLUMNS, str),
-            keep_default_na=False,
-            na_values=[""],
-            float_precision="round_trip",
-        )
+        cells = pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False)
+        table = pd.read_csv(io.StringIO(text), keep_default_na=False, na_values=[""], low_memory=False)
     except (pd.errors.ParserError, pd.errors.EmptyDataError):
         raise InputError(f"{path.name} is not a table of results. Run the analysis again.") from None
-    return _map_text(table.fillna(dict.fromkeys(TEXT_COLUMNS, "")), unguard_formula)
+    for column in table:
+        if column in TEXT_COLUMNS:
+            table[column] = cells[column]
+        elif table[column].dtype == float:  # pandas' own parser can be off in the last digit
+            table[column] = [float(cell or "nan") for cell in cells[column]]
+    return _map_text(table, unguard_formula)

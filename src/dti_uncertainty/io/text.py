@@ -28,7 +28,7 @@ def read_text(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(
-            f"{path.name} is not text in the UTF-8 encoding. Save it as UTF-8 (in a spreadsheet, as CSV UTF-8)."
+            f"{path.name} is not text in the UTF-8 encoding. Save it as UTF-8 text or CSV UTF-8."
         ) from None
     except OSError as error:
         raise InputError(f"{path} cannot be opened: {error.strerror}. Check the path.") from None
@@ -70,7 +70,8 @@ def _perhaps_thousands(cells: Sequence[Cell]) -> Cell | None:
 
 def _split(line: str, at_commas: bool) -> list[str]:
     bare = r'[^\s;|",]+' if at_commas else r'[^\s;|"]+'
-    words = (quoted or plain for quoted, plain in re.findall(rf'"([^"]*)"|({bare})', line))
+    cells = re.findall(rf'"([^"]*)"|({bare})', line)
+    words = (word for quoted, plain in cells for word in (quoted or plain).split())
     return [word for word in (word.strip(", ") for word in words) if word]
 
 
@@ -88,8 +89,8 @@ def read_numbers(path: Path) -> np.ndarray:
         cause = "holds no rows of numbers" if lines else "is empty"
         raise InputError(f"{path.name} {cause}. Export the gradient table again.")
     lines = lines[start:]
-    # A comma separates wherever it cannot be a decimal mark: beside another, or beside a point.
-    words = [word for _, line in lines for word in _split(re.sub('"[^"]*"', '"0"', line), at_commas=False)]
+    # A comma separates wherever it cannot be a decimal mark: beside another, a point or a quoted cell.
+    words = [word for _, line in lines for word in _split(re.sub('"[^"]*"', "0.0", line), at_commas=False)]
     at_commas = any(word.count(",") > 1 or ("," in word and "." in word) for word in words)
     rows = [[Cell(number, word) for word in _split(line, at_commas)] for number, line in lines]
     values = parse_numbers(path, [cell for row in rows for cell in row])

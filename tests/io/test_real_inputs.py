@@ -1,0 +1,36 @@
+import os
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pytest
+
+from dti_uncertainty.core.errors import MaskHeaderError
+from dti_uncertainty.io.load import load_scan, looks_like_scan
+from dti_uncertainty.io.masks import load_mask
+
+DATA = Path(os.environ.get("DTI_REAL_DATA", ""))
+pytestmark = pytest.mark.skipif(not os.environ.get("DTI_REAL_DATA"), reason="DTI_REAL_DATA names no folder")
+
+
+def test_siemens_dicom_agrees_with_the_scanners_maps():
+    folder = DATA / "siemens-dicom"
+    assert looks_like_scan(folder)
+    scan = load_scan(folder)
+    adc, fa = (nib.load(folder / f"scanner_{name}.nii.gz").get_fdata() for name in ("adc", "fa"))
+    brain = (fa > 0) & (scan.data > 0).all(axis=-1)
+    elements = np.linalg.lstsq(scan.schemes[0].design, np.log(scan.data[brain].T))[0].T
+    values = np.linalg.eigvalsh(elements[:, [[0, 3, 4], [3, 1, 5], [4, 5, 2]]]).clip(1e-9)
+    our_fa = np.sqrt(1.5 * values.var(axis=1) / (values**2).mean(axis=1))
+    assert np.corrcoef(values.mean(axis=1), adc[brain])[0, 1] > 0.98
+    assert np.corrcoef(our_fa, fa[brain])[0, 1] > 0.98
+
+
+def test_the_muscles_stand_in_labels_need_the_option():
+    folder = DATA / "leg-muscle"
+    scan, stand_in = load_scan(folder), folder / "labels_stand_in_header.nii.gz"
+    labels, notices = load_mask(folder / "labels.nii.gz", scan)
+    assert np.unique(labels).tolist() == [0, *range(13, 27)] and notices == ()
+    with pytest.raises(MaskHeaderError, match="--mask-by-index"):
+        load_mask(stand_in, scan)
+    assert np.array_equal(load_mask(stand_in, scan, by_index=True)[0], labels)

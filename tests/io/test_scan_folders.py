@@ -1,0 +1,152 @@
+import json
+
+import numpy as np
+import pytest
+from scan_files import (
+    BVALS,
+    DIRECTIONS,
+    SHAPE,
+    has_tensor,
+    noticed,
+    refused,
+    save,
+    shifted,
+    signals,
+    write_fsl,
+)
+
+from dti_uncertainty.core.errors import MissingGradientsError, SeveralSeriesError
+from dti_uncertainty.io.load import load_scan, looks_like_scan
+
+
+def write_steam(folder, number, height=0, slices=1):
+    """A series of the cardiac exchange format, whose true b follows the heart rate."""
+    true = np.maximum(BVALS, 30) * np.random.default_rng(number).uniform(0.8, 1.2, (slices, 13))
+    data = signals(true, shape=(5, 4, slices))
+    write_fsl(folder, f"s{number}", data=data, affine=shifted((0, 0, height)))
+    rows = [f"{n},{k},{b}" for (k, n), b in np.ndenumerate(true)][::-1]
+    (folder / f"s{number}.csv").write_text("\n".join(["frame_dim_idx,slice_dim_idx,b_value", *rows]))
+    return data
+
+
+def write_spin_echo(folder, stem, **facts):
+    write_fsl(folder, stem)
+    (folder / f"{stem}.json").write_text(json.dumps({"ProtocolName": "cdti", "EchoTime": 0.06} | facts))
+
+
+def choices(folder, **options):
+    with pytest.raises(SeveralSeriesError, match="--series") as refusal:
+        load_scan(folder, **options)
+    return refusal.value.choices
+
+
+def test_one_scan_among_masks_and_maps_just_opens(tmp_path):
+    write_fsl(tmp_path)
+    for kind in ("bval", "bvec"):
+        (tmp_path / f"dwi.{kind}").rename(tmp_path / f"{kind}s")
+    save(tmp_path / "mask.nii.gz", np.ones(SHAPE, np.uint8))
+    save(tmp_path / "results/tensor.nii.gz", signals()[..., :6])
+    (tmp_path / "._dwi.nii.gz").write_bytes(b"left by macOS")
+    (tmp_path / "dwi.csv").write_text("name,i,j,k\na,1,1,1\n")
+    scan = load_scan(tmp_path)
+    assert has_tensor(scan) and scan.source.paths == (tmp_path,)
+
+
+def test_scanner_made_series_are_passed_over_with_a_notice(tmp_path):
+    write_spin_echo(tmp_path, "dti")
+    write_spin_echo(tmp_path, "dti_ph")
+    write_fsl(tmp_path, "trace", BVALS[:2], np.zeros((2, 3)))
+    scan = load_scan(tmp_path)
+    assert scan.data.shape[3] == 13 and noticed(scan, "only dti.nii.gz")
+
+
+def test_the_user_chooses_among_several(tmp_path):
+    write_fsl(tmp_path, "s10", bvals=2 * BVALS)
+    write_fsl(tmp_path, "s2")
+    assert choices(tmp_path) == choices(tmp_path, series=["s3"]) == ("s2.nii.gz", "s10.nii.gz")
+    assert load_scan(tmp_path, series=["s10.nii.gz"]).bvals.max() == 1000
+    for series in (["s2", "s10"], ["all"]):
+        scan = load_scan(tmp_path, series=series)
+        assert has_tensor(scan) and scan.data.shape[3] == 26 and scan.source.series == tuple(series)
+
+
+def test_a_bids_tree_offers_each_subject(tmp_path):
+    (tmp_path / "dataset_description.json").write_text("{}")
+    write_fsl(tmp_path / "sub-1/dwi", "sub-1_dwi")
+    write_fsl(tmp_path / "derivatives/sub-1/dwi", "sub-1_desc-clean_dwi")
+    save(tmp_path / "sub-1/func/sub-1_bold.nii.gz", signals())
+    assert has_tensor(load_scan(tmp_path))
+    write_fsl(tmp_path / "sub-2/dwi", "sub-2_dwi")
+    assert choices(tmp_path) == ("sub-1/dwi/sub-1_dwi.nii.gz", "sub-2/dwi/sub-2_dwi.nii.gz")
+
+
+def test_a_folder_without_gradients_asks_for_them(tmp_path):
+    with refused("no diffusion series"):
+        load_scan(tmp_path)
+    save(tmp_path / "scan/dwi.nii", signals())
+    with pytest.raises(MissingGradientsError):
+        load_scan(tmp_path / "scan")
+    write_fsl(tmp_path)
+    assert has_tensor(load_scan(tmp_path / "scan", bval=tmp_path / "dwi.bval", bvec=tmp_path / "dwi.bvec"))
+
+
+def test_each_image_gets_its_corrected_b(tmp_path):
+    write_steam(tmp_path, 1, slices=3)
+    scan = load_scan(tmp_path)
+    assert has_tensor(scan) and noticed(scan, "s1.csv") and scan.usable.all()
+    sheet = tmp_path / "s1.csv"
+    sheet.write_text(sheet.read_text().rpartition("\n")[0])
+    with refused("s1.csv has 38 rows"):
+        load_scan(tmp_path)
+    sheet.unlink()
+    assert not has_tensor(load_scan(tmp_path))
+
+
+def test_exchange_series_are_joined_stacked_and_padded(tmp_path):
+    top, bottom, middle, again = (write_steam(tmp_path, n, height) for n, height in enumerate([4, 0, 2, 2]))
+    scan = load_scan(tmp_path)
+    assert has_tensor(scan) and noticed(scan, "4 series") and noticed(scan, "13 to 26 frames")
+    assert scan.usable.sum(axis=1).tolist() == [13, 26, 13]
+    assert np.array_equal(scan.data[..., :13], np.concatenate([bottom, middle, top], axis=2))
+    assert np.array_equal(scan.data[:, :, 1:2, 13:], again)
+    assert np.allclose(scan.affine, shifted((0, 0, 0)) * (1, 1, 2, 1), atol=1e-4)
+    assert scan.voxel_size == pytest.approx((2, 2.5, 16))
+
+
+def test_uneven_slices_are_noticed(tmp_path):
+    for number, height in enumerate([0, 1, 4]):
+        write_steam(tmp_path, number, height)
+    assert noticed(load_scan(tmp_path), "misplaces one by 8.0 mm")
+
+
+def test_a_damaged_series_is_not_dropped(tmp_path):
+    write_steam(tmp_path, 1)
+    write_steam(tmp_path, 2)
+    (tmp_path / "s2.nii.gz").write_bytes(b"")
+    with refused("s2.nii.gz is truncated"):
+        load_scan(tmp_path)
+
+
+@pytest.mark.parametrize("difference", [{"ProtocolName": "systole"}, {"EchoTime": 0.09}, {"SeriesNumber": 1}])
+def test_only_separate_series_of_one_protocol_join_unasked(tmp_path, difference):
+    write_spin_echo(tmp_path, "a", SeriesNumber=1)
+    write_spin_echo(tmp_path, "b", SeriesNumber=2)
+    assert load_scan(tmp_path).data.shape[3] == 26
+    write_spin_echo(tmp_path, "b", **difference)
+    assert len(choices(tmp_path)) == 2
+    assert noticed(load_scan(tmp_path, series=["all"]), "echo time") == ("EchoTime" in difference)
+
+
+def test_several_paths_make_one_scan(tmp_path):
+    reference = write_fsl(tmp_path, "b0", BVALS[:1], DIRECTIONS[:1], signals()[..., 0])
+    weighted = write_fsl(tmp_path, "b500", BVALS[1:], DIRECTIONS[1:])
+    assert np.array_equal(load_scan(reference, weighted).data, signals())
+    with refused("neither on one grid"):
+        load_scan(weighted, write_fsl(tmp_path, "aside", affine=shifted((1, 0, 0))))
+
+
+def test_what_looks_like_a_scan(tmp_path):
+    mask = save(tmp_path / "masks/mask.nii", np.ones(SHAPE, np.uint8))
+    scans = [write_fsl(tmp_path), save(tmp_path / "bare.nii", signals()), tmp_path]
+    assert all(map(looks_like_scan, scans))
+    assert not any(map(looks_like_scan, [mask, mask.parent, tmp_path / "dwi.bval", tmp_path / "lost.nii"]))
