@@ -6,10 +6,19 @@ import numpy as np
 
 from ..core.scan import Scan
 from ..core.scheme import UNWEIGHTED_B, Scheme
-from .heart import AXES, S0, chest_signal, coil_sensitivity, heart_grid, heart_signal, left_ventricle
+from .heart import (
+    AXES,
+    S0,
+    chest_signal,
+    coil_sensitivity,
+    heart_grid,
+    heart_signal,
+    left_ventricle,
+    outer_radius,
+)
 from .signal import add_noise, centred_affine, filled, scan_of, spiral_scheme
 
-CHEST_OFFSET = 11.0  # mm along u and v, which brings the chest wall to within a few voxels of the heart
+CHEST_OFFSET = 8.0  # mm along u and v, which brings the chest wall to within a few voxels of the heart
 BREATH = np.array([0.5, 0.87])  # the main direction of the motion, along i and j
 
 
@@ -77,7 +86,8 @@ def moving_heart(
     moving, still = (np.empty((*shape, len(scheme)), np.float32, order="F") for _ in range(2))
     for k in range(shape[2]):
         x, y, level = u[:, :, k], v[:, :, k], height[:, :, k]
-        at_rest = heart_signal(x, y, level, scheme, blood)
+        around = chest * chest_signal(x - CHEST_OFFSET, y - CHEST_OFFSET, scheme)
+        at_rest = heart_signal(x, y, level, scheme, blood) + around * _beyond_wall(x, y, level)[..., None]
         breathing = at_rest.copy()
         for n in np.flatnonzero(shifts[k].any(axis=1) | corrupted[k]):
             x_n, y_n = x - shifts[k, n, 0] * voxel_size[0], y - shifts[k, n, 1] * voxel_size[1]
@@ -85,9 +95,9 @@ def moving_heart(
             off_centre = abs((_angle(x_n, y_n) - centres[k, n] + 180) % 360 - 180)
             kept = 1 - depths[k, n] * filled(180 * extents[k, n] + 4 - off_centre, 2)
             breathing[..., n] = kept * heart_signal(x_n, y_n, level, encoding, blood)[..., 0]
-        around = chest * chest_signal(x - CHEST_OFFSET, y - CHEST_OFFSET, scheme)
-        for data, heart in ((moving, breathing), (still, at_rest)):
-            clean = S0 * (heart + around) * coil_sensitivity(x, y)[..., None]
+            breathing[..., n] += around[..., n] * _beyond_wall(x_n, y_n, level)
+        for data, signal in ((moving, breathing), (still, at_rest)):
+            clean = S0 * signal * coil_sensitivity(x, y)[..., None]
             data[:, :, k] = add_noise(clean, S0 / snr, np.random.default_rng([seed, 1 + k]))
     affine = centred_affine(AXES, shape, voxel_size)
     wall = left_ventricle(u, v, height)["share"] > 0.5
@@ -98,3 +108,8 @@ def moving_heart(
 
 def _angle(u: np.ndarray, v: np.ndarray) -> np.ndarray:
     return np.degrees(np.arctan2(-v, u)) % 360
+
+
+def _beyond_wall(u: np.ndarray, v: np.ndarray, height: np.ndarray) -> np.ndarray:
+    """Where the chest wall can be: a deep breath pushes the ventricle against it, not through it."""
+    return filled(np.hypot(u, v) - outer_radius(height) - 2)

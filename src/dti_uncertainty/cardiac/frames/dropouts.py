@@ -5,17 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.scheme import MAX_CONDITION, Scheme
-from .missing import is_missing
-from .prediction import Predictor, predictor, shell_brightness
+from .wall_signal import WallSignal, hat_matrix
 
-MIN_LOSS = 0.10  # of a patch's signal; less is harmless, however certain
+MIN_LOSS = 0.12  # of a patch's signal; less is harmless, however certain
 MIN_SCORE = 4.5  # standard deviations; noise passes this in one of a frame's patches once in 15,000 frames
 PATCHES = 18
 PATCH_SHARE = 1 / 6  # of the wall: about one segment
 MIN_PATCH = 16  # voxels
-MAX_VOXELS = 2000
 MAX_REJECTED = 1 / 3  # of a slice's frames
-DARKEST = 0.05  # of a voxel's typical signal in the shell; a log below that is mostly noise
+MAX_LEVERAGE = 0.9  # above this, the other frames say too little about a frame
 
 
 class Dropouts(NamedTuple):
@@ -25,8 +23,17 @@ class Dropouts(NamedTuple):
     corrupted: np.ndarray
 
 
-def find_dropouts(frames: np.ndarray, wall: np.ndarray, scheme: Scheme, chosen: np.ndarray) -> Dropouts:
-    """Compare the wall in each of the `chosen` frames (N, X, Y) with what the sound frames predict.
+class _Comparison(NamedTuple):
+    """Each frame against its prediction from the other trusted frames."""
+
+    loss: np.ndarray  # (N, patches): the share of the predicted signal that is absent
+    shortfall: np.ndarray  # (N, patches): the same in logs, on a scale where all frames' noise is alike
+    to_shortfall: np.ndarray  # (N, N), from logs
+    testable: np.ndarray  # false for a frame that nothing else predicts, such as a lone b = 0 image
+
+
+def find_dropouts(signal: WallSignal, scheme: Scheme) -> Dropouts:
+    """Compare patches of the wall in each frame with what the sound frames predict.
 
     Notes
     -----
@@ -35,63 +42,30 @@ def find_dropouts(frames: np.ndarray, wall: np.ndarray, scheme: Scheme, chosen: 
     worst first, so that no dropout biases the fit or the scatter. Then those whose loss is within
     the scatter come back.
     """
-    places = np.argwhere(wall)
-    places = places[:: 1 + len(places) // MAX_VOXELS]
-    samples = frames[:, places[:, 0], places[:, 1]][chosen]
-    mostly_present = is_missing(samples).mean(axis=0) < 0.5
     trusted = np.ones(len(scheme), bool)
-    if not mostly_present.any():
+    if not signal.logs.size:
         return Dropouts(np.full(len(scheme), np.nan), ~trusted)
-    logs, brightness = _logs(samples[:, mostly_present], scheme)
-    patches = _patches(places[mostly_present])
-    means = logs @ patches
-
-    def shortfalls(model: Predictor) -> tuple[np.ndarray, np.ndarray]:
-        """Each patch's loss, and its log shortfall on a scale that all frames share."""
-        shortfall = model.matrix @ means - means
-        return -np.expm1(-shortfall), shortfall * (brightness / model.inflation)[:, None]
-
-    model = predictor(scheme, brightness, trusted)
-    while (~trusted).sum() < int(MAX_REJECTED * len(scheme)):
-        loss, evidence = shortfalls(model)
-        suspicion = np.where((loss > MIN_LOSS) & trusted[:, None], evidence, 0).max(axis=1)
-        suspects = np.argsort(-suspicion, kind="stable")[: np.count_nonzero(suspicion)]
-        worst = next(
-            (n for n in suspects if gives_tensor(scheme, trusted & (np.arange(len(scheme)) != n))), None
-        )
+    patches = _patches(signal.places)
+    means = signal.logs @ patches
+    comparison = _compare(signal, means, trusted)
+    for _ in range(int(MAX_REJECTED * len(scheme))):
+        worst = _worst_suspect(comparison, scheme, trusted)
         if worst is None:
             break
         trusted[worst] = False
-        model = predictor(scheme, brightness, trusted)
-
-    while True:
-        loss, evidence = shortfalls(model)
-        if trusted.all():
-            break
-        scatter = _scatter(logs, evidence, patches, brightness, model, trusted)
-        cleared = ~trusted & ~((loss > MIN_LOSS) & (evidence > MIN_SCORE * scatter)).any(axis=1)
+        comparison = _compare(signal, means, trusted)
+    while not trusted.all():
+        beyond_noise = comparison.shortfall > MIN_SCORE * _scatter(signal, patches, comparison, trusted)
+        cleared = ~trusted & ~(beyond_noise & (comparison.loss > MIN_LOSS)).any(axis=1)
         if not cleared.any():
             break
         trusted |= cleared
-        model = predictor(scheme, brightness, trusted)
-    return Dropouts(np.where(model.testable, loss.max(axis=1), np.nan), ~trusted)
+        comparison = _compare(signal, means, trusted)
+    return Dropouts(np.where(comparison.testable, comparison.loss.max(axis=1), np.nan), ~trusted)
 
 
 def gives_tensor(scheme: Scheme, kept: np.ndarray) -> bool:
     return Scheme(scheme.bvals[kept], scheme.bvecs[kept]).condition <= MAX_CONDITION
-
-
-def _logs(samples: np.ndarray, scheme: Scheme) -> tuple[np.ndarray, np.ndarray]:
-    """Log signals relative to each voxel's typical one, and the frames' brightness. A missing sample is typical."""
-    missing = is_missing(samples)
-    present = np.where(missing, 0, samples).astype(float)
-    brightness = shell_brightness(present, scheme)
-    typical = np.empty_like(present)
-    for shell in np.unique(scheme.shells):
-        inside = scheme.shells == shell
-        typical[inside] = present[inside].sum(axis=0) / np.maximum((~missing[inside]).sum(axis=0), 1)
-    ratios = np.divide(present, typical, out=np.ones_like(present), where=~missing)
-    return np.log(np.maximum(ratios, DARKEST)), brightness
 
 
 def _patches(places: np.ndarray) -> np.ndarray:
@@ -106,22 +80,35 @@ def _patches(places: np.ndarray) -> np.ndarray:
     return weights
 
 
+def _compare(signal: WallSignal, means: np.ndarray, trusted: np.ndarray) -> _Comparison:
+    hat = hat_matrix(signal.design, trusted)
+    leverage = hat.diagonal()
+    testable = leverage < MAX_LEVERAGE
+    # A residual over 1 − leverage is the residual from the fit that leaves its frame out.
+    left_out = (hat - np.eye(len(hat))) * (testable / np.maximum(1 - leverage, 1 - MAX_LEVERAGE))[:, None]
+    to_shortfall = left_out * signal.brightness / np.maximum(np.linalg.norm(left_out, axis=1), 1)[:, None]
+    log_loss = left_out @ (means * signal.brightness[:, None]) / signal.brightness[:, None]
+    return _Comparison(-np.expm1(-log_loss), to_shortfall @ means, to_shortfall, testable)
+
+
+def _worst_suspect(comparison: _Comparison, scheme: Scheme, trusted: np.ndarray) -> int | None:
+    """The trusted frame with the surest loss, among those that the tensor can do without."""
+    suspicion = np.where(comparison.loss > MIN_LOSS, comparison.shortfall, 0).max(axis=1) * trusted
+    suspects = np.argsort(-suspicion, kind="stable")[: np.count_nonzero(suspicion)].tolist()
+    return next((n for n in suspects if gives_tensor(scheme, trusted & (np.arange(len(scheme)) != n))), None)
+
+
 def _scatter(
-    logs: np.ndarray,
-    evidence: np.ndarray,
-    patches: np.ndarray,
-    brightness: np.ndarray,
-    model: Predictor,
-    trusted: np.ndarray,
+    signal: WallSignal, patches: np.ndarray, comparison: _Comparison, trusted: np.ndarray
 ) -> np.ndarray:
     """Each patch's SD from frame to frame: what the voxels' noise gives, times the excess that is seen.
 
-    The excess holds correlated noise and the heart's own variation. It is a median, so dropouts barely raise it.
+    The excess holds correlated noise and the heart's own variation. As a median, dropouts barely raise it.
     """
-    witnesses = model.testable & trusted
+    witnesses = comparison.testable & trusted
     if not witnesses.any():
         return np.full(PATCHES, np.inf)
-    residuals = ((model.matrix @ logs - logs) * (brightness / model.inflation)[:, None])[witnesses]
-    from_noise = np.sqrt((residuals**2).mean(axis=0) @ patches**2) + 1e-6
-    excess = 1.4826 * np.median(abs(evidence[model.testable]) / from_noise)
+    variances = ((comparison.to_shortfall[witnesses] @ signal.logs) ** 2).mean(axis=0)
+    from_noise = np.sqrt(variances @ patches**2) + 1e-6
+    excess = 1.4826 * np.median(abs(comparison.shortfall[comparison.testable]) / from_noise)
     return from_noise * max(excess, 1.0)

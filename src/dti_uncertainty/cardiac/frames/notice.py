@@ -6,7 +6,8 @@ from ...core.blocks import Control
 from ...core.scan import Scan
 from .dropouts import find_dropouts
 from .offsets import measure_offsets
-from .window import Window
+from .wall_signal import wall_signal
+from .window import Window, usable_frames
 
 SLICES = 3
 MIN_WIDTH = 16  # voxels; a smaller image shows too little
@@ -23,10 +24,10 @@ def motion_notice(scan: Scan, mask: np.ndarray, control: Control) -> str | None:
     for k in np.unique(slices[((np.arange(SLICES) + 0.5) / SLICES * len(slices)).astype(int)]):
         control.check()
         scheme = scan.schemes[k]
-        window = Window.around(mask[:, :, k] != 0, np.moveaxis(scan.data[:, :, k], -1, 0), scan.usable[k])
-        unmoved, everything = np.zeros((len(scheme), 2)), np.ones(len(scheme), bool)
-        dropouts = find_dropouts(window.sample(unmoved), window.wall, scheme, everything)
-        if measure_offsets(window, unmoved, scheme, everything).beyond(EVIDENT_SHIFT).any():
+        window = Window.around(mask[:, :, k] != 0, usable_frames(scan, k))
+        unmoved = np.zeros((len(scheme), 2))
+        dropouts = find_dropouts(wall_signal(window.sample(unmoved), window.wall, scheme), scheme)
+        if measure_offsets(window, unmoved, scheme.shells).beyond(EVIDENT_SHIFT).any():
             return f"The frames of slice {k} move against each other, which biases the results. {OFFER}"
         if (dropouts.loss[dropouts.corrupted] > EVIDENT_LOSS).any():
             return f"Some frames of slice {k} lost signal, which biases the results. {OFFER}"

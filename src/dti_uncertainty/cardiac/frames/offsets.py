@@ -1,51 +1,92 @@
-"""How far each frame lies from what the other frames predict for its own direction and b."""
+"""How far each frame lies from the mean of its shell, to a few hundredths of a voxel."""
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from ...core.scheme import Scheme
-from .prediction import predictor, shell_brightness
-from .window import Window, slopes
+from .window import Window
 
+GAIN_SPACING = 3.5  # voxels: close enough to follow the helix across the wall, too wide to mimic an edge
 NOISE_AREA = 8.0  # voxels over which noise is alike, from the blur and the scanner's own filters
 MIN_SCORE = 4.5  # standard errors
-DARKEST = 0.02  # of a frame's mean signal; keeps the log of an empty background finite
 
 
 class Offsets(NamedTuple):
-    """Offsets (N, 2) in the window's voxels, each one's size in standard errors, and the fit behind them."""
+    """Offsets (N, 2) in the window's voxels, and each one's size in standard errors."""
 
     steps: np.ndarray
     scores: np.ndarray
-    prediction: np.ndarray
-    testable: np.ndarray
 
     def beyond(self, distance: float) -> np.ndarray:
         """The frames that are surely displaced, and by more than `distance`."""
         return (self.scores > MIN_SCORE) & (np.hypot(*self.steps.T) > distance)
 
 
-def measure_offsets(window: Window, shifts: np.ndarray, scheme: Scheme, trusted: np.ndarray) -> Offsets:
-    """One Gauss–Newton step of frame(x) = gain × prediction(x − offset), after undoing `shifts`."""
-    images = window.sample(shifts, margin=1)
-    flat = images.reshape(len(images), -1)
-    brightness = shell_brightness(flat, scheme)
-    model = predictor(scheme, brightness, trusted)
-    floor = (DARKEST * flat.mean() * brightness / brightness.mean() + 1e-12).astype(np.float32)[:, None]
-    logs = model.matrix.astype(np.float32) @ np.log(flat + floor)
-    predicted = (np.exp(np.minimum(logs, 1)) - floor).reshape(images.shape)
+def measure_offsets(window: Window, shifts: np.ndarray, shells: np.ndarray) -> Offsets:
+    """One Gauss–Newton step of frame(x) = gain(x) × mean(x − offset), after undoing `shifts`.
 
-    counted = window.in_view(shifts)[:, window.near]
-    observed, expected = (stack[:, 1:-1, 1:-1][:, window.near] * counted for stack in (images, predicted))
-    columns = np.stack([*(-slope[:, window.near] * counted for slope in slopes(predicted)), expected], axis=1)
-    columns, difference = columns.astype(float), (observed - expected).astype(float)[..., None]
-    normal = columns @ columns.transpose(0, 2, 1)
-    inverse = np.linalg.inv(normal + (1e-6 * normal[:, 2:, 2:] + 1e-30) * np.eye(3))
-    solution = inverse @ (columns @ difference)
-    variance = ((difference - columns.transpose(0, 2, 1) @ solution) ** 2).mean(axis=(1, 2))
-    steps = solution[:, :2] * model.testable[:, None, None]
-    squares = (steps * np.linalg.solve(inverse[:, :2, :2], steps)).sum(axis=(1, 2))
-    scores = np.sqrt(np.maximum(squares, 0) / (NOISE_AREA * variance + 1e-30))
-    gain = np.maximum(1 + solution[:, 2], 0.5)
-    return Offsets(steps[..., 0] / gain, scores, model.matrix, model.testable)
+    Notes
+    -----
+    The gain is a smooth field of the frame's own. Without it, the fibres' turn through the wall, which
+    brightens one side in some directions, would read as a shift of 0.1 voxel and lower FA by 0.02.
+    It takes up dropouts too.
+    """
+    images = window.sample(shifts, margin=2)
+    counted = window.near & window.in_view(shifts)
+    steps, scores = np.zeros_like(shifts), np.zeros(len(shifts))
+    for shell in np.unique(shells):
+        inside = shells == shell
+        if inside.sum() > 1 and counted.any():
+            steps[inside], scores[inside] = _offsets_in_shell(images[inside], counted)
+    return Offsets(steps, scores)
+
+
+def _offsets_in_shell(images: np.ndarray, counted: np.ndarray) -> Offsets:
+    padded_mean = images.mean(axis=0)
+    padded_mean, images = (stack / (padded_mean.max() + np.float32(1e-30)) for stack in (padded_mean, images))
+    mean = padded_mean[2:-2, 2:-2]
+    fields = np.concatenate([-_slopes(padded_mean), images[:, 2:-2, 2:-2] - mean])
+
+    weights = counted.astype(np.float32)
+    for _ in range(2):
+        rest = _without_gain(fields * weights, mean * weights)[:, counted].astype(float)
+        jacobian, differences = rest[:2], rest[2:]
+        normal = jacobian @ jacobian.T + 1e-4 * np.eye(2)  # a featureless image stays where it is
+        steps = np.linalg.solve(normal, jacobian @ differences.T).T
+        squares = (differences - steps @ jacobian) ** 2
+        # Voxels that vary more than most hold something else: the chest wall passing, or flowing blood.
+        variance = squares.mean(axis=0) + 1e-12
+        weights[counted] = np.sqrt(np.minimum(1.5 * np.median(variance) / variance, 1))
+    explained = ((steps @ normal) * steps).sum(axis=1)
+    return Offsets(steps, np.sqrt(explained / (NOISE_AREA * squares.mean(axis=1) + 1e-12)))
+
+
+def _slopes(image: np.ndarray) -> np.ndarray:
+    """The derivatives along i and j inside a margin of 2. Three points would flatten an edge by a third."""
+    stencil = np.array([1, -8, 0, 8, -1], np.float32) / 12
+    along_i, along_j = sliding_window_view(image[:, 2:-2], 5, 0), sliding_window_view(image[2:-2], 5, 1)
+    return np.stack([along_i @ stencil, along_j @ stencil])
+
+
+def _without_gain(fields: np.ndarray, tissue: np.ndarray) -> np.ndarray:
+    """What is left of fields (N, X, Y) once the best smooth multiple of `tissue` is taken from each."""
+    rows, columns = (_bumps(size) for size in tissue.shape)
+    # The bumps are separable, so their normal matrix needs no design matrix.
+    pairs = [(bumps[:, :, None] * bumps[:, None]).reshape(len(bumps), -1) for bumps in (rows, columns)]
+    x, y = rows.shape[1], columns.shape[1]
+    normal = (pairs[0].T @ tissue.astype(float) ** 2 @ pairs[1]).reshape(x, x, y, y)
+    normal = normal.transpose(0, 2, 1, 3).reshape(x * y, x * y)
+    normal += (1e-4 * normal.max() + 1e-30) * np.eye(x * y)
+    overlaps = (rows.T @ (fields * tissue) @ columns).reshape(len(fields), -1)
+    heights = np.linalg.solve(normal, overlaps.T).T.reshape(-1, x, y)
+    return fields - tissue * (rows @ heights @ columns.T)
+
+
+def _bumps(size: int) -> np.ndarray:
+    """Overlapping Gaussians (size, count) that span the smooth functions along one axis."""
+    count = int(size // GAIN_SPACING) + 2
+    centres = (size - 1) / 2 + GAIN_SPACING * (np.arange(count) - (count - 1) / 2)
+    distances = (np.arange(size)[:, None] - centres) / (0.8 * GAIN_SPACING)
+    # Cut off, as arithmetic on the vanishing tails is slow.
+    return np.exp(-0.5 * distances**2) * (abs(distances) < 5)

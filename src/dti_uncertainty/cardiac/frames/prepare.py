@@ -15,8 +15,10 @@ from ...core.scheme import Scheme
 from ...core.settings import Settings
 from .alignment import measure_shifts
 from .dropouts import Dropouts, find_dropouts, gives_tensor
+from .shading import shading
 from .shifting import moved_back
-from .window import Window
+from .wall_signal import wall_signal
+from .window import Window, usable_frames
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -133,29 +135,34 @@ def _read_decisions(scan: Scan, decisions: Mapping[tuple[int, int], bool]) -> tu
 
 def _survey(scan: Scan, wall: np.ndarray, align: bool, control: Control) -> _Survey:
     scan.check()
-
-    def survey_slice(k: int) -> tuple[np.ndarray, np.ndarray | None, Dropouts]:
-        frames, usable, scheme = np.moveaxis(scan.data[:, :, k], -1, 0), scan.usable[k], scan.schemes[k]
-        shifts, aligned = np.zeros((len(frames), 2)), None
-        if align:
-            shifts[usable] = measure_shifts(Window.around(wall[:, :, k], frames, usable), scheme)
-        if (moving := shifts.any(axis=1)).any():
-            frames = aligned = frames.copy(order="K")
-            aligned[moving] = moved_back(frames[moving], shifts[moving])
-        return shifts, aligned, find_dropouts(frames, wall[:, :, k], scheme, usable)
-
     data, shape = scan.data, scan.usable.shape
     shifts, misfit, corrupted = np.zeros((*shape, 2)), np.full(shape, np.nan), np.zeros(shape, bool)
     slices = np.flatnonzero(wall.any(axis=(0, 1))).tolist()
-    for done, (found, aligned, dropouts) in enumerate(in_threads(survey_slice, slices, control)):
-        k = slices[done]
-        shifts[k] = found
+    outcomes = in_threads(lambda k: _survey_slice(scan, k, wall[:, :, k], align), slices, control)
+    for done, (k, (found, aligned, dropouts)) in enumerate(zip(slices, outcomes, strict=True), 1):
+        shifts[k, scan.usable[k]] = found
         misfit[k, scan.usable[k]], corrupted[k, scan.usable[k]] = dropouts
         if aligned is not None:
             data = data.copy(order="F") if data is scan.data else data
-            data[:, :, k] = np.moveaxis(aligned, 0, -1)
-        control.progress(done + 1, len(slices))
+            data.T[scan.usable[k], k] = aligned.transpose(0, 2, 1)
+        control.progress(done, len(slices))
     return _Survey(wall, align, data, shifts, misfit, corrupted)
+
+
+def _survey_slice(
+    scan: Scan, k: int, wall: np.ndarray, align: bool
+) -> tuple[np.ndarray, np.ndarray | None, Dropouts]:
+    """The usable frames' shifts, those frames aligned (None if they were still), and their dropouts."""
+    frames, scheme = usable_frames(scan, k), scan.schemes[k]
+    shifts = (
+        measure_shifts(Window.around(wall, frames), scheme.shells) if align else np.zeros((len(frames), 2))
+    )
+    if not shifts.any():
+        return shifts, None, find_dropouts(wall_signal(frames, wall, scheme), scheme)
+    aligned = moved_back(frames, shifts)
+    signal = wall_signal(aligned, wall, scheme)
+    aligned /= shading(signal, shifts, ~find_dropouts(signal, scheme).corrupted)[:, None, None]
+    return shifts, aligned, find_dropouts(wall_signal(aligned, wall, scheme), scheme)
 
 
 def _notices(shifts: np.ndarray, rejected: np.ndarray, unwanted: np.ndarray) -> list[str]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .window import REACH, Window, slopes
+from .window import REACH
 
 NOISE_AREA = 4.0  # voxels over which the blur makes the edges' noise alike
 USUAL_SHIFT = 3.0  # voxels: the SD of a weak prior, which holds a frame that shows nothing in place
@@ -17,12 +17,15 @@ class Match(NamedTuple):
     log_odds: np.ndarray
 
 
-def match_edges(window: Window, shifts: np.ndarray) -> Match:
-    """Cross-correlate each frame's edges with the mean of the other frames' edges near the wall."""
+def match_edges(images: np.ndarray, near: np.ndarray, shifts: np.ndarray) -> Match:
+    """Cross-correlate each frame's edges with the mean of the other frames' edges `near` the wall.
+
+    `images` have a margin of `REACH` + 1 round `near`, and their `shifts` have been undone.
+    """
     from scipy import fft
 
-    edges = _edges(window.sample(shifts, REACH + 1))
-    own = edges[:, REACH:-REACH, REACH:-REACH] * window.near
+    edges = _edges(images)
+    own = edges[:, REACH:-REACH, REACH:-REACH] * near
     others = (own.sum(axis=0) - own) / (len(own) - 1)
     lengths = [fft.next_fast_len(size) for size in edges.shape[1:]]
     spectra = fft.fft2(edges, lengths) * fft.fft2(others, lengths).conj()
@@ -32,7 +35,7 @@ def match_edges(window: Window, shifts: np.ndarray) -> Match:
     # As a likelihood: edges = gain × others + noise, with the gain and the noise taken at the best lag.
     best = np.maximum(scores.max(axis=(1, 2)), 0)
     gain = best / (_energy(others) + 1e-12)
-    variance = np.maximum(_energy(own) - gain * best, 0.1 * _energy(own)) / (2 * window.near.sum()) + 1e-12
+    variance = np.maximum(_energy(own) - gain * best, 0.1 * _energy(own)) / (2 * near.sum()) + 1e-12
     offsets = np.arange(-REACH, REACH + 1)
     distances = [(offsets + shifts[:, axis, None]) ** 2 for axis in range(2)]
     log_prior = -(distances[0][:, :, None] + distances[1][:, None, :]) / (2 * USUAL_SHIFT**2)
@@ -45,7 +48,7 @@ def _edges(images: np.ndarray) -> np.ndarray:
     Doubling makes an edge the same whichever side is brighter, as blood is at low b and muscle at high b.
     The cap keeps the brightest edges, of blood or fat, from outweighing the wall's.
     """
-    along_i, along_j = slopes(images)
+    along_i, along_j = images[:, 2:, 1:-1] - images[:, :-2, 1:-1], images[:, 1:-1, 2:] - images[:, 1:-1, :-2]
     squares = along_i**2 + along_j**2
     scale = 1 / (squares + 2 * squares.mean(axis=(1, 2), keepdims=True) + np.float32(1e-12))
     edges = np.empty(squares.shape, np.complex64)

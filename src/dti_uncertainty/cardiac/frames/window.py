@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...core.scan import Scan
 from .missing import filled_in, grown
 
 REACH = 10  # voxels: the largest shift that is looked for
-RIM = 3  # voxels round the wall that count: enough to see its edges, too few to reach the chest wall
+RIM = 2  # voxels round the wall that count: enough to see its edges, too few to reach the chest wall
 MIN_AREA = 400  # voxels; a smaller wall takes a wider rim
 MAX_RIM = 12
 MAX_WIDTH = 56  # voxels; a wider wall is binned
-BLUR = 0.7  # voxels: the narrowest Gaussian that samples alike at every fraction of a voxel
+BLUR = 0.6  # voxels: the narrowest Gaussian that samples alike at every fraction of a voxel
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +29,13 @@ class Window:
     binning: int
 
     @classmethod
-    def around(cls, wall: np.ndarray, frames: np.ndarray, chosen: np.ndarray) -> "Window":
-        """The window of a slice's `wall` (X, Y) on the `chosen` ones of its `frames` (N, X, Y)."""
+    def around(cls, wall: np.ndarray, frames: np.ndarray) -> "Window":
+        """The window of a slice's `wall` (X, Y) on its `frames` (N, X, Y)."""
         low, high = _bounds(wall)
         binning = int(min(np.ceil((high - low).max() / MAX_WIDTH), *wall.shape))
         margin = (MAX_RIM + REACH) * binning
         box = _box(np.maximum(low - margin, 0), high + margin)
-        crop = _binned(filled_in(frames[:, *box][chosen]), binning)
+        crop = _binned(filled_in(frames[:, *box]), binning)
         share = _binned(wall[box].astype(np.float32), binning)
         wall = near = share >= share.max() / 2
         for rim in range(MAX_RIM):
@@ -51,14 +52,13 @@ class Window:
         return rows @ self.frames @ columns.transpose(0, 2, 1)
 
     def in_view(self, shifts: np.ndarray) -> np.ndarray:
-        """For each frame, the voxels of the box that lie inside the image."""
+        """The voxels of the box that lie inside the image in every frame."""
+        places = (self._places(shifts, 0, axis) for axis in range(2))
         rows, columns = (
-            (places > -0.5) & (places < size - 0.5)
-            for places, size in zip(
-                (self._places(shifts, 0, 0), self._places(shifts, 0, 1)), self.frames.shape[1:], strict=True
-            )
+            (along.min(axis=0) > -0.5) & (along.max(axis=0) < size - 0.5)
+            for along, size in zip(places, self.frames.shape[1:], strict=True)
         )
-        return rows[:, :, None] & columns[:, None, :]
+        return rows[:, None] & columns
 
     def _places(self, shifts: np.ndarray, margin: int, axis: int) -> np.ndarray:
         return self.corner[axis] + np.arange(-margin, self.near.shape[axis] + margin) + shifts[:, axis, None]
@@ -73,9 +73,10 @@ class Window:
         return taps[..., 3:-3]
 
 
-def slopes(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The derivatives along i and j of images (N, X, Y), without their outermost voxels."""
-    return (images[:, 2:, 1:-1] - images[:, :-2, 1:-1]) / 2, (images[:, 1:-1, 2:] - images[:, 1:-1, :-2]) / 2
+def usable_frames(scan: Scan, k: int) -> np.ndarray:
+    """Slice `k` as (N, X, Y); a view, unless some of its frames are left out."""
+    frames = scan.data[:, :, k].transpose(2, 0, 1)
+    return frames if scan.usable[k].all() else frames[scan.usable[k]]
 
 
 def _bounds(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

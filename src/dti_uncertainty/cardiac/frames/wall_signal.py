@@ -1,0 +1,47 @@
+"""The wall's log signal in each frame, and the linear model that it follows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.scheme import Scheme
+from .missing import is_missing
+
+MAX_VOXELS = 2000
+DARKEST = 0.05  # of a voxel's typical signal in the shell; a log below that is mostly noise
+
+
+class WallSignal(NamedTuple):
+    """`logs` (N, voxels) at `places` (voxels, 2), relative to each voxel's mean in the frame's shell."""
+
+    places: np.ndarray
+    logs: np.ndarray
+    brightness: (
+        np.ndarray
+    )  # (N): the shell's signal over the brightest shell's; a log's noise goes as 1 / this
+    design: np.ndarray  # (N, terms), each row times its brightness
+
+
+def wall_signal(frames: np.ndarray, wall: np.ndarray, scheme: Scheme) -> WallSignal:
+    """Sample frames (N, X, Y). Voxels that are mostly missing are left out."""
+    places = np.argwhere(wall)
+    places = places[:: 1 + len(places) // MAX_VOXELS]
+    samples = frames[:, places[:, 0], places[:, 1]].astype(float)
+    mostly_present = is_missing(samples).mean(axis=0) < 0.5
+    places, samples = places[mostly_present], samples[:, mostly_present]
+    present = ~is_missing(samples)
+    in_shell = (scheme.shells[:, None] == np.unique(scheme.shells)).astype(float)
+    typical = in_shell @ ((in_shell.T @ np.where(present, samples, 0)) / np.maximum(in_shell.T @ present, 1))
+    # A missing sample counts as typical: it is no evidence of a dropout, and no fit uses it.
+    ratios = np.divide(samples, typical, out=np.ones_like(samples), where=present)
+    levels = typical.sum(axis=1)
+    brightness = np.maximum(levels / max(levels.max(), 1e-300), 0.02)
+    # Each shell has its own S0, as blood, perfusion and the noise floor bend the decay.
+    design = np.column_stack([scheme.design[:, :6], in_shell]) * brightness[:, None]
+    return WallSignal(places, np.log(np.maximum(ratios, DARKEST)), brightness, design)
+
+
+def hat_matrix(design: np.ndarray, trusted: np.ndarray) -> np.ndarray:
+    """From all frames' values to their least-squares fit on the `trusted` frames."""
+    # Without the cut-off, slight differences in b within a shell would count as a second shell.
+    return design @ np.linalg.pinv(design * trusted[:, None], rcond=1e-3)
