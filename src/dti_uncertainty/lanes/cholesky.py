@@ -32,12 +32,18 @@ def solve_lower(factor: Lanes, vector: Lanes, size: int) -> None:
 
 
 @inline
-def solve(factor: Lanes, vector: Lanes, size: int) -> None:
-    """Replace v by (L Lᵀ)⁻¹ v."""
-    solve_lower(factor, vector, size)
+def solve_upper(factor: Lanes, vector: Lanes, size: int) -> None:
+    """Replace v by L⁻ᵀ v."""
     for step in range(size):
         column = size - 1 - step
         rest = vector[column]
         for row in range(column + 1, size):
             rest -= factor[at(row, column)] * vector[row]
         vector[column] = rest * factor[at(column, column)]
+
+
+@inline
+def solve(factor: Lanes, vector: Lanes, size: int) -> None:
+    """Replace v by (L Lᵀ)⁻¹ v."""
+    solve_lower(factor, vector, size)
+    solve_upper(factor, vector, size)

@@ -43,6 +43,11 @@ class MovingHeart:
     shifts: np.ndarray
     corrupted: np.ndarray
 
+    @property
+    def segments(self) -> np.ndarray:
+        """Labels from 1 for the six 60° sectors of each slice's wall."""
+        return (self.wall * (1 + self.angle // 60 % 6 + 6 * np.arange(self.wall.shape[2]))).astype(np.int32)
+
 
 def moving_heart(
     shape: tuple[int, int, int] = (72, 64, 3),

@@ -6,11 +6,11 @@ from .offsets import measure_offsets
 from .search import match_edges
 from .window import REACH, Window
 
-MIN_OFFSET = 0.25  # voxels; a slice is still unless a frame surely lies this far from its shell's mean
+MIN_OFFSET = 0.35  # voxels; a slice is still unless a frame surely lies this far from its shell's mean
 MIN_JUMP = 0.6  # voxels; the same for edges, which contrast can displace a little
 MIN_LOG_ODDS = 12.0
 SEARCHES, REFINEMENTS = 3, 2
-DAMPING = 0.75  # finite differences flatten an edge's slope, so a whole step would overshoot
+DAMPING = 0.75  # finite differences flatten a sharp edge, so a whole step would overshoot
 
 
 def measure_shifts(window: Window, shells: np.ndarray) -> np.ndarray:

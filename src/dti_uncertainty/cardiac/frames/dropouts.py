@@ -13,6 +13,7 @@ PATCHES = 18
 PATCH_SHARE = 1 / 6  # of the wall: about one segment
 MIN_PATCH = 16  # voxels
 MAX_REJECTED = 1 / 3  # of a slice's frames
+MEDIAN_EFFICIENCY = 0.4  # a median of sizes knows an SD as well as this share of the samples would
 MAX_LEVERAGE = 0.9  # above this, the other frames say too little about a frame
 
 
@@ -55,7 +56,7 @@ def find_dropouts(signal: WallSignal, scheme: Scheme) -> Dropouts:
         trusted[worst] = False
         comparison = _compare(signal, means, trusted)
     while not trusted.all():
-        beyond_noise = comparison.shortfall > MIN_SCORE * _scatter(signal, patches, comparison, trusted)
+        beyond_noise = comparison.shortfall > _noise_limit(signal, patches, comparison, trusted)
         cleared = ~trusted & ~(beyond_noise & (comparison.loss > MIN_LOSS)).any(axis=1)
         if not cleared.any():
             break
@@ -98,17 +99,24 @@ def _worst_suspect(comparison: _Comparison, scheme: Scheme, trusted: np.ndarray)
     return next((n for n in suspects if gives_tensor(scheme, trusted & (np.arange(len(scheme)) != n))), None)
 
 
-def _scatter(
+def _noise_limit(
     signal: WallSignal, patches: np.ndarray, comparison: _Comparison, trusted: np.ndarray
 ) -> np.ndarray:
-    """Each patch's SD from frame to frame: what the voxels' noise gives, times the excess that is seen.
+    """The shortfall that chance hardly ever reaches in each patch.
 
-    The excess holds correlated noise and the heart's own variation. As a median, dropouts barely raise it.
+    Notes
+    -----
+    A patch's SD is what its voxels' noise gives, times the excess seen from frame to frame, which holds
+    correlated noise and the heart's own variation. The excess is a median, so dropouts barely raise it.
+    Few frames or few voxels leave it uncertain, so `MIN_SCORE` widens as Student's t does.
     """
     witnesses = comparison.testable & trusted
-    if not witnesses.any():
+    spare = trusted.sum() - np.linalg.matrix_rank(signal.design)
+    separate_patches = len(patches) * patches.max()
+    freedom = MEDIAN_EFFICIENCY * spare * separate_patches
+    if freedom < 1 or not witnesses.any():
         return np.full(PATCHES, np.inf)
     variances = ((comparison.to_shortfall[witnesses] @ signal.logs) ** 2).mean(axis=0)
     from_noise = np.sqrt(variances @ patches**2) + 1e-6
     excess = 1.4826 * np.median(abs(comparison.shortfall[comparison.testable]) / from_noise)
-    return from_noise * max(excess, 1.0)
+    return from_noise * max(excess, 1.0) * np.sqrt(freedom * np.expm1(MIN_SCORE**2 / (freedom - 0.5)))

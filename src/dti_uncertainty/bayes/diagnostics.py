@@ -1,0 +1,57 @@
+"""Convergence measures made for many short chains."""
+
+import numpy as np
+
+from ..lanes import WIDTH, as_lanes, kernel, lane_sum, local, view
+from .move import GROUPS, WALKERS
+
+MIN_ESS, MAX_RHAT = 1000.0, 1.02
+
+
+def diagnose(chains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Effective size and R-hat (voxels, parameters) of chains (voxels, steps, parameters, groups, 16).
+
+    Notes
+    -----
+    The effective size is the number of walkers × the variance of all draws ÷ the variance of the walkers'
+    means, which needs no autocorrelation time. R-hat is the nested one of Margossian et al. (Bayesian
+    Analysis, 2025), √(1 + between ÷ within), over 16 superchains each split into an early and a late half.
+    """
+    variances = np.empty((3, len(chains), chains.shape[2]))
+    _variances(chains, variances)
+    overall, of_walkers, of_halves = variances
+    with np.errstate(all="ignore"):
+        ess = np.minimum(WALKERS * overall / of_walkers, WALKERS * chains.shape[1])
+        return ess, np.sqrt(overall / (overall - of_halves))
+
+
+@kernel
+def _variances(chains: np.ndarray, out: np.ndarray) -> None:
+    steps = chains.shape[1]
+    early = steps // 2
+    for v in range(len(chains)):
+        chain = view(chains)[v]
+        for p in range(chains.shape[2]):
+            origin = lane_sum(chain[0, p, 0]) / WIDTH
+            sums, squares, early_sum = local(GROUPS), local(GROUPS), as_lanes(0.0)
+            for step in range(steps):
+                for group in range(GROUPS):
+                    value = chain[step, p, group] - origin
+                    sums[group] += value
+                    squares[group] += value * value
+                if step == early - 1:
+                    for group in range(GROUPS):
+                        early_sum += sums[group]
+            total, total_squares, walker_squares = as_lanes(0.0), as_lanes(0.0), as_lanes(0.0)
+            for group in range(GROUPS):
+                total += sums[group]
+                total_squares += squares[group]
+                walker_squares += sums[group] * sums[group]
+            mean = lane_sum(total) / (steps * WALKERS)
+            first, second = (
+                early_sum / (early * GROUPS) - mean,
+                (total - early_sum) / ((steps - early) * GROUPS) - mean,
+            )
+            out[0, v, p] = lane_sum(total_squares) / (steps * WALKERS) - mean**2
+            out[1, v, p] = (lane_sum(walker_squares) / steps**2 - WALKERS * mean**2) / (WALKERS - 1)
+            out[2, v, p] = lane_sum(first * first + second * second) / (2 * WIDTH - 1)

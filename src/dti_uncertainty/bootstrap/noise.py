@@ -1,0 +1,194 @@
+"""The residual, wild and repetition bootstraps (Chung, Lu and Henry, NeuroImage 33:531, 2006).
+
+A replicate keeps the fit's weights, so it is the fit plus Σ gain × resampled noise. The methods differ
+only in the rows of a table from which each sample's noise is picked:
+
+    0 … N−1     the pool: leverage-corrected, centred residuals
+    N … 2N−1    each sample's own noise
+    2N … 3N−1   the same with the other sign
+
+A sample with no noise estimate of its own borrows from the pool. For `residual`, every sample does.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.scheme import UNKNOWNS, Scheme
+from ..lanes import Lanes, allocate, any_lane, as_lanes, inline, kernel, local, maximum, sqrt, view, where
+from ..lanes.cholesky import factorise, solve
+from ..tensor.algebra import load, store
+from ..tensor.constraint import constrain
+from ..tensor.regression import PACKED, count, design_table, predict, regress, residual_variance, take_logs
+from .support import lone_samples, unrepeated
+
+MIN_SLACK = 0.01  # 1 − leverage; missing samples can leave a voxel's sample alone where the scheme does not
+
+
+class Plan(NamedTuple):
+    """One scheme's resampling, shared by all voxels so that their correlated noise stays correlated."""
+
+    picks: np.ndarray  # (replicates, 2N) table rows: N from the pool, then N of a sample's own
+    pooled: np.ndarray  # whether a sample's residual enters the pool
+    borrows: np.ndarray
+    repeats: np.ndarray  # each sample's encoding for `repetition`, else empty
+
+
+def plan(scheme: Scheme, method: str, uniforms: np.ndarray) -> Plan:
+    """Turn uniform numbers (2, replicates, N) into table rows."""
+    size, lone, repeats = len(scheme), lone_samples(scheme), np.empty(0, np.int64)
+    pool = np.flatnonzero(~lone)
+    own, borrows = np.arange(size) + size * np.where(uniforms[1] < 0.5, 1, 2), lone | (method == "residual")
+    if method == "repetition":
+        borrows, repeats = unrepeated(scheme), scheme.repeats.astype(np.int64)
+        for encoding in np.unique(repeats[~borrows]):
+            members = np.flatnonzero(repeats == encoding)
+            left_out = (uniforms[0][:, members[:1]] * len(members)).astype(int)  # the bootknife
+            drawn = left_out + 1 + (uniforms[1][:, members] * (len(members) - 1)).astype(int)
+            own[:, members] = size + members[drawn % len(members)]
+    picks = np.hstack([pool[(uniforms[0] * len(pool)).astype(int)], own])
+    return Plan(np.ascontiguousarray(picks, np.uint16), ~lone, borrows, repeats)
+
+
+def replicate(
+    signals: np.ndarray, scheme: Scheme, plan: Plan, weighted: bool, constrained: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Tensors (bundles, 1 + replicates, 6, 16), the fit first, and each voxel's number of samples."""
+    size = len(scheme)
+    tensors, samples = allocate(len(signals), 1 + len(plan.picks), 6), allocate(len(signals))
+    work = (
+        allocate(7, size),
+        allocate(3 * size),
+        allocate(size, 6),
+        allocate(2 * size, 6),
+        np.empty(2 * size, np.uint16),
+    )
+    _replicate(design_table(scheme), signals, weighted, constrained, *plan, *work, tensors, samples)
+    return tensors, samples
+
+
+@kernel
+def _replicate(
+    design: np.ndarray, signals: np.ndarray, weighted: bool, constrained: bool,
+    picks: np.ndarray, pooled: np.ndarray, borrows: np.ndarray, repeats: np.ndarray,
+    rows: np.ndarray, table_memory: np.ndarray, gain_memory: np.ndarray, term_memory: np.ndarray, columns: np.ndarray,
+    out: np.ndarray, samples: np.ndarray,
+) -> None:  # fmt: skip
+    work, table, gains, terms = view(rows), view(table_memory), view(gain_memory), view(term_memory)
+    logs, present, weights, noise_weights, residuals, slack, has_own = (
+        work[0],
+        work[1],
+        work[2],
+        work[3],
+        work[4],
+        work[5],
+        work[6],
+    )
+    fit, normal, tensor = local(UNKNOWNS), local(PACKED), local(6)
+    for b in range(len(signals)):
+        take_logs(view(signals)[b], logs, present)
+        view(samples)[b] = count(present)
+        # The noise always comes from the weighted fit; the unweighted one then replaces fit and gains.
+        for stage in range(1 if weighted else 2):
+            regress(design, logs, present, stage == 0, weights, fit, normal)
+            if stage == 0:
+                for n in range(len(design)):
+                    noise_weights[n] = weights[n]
+                    residuals[n] = sqrt(weights[n]) * (logs[n] - predict(design, n, fit))
+            _find_gains(design, normal, weights, noise_weights, gains, slack)
+            if stage == 0:
+                _fill_pool(
+                    residuals, slack, pooled, residual_variance(design, logs, present, weights, fit), table
+                )
+                _fill_own(residuals, slack, borrows, repeats, table, has_own)
+        used = _collect_terms(gains, has_own, terms, columns)
+        if constrained:
+            constrain(fit, normal)
+        store(view(out)[b, 0], load(fit))
+        for r in range(len(picks)):
+            store(tensor, _perturbed(fit, terms, columns, used, table, picks[r]))
+            if constrained:
+                constrain(tensor, normal)
+            store(view(out)[b, 1 + r], load(tensor))
+
+
+@inline
+def _perturbed(
+    fit: Lanes, terms: Lanes, columns: np.ndarray, used: int, table: Lanes, picks: np.ndarray
+) -> Lanes:
+    tensor = local(6)
+    store(tensor, load(fit))
+    for term in range(used):
+        noise = table[picks[columns[term]]]
+        for p in range(6):
+            tensor[p] += terms[term, p] * noise
+    return load(tensor)
+
+
+@inline
+def _find_gains(
+    design: np.ndarray, normal: Lanes, weights: Lanes, noise_weights: Lanes, gains: Lanes, slack: Lanes
+) -> None:
+    """How the tensor answers a unit of each sample's noise, and 1 − leverage (0 for a missing sample)."""
+    factor, response = local(PACKED), local(UNKNOWNS)
+    factorise(normal, factor, UNKNOWNS)
+    for n in range(len(design)):
+        for p in range(UNKNOWNS):
+            response[p] = weights[n] * design[n, p]
+        solve(factor, response, UNKNOWNS)
+        slack[n] = where(weights[n] > 0.0, 1.0 - predict(design, n, response), 0.0)
+        for p in range(6):
+            gains[n, p] = response[p] / sqrt(maximum(noise_weights[n], 1e-30))
+
+
+@inline
+def _fill_pool(residuals: Lanes, slack: Lanes, pooled: np.ndarray, variance: Lanes, table: Lanes) -> None:
+    """Centred, with exactly the fit's variance. A sample that a voxel lacks repeats the one before it."""
+    latest, total, squares, members = as_lanes(np.nan), as_lanes(0.0), as_lanes(0.0), 0
+    for lap in range(2):
+        for n in range(len(residuals)):
+            if pooled[n]:
+                latest = where(slack[n] > MIN_SLACK, residuals[n] / sqrt(slack[n]), latest)
+                table[n] = latest
+                if lap:
+                    total, squares, members = total + latest, squares + latest * latest, members + 1
+    mean = total / members
+    scale = sqrt(variance / maximum(squares / members - mean * mean, 1e-30))
+    for n in range(len(residuals)):
+        table[n] = (table[n] - mean) * scale
+
+
+@inline
+def _fill_own(
+    residuals: Lanes, slack: Lanes, borrows: np.ndarray, repeats: np.ndarray, table: Lanes, has_own: Lanes
+) -> None:
+    """The leverage-corrected residual or, with repeats, the distance from the encoding's mean."""
+    size = len(residuals)
+    for n in range(size):
+        own, known = residuals[n] / sqrt(slack[n]), slack[n] > MIN_SLACK
+        if len(repeats):
+            total, members = as_lanes(0.0), 0
+            for other in range(size):
+                if repeats[other] == repeats[n]:
+                    total, members, known = (
+                        total + residuals[other],
+                        members + 1,
+                        known & (slack[other] > MIN_SLACK),
+                    )
+            own = residuals[n] - total / members
+        has_own[n] = where(known, 0.0 if borrows[n] else 1.0, 0.0)
+        table[size + n], table[2 * size + n] = where(known, own, 0.0), where(known, -own, 0.0)
+
+
+@inline
+def _collect_terms(gains: Lanes, has_own: Lanes, terms: Lanes, columns: np.ndarray) -> int:
+    """List the columns of picks that any of the 16 voxels uses, with their gains. Return how many."""
+    used, size = 0, len(has_own)
+    for column in range(2 * size):
+        share = 1.0 - has_own[column] if column < size else has_own[column - size]
+        if any_lane(share > 0.0):
+            for p in range(6):
+                terms[used, p] = share * gains[column % size, p]
+            columns[used] = column
+            used += 1
+    return used

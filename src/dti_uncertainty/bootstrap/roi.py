@@ -1,0 +1,104 @@
+"""The ROI bootstrap (Pieciak, "Bootstrap uncertainty estimation of canine cardiac fibers…", section 2.4).
+
+For each volume, a replicate takes the value of the voxel or of one of its four in-plane neighbours, and
+is then fitted from scratch.
+"""
+
+import numpy as np
+
+from ..core.blocks import Block
+from ..core.scan import Scan
+from ..core.scheme import UNKNOWNS
+from ..lanes import Lanes, allocate, as_lanes, bundle, inline, kernel, local, log, view, where
+from ..tensor.algebra import load, store
+from ..tensor.constraint import constrain
+from ..tensor.regression import PACKED, design_table, is_sample, regress, take_logs
+
+OFFSETS = ((0, 0), (-1, 0), (1, 0), (0, -1), (0, 1))
+POOL = len(OFFSETS)
+# Between two neighbouring edges, ⌊u × size⌋ is constant for every size of pool. So one pick of an
+# interval is a fair draw in all 16 voxels, however many neighbours each has.
+EDGES = np.unique([part / size for size in range(1, POOL + 1) for part in range(size + 1)])
+MIDDLES = (EDGES[1:] + EDGES[:-1]) / 2
+
+
+def plan(uniforms: np.ndarray) -> np.ndarray:
+    """Turn uniform numbers (replicates, N) into intervals."""
+    return np.ascontiguousarray(np.searchsorted(EDGES, uniforms, side="right") - 1, np.uint8)
+
+
+def replicate(
+    scan: Scan, block: Block, allowed: np.ndarray, picks: np.ndarray, weighted: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Tensors (bundles, 1 + replicates, 6, 16), the voxel's own fit first, and the size of each pool.
+
+    `allowed` marks the voxels of the block's slice that may serve as neighbours.
+    """
+    i, j = np.array(OFFSETS).T[:, :, None] + np.array([block.i, block.j])[:, None]
+    inside = (i >= 0) & (i < scan.shape[0]) & (j >= 0) & (j < scan.shape[1])
+    i, j = i * inside, j * inside
+    inside &= allowed[i, j]
+    signals = np.where(inside, scan.signals(block.k, i, j), np.float32(np.nan))
+    size, pool = len(signals), bundle(signals.reshape(-1, block.size), fill=1.0)
+    tensors = allocate(len(pool), 1 + len(picks), 6)
+    work = allocate(4, size), allocate(size, len(MIDDLES))
+    _replicate(
+        design_table(scan.schemes[block.k]),
+        pool.reshape(len(pool), size, POOL, -1),
+        weighted,
+        picks,
+        *work,
+        tensors,
+    )
+    return tensors, (signals > 0).any(axis=0).sum(axis=0)
+
+
+@kernel
+def _replicate(
+    design: np.ndarray,
+    pools: np.ndarray,
+    weighted: bool,
+    picks: np.ndarray,
+    rows: np.ndarray,
+    table_memory: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    logs, present, weights, own, table = (
+        view(rows)[0],
+        view(rows)[1],
+        view(rows)[2],
+        view(rows)[3],
+        view(table_memory),
+    )
+    fit, normal = local(UNKNOWNS), local(PACKED)
+    for b in range(len(pools)):
+        pool = view(pools)[b]
+        for n in range(len(design)):
+            own[n] = pool[n, 0]
+        peak = take_logs(own, logs, present)
+        for r in range(1 + len(picks)):
+            if r == 1:
+                _fill_table(pool, peak, table, present)
+            if r > 0:
+                for n in range(len(design)):
+                    logs[n] = table[n, picks[r - 1, n]]
+            regress(design, logs, present, weighted, weights, fit, normal)
+            constrain(fit, normal)
+            store(view(out)[b, r], load(fit))
+
+
+@inline
+def _fill_table(pool: Lanes, peak: Lanes, table: Lanes, present: Lanes) -> None:
+    """For each volume and interval, the log of the pool's member that the interval picks."""
+    for n in range(len(pool)):
+        size = as_lanes(0.0)
+        for member in range(POOL):
+            size += where(is_sample(pool[n, member]), 1.0, 0.0)
+        present[n] = where(size > 0.0, 1.0, 0.0)
+        for interval in range(len(MIDDLES)):
+            chosen, passed = peak, as_lanes(0.0)
+            for member in range(POOL):
+                usable = is_sample(pool[n, member])
+                chosen = where(usable & (passed < size * MIDDLES[interval]), pool[n, member], chosen)
+                passed += where(usable, 1.0, 0.0)
+            table[n, interval] = log(chosen / peak)

@@ -1,0 +1,91 @@
+"""Rows of estimates with their standard errors and 95% intervals."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..core.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RANGES = {"md": (0, np.inf), "fa": (0, 1), "abs_e2a": (0, 90)}
+
+
+def t_factor(freedom: np.ndarray | float) -> np.ndarray:
+    """How many standard errors reach the end of a 95% interval: Student's t."""
+    from scipy.special import stdtrit
+
+    return stdtrit(freedom, 0.975)
+
+
+def interval(metric: str, estimate: Any, half_width: Any) -> tuple[Any, Any]:
+    """Estimate ± half-width, held to the values that the metric can take."""
+    low, high = RANGES.get(metric, (-np.inf, np.inf))
+    return np.clip(estimate - half_width, low, high), np.clip(estimate + half_width, low, high)
+
+
+class Rows:
+    """Collects a long table, and the replicates of each row."""
+
+    def __init__(self, replicates: int) -> None:
+        self._rows: list[dict[str, Any]] = []
+        self._replicates: list[np.ndarray] = []
+        self._count = replicates
+
+    def add(
+        self,
+        place: dict[str, Any],
+        metric: str,
+        draws: np.ndarray,
+        freedom: float,
+        debias: bool = False,
+        **more: Any,
+    ) -> None:
+        """`draws` is the estimate, then its replicates if it has any. `debias` subtracts their bias."""
+        raw = float(draws[0])
+        known = len(draws) > 1 and np.isfinite(freedom)
+        replicates = draws[1:].astype(float) if known else np.full(self._count, np.nan)
+        bias, se = replicates.mean() - raw, replicates.std(ddof=1)
+        estimate = max(raw - bias, 0.0) if debias and known else raw
+        low, high = interval(metric, estimate, t_factor(freedom) * se)
+        numbers = {"estimate": estimate, "se": se, "low": low, "high": high}
+        self._rows.append(
+            {**place, "metric": metric, **numbers, **more, "raw": raw, "noise_bias": bias, "dof": freedom}
+        )
+        self._replicates.append(replicates)
+
+    def finish(self) -> tuple["pd.DataFrame", np.ndarray]:
+        import pandas as pd
+
+        return pd.DataFrame(self._rows), np.array(self._replicates, np.float32)
+
+
+def difference(
+    table: "pd.DataFrame", replicates: np.ndarray, first: dict[str, Any], second: dict[str, Any]
+) -> "pd.DataFrame":
+    """First place − second place, for each metric with an interval. Replicates pair up, as they share draws."""
+    rows = Rows(replicates.shape[1])
+    chosen = []
+    for place in (first, second):
+        matching = table[(table[list(place)] == list(place.values())).all(axis=1) & table.estimate.notna()]
+        if matching.empty:
+            raise InputError(
+                f"There is no result for {', '.join(f'{key} {value}' for key, value in place.items())}."
+            )
+        chosen.append(dict(zip(matching.metric, matching.index, strict=True)))
+    for metric, a in chosen[0].items():
+        b = chosen[1].get(metric)
+        if b is None or not np.isfinite(table.se[[a, b]]).all():
+            continue
+        change = table.estimate[a] - table.estimate[b]
+        if metric == "helix_angle":
+            change = (change + 90) % 180 - 90
+        paired = replicates[a].astype(float) - replicates[b]
+        rows.add({}, f"{metric}_difference", np.append(change, paired), min(table.dof[a], table.dof[b]))
+    result = rows.finish()[0]
+    if result.empty:
+        raise InputError("These places have no intervals to compare.")
+    return result.assign(metric=result.metric.str.removesuffix("_difference")).drop(
+        columns=["raw", "noise_bias"]
+    )

@@ -1,0 +1,65 @@
+"""How well the frame clean-up does against a phantom's truth. The benchmark prints the same measures."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dti_uncertainty.bootstrap.mask import bootstrap_maps
+from dti_uncertainty.cardiac.frames import prepare_frames
+from dti_uncertainty.core.blocks import Control
+from dti_uncertainty.core.settings import BootstrapSettings, FitSettings, HeartSettings
+from dti_uncertainty.phantoms.motion import moving_heart
+from dti_uncertainty.tensor.maps import fit_maps
+
+ONE_THREAD = Control(threads=1)
+SURROUNDINGS = {
+    "plain": {},
+    "bright blood": {"blood": 2.0},
+    "still chest wall": {"chest": 1.5},
+    "blood and chest wall": {"blood": 2.0, "chest": 1.5},
+}
+
+
+def prepare(scan, wall, decisions=None, **settings):
+    """With the heart workflow's defaults."""
+    return prepare_frames(scan, wall, HeartSettings(**settings), decisions or {}, ONE_THREAD)
+
+
+def with_data(scan, data):
+    return replace(scan, data=np.asfortranarray(data, np.float32))
+
+
+def segment_errors(scan, heart):
+    """The worst segment's relative difference in MD, and its difference in FA, from the still scan."""
+    labels = heart.segments[heart.wall] - 1
+
+    def means(of):
+        maps = fit_maps(of, heart.segments, FitSettings(), ONE_THREAD).maps
+        return [np.bincount(labels, maps[name][heart.wall]) / np.bincount(labels) for name in ("md", "fa")]
+
+    (md, fa), (still_md, still_fa) = means(scan), means(heart.still)
+    return abs(md / still_md - 1).max(), abs(fa - still_fa).max()
+
+
+def shift_error(prepared, heart):
+    """The root mean square along each axis, in voxels, over the sound frames."""
+    return np.sqrt(np.mean((prepared.shifts - heart.shifts)[~heart.corrupted] ** 2))
+
+
+def verdicts(seeds, **options):
+    """Whether each corrupted frame, and each clean one, was rejected."""
+    hearts = [moving_heart(seed=seed, **options) for seed in seeds]
+    rejected = np.array([prepare(heart.scan, heart.wall).rejected for heart in hearts])
+    corrupted = np.array([heart.corrupted for heart in hearts])
+    return rejected[corrupted], rejected[~corrupted]
+
+
+def error_over_spread(scans, wall):
+    """For MD and FA: the wall's mean bootstrap standard error, over the mean SD between repeated scans."""
+    settings = BootstrapSettings(replicates=200)
+    runs = [bootstrap_maps(scan, wall.astype(np.int32), settings, ONE_THREAD).maps for scan in scans]
+    ratios = []
+    for name in ("md", "fa"):
+        estimates, errors = (np.array([maps[key][wall] for maps in runs]) for key in (name, f"{name}_se"))
+        ratios.append(errors.mean() / estimates.std(axis=0, ddof=1).mean())
+    return np.array(ratios)
