@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -34,12 +34,15 @@ class Control:
         Called once with the output maps, which then fill in as blocks finish.
     cancel
         Set it from any thread, and the work raises `CancelledError`.
+    memory
+        Where a run may keep work that the next can reuse, such as posteriors when only the protocol changes.
     """
 
     threads: int | None = None
     progress: Callable[[int, int], None] = lambda done, total: None
     preview: Callable[[dict[str, np.ndarray]], None] = lambda maps: None
     cancel: threading.Event = field(default_factory=threading.Event)
+    memory: dict[str, Any] | None = None
 
     def check(self) -> None:
         if self.cancel.is_set():

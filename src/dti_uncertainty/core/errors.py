@@ -23,5 +23,9 @@ class SeveralSeriesError(InputError):
         self.choices = tuple(choices)
 
 
+class ExistingResultsError(InputError):
+    """A folder holds results, which are replaced only on request."""
+
+
 class CancelledError(Exception):
     """The user stopped the work."""

@@ -53,7 +53,8 @@ METRICS = {
     "bias": Metric(
         "Bias with noise",
         "%",
-        "The same difference as two new scans would read it in one voxel, their noise included.",
+        "The same difference as two new scans would read it, their noise included. For a region it is "
+        "the mean over voxels, and the interval covers only this scan's noise.",
     ),
     "mean_abs_bias": Metric(
         "Mean |bias|",
@@ -72,6 +73,8 @@ METRICS = {
         1,
         2,
     ),
+    "depth": Metric("Wall depth", "", "From 0 at the endocardium to 1 at the epicardium.", 1, 2),
+    "pool": Metric("Pool size", "", "How many voxels the ROI bootstrap drew from.", 1, 0),
     "ess": Metric(
         "Effective draws", "", "The smallest effective sample size among the eight parameters.", 1, 0
     ),

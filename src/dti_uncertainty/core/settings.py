@@ -12,6 +12,8 @@ METHODS = {
     "wild": "noise that differs between volumes",
     "repetition": "noise, with no model assumed",
 }
+FIGURE_FORMATS = ("svg", "pdf", "png")
+DEFAULT_FIGURES = ("svg", "png")
 PRESETS = (
     "orthogonal",
     "tetrahedral",
@@ -153,3 +155,13 @@ class BiasSettings(Settings):
         "Posterior draws in each voxel, rounded up to a multiple of 160.",
         limits=(2000, 40_000),
     )
+
+
+# Each analysis, by the name of its command.
+SETTINGS: dict[str, type[Settings]] = {
+    "fit": FitSettings,
+    "points": PointSettings,
+    "bootstrap": BootstrapSettings,
+    "heart": HeartSettings,
+    "bias": BiasSettings,
+}

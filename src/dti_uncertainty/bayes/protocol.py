@@ -1,0 +1,120 @@
+"""The protocols to compare, and the ADC that a scanner would compute from each."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..core.errors import InputError
+from ..core.presets import DIRECTIONS, scheme_of
+from ..core.scan import unit_axes
+from ..core.scheme import Scheme
+from ..core.settings import BiasSettings
+
+MAX_IMAGES = 5000  # in one protocol, averages included
+FRAME_NAMES = {"ras": "RAS", "lps": "LPS", "image": "image axes"}
+
+
+@dataclass(frozen=True, eq=False)
+class Protocol:
+    """Distinct encodings in scanner RAS, the magnitude images averaged for each, and their relative SNR."""
+
+    name: str
+    scheme: Scheme
+    averages: np.ndarray
+    snr: float = 1.0
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """w, such that ADC = w · log S in 10⁻³ mm²/s: a straight line through the shells' geometric means."""
+        shells = self.scheme.shells
+        sizes = np.bincount(shells)
+        b = np.bincount(shells, self.scheme.bvals) / sizes * 1e-3
+        return (-(b - b.mean()) / ((b - b.mean()) ** 2).sum() / sizes)[shells]
+
+    @property
+    def contrast(self) -> np.ndarray:
+        """c, such that ADC = c · D when there is no noise."""
+        return self.weights @ self.scheme.design[:, :6]
+
+    def along(self, direction: np.ndarray) -> "Protocol":
+        """The same b-values with one direction."""
+        return replace(self, scheme=Scheme(self.scheme.bvals, np.tile(direction, (len(self.scheme), 1))))
+
+
+def to_scanner(directions: np.ndarray | list, frame: str, affine: np.ndarray) -> np.ndarray:
+    """Unit vectors in scanner RAS, of directions (N, 3) in a named frame."""
+    axes = {"ras": np.eye(3), "lps": np.diag([-1.0, -1.0, 1.0]), "image": unit_axes(affine)}[frame]
+    vectors = np.asarray(directions, float) @ axes.T
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def names_a_file(text: str) -> bool:
+    """Whether a protocol's text is neither a preset nor typed numbers."""
+    return text.strip().lower() not in DIRECTIONS and not re.fullmatch(r"[\d\s.,;()\[\]eE+\-−]*", text)
+
+
+def _numbers(text: str) -> list[float]:
+    try:
+        numbers = [float(word) for word in re.findall(r"[^\s,;()\[\]]+", text.replace("−", "-"))]
+    except ValueError:
+        return []
+    return numbers if np.isfinite(numbers).all() else []
+
+
+def _typed_directions(text: str) -> list[list[float]]:
+    rows = [_numbers(part) for part in text.split(";") if part.strip()]
+    if rows and all(len(row) == 1 for row in rows):
+        rows = [[row[0] for row in rows]]
+    if not rows or not all(len(row) == 3 and any(row) for row in rows):
+        raise InputError(
+            f"{text!r} is not a direction. Type three numbers that are not all zero, as in 1,-0.5,1, "
+            f"or choose one of {', '.join(DIRECTIONS)}."
+        )
+    return rows
+
+
+def _typed_b_values(text: str) -> np.ndarray:
+    b_values = np.unique(_numbers(text))
+    if not len(b_values) or b_values[0] < 0 or not 15 <= b_values[-1] <= 100_000:
+        raise InputError(f"{text!r} is not a list of b-values. Give them in s/mm², as in 50,600,900.")
+    return b_values
+
+
+def protocol_of(name: str, scheme: Scheme, averages: int = 1, snr: float = 1.0) -> Protocol:
+    """Repeated encodings count as averages, as a scanner takes them."""
+    if scheme.shells.max() == 0:
+        raise InputError(f"The protocol {name} has one b-value, which gives no ADC. Give at least two.")
+    if len(scheme) * averages > MAX_IMAGES:
+        raise InputError(f"The protocol {name} has over {MAX_IMAGES:,} images. Use fewer averages.")
+    _, first, repeats = np.unique(scheme.repeats, return_index=True, return_counts=True)
+    bvals = np.bincount(scheme.repeats, scheme.bvals) / repeats
+    return Protocol(name, Scheme(bvals, scheme.bvecs[first]), repeats * averages, snr)
+
+
+def protocols_of(
+    settings: BiasSettings, affine: np.ndarray, from_files: Mapping[str, Scheme]
+) -> tuple[Protocol, Protocol]:
+    """The reference and the candidate. `from_files` holds the schemes of settings that name a file."""
+
+    def build(role: str, b_values: str, averages: int, snr: float) -> Protocol:
+        text = getattr(settings, role).strip()
+        if role in from_files:
+            return protocol_of(text, from_files[role], averages, snr)
+        directions = DIRECTIONS.get(text.lower()) or _typed_directions(text)
+        typed = " ".join("({:g},{:g},{:g})".format(*row) for row in directions)
+        name = text.lower() if text.lower() in DIRECTIONS and len(directions) > 1 else typed
+        scheme = scheme_of(to_scanner(directions, settings.frame, affine), _typed_b_values(b_values))
+        return protocol_of(f"{name} {FRAME_NAMES[settings.frame]}", scheme, averages, snr)
+
+    return (
+        build("reference", settings.reference_b_values, settings.reference_averages, settings.reference_snr),
+        build("direction", settings.b_values, settings.averages, settings.snr),
+    )
+
+
+def systematic_bias(tensors: np.ndarray, reference: Protocol, candidate: Protocol) -> np.ndarray:
+    """100 × (reference ADC − candidate ADC) / MD, of tensors (..., 6)."""
+    return 100 * tensors @ (reference.contrast - candidate.contrast) / tensors[..., :3].mean(axis=-1)

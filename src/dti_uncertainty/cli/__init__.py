@@ -1,0 +1,42 @@
+"""The `dti-uncertainty` command. Each subcommand imports what it needs, so that `--help` is quick."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from ..core.errors import InputError
+from . import analyses, folders, viewing
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        """A refusal is one message, with no traceback."""
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(
+                errors="replace"
+            )  # units and names may not exist in the console's encoding
+        try:
+            return super().invoke(context)
+        except InputError as error:
+            raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise click.ClickException(f"{error}. Earlier results are unchanged.") from None
+        except MemoryError:
+            raise click.ClickException("The memory ran out. Use a smaller mask, or fewer threads.") from None
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[*viewing.COMMANDS, *analyses.COMMANDS, *folders.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
+)
+@click.version_option(package_name="napari-dti-uncertainty")
+def main() -> None:
+    """Error bars for diffusion tensor MRI. SCAN is a NIfTI or NRRD file, or a DICOM or BIDS folder."""

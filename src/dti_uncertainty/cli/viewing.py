@@ -1,0 +1,62 @@
+"""The commands that open napari."""
+
+import os
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..core.errors import InputError
+from .options import PATH, gradient_options, output_options, progress_bar, take_scan
+
+
+def _obstacle() -> str | None:
+    """Why no window can open, if none can."""
+    if not any(map(find_spec, ("PyQt6", "PySide6", "PyQt5"))):
+        return "napari has no Qt binding; install this package with the extra `all`"
+    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        return "there is no display"
+    return None
+
+
+@click.command()
+@click.argument("scan", nargs=-1, type=PATH)
+@gradient_options
+def view(**options: Any) -> None:
+    """Open napari with the widgets docked, on a scan or a saved analysis."""
+    if obstacle := _obstacle():
+        raise InputError(f"The viewer cannot open: {obstacle}. The other commands need no window.")
+    from ..viewer.hooks import is_saved_analysis
+    from ..widgets.window import show_window
+
+    if all(map(is_saved_analysis, options["scan"])):
+        show_window(analyses=options["scan"])
+    else:
+        show_window(take_scan(options))
+
+
+@click.command()
+@click.option("--no-viewer", is_flag=True, help="Only write the results.")
+@output_options("demo-results")
+def demo(no_viewer: bool, out: Path, overwrite: bool, threads: int | None) -> None:
+    """Run every analysis on the synthetic samples, then show them in napari."""
+    from ..study.samples import run_demo
+
+    click.echo("Analysing the synthetic samples. The first run also compiles, which takes a minute or two.")
+    with progress_bar(threads) as control:
+        for folder in run_demo(out, overwrite, control):
+            click.echo(f"Saved {folder / 'report.html'}")
+    if no_viewer:
+        return
+    if obstacle := _obstacle():
+        click.echo(f"The viewer stays closed: {obstacle}.")
+        return
+    from ..widgets.window import show_window
+
+    click.echo(f"Opening the heart. For the ADC bias, drop {out / 'bias'} on the window.")
+    show_window(analyses=[out / "points", out / "heart"])
+
+
+COMMANDS = [view, demo]

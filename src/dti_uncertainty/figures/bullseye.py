@@ -1,0 +1,140 @@
+"""Bull's-eyes of the 17 segments, seen from the apex: anterior at the top, the septum on the left."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import PatchCollection
+from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.figure import Figure
+from matplotlib.patches import Wedge
+from matplotlib.ticker import MaxNLocator
+
+from ..cardiac.segments import CAP, SEGMENTS, segment_at
+from .colours import ERROR, SIGNED, Look, look_of
+from .style import NORMAL, SMALL, set_height
+
+RADII = (1.0, 0.735, 0.47, 0.2, 0.0)  # the edges of the basal, mid and apical rings and the cap
+MISSING = "#b5b5b5"
+Values = Mapping[tuple[int, str], float]
+
+
+def _ring(number: int, layer: str) -> tuple[float, float]:
+    """Inner and outer radius. The endocardium is the inner half."""
+    outer, inner = RADII[SEGMENTS[number].level :][:2]
+    middle = (inner + outer) / 2
+    return {"wall": (inner, outer), "endo": (inner, middle), "epi": (middle, outer)}[layer]
+
+
+def _places(split: bool) -> list[tuple[int, str]]:
+    return [(n, layer) for n in SEGMENTS for layer in (("endo", "epi") if split and n != CAP else ("wall",))]
+
+
+def place_under(x: float, y: float, split: bool) -> tuple[int, str] | None:
+    """The segment and layer at a position in a bull's-eye's axes."""
+    radius = float(np.hypot(x, y))
+    if radius >= RADII[0]:
+        return None
+    number = int(segment_at(sum(radius < edge for edge in RADII[1:]), np.degrees(np.arctan2(y, x))))
+    return next(place for place in _places(split) if place[0] == number and radius < _ring(*place)[1])
+
+
+def values_of(table: pd.DataFrame, metric: str, column: str, split: bool) -> Values:
+    """From a table with `segment` and `layer`: whole walls, or if `split` their two halves."""
+    rows = table[table.metric == metric]
+    known = dict(zip(zip(rows.segment, rows.layer, strict=True), rows[column], strict=True))
+    return {place: known.get(place, np.nan) for place in _places(split)}
+
+
+def limits_of(values: Sequence[float], look: Look) -> tuple[float, float]:
+    finite = np.array([value for value in values if np.isfinite(value)]) * look.metric.scale
+    if look.colours is SIGNED or not len(finite) or not np.ptp(finite):
+        return look.limits(np.array(values))
+    return 0.0 if look.colours is ERROR else finite.min(), finite.max()
+
+
+def draw_bullseye(
+    axes: Axes, values: Values, look: Look, title: str, limits: tuple[float, float] | None = None
+) -> None:
+    """One disc with its numbers and a colour bar. Missing segments are grey."""
+    colours = LinearSegmentedColormap.from_list("", look.colours).with_extremes(bad=MISSING)
+    scale = Normalize(*(limits or limits_of(list(values.values()), look)))
+    largest = np.nanmax([0, *map(abs, values.values())]) * look.metric.scale
+    digits = 3 if largest < 0.2 else 2 if largest < 3 else 1 if largest < 10 else 0
+    wedges = []
+    for (number, layer), value in values.items():
+        (inner, outer), (_, _, middle, width) = _ring(number, layer), SEGMENTS[number]
+        wedges.append(
+            Wedge(
+                (0, 0), outer, middle - width / 2, middle + width / 2, width=outer - inner if inner else None
+            )
+        )
+        if np.isfinite(value):
+            spot = np.exp(1j * np.radians(middle)) * (inner + outer) / 2 * (number != CAP)
+            is_light = np.dot(colours(scale(value * look.metric.scale))[:3], [0.3, 0.6, 0.1]) > 0.5
+            axes.text(
+                spot.real, spot.imag, look.metric._replace(digits=digits).show(value),
+                size=SMALL - 1 if layer == "wall" else SMALL - 1.5, color="#111111" if is_light else "white",
+                rotation=middle % 180 - 90, ha="center", va="center_baseline", rotation_mode="anchor", in_layout=False,
+            )  # fmt: skip
+    disc = PatchCollection(wedges, cmap=colours, norm=scale, edgecolor="white", linewidth=0.6)
+    disc.set_array(np.array(list(values.values())) * look.metric.scale)
+    axes.add_collection(disc)
+    for side, angle in (("anterior", 90), ("septal", 180), ("inferior", 270), ("lateral", 0)):
+        spot = 1.08 * np.exp(1j * np.radians(angle))
+        axes.text(
+            spot.real,
+            spot.imag,
+            side,
+            size=SMALL - 1,
+            rotation=90 * (angle % 180 == 0),
+            ha="center",
+            va="center",
+            in_layout=False,
+        )
+    axes.set(xlim=(-1.16, 1.16), ylim=(-1.5, 1.16), aspect="equal")
+    axes.set_axis_off()
+    axes.set_title(title, size=NORMAL, pad=2, y=1, parse_math=False)
+    bar = axes.figure.colorbar(
+        disc, axes.inset_axes((0.15, 0.075, 0.7, 0.035)), orientation="horizontal", ticks=MaxNLocator(3)
+    )
+    bar.ax.tick_params(labelsize=SMALL - 1, length=2, pad=1)
+    bar.ax.spines[:].set_visible(False)
+    bar.ax.set_in_layout(False)
+
+
+def draw_bullseyes(figure: Figure, table: pd.DataFrame, metrics: Sequence[str], split: bool) -> None:
+    """Values and their standard errors. With `split`, each ring's inner half is the endocardium."""
+    one = len(metrics) == 1
+    grid = figure.subplots(*((1, 2) if one else (2, len(metrics)))).reshape(2, -1)
+    set_height(
+        figure,
+        (1.25 * figure.get_figwidth() / 2) if one else 2.55 * figure.get_figwidth() / max(len(metrics), 2.4),
+    )
+    for metric, pair in zip(metrics, grid.T, strict=True):
+        for axes, column, look in zip(
+            pair, ("estimate", "se"), (look_of(metric), look_of(f"{metric}_se")), strict=True
+        ):
+            draw_bullseye(axes, values_of(table, metric, column, split), look, look.metric.label)
+    method = f"{table.method.iloc[0]} bootstrap at points; " if "method" in table else ""
+    if split:
+        figure.supxlabel(f"{method}inner half of each ring: endocardium", size=SMALL)
+
+
+def draw_group_bullseyes(figure: Figure, summary: pd.DataFrame, metric: str, split: bool) -> None:
+    """Each group's mean over its subjects, on one colour scale."""
+    look = look_of(metric)
+    groups = {
+        f"{name or 'all'} (n = {rows.subjects.max()})": values_of(rows, metric, "mean", split)
+        for name, rows in summary.groupby("group", sort=False)
+    }
+    limits = limits_of([value for values in groups.values() for value in values.values()], look)
+    columns = min(max(len(groups), 2), 3)
+    rows = -(-len(groups) // columns)
+    set_height(figure, 0.3 + 1.2 * rows * figure.get_figwidth() / max(columns, 2.4))
+    for number, (title, values) in enumerate(groups.items(), 1):
+        draw_bullseye(
+            figure.add_subplot(rows, min(columns, len(groups)), number), values, look, title, limits
+        )
+    figure.suptitle(f"{look.metric.label}: mean over subjects", size=NORMAL)

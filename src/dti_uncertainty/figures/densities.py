@@ -1,0 +1,93 @@
+"""Bootstrap densities of MD and FA at points: Pieciak's Figure 2, with a row for each place."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from ..cardiac.segments import SEGMENTS
+from ..core.metrics import METRICS
+from ..core.settings import METHODS
+from .colours import BLUE, GREEN, GREY, ORANGE, RED
+from .kernel_density import density_curve
+from .style import NORMAL, SMALL, name_rows, set_height, tidy
+from .tables import by_segment
+
+MAX_ROWS = 40
+SIGNIFICANCE = 0.05
+_LAYERS = {"endo": ("endocardium", RED), "epi": ("epicardium", GREEN), "wall": ("apex", GREY)}
+
+
+class _Ridges(NamedTuple):
+    table: pd.DataFrame  # with the columns `row` and `colour`
+    names: list[str]
+    legend: dict[str, str]
+
+
+def method_colours(table: pd.DataFrame) -> dict[str, str]:
+    return dict(zip(table.method.unique(), (ORANGE, BLUE), strict=False))
+
+
+def draw_point_densities(figure: Figure, table: pd.DataFrame, replicates: np.ndarray) -> None:
+    """A row for each point, with each method's density."""
+    colours = method_colours(table)
+    rows = np.arange(len(table)) // (2 * len(colours))
+    names = table.name[:: 2 * len(colours)].tolist()
+    ridges = table.assign(row=rows, colour=table.method.map(colours))[rows < MAX_ROWS]
+    legend = {f"{method}: {METHODS[method]}": colour for method, colour in colours.items()}
+    _draw(figure, _Ridges(ridges, names[:MAX_ROWS], legend), replicates)
+    if len(names) > MAX_ROWS:
+        figure.suptitle(f"The first {MAX_ROWS} of {len(names):,} points", size=NORMAL)
+
+
+def draw_segment_densities(figure: Figure, table: pd.DataFrame, replicates: np.ndarray) -> None:
+    """A row for each segment, with the endocardial and the epicardial point's density."""
+    table = by_segment(table)
+    numbers = sorted(table.segment.unique())
+    ridges = table.assign(
+        row=table.segment.map(numbers.index), colour=[_LAYERS[layer][1] for layer in table.layer]
+    )
+    legend = dict(_LAYERS[layer] for layer in _LAYERS if layer in set(table.layer))
+    _draw(figure, _Ridges(ridges, [f"{SEGMENTS[n].name} ({n})" for n in numbers], legend), replicates)
+    figure.suptitle(f"Densities of the {table.method.iloc[0]} bootstrap", size=NORMAL)
+
+
+def _draw(figure: Figure, ridges: _Ridges, replicates: np.ndarray) -> None:
+    set_height(figure, 1.5 + 0.3 * len(ridges.names))
+    for axes, metric in zip(figure.subplots(1, 2), ("md", "fa"), strict=True):
+        rows = ridges.table[(ridges.table.metric == metric) & ridges.table.se.notna()]
+        outlines, rejected = [], []
+        for row in rows.itertuples():
+            x, y = density_curve(replicates[row.Index] * METRICS[metric].scale)
+            x, y = x[y > 0.003 * y.max()], y[y > 0.003 * y.max()] / y.max()
+            outlines.append(np.column_stack([[x[0], *x, x[-1]], row.row + 0.4 - 0.85 * np.pad(y, 1)]))
+            if row.lilliefors_p < SIGNIFICANCE:
+                rejected.append((x[y.argmax()], row.row + 0.15, row.colour))
+        colours = list(rows.colour)
+        axes.add_collection(
+            PolyCollection(
+                outlines, facecolors=to_rgba_array(colours, 0.3), edgecolors=colours, linewidths=0.8
+            )
+        )
+        if rejected:
+            x, y, marked = zip(*rejected, strict=True)
+            axes.scatter(x, y, 14, list(marked), "x", linewidths=0.9)
+        axes.autoscale_view()
+        tidy(axes, METRICS[metric].label)
+        name_rows(axes, ridges.names)
+        axes.spines["left"].set_visible(False)
+        axes.grid(axis="x", color=GREY, alpha=0.25, linewidth=0.5)
+        if metric == "fa":
+            axes.set_yticks([])
+    keys = [Line2D([], [], color=colour, label=label) for label, colour in ridges.legend.items()]
+    keys.append(
+        Line2D(
+            [], [], color=GREY, marker="x", markersize=4, linestyle="", label="not normal (Lilliefors, 5%)"
+        )
+    )
+    columns = len(keys) if figure.get_figwidth() > 6 else 2
+    figure.legend(handles=keys, loc="outside lower center", ncols=columns, fontsize=SMALL, frameon=False)

@@ -1,0 +1,86 @@
+"""Forest plots: each label's estimate with its 95% interval."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..core.metrics import DIAGONAL_METRICS, METRICS
+from .colours import BLUE, GREEN, GREY, ORANGE, RED
+from .style import NORMAL, SMALL, name_rows, set_height, tidy
+
+MAX_ROWS = 40
+VERDICT_COLOURS = {"within": GREEN, "undecided": ORANGE, "beyond": RED}
+
+
+def _shown(figure: Figure, table: pd.DataFrame, sizes: pd.Series, what: str) -> dict[str, pd.DataFrame]:
+    """Each metric's rows, for as many labels as a page holds. `sizes` ranks them."""
+    regions = table.region[sizes.fillna(-1).nlargest(MAX_ROWS).index]
+    if len(sizes) > MAX_ROWS:
+        figure.suptitle(f"The {MAX_ROWS} of {len(sizes):,} labels with the {what}", size=NORMAL)
+    set_height(figure, 1.3 + 0.24 * len(regions))
+    return {str(metric): rows for metric, rows in table[table.region.isin(regions)].groupby("metric")}
+
+
+def _intervals(axes: Axes, rows: pd.DataFrame, colours: list[str] | str, scale: float = 1) -> None:
+    places = np.arange(len(rows))
+    axes.hlines(places, rows.low * scale, rows.high * scale, colors=colours, linewidth=1.6)
+    axes.scatter(rows.estimate * scale, places, 12, colours, "s", zorder=3)
+    name_rows(axes, [f"label {region}" for region in rows.region])
+
+
+def draw_region_forest(figure: Figure, table: pd.DataFrame) -> None:
+    shown = _shown(figure, table, table.voxels[table.metric == "md"], "most voxels")
+    for axes, metric in zip(figure.subplots(1, 2), ("md", "fa"), strict=True):
+        tidy(axes, f"{METRICS[metric].label}, 95% interval")
+        _intervals(axes, shown[metric], BLUE, METRICS[metric].scale)
+        axes.grid(axis="y", color=GREY, alpha=0.2, linewidth=0.5)
+        axes.tick_params(labelleft=metric == "md")
+
+
+def draw_bias_forest(figure: Figure, table: pd.DataFrame, tolerance: float) -> None:
+    """The candidate's verdict and, where there is room, what each cube diagonal would give."""
+    shown = _shown(figure, table, table.estimate[table.metric == "systematic_bias"].abs(), "largest bias")
+    rows, wide = shown["systematic_bias"], figure.get_figwidth() > 5
+    panels = figure.subplots(1, 1 + wide, squeeze=False)[0]
+    for axes in panels:
+        axes.axvspan(-tolerance, tolerance, color=GREY, alpha=0.2, linewidth=0)
+        axes.axvline(0, color=GREY, linewidth=0.6)
+    title = f"{rows.candidate.iloc[0]} against {rows.reference.iloc[0]}"
+    tidy(panels[0], f"Systematic bias (%), 95% interval; shaded: ±{tolerance:g}%", title=title)
+    colours = [VERDICT_COLOURS[verdict] for verdict in rows.verdict]
+    _intervals(panels[0], rows, colours)
+    for place, (verdict, colour) in enumerate(zip(rows.verdict, colours, strict=True)):
+        panels[0].text(
+            1.02,
+            place,
+            verdict,
+            color=colour,
+            size=SMALL,
+            va="center",
+            transform=panels[0].get_yaxis_transform(),
+        )
+    if wide:
+        tidy(panels[1], "Systematic bias (%)", title="Each cube diagonal as the candidate")
+        for metric, marker, colour in zip(
+            DIAGONAL_METRICS, "o^Dv", (BLUE, "#cc79a7", "black", "#8c6d31"), strict=True
+        ):
+            diagonal = shown[metric]
+            panels[1].plot(
+                diagonal.estimate,
+                range(len(rows)),
+                marker,
+                color=colour,
+                markersize=3.2,
+                label=diagonal.candidate.iloc[0],
+            )
+        name_rows(panels[1], [""] * len(rows))
+        panels[1].grid(axis="y", color=GREY, alpha=0.2, linewidth=0.5)
+        figure.legend(
+            loc="outside lower right",
+            ncols=4,
+            fontsize=SMALL,
+            frameon=False,
+            handletextpad=0,
+            columnspacing=0.8,
+        )

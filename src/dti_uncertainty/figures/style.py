@@ -1,0 +1,70 @@
+"""The look that all figures share, and their export. Nothing here uses pyplot, so any thread may draw."""
+
+from pathlib import Path
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.text import Text
+from matplotlib.ticker import MaxNLocator
+
+from ..core.errors import InputError
+from ..core.settings import FIGURE_FORMATS
+
+SMALL, NORMAL = 7, 8  # points
+PAGE_WIDTH = 7.2  # inches: two journal columns
+
+
+def new_figure() -> Figure:
+    return Figure((PAGE_WIDTH, 4), layout="constrained")
+
+
+def set_height(figure: Figure, inches: float) -> None:
+    """A figure on screen keeps the size of its widget."""
+    if not figure.canvas.required_interactive_framework:
+        figure.set_figheight(inches)
+
+
+def tidy(axes: Axes, x_label: str = "", y_label: str = "", title: str = "") -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.tick_params(labelsize=SMALL, length=2.5, width=0.6)
+    axes.set_xlabel(x_label, size=NORMAL)
+    axes.set_ylabel(y_label, size=NORMAL)
+    if title:
+        axes.set_title(title, size=NORMAL, parse_math=False, y=1)
+
+
+def name_rows(axes: Axes, names: list[str]) -> None:
+    """Rows from the top down. Users' names are plain text, and are cut if very long."""
+    short = [name if len(name) <= 26 else f"{name[:25]}…" for name in names]
+    axes.set_yticks(range(len(names)), short, parse_math=False)
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+
+
+def recolour(figure: Figure, paper: str, ink: str) -> None:
+    """For a themed window: what was drawn in plain black takes the ink's colour."""
+    figure.set_facecolor(paper)
+    for axes in figure.axes:
+        axes.set_facecolor(paper)
+        axes.tick_params(colors=ink)
+        axes.spines[:].set_color(ink)
+    for artist in figure.findobj(lambda artist: isinstance(artist, Text | Line2D)):
+        if isinstance(artist, Text | Line2D) and artist.get_color() == "black":
+            artist.set_color(ink)
+
+
+def save_figure(figure: Figure, *paths: Path) -> None:
+    """Text stays editable, and equal figures are equal files."""
+    for path in paths:
+        kind = path.suffix[1:].lower()
+        if kind not in FIGURE_FORMATS:
+            raise InputError(
+                f"{path.name}: figures are saved as {', '.join(FIGURE_FORMATS)}. Use one of these endings."
+            )
+        undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}[kind]
+        with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "0", "pdf.fonttype": 42}):
+            figure.savefig(path, dpi=300, metadata=undated)
+        figure.set_layout_engine("none")  # the first format's layout serves the rest

@@ -1,0 +1,87 @@
+"""Long tables of results, laid out for people to read."""
+
+import numpy as np
+import pandas as pd
+
+from ..cardiac.segments import CAP, LAYERS, SEGMENTS, place_of
+from ..core.metrics import DIAGONAL_METRICS, METRICS
+
+PLACE_COLUMNS = ("group", "name", "i", "j", "k", "method", "region", "segment", "layer")
+MARKED = 3  # of the largest standard errors in each column of the paper's table
+_HEADINGS = {"name": "point", "region": "label"}
+
+
+def by_segment(points: pd.DataFrame) -> pd.DataFrame:
+    """The first method's rows of points that are named for a segment, with `segment` and `layer`."""
+    rows = points[points.method == points.method.iloc[0]]
+    places = [place_of(name) or (0, "") for name in rows.name]
+    rows = rows.assign(segment=[place[0] for place in places], layer=[place[1] for place in places])
+    return rows[rows.segment > 0].drop_duplicates(["segment", "layer", "metric"])
+
+
+def plus_minus(metric: str, value: float, spread: float) -> str:
+    show = METRICS[metric].show
+    return f"{show(value)} ± {show(spread)}" if np.isfinite(spread) else show(value)
+
+
+def with_interval(metric: str, value: float, low: float, high: float) -> str:
+    show = METRICS[metric].show
+    return f"{show(value)} ({show(low)} to {show(high)})" if np.isfinite(low) else show(value)
+
+
+def readable(table: pd.DataFrame) -> pd.DataFrame:
+    """A row for each place and a column for each metric: ± SE for points, else with the 95% interval."""
+    keys = [column for column in PLACE_COLUMNS if column in table]
+    places: dict[tuple, dict[str, str]] = {}
+    for row in table.to_dict("records"):
+        metric = row["metric"]
+        cells = places.setdefault(tuple(row[key] for key in keys), {})
+        if not cells:
+            cells |= {_HEADINGS.get(key, key): str(row[key]) for key in keys if key not in ("i", "j", "k")}
+        if "method" in row and "se" in row:
+            cells[f"{METRICS[metric].label} ± SE"] = plus_minus(metric, row["estimate"], row["se"])
+        elif metric in DIAGONAL_METRICS and "candidate" in row:
+            cells[f"{row['candidate']} (%)"] = METRICS[metric].show(row["estimate"])
+        else:
+            cells[METRICS[metric].label] = with_interval(
+                metric, row.get("estimate", row.get("mean")), row["low"], row["high"]
+            )
+        if metric == "systematic_bias" and "verdict" in row:
+            cells["verdict"] = row["verdict"]
+    last = [column for column in ("voxels", "subjects") if column in table]
+    wide = pd.DataFrame(list(places.values())).fillna("")
+    firsts = table.drop_duplicates(keys)
+    if "i" in keys:
+        wide["i, j, k"] = [
+            f"{i:.4g}, {j:.4g}, {k:.4g}" for i, j, k in zip(firsts.i, firsts.j, firsts.k, strict=True)
+        ]
+    return wide.assign(**{column: [f"{count:,}" for count in firsts[column]] for column in last})
+
+
+def paper_table(points: pd.DataFrame) -> pd.DataFrame:
+    """Pieciak's Table 1: the replicates' mean ± SD by segment. A star marks each column's largest errors."""
+    rows = by_segment(points)
+    table = pd.DataFrame({"segment": {n: f"{n} {SEGMENTS[n].name}" for n in sorted(rows.segment.unique())}})
+    for metric in ("md", "fa"):
+        for layer in LAYERS:
+            column = rows[
+                (rows.metric == metric)
+                & ((rows.layer == layer) | ((rows.segment == CAP) & (layer == "endo")))
+            ]
+            largest = column.se.dropna().nlargest(min(MARKED, len(column) // 2)).index
+            table[f"{METRICS[metric].label}, {layer}"] = {
+                row.segment: plus_minus(metric, row.raw + np.nan_to_num(row.noise_bias), row.se)
+                + " *" * (row.Index in largest)
+                for row in column.itertuples()
+            }
+    return table.fillna("").reset_index(drop=True)
+
+
+def describe_difference(difference: pd.DataFrame) -> list[str]:
+    """A line for each metric of a comparison."""
+    return [
+        f"{METRICS[row.metric].label}: {with_interval(row.metric, row.estimate, row.low, row.high)}, "
+        + ("more than noise" if row.low > 0 or row.high < 0 else "within noise")
+        for row in difference.itertuples()
+        if row.metric not in DIAGONAL_METRICS
+    ]

@@ -1,0 +1,109 @@
+"""What a user adds to a scan: paint, points, landmarks, decisions on frames, and protocols from files."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from ..core.points import Point
+from ..core.scan import Scan
+from ..core.scheme import Scheme
+from ..io.maps import read_map, write_map, write_scheme
+from ..io.masks import load_mask
+from ..io.sheets import read_frame_decisions, read_landmarks, read_points, write_points
+
+Mask: TypeAlias = np.ndarray | str | Path
+Points: TypeAlias = Sequence[Point] | str | Path
+Decisions: TypeAlias = Mapping[tuple[int, int], bool] | str | Path
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """`decisions[slice, frame]` rejects (True) or restores a frame. `protocols` is by the setting's name."""
+
+    labels: np.ndarray | None = field(default=None, repr=False)
+    points: tuple[Point, ...] = ()
+    landmarks: tuple[Point, ...] = ()
+    decisions: Mapping[tuple[int, int], bool] = field(default_factory=dict)
+    protocols: Mapping[str, Scheme] = field(default_factory=dict)
+    notices: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.points or self.landmarks or self.decisions) or self.labels is not None
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for marks that give equal results."""
+        places = [
+            [(name, *map(float, place)) for name, *place in points]
+            for points in (self.points, self.landmarks)
+        ]
+        schemes = [
+            (role, scheme.bvals.tolist(), scheme.bvecs.tolist())
+            for role, scheme in sorted(self.protocols.items())
+        ]
+        digest = hashlib.sha256(repr((places, sorted(self.decisions.items()), schemes)).encode())
+        if self.labels is not None:
+            digest.update(np.ascontiguousarray(self.labels.T, np.int32).data)
+        return digest.hexdigest()
+
+
+def gather_marks(
+    scan: Scan,
+    mask: Mask | None = None,
+    points: Points | None = None,
+    landmarks: Points | None = None,
+    frames: Decisions | None = None,
+    mask_by_index: bool = False,
+) -> Marks:
+    """Each may be given in memory or as a file."""
+    labels, notices = load_mask(mask, scan, mask_by_index) if isinstance(mask, str | Path) else (mask, ())
+    return Marks(
+        labels,
+        read_points(points)
+        if isinstance(points, str | Path)
+        else tuple(Point(*point) for point in points or ()),
+        read_landmarks(landmarks)
+        if isinstance(landmarks, str | Path)
+        else tuple(Point(*point) for point in landmarks or ()),
+        read_frame_decisions(frames) if isinstance(frames, str | Path) else dict(frames or {}),
+        notices=tuple(notices),
+    )
+
+
+def write_marks(folder: Path, marks: Marks, affine: np.ndarray) -> None:
+    """In the formats that the commands read."""
+    folder.mkdir(exist_ok=True)
+    if marks.labels is not None:
+        write_map(folder / "mask.nii.gz", marks.labels, affine)
+    for name, points in (("points", marks.points), ("landmarks", marks.landmarks)):
+        if points:
+            write_points(folder / f"{name}.csv", points)
+    if marks.decisions:
+        rows = [f"{k},{frame},{rejected}\n" for (k, frame), rejected in sorted(marks.decisions.items())]
+        (folder / "frames.csv").write_text("".join(["slice,frame,rejected\n", *rows]), newline="")
+    for role, scheme in marks.protocols.items():
+        write_scheme(folder / f"{role}.b", scheme)
+
+
+def read_marks(files: Sequence[Path]) -> Marks:
+    """Undo `write_marks`."""
+    marks, protocols = Marks(), {}
+    for file in files:
+        match file.name:
+            case "mask.nii.gz":
+                marks = replace(marks, labels=np.asfortranarray(read_map(file), np.int32))
+            case "points.csv":
+                marks = replace(marks, points=read_points(file))
+            case "landmarks.csv":
+                marks = replace(marks, landmarks=read_points(file))
+            case "frames.csv":
+                marks = replace(marks, decisions=read_frame_decisions(file))
+            case "reference.b" | "direction.b":
+                table = np.loadtxt(file, ndmin=2)
+                protocols[file.stem] = Scheme(table[:, 3], table[:, :3])
+    return replace(marks, protocols=protocols)

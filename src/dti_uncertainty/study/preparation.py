@@ -1,0 +1,55 @@
+"""The step before every analysis: frames are cleaned up if asked, and otherwise checked for motion."""
+
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ..cardiac.frames import motion_notice, prepare_frames
+from ..core.blocks import Control
+from ..core.errors import InputError
+from ..core.result import Result
+from ..core.scan import Scan
+from ..core.settings import Settings
+from .marks import Marks
+
+CELL = 16  # voxels; motion is looked for in the cell of this size that holds a point
+SLICES = 3
+_seen_at_points: WeakKeyDictionary[Scan, dict[tuple[int, int, int], str | None]] = WeakKeyDictionary()
+
+
+def prepare(
+    scan: Scan, labels: np.ndarray | None, marks: Marks, settings: Settings, control: Control
+) -> tuple[Scan, Result]:
+    """The scan to analyse, with the table of frames or a notice of motion."""
+    tables = {}
+    if labels is None and (settings.align or settings.reject):
+        raise InputError(
+            "Frames are aligned and rejected by how the wall looks. Paint or load it as the mask."
+        )
+    if settings.align or settings.reject or marks.decisions:
+        wall = np.zeros(scan.shape, bool) if labels is None else labels
+        prepared = prepare_frames(scan, wall, settings, marks.decisions, control)
+        scan, tables = prepared.scan, {"frames": prepared.table()}
+    notice = None
+    if not (settings.align or settings.reject):
+        notice = (
+            _motion_at_points(scan, marks, control)
+            if marks.points or labels is None
+            else motion_notice(scan, labels, control)
+        )
+    return scan, Result(tables=tables, notices=(notice,) if notice else ())
+
+
+def _motion_at_points(scan: Scan, marks: Marks, control: Control) -> str | None:
+    """Remembered, since every click asks again."""
+    seen = _seen_at_points.setdefault(scan, {})
+    voxels = [point.voxel for point in marks.points if point.lies_in(scan.shape)]
+    firsts = {k: (i // CELL * CELL, j // CELL * CELL, k) for i, j, k in reversed(voxels)}
+    for i, j, k in list(firsts.values())[:SLICES]:
+        if (i, j, k) not in seen:
+            cell = np.zeros(scan.shape, bool, order="F")
+            cell[i : i + CELL, j : j + CELL, k] = True
+            seen[i, j, k] = motion_notice(scan, cell, control)
+        if seen[i, j, k]:
+            return seen[i, j, k]
+    return None
