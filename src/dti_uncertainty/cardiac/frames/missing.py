@@ -11,11 +11,11 @@ def is_missing(samples: np.ndarray) -> np.ndarray:
 
 def filled_in(frames: np.ndarray) -> np.ndarray:
     """Frames (N, X, Y) with each missing sample set to the mean of its present neighbours, or to zero."""
-    missing = is_missing(frames)
-    if not missing.any():
+    if frames.min() > 0 and frames.max() < np.inf:
         return frames
+    missing = is_missing(frames)
     filled = np.where(missing, np.float32(0), frames)
-    n, i, j = np.nonzero(missing & grown(~missing))
+    n, i, j = np.unravel_index(np.flatnonzero(missing & grown(~missing)), frames.shape)
     rows = np.clip(i + _BESIDE[:, :1], 0, frames.shape[1] - 1)
     columns = np.clip(j + _BESIDE[:, 1:], 0, frames.shape[2] - 1)
     beside = filled[n, rows, columns]

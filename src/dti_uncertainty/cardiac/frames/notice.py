@@ -6,16 +6,18 @@ from ...core.blocks import Control
 from ...core.scan import Scan
 from ...core.scheme import Scheme
 from .dropouts import find_dropouts
-from .offsets import measure_offsets
+from .search import MIN_JUMP, match_frames
 from .wall_signal import wall_signal
-from .window import Window, usable_frames
+from .window import UNMOVED, Window, usable_frames
 
 SLICES = 3
 MIN_WIDTH = 16  # voxels; a smaller image shows too little
 MIN_VOXELS = 100  # a smaller mask is judged with its surroundings
-EVIDENT_SHIFT = 0.5  # voxels
 EVIDENT_LOSS = 0.2
-OFFER = "Tick Align frames and Reject corrupted frames, or pass --align --reject, with the wall as the mask."
+NOTICE = (
+    "Some frames show motion or signal dropouts, which bias the results. "
+    "Tick Align frames and Reject corrupted frames, or pass --align --reject, with the wall as the mask."
+)
 
 
 def motion_notice(scan: Scan, mask: np.ndarray, control: Control) -> str | None:
@@ -23,17 +25,27 @@ def motion_notice(scan: Scan, mask: np.ndarray, control: Control) -> str | None:
     slices = np.flatnonzero(mask.any(axis=(0, 1)))
     if not len(slices) or min(scan.shape[:2]) < MIN_WIDTH:
         return None
-    for k in np.unique(slices[((np.arange(SLICES) + 0.5) / SLICES * len(slices)).astype(int)]):
+    sampled = np.unique(slices[((np.arange(SLICES) + 0.5) / SLICES * len(slices)).astype(int)])
+    spoilt = 0
+    for k in sampled:
         control.check()
-        if finding := _finding(Window.around(mask[:, :, k] != 0, usable_frames(scan, k)), scan.schemes[k]):
-            return f"Some frames of slice {k} {finding}, which biases the results. {OFFER}"
+        window, scheme = Window.around(mask[:, :, k] != 0, usable_frames(scan, k)), scan.schemes[k]
+        spoilt += np.count_nonzero(_shifted(window, scheme) | _darkened(window, scheme))
+        # One frame in several slices is a stray, whereas breathing and beating recur.
+        if spoilt >= min(len(sampled), 2):
+            return NOTICE
     return None
 
 
-def _finding(window: Window, scheme: Scheme) -> str | None:
-    unmoved = np.zeros((len(scheme), 2))
-    if measure_offsets(window, unmoved, scheme.shells).beyond(EVIDENT_SHIFT).any():
-        return "are shifted against the others"
+def _shifted(window: Window, scheme: Scheme) -> np.ndarray:
+    """Shifts in proportion to the gradient do not count: they come from eddy currents, not from motion."""
+    match = match_frames(window, UNMOVED)
+    eddy = np.column_stack([np.sqrt(scheme.bvals)[:, None] * scheme.bvecs, np.ones(len(scheme))])
+    motion = match.steps - eddy @ np.linalg.lstsq(eddy, match.steps)[0]
+    return match.jumped & (np.hypot(*motion.T) > MIN_JUMP)
+
+
+def _darkened(window: Window, scheme: Scheme) -> np.ndarray:
     region = window.wall if window.wall.sum() >= MIN_VOXELS else window.near
-    dropouts = find_dropouts(wall_signal(window.sample(unmoved), region, scheme), scheme)
-    return "lost signal" if (dropouts.loss[dropouts.corrupted] > EVIDENT_LOSS).any() else None
+    dropouts = find_dropouts(wall_signal(window.sample(UNMOVED), region, scheme), scheme)
+    return dropouts.corrupted & (dropouts.loss > EVIDENT_LOSS)

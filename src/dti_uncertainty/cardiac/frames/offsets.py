@@ -34,7 +34,7 @@ def measure_offsets(window: Window, shifts: np.ndarray, shells: np.ndarray) -> O
     """
     images = window.sample(shifts, margin=2)
     counted = window.near & window.in_view(shifts)
-    steps, scores = np.zeros_like(shifts), np.zeros(len(shifts))
+    steps, scores = np.zeros((len(shells), 2)), np.zeros(len(shells))
     for shell in np.unique(shells):
         inside = shells == shell
         if inside.sum() > 1 and counted.any():

@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .window import REACH
+from .window import REACH, Window
 
 NOISE_AREA = 4.0  # voxels over which the blur makes the edges' noise alike
 USUAL_SHIFT = 3.0  # voxels: the SD of a weak prior, which holds a frame that shows nothing in place
+MIN_JUMP = 0.6  # voxels; contrast alone can displace edges by less
+MIN_LOG_ODDS = 12.0
 
 
 class Match(NamedTuple):
@@ -16,21 +18,26 @@ class Match(NamedTuple):
     steps: np.ndarray
     log_odds: np.ndarray
 
+    @property
+    def jumped(self) -> np.ndarray:
+        """The frames that are surely out of place."""
+        return (self.log_odds > MIN_LOG_ODDS) & (np.hypot(*self.steps.T) > MIN_JUMP)
+
+
+def match_frames(window: Window, shifts: np.ndarray) -> Match:
+    """The steps that are left after undoing `shifts`."""
+    return match_edges(window.sample(shifts, REACH + 1), window.near, shifts)
+
 
 def match_edges(images: np.ndarray, near: np.ndarray, shifts: np.ndarray) -> Match:
     """Cross-correlate each frame's edges with the mean of the other frames' edges `near` the wall.
 
     `images` have a margin of `REACH` + 1 round `near`, and their `shifts` have been undone.
     """
-    from scipy import fft
-
     edges = _edges(images)
     own = edges[:, REACH:-REACH, REACH:-REACH] * near
     others = (own.sum(axis=0) - own) / (len(own) - 1)
-    lengths = [fft.next_fast_len(size) for size in edges.shape[1:]]
-    spectra = fft.fft2(edges, lengths) * fft.fft2(others, lengths).conj()
-    lags = 2 * REACH + 1
-    scores = fft.ifft(fft.ifft(spectra, axis=1)[:, :lags], axis=2)[..., :lags].real
+    scores = _correlation(edges, others)
 
     # As a likelihood: edges = gain × others + noise, with the gain and the noise taken at the best lag.
     best = np.maximum(scores.max(axis=(1, 2)), 0)
@@ -54,6 +61,19 @@ def _edges(images: np.ndarray) -> np.ndarray:
     edges = np.empty(squares.shape, np.complex64)
     edges.real, edges.imag = (along_i**2 - along_j**2) * scale, 2 * along_i * along_j * scale
     return edges
+
+
+def _correlation(edges: np.ndarray, template: np.ndarray) -> np.ndarray:
+    """At each lag within `REACH`. By numpy's FFT, as every analysis comes here and scipy's is slow to import."""
+    lengths = [size + -size % 8 for size in edges.shape[1:]]
+    padded = np.zeros((2, len(edges), *lengths), np.complex64)
+    for target, source in zip(padded, (edges, template), strict=True):
+        target[:, : source.shape[1], : source.shape[2]] = source
+    ours, theirs = np.fft.fft2(padded, norm="ortho", out=padded)
+    lags = 2 * REACH + 1
+    return (
+        np.fft.ifft(np.fft.ifft(ours * theirs.conj(), axis=1)[:, :lags])[..., :lags].real * padded[0, 0].size
+    )
 
 
 def _energy(edges: np.ndarray) -> np.ndarray:

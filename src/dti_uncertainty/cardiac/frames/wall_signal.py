@@ -12,14 +12,20 @@ DARKEST = 0.05  # of a voxel's typical signal in the shell; a log below that is 
 
 
 class WallSignal(NamedTuple):
-    """`logs` (N, voxels) at `places` (voxels, 2), relative to each voxel's mean in the frame's shell."""
+    """`logs` (N, voxels) at `places` (voxels, 2), relative to each voxel's mean in the frame's shell.
+
+    Attributes
+    ----------
+    brightness
+        (N): the shell's signal over the brightest shell's. A log's noise goes as 1 / this.
+    design
+        (N, terms), each row times its brightness.
+    """
 
     places: np.ndarray
     logs: np.ndarray
-    brightness: (
-        np.ndarray
-    )  # (N): the shell's signal over the brightest shell's; a log's noise goes as 1 / this
-    design: np.ndarray  # (N, terms), each row times its brightness
+    brightness: np.ndarray
+    design: np.ndarray
 
 
 def wall_signal(frames: np.ndarray, wall: np.ndarray, scheme: Scheme) -> WallSignal:
@@ -27,18 +33,22 @@ def wall_signal(frames: np.ndarray, wall: np.ndarray, scheme: Scheme) -> WallSig
     places = np.argwhere(wall)
     places = places[:: 1 + len(places) // MAX_VOXELS]
     samples = frames[:, places[:, 0], places[:, 1]].astype(float)
-    mostly_present = is_missing(samples).mean(axis=0) < 0.5
-    places, samples = places[mostly_present], samples[:, mostly_present]
     present = ~is_missing(samples)
+    kept = present.mean(axis=0) > 0.5
+    places, samples, present = places[kept], samples[:, kept], present[:, kept]
     in_shell = (scheme.shells[:, None] == np.unique(scheme.shells)).astype(float)
     typical = in_shell @ ((in_shell.T @ np.where(present, samples, 0)) / np.maximum(in_shell.T @ present, 1))
-    # A missing sample counts as typical: it is no evidence of a dropout, and no fit uses it.
-    ratios = np.divide(samples, typical, out=np.ones_like(samples), where=present)
+    logs = np.log(np.maximum(np.divide(samples, typical, out=np.ones_like(samples), where=present), DARKEST))
     levels = typical.sum(axis=1)
     brightness = np.maximum(levels / max(levels.max(), 1e-300), 0.02)
     # Each shell has its own S0, as blood, perfusion and the noise floor bend the decay.
     design = np.column_stack([scheme.design[:, :6], in_shell]) * brightness[:, None]
-    return WallSignal(places, np.log(np.maximum(ratios, DARKEST)), brightness, design)
+    if not present.all():
+        # A missing sample is no evidence of a dropout, so it takes its fitted value, unless the frame is blank.
+        blank = present.mean(axis=1) < 0.5
+        fitted = hat_matrix(design, ~blank) @ (logs * brightness[:, None]) / brightness[:, None]
+        logs = np.where(present, logs, np.where(blank[:, None], np.log(DARKEST), fitted))
+    return WallSignal(places, logs, brightness, design)
 
 
 def hat_matrix(design: np.ndarray, trusted: np.ndarray) -> np.ndarray:

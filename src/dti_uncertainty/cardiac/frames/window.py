@@ -1,6 +1,7 @@
 """The part of a slice in which motion is measured."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -13,6 +14,7 @@ MIN_AREA = 400  # voxels; a smaller wall takes a wider rim
 MAX_RIM = 12
 MAX_WIDTH = 56  # voxels; a wider wall is binned
 BLUR = 0.6  # voxels: the narrowest Gaussian that samples alike at every fraction of a voxel
+UNMOVED = np.zeros((1, 2))  # one shift for all frames, which is quicker to sample than one for each
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,7 @@ class Window:
                 near = grown(near)
         low, high = _bounds(near)
         # Scaled to about 1, so that products of samples fit float32 whatever the scanner's units.
-        crop = crop / max(crop.max(), np.finfo(np.float32).tiny)
+        crop = np.divide(crop, max(crop.max(), np.finfo(np.float32).tiny), order="C")
         return cls(crop, near[_box(low, high)], wall[_box(low, high)], low, binning)
 
     def sample(self, shifts: np.ndarray, margin: int = 0) -> np.ndarray:
@@ -91,5 +93,5 @@ def _box(low: np.ndarray, high: np.ndarray) -> tuple[slice, slice]:
 def _binned(images: np.ndarray, binning: int) -> np.ndarray:
     """Sums over squares of the last two axes."""
     x, y = np.array(images.shape[-2:]) // binning * binning
-    columns = np.add.reduce([images[..., start:y:binning] for start in range(binning)])
-    return np.add.reduce([columns[..., start:x:binning, :] for start in range(binning)])
+    columns = reduce(np.add, (images[..., start:y:binning] for start in range(binning)))
+    return reduce(np.add, (columns[..., start:x:binning, :] for start in range(binning)))
