@@ -3,7 +3,6 @@
 import argparse
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,36 +14,32 @@ from dti_uncertainty.phantoms.motion import moving_heart
 from dti_uncertainty.phantoms.signal import spiral_scheme
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "frames"))
-from frame_measures import SURROUNDINGS, error_over_spread, prepare, segment_errors, shift_error, verdicts
+import frame_measures as measures
+from frame_measures import BOTH, MILDEST, ONE_SLICE, SURROUNDINGS, prepare
 
 SEEDS = range(1000, 1020)
-BOTH = SURROUNDINGS["blood and chest wall"]
+REPEATS = 60
 HARDER = {
-    "both, shifts of SD 3": BOTH | {"shift": 3.0},
     "both, SNR 10": BOTH | {"snr": 10.0},
+    "both, shifts of SD 3": BOTH | {"shift": 3.0},
     "both, 31 frames with one b = 0": BOTH | {"scheme": spiral_scheme(30, 500)},
 }
 
 
 def timed(label, work):
-    start = time.perf_counter()
+    start, cpu = time.perf_counter(), time.process_time()
     work()
-    print(f"{label}: {time.perf_counter() - start:.3f} s")
+    print(f"{label:31} {time.perf_counter() - start:.3f} s ({time.process_time() - cpu:.3f} s of CPU)")
 
 
 def speed(threads):
     heart = moving_heart((128, 128, 5), scheme=spiral_scheme(14, 500, repeats=10), **BOTH)
-    control, settings = Control(threads), HeartSettings()
+    scan, wall, control, settings = heart.scan, heart.wall, Control(threads), HeartSettings()
     print(f"5 slices × 150 frames of 128×128, threads: {threads}")
-    timed("prepare, first call", lambda: prepare_frames(heart.scan, heart.wall, settings, {}, control))
-    timed(
-        "change one decision",
-        lambda: prepare_frames(heart.scan, heart.wall, settings, {(2, 9): True}, control),
-    )
-    timed(
-        "prepare a fresh scan", lambda: prepare_frames(replace(heart.scan), heart.wall, settings, {}, control)
-    )
-    timed("notice on the still twin", lambda: motion_notice(heart.still, heart.wall, control))
+    timed("prepare (target: 3 s)", lambda: prepare_frames(scan, wall, settings, {}, control))
+    timed("change one decision", lambda: prepare_frames(scan, wall, settings, {(2, 9): True}, control))
+    timed("notice", lambda: motion_notice(scan, wall, control))
+    timed("notice on the still twin", lambda: motion_notice(heart.still, wall, control))
 
 
 def segments():
@@ -54,46 +49,52 @@ def segments():
         for seed in SEEDS:
             heart = moving_heart(seed=seed, **options)
             prepared = prepare(heart.scan, heart.wall)
-            before, after = segment_errors(heart.scan, heart), segment_errors(prepared.scan, heart)
-            rows.append([*before, *after, shift_error(prepared, heart)])
+            before, after = (measures.segment_errors(scan, heart) for scan in (heart.scan, prepared.scan))
+            rows.append([*before, *after, measures.shift_error(prepared, heart)])
         usual, worst = np.median(rows, axis=0), np.max(rows, axis=0)
         print(
             f"{name:31} as it came MD {usual[0]:.0%}, FA {usual[1]:.2f}; prepared MD {usual[2]:.1%} "
-            f"({worst[2]:.1%}), FA {usual[3]:.3f} ({worst[3]:.3f}); shift error {usual[4]:.3f} voxels"
+            f"({worst[2]:.1%}), FA {usual[3]:.3f} ({worst[3]:.3f}); shift error {usual[4]:.2f} voxels"
         )
 
 
 def rejection():
-    mildest = {"dropout_depth": (0.3, 0.3), "dropout_extent": (0.25, 0.25)}
     print("\nRejected frames, with blood and chest wall; every dropout takes 30% from a quarter of the wall")
-    for name, options in (
-        {"both": BOTH, "both, 20% corrupted": BOTH | {"dropout_rate": 0.2}} | HARDER
-    ).items():
-        found, lost = verdicts(SEEDS, **options, **mildest)
+    for name, options in {
+        "SNR 20": {},
+        "SNR 10": {"snr": 10.0},
+        "20% corrupted": {"dropout_rate": 0.2},
+    }.items():
+        found, lost = measures.verdicts(
+            [moving_heart(seed=seed, **BOTH, **MILDEST, **options) for seed in SEEDS]
+        )
         print(f"{name:31} corrupted {found.sum()} of {found.size}, clean {lost.sum()} of {lost.size}")
 
 
 def standard_errors():
-    print("\nResidual bootstrap's standard error ÷ spread over 100 prepared scans of one slice")
-    motions = {"still": {"shift": 0, "dropout_rate": 0}, "moving": {}}
-    for motion, options in motions.items():
-        for name in ("plain", "blood and chest wall"):
-            hearts = [
-                moving_heart((72, 64, 1), seed=seed, **options, **SURROUNDINGS[name]) for seed in range(100)
-            ]
-            md, fa = error_over_spread([prepare(one.scan, one.wall).scan for one in hearts], hearts[0].wall)
-            print(f"{motion + ', ' + name:31} MD {md:.2f}, FA {fa:.2f}")
+    print(f"\nResidual bootstrap's standard error ÷ spread over {REPEATS} scans of one slice")
+    for name in ("plain", "blood and chest wall"):
+        still, wall = measures.still_repeats(REPEATS, **SURROUNDINGS[name])
+        moving = [moving_heart(ONE_SLICE, seed=seed, **SURROUNDINGS[name]).scan for seed in range(REPEATS)]
+        for kind, scans in {
+            "still": still,
+            "moving": moving,
+            "denoised": map(measures.denoised, still),
+        }.items():
+            md, fa = measures.error_over_spread([prepare(scan, wall).scan for scan in scans], wall)
+            print(f"{kind + ', ' + name:31} MD {md:.2f}, FA {fa:.2f}")
+
+
+def main(threads=2, speed_only=False):
+    speed(threads)
+    if not speed_only:
+        segments()
+        rejection()
+        standard_errors()
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument(
-        "--speed-only", action="store_true", help="skip the accuracy figures, which take minutes"
-    )
-    arguments = parser.parse_args()
-    speed(arguments.threads)
-    if not arguments.speed_only:
-        segments()
-        rejection()
-        standard_errors()
+    parser.add_argument("--speed-only", action="store_true", help="skip the accuracy, which takes minutes")
+    main(**vars(parser.parse_args()))

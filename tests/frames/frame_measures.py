@@ -8,7 +8,9 @@ from dti_uncertainty.bootstrap.mask import bootstrap_maps
 from dti_uncertainty.cardiac.frames import prepare_frames
 from dti_uncertainty.core.blocks import Control
 from dti_uncertainty.core.settings import BootstrapSettings, FitSettings, HeartSettings
+from dti_uncertainty.phantoms.heart import S0
 from dti_uncertainty.phantoms.motion import moving_heart
+from dti_uncertainty.phantoms.signal import add_noise
 from dti_uncertainty.tensor.maps import fit_maps
 
 ONE_THREAD = Control(threads=1)
@@ -18,6 +20,9 @@ SURROUNDINGS = {
     "still chest wall": {"chest": 1.5},
     "blood and chest wall": {"blood": 2.0, "chest": 1.5},
 }
+BOTH = SURROUNDINGS["blood and chest wall"]
+MILDEST = {"dropout_depth": (0.3, 0.3), "dropout_extent": (0.25, 0.25)}
+ONE_SLICE = (56, 48, 1)
 
 
 def prepare(scan, wall, decisions=None, **settings):
@@ -46,12 +51,25 @@ def shift_error(prepared, heart):
     return np.sqrt(np.mean((prepared.shifts - heart.shifts)[~heart.corrupted] ** 2))
 
 
-def verdicts(seeds, **options):
+def verdicts(hearts, **settings):
     """Whether each corrupted frame, and each clean one, was rejected."""
-    hearts = [moving_heart(seed=seed, **options) for seed in seeds]
-    rejected = np.array([prepare(heart.scan, heart.wall).rejected for heart in hearts])
+    rejected = np.array([prepare(heart.scan, heart.wall, **settings).rejected for heart in hearts])
     corrupted = np.array([heart.corrupted for heart in hearts])
     return rejected[corrupted], rejected[~corrupted]
+
+
+def still_repeats(count, **options):
+    """Scans of one still slice at SNR 20 that differ only by noise, and their wall."""
+    heart = moving_heart(ONE_SLICE, snr=np.inf, shift=0, dropout_rate=0, **options)
+    rng = np.random.default_rng(0)
+    return [with_data(heart.scan, add_noise(heart.scan.data, S0 / 20, rng)) for _ in range(count)], heart.wall
+
+
+def denoised(scan, components=12):
+    """Only the frames' first principal components, as PCA denoisers keep."""
+    voxels = scan.data.reshape(-1, scan.data.shape[3]).astype(float)
+    basis = np.linalg.eigh(voxels.T @ voxels)[1][:, -components:]
+    return with_data(scan, (voxels @ basis @ basis.T).reshape(scan.data.shape))
 
 
 def error_over_spread(scans, wall):

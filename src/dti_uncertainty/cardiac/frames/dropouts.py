@@ -8,7 +8,7 @@ from ...core.scheme import MAX_CONDITION, Scheme
 from .wall_signal import WallSignal, hat_matrix
 
 MIN_LOSS = 0.12  # of a patch's signal; less is harmless, however certain
-MIN_SCORE = 4.5  # standard deviations; noise passes this in one of a frame's patches once in 15,000 frames
+MIN_SCORE = 5.0  # standard deviations; high, as each of a frame's patches is a chance to pass it
 PATCHES = 18
 PATCH_SHARE = 1 / 6  # of the wall: about one segment
 MIN_PATCH = 16  # voxels

@@ -30,7 +30,7 @@ def motion_notice(scan: Scan, mask: np.ndarray, control: Control) -> str | None:
     for k in sampled:
         control.check()
         window, scheme = Window.around(mask[:, :, k] != 0, usable_frames(scan, k)), scan.schemes[k]
-        spoilt += np.count_nonzero(_shifted(window, scheme) | _darkened(window, scheme))
+        spoilt += int((_shifted(window, scheme) | _darkened(window, scheme)).sum())
         # One frame in several slices is a stray, whereas breathing and beating recur.
         if spoilt >= min(len(sampled), 2):
             return NOTICE

@@ -100,7 +100,7 @@ def prepare_frames(
     if survey is None or survey.align != settings.align or not np.array_equal(survey.wall, wall):
         survey = _surveys[scan] = _survey(scan, wall, settings.align, control)
     rejected = unwanted | (survey.corrupted & ~decided & settings.reject)
-    for k in np.flatnonzero(unwanted.any(axis=1)):
+    for k in np.flatnonzero(unwanted.any(axis=1)).tolist():
         # The user's rejections come first: automatic ones give way, mildest first, until a tensor fits.
         for n in sorted(np.flatnonzero(rejected[k] & ~decided[k]), key=survey.misfit[k].__getitem__):
             rejected[k, n] = gives_tensor(scan.schemes[k], ~rejected[k, scan.usable[k]])
@@ -122,7 +122,7 @@ def _read_decisions(scan: Scan, decisions: Mapping[tuple[int, int], bool]) -> tu
                 f"{slices - 1} and the frames from 0 to {frames - 1}. Remove that decision."
             )
         decided[k, n], unwanted[k, n] = scan.usable[k, n], scan.usable[k, n] and reject
-    for k in np.flatnonzero(unwanted.any(axis=1)):
+    for k in np.flatnonzero(unwanted.any(axis=1)).tolist():
         kept = scan.usable[k] & ~unwanted[k]
         try:
             Scheme(scan.bvals[k, kept], scan.bvecs[k, kept]).check()
