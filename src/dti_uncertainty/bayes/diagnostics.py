@@ -8,8 +8,8 @@ from .move import GROUPS, WALKERS
 MIN_ESS, MAX_RHAT = 1000.0, 1.02
 
 
-def diagnose(chains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Effective size and R-hat (voxels, parameters) of chains (voxels, steps, parameters, groups, 16).
+def diagnose(chains: np.ndarray, voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Effective size and R-hat (voxels, parameters) for some voxels of a block's chains.
 
     Notes
     -----
@@ -17,8 +17,8 @@ def diagnose(chains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     means, which needs no autocorrelation time. R-hat is the nested one of Margossian et al. (Bayesian
     Analysis, 2025), √(1 + between ÷ within), over 16 superchains each split into an early and a late half.
     """
-    variances = np.empty((3, len(chains), chains.shape[2]))
-    _variances(chains, variances)
+    variances = np.empty((3, len(voxels), chains.shape[2]))
+    _variances(chains, voxels, variances)
     overall, of_walkers, of_halves = variances
     with np.errstate(all="ignore"):
         ess = np.minimum(WALKERS * overall / of_walkers, WALKERS * chains.shape[1])
@@ -26,11 +26,11 @@ def diagnose(chains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _variances(chains: np.ndarray, out: np.ndarray) -> None:
+def _variances(chains: np.ndarray, voxels: np.ndarray, out: np.ndarray) -> None:
     steps = chains.shape[1]
     early = steps // 2
-    for v in range(len(chains)):
-        chain = view(chains)[v]
+    for v in range(len(voxels)):
+        chain = view(chains)[voxels[v]]
         for p in range(chains.shape[2]):
             origin = lane_sum(chain[0, p, 0]) / WIDTH
             sums, squares, early_sum = local(GROUPS), local(GROUPS), as_lanes(0.0)

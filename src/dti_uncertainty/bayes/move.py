@@ -1,6 +1,6 @@
 """An emcee move that advances the ensembles of a whole block of voxels in compiled code."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import emcee
 import numpy as np
@@ -20,12 +20,21 @@ from ..lanes import (
     window,
 )
 from ..lanes.random import uniform
-from .posterior import PARAMETERS, gather, log_posterior
-from .proposal import MOMENTS, draw, log_density, observe, refit
+from .posterior import PARAMETERS, Target, from_root, gather, log_posterior, store_parameters
+from .proposal import COMPONENTS, MEMORY, MOMENTS, draw, log_density, observe, prepare, refit, split
 
 WALKERS = 160
 GROUPS = WALKERS // WIDTH
-LOCAL_EVERY = 3  # every third sweep is local
+LOCAL_EVERY = 5  # of a round's sweeps, every fifth is local
+STEP_WORK = 50_000  # sweeps × volumes in one step: about 10 ms, after which the caller can cancel
+
+
+class Effort(NamedTuple):
+    """One attempt at a voxel's draws."""
+
+    refits: int  # rounds of warm-up
+    sweeps: int  # in each of them
+    thinning: int  # sweeps from one draw to the next; 0 for no draws
 
 
 def as_state(walkers: np.ndarray, log_prob: np.ndarray) -> emcee.State:
@@ -43,71 +52,127 @@ class BlockMove(emcee.moves.Move):
     """Metropolis sweeps that accept or reject each voxel on its own, as voxels are independent.
 
     Most sweeps draw from the voxel's fitted proposal; the others are differential evolution (ter Braak,
-    2006), which reaches corners that the proposal misses. While `adapting`, each step ends by refitting
-    the proposal. Random numbers come from a stream for each voxel, so a voxel's chains do not depend on
-    its block.
+    2006), which reaches corners that the proposal misses. Sweeps come in rounds. A round of warm-up ends by
+    refitting the proposal, and any other by adding the walkers to `chains`. Random numbers come from a
+    stream for each voxel, so a voxel's chains depend neither on its block nor on where steps end.
     """
 
-    def __init__(
-        self, design: np.ndarray, signals: np.ndarray, proposals: np.ndarray, streams: np.ndarray
-    ) -> None:
-        self.design, self.signals, self.proposals, self.streams = design, signals, proposals, streams
-        self.sweeps = np.ones(len(signals), np.int64)  # in one step, for each voxel
-        self.acceptance = np.zeros(len(signals))  # of the last step's independent proposals
-        self.adapting = True
-        self._work = allocate(len(design)), allocate(GROUPS)
+    def __init__(self, target: Target, mixtures: np.ndarray, streams: np.ndarray, steps: int) -> None:
+        voxels = len(streams)
+        self.target, self.mixtures, self.streams = target, mixtures, streams
+        self.chains = allocate(voxels, steps, PARAMETERS, GROUPS)
+        self.components = np.ones(voxels, np.int64)  # of each voxel's mixture that are in use
+        self.effort = Effort(0, 0, 0)
+        self.rounds = np.zeros(voxels, np.int64)  # of that effort, still to do
+        self.acceptance = np.zeros(voxels)  # in the last round
+        self._scratch = target.work, allocate(COMPONENTS, MOMENTS)
+        self._scratch[1].fill(0)
         self._moved = np.ones(WALKERS, bool)
 
+    def plan(self, chosen: np.ndarray, effort: Effort) -> None:
+        """Set the work for the next steps, which is done when no rounds are left."""
+        self.effort = effort
+        self.rounds[chosen] = effort.refits + self.chains.shape[1] * bool(effort.thinning)
+
+    def split(self, chosen: np.ndarray) -> None:
+        """Give the chosen voxels' proposals all their components."""
+        if chosen.any():
+            self.mixtures[chosen] = split(self.mixtures[chosen, 0, :, 0], self.target.signals[chosen])[
+                ..., None
+            ]
+            self.components[chosen] = COMPONENTS
+
     def propose(self, model: Any, state: emcee.State) -> tuple[emcee.State, np.ndarray]:
-        block = self.design, self.signals, self.proposals, self.streams, self.sweeps
-        _step(*block, self.adapting, *self._work, *in_lanes(state), self.acceptance)
+        block = self.target.design, self.target.signals, self.mixtures, self.components, self.streams
+        plan = self.rounds, self.effort.sweeps, self.effort.thinning
+        _step(*block, *plan, *self._scratch, *in_lanes(state), self.chains, self.acceptance)
         state.log_prob = state.blobs.sum(axis=1)
         return state, self._moved
 
 
 @kernel
 def _step(
-    design: np.ndarray, signals: np.ndarray, proposals: np.ndarray, streams: np.ndarray, sweeps: np.ndarray, adapting: bool,
-    work: np.ndarray, densities: np.ndarray, walkers: np.ndarray, log_probs: np.ndarray, acceptance: np.ndarray,
+    design: np.ndarray, signals: np.ndarray, mixtures: np.ndarray, components: np.ndarray, streams: np.ndarray,
+    rounds: np.ndarray, sweeps: int, thinning: int, work: np.ndarray, sums: np.ndarray,
+    walkers: np.ndarray, log_probs: np.ndarray, chains: np.ndarray, acceptance: np.ndarray,
 ) -> None:  # fmt: skip
-    current, candidate, density = local(PARAMETERS), local(PARAMETERS), view(densities)
+    """Do the voxels' rounds in turn, until the step's work is spent."""
+    densities, moments = local(GROUPS), view(sums)
+    budget, draws = STEP_WORK, chains.shape[1] if thinning else 0
     for v in range(len(signals)):
-        if sweeps[v] == 0:
-            continue
-        proposal, stream, ensemble, log_prob = (
-            view(proposals)[v],
-            view(streams)[v],
-            view(walkers)[v],
-            view(log_probs)[v],
+        mixture, stream, ensemble = view(mixtures)[v, : components[v]], view(streams)[v], view(walkers)[v]
+        is_new = True
+        while rounds[v] > 0 and budget > 0:
+            if is_new:
+                prepare(mixture)
+                _weigh(mixture, ensemble, densities)
+            warming_up = rounds[v] > draws
+            length, accepted = sweeps if warming_up else thinning, 0.0
+            for sweep in range(1, length + 1):
+                accepted += _sweep(
+                    design, signals[v], mixture, sweep % LOCAL_EVERY == 0, stream, view(work),
+                    ensemble, view(log_probs)[v], densities,
+                )  # fmt: skip
+                if warming_up and sweep % 2 == 0:
+                    _observe(mixture, ensemble, moments)
+            if warming_up:
+                for k in range(len(mixture)):
+                    refit(mixture[k], moments[k], MEMORY)
+            else:
+                store_parameters(ensemble, view(chains)[v, draws - rounds[v]])
+            is_new, acceptance[v] = warming_up, accepted / length
+            budget -= length * (len(design) + 10 * len(mixture))
+            rounds[v] -= 1
+
+
+@inline
+def _sweep(
+    design: np.ndarray, signals: np.ndarray, mixture: Lanes, is_local: bool, stream: Lanes, work: Lanes,
+    ensemble: Lanes, log_probs: Lanes, densities: Lanes,
+) -> float:  # fmt: skip
+    """One Metropolis–Hastings update of every walker. Return the share accepted."""
+    root, theta, current, parts = local(PARAMETERS), local(PARAMETERS), local(PARAMETERS), local(COMPONENTS)
+    accepted = as_lanes(0.0)
+    for group in range(GROUPS):
+        if is_local:
+            _evolve(ensemble, group, stream, root)
+        else:
+            draw(mixture, stream, root)
+        density = log_density(mixture, root, parts)
+        log_prob = from_root(root, theta) + log_posterior(theta, design, signals, work)
+        # Reading the old values early avoids masked stores, which are slow on some processors.
+        old_prob, old_density = log_probs[group], densities[group]
+        gather(ensemble, group, current)
+        asymmetry = as_lanes(0.0) if is_local else old_density - density
+        accept = log(uniform(stream)) < log_prob - old_prob + asymmetry
+        log_probs[group], densities[group] = (
+            where(accept, log_prob, old_prob),
+            where(accept, density, old_density),
         )
-        moments, accepted = local(MOMENTS), as_lanes(0.0)
-        for sweep in range(sweeps[v]):
-            is_local = sweep % LOCAL_EVERY == LOCAL_EVERY - 1
-            if sweep % LOCAL_EVERY == 0:
-                for group in range(GROUPS):
-                    gather(ensemble, group, current)
-                    density[group] = log_density(proposal, current)
-            for group in range(GROUPS):
-                if is_local:
-                    _evolve(ensemble, group, stream, candidate)
-                    candidate_density = density[group]  # a symmetric move needs no correction
-                else:
-                    candidate_density = draw(proposal, stream, candidate)
-                candidate_prob = log_posterior(candidate, design, signals[v], view(work))
-                accept = log(uniform(stream)) < (candidate_prob - log_prob[group]) - (
-                    candidate_density - density[group]
-                )
-                log_prob[group] = where(accept, candidate_prob, log_prob[group])
-                density[group] = where(accept, candidate_density, density[group])
-                for p in range(PARAMETERS):
-                    ensemble[p, group] = current[p] = where(accept, candidate[p], ensemble[p, group])
-                if not is_local:
-                    accepted += where(accept, 1.0, 0.0)
-                if adapting:
-                    observe(proposal, current, moments)
-        acceptance[v] = lane_sum(accepted) / (WALKERS * (sweeps[v] - sweeps[v] // LOCAL_EVERY))
-        if adapting:
-            refit(proposal, moments, WALKERS * sweeps[v])
+        for p in range(PARAMETERS):
+            ensemble[p, group] = where(accept, root[p], current[p])
+        accepted += where(accept, 1.0, 0.0)
+    return lane_sum(accepted) / WALKERS
+
+
+@inline
+def _weigh(mixture: Lanes, ensemble: Lanes, densities: Lanes) -> None:
+    """Fill in the proposal's log density at each walker."""
+    root, parts = local(PARAMETERS), local(COMPONENTS)
+    for group in range(GROUPS):
+        gather(ensemble, group, root)
+        densities[group] = log_density(mixture, root, parts)
+
+
+@inline
+def _observe(mixture: Lanes, ensemble: Lanes, moments: Lanes) -> None:
+    """Add the walkers to each component's moments."""
+    root, parts = local(PARAMETERS), local(COMPONENTS)
+    for group in range(GROUPS):
+        gather(ensemble, group, root)
+        log_density(mixture, root, parts)
+        for k in range(len(mixture)):
+            observe(mixture[k], root, parts[k], moments[k])
 
 
 @inline

@@ -3,30 +3,56 @@
 The eight parameters are log σ, log MD, five numbers for the shape D / MD − I, and log S0. MD is in
 10⁻³ mm²/s; S0 and σ are relative to the voxel's largest signal. In these terms the prior is normal in
 the three logs, and flat over the shapes that are positive definite.
+
+The block sampler's walkers hold *root coordinates*: the same layout, with the size and shape of √D in
+place of D's. There the density falls smoothly to zero at the edge of the valid tensors, and is nearer normal.
 """
 
 import numpy as np
 
-from ..lanes import Lanes, as_lanes, exp, horner, inline, kernel, local, log, polynomial_for, view, where
-from ..tensor.algebra import is_positive_definite, scaled, store, trace
-from ..tensor.regression import predict
+from ..core.scheme import Scheme
+from ..lanes import (
+    WIDTH,
+    Lanes,
+    allocate,
+    as_lanes,
+    exp,
+    horner,
+    inline,
+    kernel,
+    local,
+    log,
+    maximum,
+    sqrt,
+    view,
+    where,
+)
+from ..tensor.algebra import (
+    adjugate,
+    determinant,
+    eigenvalues,
+    is_positive_definite,
+    scaled,
+    shifted,
+    store,
+    trace,
+)
+from ..tensor.regression import design_table, predict
 
 PARAMETERS = 8
 LOG_SIGMA, LOG_MD, SHAPE, LOG_S0 = 0, 1, 2, 7
 PRIOR_LOG_SIGMA, PRIOR_LOG_MD, PRIOR_LOG_S0 = (-3.0, 2.0), (0.0, 1.0), (0.0, 2.0)  # mean and SD
 
-_KNEE = 3.0
+# A minimax rational fit to what is left of 1 / (e⁻ᶻ I0(z))² after its asymptote. Tuples unroll; arrays do not.
+_ASYMPTOTE: Lanes = (2 * np.pi, -1.486094)
+_NUMERATOR: Lanes = (-3.413023, 22.658169, -98.610528, 70.313035)
+_DENOMINATOR: Lanes = (1.0, 2.166656, 7.79108, 9.050088, 28.282677)
 
 
-def _bessel_part(t: np.ndarray) -> np.ndarray:
-    """t / (e⁻ᶻ I0(z))² at z = knee · (1/t − 1), which is smooth for all z ≥ 0."""
-    z = _KNEE * (1 / t - 1)
-    return t * np.where(
-        z < 500, (np.exp(z.clip(0, 500)) / np.i0(z.clip(0, 500))) ** 2, 2 * np.pi * (z - 0.25)
-    )
-
-
-_BESSEL_PART = polynomial_for(lambda centred: _bessel_part(centred + 0.5), -0.5, 0.5, 10)
+@inline
+def _bessel_part(z: Lanes) -> Lanes:
+    """1 / (e⁻ᶻ I0(z))², to 1.3 parts in 10,000 for all z ≥ 0."""
+    return horner(_ASYMPTOTE, z) + horner(_NUMERATOR, z) / horner(_DENOMINATOR, z)
 
 
 @inline
@@ -44,11 +70,54 @@ def shape_of(theta: Lanes) -> Lanes:
 
 
 @inline
-def set_tensor(theta: Lanes, tensor: Lanes) -> None:
-    md = trace(tensor) * (1 / 3)
-    xx, yy, zz, xy, xz, yz = scaled(tensor, 1.0 / md)
-    theta[LOG_MD], theta[SHAPE], theta[SHAPE + 1] = log(md), 0.5 * (xx - yy), 0.5 * (zz - 1.0)
+def _set_shape(theta: Lanes, matrix: Lanes) -> Lanes:
+    """Fill in the shape of a matrix, and return its mean eigenvalue."""
+    size = trace(matrix) * (1 / 3)
+    xx, yy, zz, xy, xz, yz = scaled(matrix, 1.0 / size)
+    theta[SHAPE], theta[SHAPE + 1] = 0.5 * (xx - yy), 0.5 * (zz - 1.0)
     theta[SHAPE + 2], theta[SHAPE + 3], theta[SHAPE + 4] = xy, xz, yz
+    return size
+
+
+@inline
+def _square_plus(matrix: Lanes, multiple: Lanes) -> Lanes:
+    """M² + multiple · M."""
+    xx, yy, zz, xy, xz, yz = matrix
+    return (
+        xx * (xx + multiple) + xy * xy + xz * xz,
+        yy * (yy + multiple) + xy * xy + yz * yz,
+        zz * (zz + multiple) + xz * xz + yz * yz,
+        xy * (xx + yy + multiple) + xz * yz,
+        xz * (xx + zz + multiple) + xy * yz,
+        yz * (yy + zz + multiple) + xy * xz,
+    )
+
+
+@inline
+def set_root(root: Lanes, tensor: Lanes) -> None:
+    """Fill in a tensor's root coordinates, by the Cayley–Hamilton theorem (Hoger and Carlson, 1984)."""
+    first, second, third = eigenvalues(tensor)
+    a, b, c = sqrt(first), sqrt(maximum(second, 0.0)), sqrt(maximum(third, 0.0))
+    total, pairs, product = a + b + c, a * b + a * c + b * c, a * b * c
+    multiple = shifted(_square_plus(tensor, pairs - total * total), total * product)
+    root[LOG_MD] = 2.0 * log(_set_shape(root, multiple) / (product - total * pairs))
+
+
+@inline
+def from_root(root: Lanes, theta: Lanes) -> Lanes:
+    """Fill in the parameters, and return the log Jacobian: −∞ unless the root is positive definite.
+
+    Notes
+    -----
+    With B the root's shape and q = tr(B²) / 3, D / MD = B² / q. For B's eigenvalues b, the Jacobian is
+    ∏ bᵢ · ∏ (bᵢ + bⱼ) / q⁶, and the product over pairs is tr B · tr adj B − det B.
+    """
+    shape = shape_of(root)
+    log_size = log(_set_shape(theta, _square_plus(shape, 0.0)))
+    theta[LOG_SIGMA], theta[LOG_MD], theta[LOG_S0] = root[LOG_SIGMA], root[LOG_MD] + log_size, root[LOG_S0]
+    volume = determinant(shape)
+    jacobian = log(volume * (3.0 * trace(adjugate(shape)) - volume)) - 6.0 * log_size
+    return where(is_positive_definite(shape), jacobian, -np.inf)
 
 
 @inline
@@ -75,14 +144,15 @@ def log_posterior(theta: Lanes, design: np.ndarray, signals: np.ndarray, work: L
     model = local(7)
     signal_model(theta, model)
     for n in range(len(signals)):
-        work[n] = exp(predict(design, n, model))
+        work[n] = predict(design, n, model)
+    for n in range(len(signals)):  # short loops let the processor overlap their turns
+        work[n] = exp(work[n])
     precision = exp(-theta[LOG_SIGMA])
     deviance, product, samples = as_lanes(0.0), as_lanes(1.0), 0
     for n in range(len(signals)):
         if signals[n] > 0:
             measured = precision * signals[n]
-            inverse_t = measured * work[n] * (1 / _KNEE) + 1.0
-            product *= horner(_BESSEL_PART, 1.0 / inverse_t - 0.5) * inverse_t
+            product *= _bessel_part(measured * work[n])
             deviance += (measured - work[n]) * (measured - work[n])
             samples += 1
             if samples % 4 == 0:  # one log serves as many samples as float32's range allows
@@ -105,11 +175,57 @@ def gather(walkers: Lanes, group: int, theta: Lanes) -> None:
 
 @kernel
 def evaluate(
-    design: np.ndarray, signals: np.ndarray, walkers: np.ndarray, work: np.ndarray, out: np.ndarray
+    design: np.ndarray,
+    signals: np.ndarray,
+    walkers: np.ndarray,
+    rooted: bool,
+    work: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """The log posterior (voxels, groups, 16) of walkers (voxels, parameters, groups, 16)."""
-    theta = local(PARAMETERS)
+    """The log density (voxels, groups, 16) of walkers (voxels, parameters, groups, 16), in either coordinates."""
+    theta, root = local(PARAMETERS), local(PARAMETERS)
     for v in range(len(walkers)):
         for group in range(walkers.shape[2]):
             gather(view(walkers)[v], group, theta)
-            view(out)[v, group] = log_posterior(theta, design, signals[v], view(work))
+            gather(view(walkers)[v], group, root)
+            jacobian = from_root(root, theta) if rooted else as_lanes(0.0)
+            density = jacobian + log_posterior(theta, design, signals[v], view(work))
+            view(out)[v, group] = where(density > -np.inf, density, -np.inf)
+
+
+@inline
+def store_parameters(roots: Lanes, out: Lanes) -> None:
+    """Convert walkers (parameters, groups) from root coordinates."""
+    theta, root = local(PARAMETERS), local(PARAMETERS)
+    for group in range(roots.shape[1]):
+        gather(roots, group, root)
+        from_root(root, theta)
+        for p in range(PARAMETERS):
+            out[p, group] = theta[p]
+
+
+@kernel
+def to_parameters(walkers: np.ndarray) -> None:
+    """The same in place, for an array (parameters, groups, 16)."""
+    store_parameters(view(walkers), view(walkers))
+
+
+class Target:
+    """The joint posterior of independent voxels, as emcee calls it."""
+
+    def __init__(self, signals: np.ndarray, scheme: Scheme, rooted: bool, scale: float | None = None) -> None:
+        """Signals (volumes, voxels) are taken relative to `scale`, or else to each voxel's largest."""
+        present = np.where(np.isfinite(signals) & (signals > 0), signals, 0).T
+        self.scale = np.maximum(present.max(axis=1), 1e-37) if scale is None else np.full(len(present), scale)
+        self.signals = np.ascontiguousarray(present / self.scale[:, None], np.float32)
+        self.design, self.rooted, self.work = design_table(scheme), rooted, allocate(len(scheme))
+
+    def by_voxel(self, walkers: np.ndarray) -> np.ndarray:
+        log_prob = np.empty((len(walkers), *walkers.shape[2:]), np.float32)
+        evaluate(self.design, self.signals, walkers, self.rooted, self.work, log_prob)
+        return log_prob
+
+    def __call__(self, coords: np.ndarray) -> np.ndarray:
+        """For emcee's `vectorize=True`, with a multiple of 16 walkers at a time."""
+        walkers = np.ascontiguousarray(coords.T, np.float32).reshape(len(self.signals), PARAMETERS, -1, WIDTH)
+        return self.by_voxel(walkers).sum(axis=0, dtype=float).ravel()

@@ -1,95 +1,196 @@
-"""Each voxel's independent proposal: a multivariate t that widens with σ, as the posterior does.
+"""Each voxel's independent proposal: a mixture of multivariate t distributions, fitted to its walkers.
 
-With s = log σ less its centre, the whitened parameters are (s, (the rest − their centre) · e^(−FLARE·s)).
-A proposal is an array of lanes that hold one value each: centre, Cholesky factor, and its diagonal.
+As the posterior does, every component widens with σ: what is t-distributed is log σ, together with the
+other coordinates' distance from the centre divided by σ^FLARE. A component is a row of vectors whose
+lanes all hold the same number.
 """
 
-from ..lanes import Lanes, as_lanes, exp, inline, lane_sum, local, log, sqrt
-from ..lanes.cholesky import at, factorise, solve_lower
+import numpy as np
+
+from ..lanes import (
+    WIDTH,
+    Lanes,
+    as_lanes,
+    exp,
+    inline,
+    lane_sum,
+    local,
+    log,
+    maximum,
+    sqrt,
+    where,
+)
+from ..lanes.cholesky import at, factorise
 from ..lanes.random import normal_pair, uniform
-from .posterior import PARAMETERS
+from .posterior import LOG_S0, LOG_SIGMA, PARAMETERS
 
 FREEDOM = 12
 FLARE = 0.85
-PACKED = PARAMETERS * (PARAMETERS + 1) // 2
-_FACTOR, _DIAGONAL = PARAMETERS, PARAMETERS + PACKED
-SIZE = _DIAGONAL + PARAMETERS
-MOMENTS = PARAMETERS + PACKED
+WIDTHS = (0.7, 1.0, 1.4, 2.0)  # of the components into which a lone one is split
+COMPONENTS = len(WIDTHS) + 1  # the last starts as pure noise
+MIN_SHARE = 0.03
+MEMORY = 40.0  # how many walkers a component's last fit counts for in its next
+_NOISE_SPREADS = (
+    1.0,
+    0.22,
+    0.13,
+    0.22,
+    0.22,
+    0.22,
+    0.9,
+)  # the prior's SDs of size and shape; log S0's under the noise
+
+# A component begins with its centre. Its moments are the sums of offsets and of their products.
+_PACKED = PARAMETERS * (PARAMETERS + 1) // 2
+_FACTOR = PARAMETERS
+_DIAGONAL = _FACTOR + _PACKED
+_SHARE = _DIAGONAL + PARAMETERS
+_LOG_HEIGHT, _WALKERS, _COVARIANCE = _SHARE + 1, _SHARE + 2, _SHARE + 3
+SIZE = _COVARIANCE + _PACKED
+_COUNT = PARAMETERS + _PACKED
+_NARROWING, MOMENTS = _COUNT + 1, _COUNT + 2
 
 
 @inline
-def _log_density(squared_radius: Lanes, spread: Lanes) -> Lanes:
-    return log(1.0 + squared_radius * (1 / FREEDOM)) * (-0.5 * (FREEDOM + PARAMETERS)) - spread * (
-        FLARE * (PARAMETERS - 1)
-    )
+def _narrowing(root: Lanes) -> Lanes:
+    return exp(-FLARE * root[LOG_SIGMA])
 
 
 @inline
-def _deflared(proposal: Lanes, theta: Lanes, out: Lanes) -> None:
-    out[0] = theta[0] - proposal[0]
-    narrowing = exp(-FLARE * out[0])
+def _offsets(component: Lanes, root: Lanes, narrowing: Lanes, out: Lanes) -> None:
+    out[LOG_SIGMA] = root[LOG_SIGMA] - component[LOG_SIGMA]
     for p in range(1, PARAMETERS):
-        out[p] = (theta[p] - proposal[p]) * narrowing
+        out[p] = (root[p] - component[p]) * narrowing
 
 
 @inline
-def log_density(proposal: Lanes, theta: Lanes) -> Lanes:
-    z, squared_radius = local(PARAMETERS), as_lanes(0.0)
-    _deflared(proposal, theta, z)
-    solve_lower(proposal[_FACTOR:], z, PARAMETERS)
-    for p in range(PARAMETERS):
-        squared_radius += z[p] * z[p]
-    return _log_density(squared_radius, theta[0] - proposal[0])
+def log_density(mixture: Lanes, root: Lanes, parts: Lanes) -> Lanes:
+    """Up to a constant. `parts` is filled with numbers proportional to the components' parts in it."""
+    z, narrowing, highest = local(PARAMETERS), _narrowing(root), as_lanes(-np.inf)
+    for k in range(len(mixture)):
+        _offsets(mixture[k], root, narrowing, z)
+        squared_radius = as_lanes(0.0)
+        for row in range(PARAMETERS):
+            for column in range(PARAMETERS):  # loops of constant length are unrolled
+                if column < row:
+                    z[row] -= mixture[k, _FACTOR + at(row, column)] * z[column]
+            z[row] *= mixture[k, _FACTOR + at(row, row)]
+            squared_radius += z[row] * z[row]
+        parts[k] = mixture[k, _LOG_HEIGHT] - 0.5 * (FREEDOM + PARAMETERS) * log(FREEDOM + squared_radius)
+        highest = maximum(parts[k], highest)
+    density = highest - FLARE * (PARAMETERS - 1) * root[LOG_SIGMA]
+    if len(mixture) == 1:
+        parts[0] = 1.0
+        return density
+    total = as_lanes(0.0)
+    for k in range(len(mixture)):
+        parts[k] = exp(parts[k] - highest)
+        total += parts[k]
+    for k in range(len(mixture)):
+        parts[k] /= total
+    return density + log(total)
 
 
 @inline
-def draw(proposal: Lanes, stream: Lanes, theta: Lanes) -> Lanes:
-    """Fill in 16 draws, and return their log density."""
-    z, product, squared_radius = local(PARAMETERS), as_lanes(1.0), as_lanes(0.0)
+def draw(mixture: Lanes, stream: Lanes, root: Lanes) -> None:
+    """Fill in 16 draws, each from a component of its own choosing."""
+    z, centre, product = local(PARAMETERS), local(PARAMETERS), as_lanes(1.0)
     for pair in range(PARAMETERS // 2):
         z[2 * pair], z[2 * pair + 1] = normal_pair(stream)
     for _ in range(FREEDOM // 2):
         product *= uniform(stream)
     inflation = sqrt(-0.5 * FREEDOM / log(product))  # −2 log of the product is χ²
-    spread = proposal[_DIAGONAL] * z[0] * inflation
-    widening = exp(FLARE * spread) * inflation
-    for row in range(PARAMETERS):
-        offset = proposal[_DIAGONAL + row] * z[row]
-        for column in range(row):
-            offset += proposal[_FACTOR + at(row, column)] * z[column]
-        theta[row] = proposal[row] + (offset * widening if row else spread)
-        squared_radius += z[row] * z[row]
-    return _log_density(squared_radius * inflation * inflation, spread)
+    lot = uniform(stream)
+    for k in range(len(mixture)):
+        for row in range(PARAMETERS):
+            offset = mixture[k, _DIAGONAL + row] * z[row]
+            for column in range(PARAMETERS):
+                if column < row:
+                    offset += mixture[k, _FACTOR + at(row, column)] * z[column]
+            root[row] = where(lot > 0.0, offset, root[row])
+            centre[row] = where(lot > 0.0, mixture[k, row], centre[row])
+        lot -= mixture[k, _SHARE]
+    root[LOG_SIGMA] = centre[LOG_SIGMA] + root[LOG_SIGMA] * inflation
+    widening = inflation * exp(FLARE * root[LOG_SIGMA])
+    for p in range(1, PARAMETERS):
+        root[p] = centre[p] + root[p] * widening
 
 
 @inline
-def observe(proposal: Lanes, theta: Lanes, moments: Lanes) -> None:
-    """Add 16 walkers to the sums from which `refit` works."""
-    y = local(PARAMETERS)
-    _deflared(proposal, theta, y)
-    for row in range(PARAMETERS):
-        moments[row] += y[row]
-        for column in range(row + 1):
-            moments[PARAMETERS + at(row, column)] += y[row] * y[column]
+def centre_on(component: Lanes, root: Lanes) -> None:
+    """Begin a component at the mean of 16 walkers."""
+    for p in range(SIZE):
+        component[p] = lane_sum(root[p]) / WIDTH if p < PARAMETERS else 0.0
 
 
 @inline
-def refit(proposal: Lanes, moments: Lanes, walkers: int) -> None:
-    """Match the proposal to the mean and covariance of the walkers observed."""
-    mean, covariance = local(PARAMETERS), local(PACKED)
+def observe(component: Lanes, root: Lanes, part: Lanes, moments: Lanes) -> None:
+    """Add 16 walkers, by the component's part in each, to the sums from which `refit` works."""
+    y, narrowing = local(PARAMETERS), _narrowing(root)
+    _offsets(component, root, narrowing, y)
+    moments[_COUNT] += part
+    moments[_NARROWING] += part * narrowing
     for row in range(PARAMETERS):
-        mean[row] = lane_sum(moments[row]) / walkers
+        weighted = part * y[row]
+        moments[row] += weighted
+        for column in range(PARAMETERS):
+            if column <= row:
+                moments[PARAMETERS + at(row, column)] += weighted * y[column]
+
+
+@inline
+def refit(component: Lanes, moments: Lanes, memory: float) -> None:
+    """Match a component to the mean and covariance of its walkers (an EM step), and clear the sums."""
+    for p in range(MOMENTS):
+        moments[p] = lane_sum(moments[p])
+    weight = 1.0 / (moments[_COUNT] + memory)
+    narrowing = (moments[_NARROWING] + memory * _narrowing(component)) * weight
+    for row in range(PARAMETERS):
+        mean = moments[row] * weight
+        component[row] += mean if row == LOG_SIGMA else mean / narrowing
         for column in range(row + 1):
-            covariance[at(row, column)] = (
-                lane_sum(moments[PARAMETERS + at(row, column)]) / walkers - mean[row] * mean[column]
-            )
-        covariance[at(row, row)] = covariance[at(row, row)] * 1.001 + 1e-14
-    shift = exp(FLARE * mean[0])
-    for row in range(PARAMETERS):
-        proposal[row] += mean[row] * shift if row else mean[0]
-        for column in range(row + 1):
-            scale = (shift if row else as_lanes(1.0)) * (shift if column else as_lanes(1.0))
-            covariance[at(row, column)] *= scale * ((FREEDOM - 1.5) / FREEDOM)
-    factorise(covariance, proposal[_FACTOR:], PARAMETERS)
-    for row in range(PARAMETERS):
-        proposal[_DIAGONAL + row] = 1.0 / proposal[_FACTOR + at(row, row)]
+            place = at(row, column)
+            squares = moments[PARAMETERS + place] + memory * component[_COVARIANCE + place]
+            component[_COVARIANCE + place] = (squares - mean * moments[column]) * weight
+    component[_WALKERS] = moments[_COUNT]
+    for p in range(MOMENTS):
+        moments[p] = 0.0
+
+
+@inline
+def prepare(mixture: Lanes) -> None:
+    """From counts of walkers and covariances, work out the shares, factors and heights."""
+    scatter, walkers = local(_PACKED), as_lanes(0.0)
+    for k in range(len(mixture)):
+        walkers += mixture[k, _WALKERS]
+    for k in range(len(mixture)):
+        component = mixture[k]
+        component[_SHARE] = MIN_SHARE + (1 - MIN_SHARE * len(mixture)) * component[_WALKERS] / walkers
+        for place in range(_PACKED):
+            scatter[place] = component[_COVARIANCE + place]
+        for p in range(PARAMETERS):
+            scatter[at(p, p)] = scatter[at(p, p)] * 1.001 + 1e-14
+        factorise(scatter, component[_FACTOR:], PARAMETERS)
+        component[_LOG_HEIGHT] = log(component[_SHARE])
+        for p in range(PARAMETERS):
+            component[_DIAGONAL + p] = 1.0 / component[_FACTOR + at(p, p)]
+            component[_LOG_HEIGHT] -= log(component[_DIAGONAL + p])
+
+
+def split(lone: np.ndarray, signals: np.ndarray) -> np.ndarray:
+    """Mixtures (voxels, components, size) from lone components: copies of several widths, and pure noise.
+
+    At low SNR a little of the posterior lies far off, where σ explains all the signal and D follows its prior.
+    """
+    mixtures = np.zeros((len(lone), COMPONENTS, SIZE), np.float32)
+    copies, noise = mixtures[:, :-1], mixtures[:, -1]
+    copies[:] = lone[:, None]
+    copies[:, :, _COVARIANCE:] *= np.square(WIDTHS)[:, None]
+    copies[:, :, _WALKERS] = np.power(WIDTHS, -2.0)
+
+    samples = np.count_nonzero(signals, axis=1)
+    sigma = np.sqrt(0.5 * np.square(signals, dtype=float).sum(axis=1) / samples)
+    noise[:, LOG_SIGMA], noise[:, LOG_S0] = np.log(sigma), np.log(0.6 * sigma)
+    spreads = np.column_stack([0.6 / np.sqrt(samples), np.outer(sigma**-FLARE, _NOISE_SPREADS)])
+    noise[:, [_COVARIANCE + p * (p + 3) // 2 for p in range(PARAMETERS)]] = spreads**2
+    return mixtures
