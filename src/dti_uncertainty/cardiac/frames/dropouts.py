@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.scheme import MAX_CONDITION, Scheme
-from .wall_signal import WallSignal, hat_matrix
+from .wall_signal import WallSignal, hat_matrix, product
 
 MIN_LOSS = 0.12  # of a patch's signal; less is harmless, however certain
 MIN_SCORE = 5.0  # standard deviations; high, as each of a frame's patches is a chance to pass it
@@ -47,7 +47,7 @@ def find_dropouts(signal: WallSignal, scheme: Scheme) -> Dropouts:
     if not signal.logs.size:
         return Dropouts(np.full(len(scheme), np.nan), ~trusted)
     patches = _patches(signal.places)
-    means = signal.logs @ patches
+    means = product(signal.logs, patches)
     comparison = _compare(signal, means, trusted)
     for _ in range(int(MAX_REJECTED * len(scheme))):
         worst = _worst_suspect(comparison, scheme, trusted)
@@ -88,8 +88,8 @@ def _compare(signal: WallSignal, means: np.ndarray, trusted: np.ndarray) -> _Com
     # A residual over 1 − leverage is the residual from the fit that leaves its frame out.
     left_out = (hat - np.eye(len(hat))) * (testable / np.maximum(1 - leverage, 1 - MAX_LEVERAGE))[:, None]
     to_shortfall = left_out * signal.brightness / np.maximum(np.linalg.norm(left_out, axis=1), 1)[:, None]
-    log_loss = left_out @ (means * signal.brightness[:, None]) / signal.brightness[:, None]
-    return _Comparison(-np.expm1(-log_loss), to_shortfall @ means, to_shortfall, testable)
+    log_loss = product(left_out, means * signal.brightness[:, None]) / signal.brightness[:, None]
+    return _Comparison(-np.expm1(-log_loss), product(to_shortfall, means), to_shortfall, testable)
 
 
 def _worst_suspect(comparison: _Comparison, scheme: Scheme, trusted: np.ndarray) -> int | None:
@@ -116,7 +116,7 @@ def _noise_limit(
     freedom = MEDIAN_EFFICIENCY * spare * separate_patches
     if freedom < 1 or not witnesses.any():
         return np.full(PATCHES, np.inf)
-    variances = ((comparison.to_shortfall[witnesses] @ signal.logs) ** 2).mean(axis=0)
+    variances = (product(comparison.to_shortfall[witnesses], signal.logs) ** 2).mean(axis=0)
     from_noise = np.sqrt(variances @ patches**2) + 1e-6
     excess = 1.4826 * np.median(abs(comparison.shortfall[comparison.testable]) / from_noise)
     return from_noise * max(excess, 1.0) * np.sqrt(freedom * np.expm1(MIN_SCORE**2 / (freedom - 0.5)))

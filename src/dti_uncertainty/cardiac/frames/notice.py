@@ -10,7 +10,7 @@ from .search import MIN_JUMP, match_frames
 from .wall_signal import wall_signal
 from .window import UNMOVED, Window, usable_frames
 
-SLICES = 3
+FRAMES = 240  # to look at, in two or three slices
 MIN_WIDTH = 16  # voxels; a smaller image shows too little
 MIN_VOXELS = 100  # a smaller mask is judged with its surroundings
 EVIDENT_LOSS = 0.2
@@ -25,7 +25,8 @@ def motion_notice(scan: Scan, mask: np.ndarray, control: Control) -> str | None:
     slices = np.flatnonzero(mask.any(axis=(0, 1)))
     if not len(slices) or min(scan.shape[:2]) < MIN_WIDTH:
         return None
-    sampled = np.unique(slices[((np.arange(SLICES) + 0.5) / SLICES * len(slices)).astype(int)])
+    count = np.clip(FRAMES // scan.data.shape[3], 2, 3)
+    sampled = np.unique(slices[((np.arange(count) + 0.5) / count * len(slices)).astype(int)])
     spoilt = 0
     for k in sampled:
         control.check()

@@ -78,9 +78,25 @@ def _without_gain(fields: np.ndarray, tissue: np.ndarray) -> np.ndarray:
     normal = (pairs[0].T @ tissue.astype(float) ** 2 @ pairs[1]).reshape(x, x, y, y)
     normal = normal.transpose(0, 2, 1, 3).reshape(x * y, x * y)
     normal += (1e-4 * normal.max() + 1e-30) * np.eye(x * y)
-    overlaps = (rows.T @ (fields * tissue) @ columns).reshape(len(fields), -1)
-    heights = np.linalg.solve(normal, overlaps.T).T.reshape(-1, x, y)
-    return fields - tissue * (rows @ heights @ columns.T)
+    overlaps = (rows.T @ (fields * tissue) @ columns).transpose(1, 2, 0)
+    heights = _solve_by_blocks(normal.reshape(x, y, -1), overlaps).transpose(2, 0, 1)
+    return fields - tissue * (rows @ np.ascontiguousarray(heights) @ columns.T)
+
+
+def _solve_by_blocks(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Gaussian elimination of a positive definite system whose rows come as (blocks, size, columns).
+
+    One large solve would start LAPACK's own threads, which take 40 times as long when the cores are busy.
+    """
+    size = matrix.shape[1]
+    rest, pivots = np.concatenate([matrix, right], axis=2), []
+    while len(rest):
+        pivots.append(np.linalg.inv(rest[0, :, :size]) @ rest[0, :, size:])
+        rest = rest[1:, :, size:] - rest[1:, :, :size] @ pivots[-1]
+    solved = np.empty((0, right.shape[2]))
+    for pivot in reversed(pivots):
+        solved = np.vstack([pivot[:, len(solved) :] - pivot[:, : len(solved)] @ solved, solved])
+    return solved.reshape(right.shape)
 
 
 def _bumps(size: int) -> np.ndarray:

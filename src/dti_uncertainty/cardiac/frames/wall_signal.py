@@ -46,9 +46,14 @@ def wall_signal(frames: np.ndarray, wall: np.ndarray, scheme: Scheme) -> WallSig
     if not present.all():
         # A missing sample is no evidence of a dropout, so it takes its fitted value, unless the frame is blank.
         blank = present.mean(axis=1) < 0.5
-        fitted = hat_matrix(design, ~blank) @ (logs * brightness[:, None]) / brightness[:, None]
+        fitted = product(hat_matrix(design, ~blank), logs * brightness[:, None]) / brightness[:, None]
         logs = np.where(present, logs, np.where(blank[:, None], np.log(DARKEST), fitted))
     return WallSignal(places, logs, brightness, design)
+
+
+def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """`left @ right` without BLAS, whose own threads stall when the cores are busy."""
+    return np.einsum("ij,jk", left, np.ascontiguousarray(right))
 
 
 def hat_matrix(design: np.ndarray, trusted: np.ndarray) -> np.ndarray:
