@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-from .vector import WIDTH, floats, words
+from .vector import WIDTH, floats, intrinsic, words
 
 _BYTES = 4 * WIDTH
 
