@@ -2,7 +2,7 @@
 
 from ..lanes import Lanes, any_lane, exp, inline, local, log, where
 from ..lanes.cholesky import at, factorise, solve
-from .algebra import inner, is_positive_definite, load, positive_part, store, trace
+from .algebra import inner, is_positive_definite, load, positive_part, store
 
 TOLERANCE = 3e-5  # of the tensor's norm
 MAX_ITERATIONS = 300
@@ -10,10 +10,15 @@ RELAXATION = 1.6
 
 
 @inline
+def is_outside(tensor: Lanes) -> Lanes:
+    """Whether the constraint may move a tensor. It leaves NaN and the zero tensor alone."""
+    return ~is_positive_definite(tensor) & (inner(tensor, tensor) > 0.0)
+
+
+@inline
 def constrain(tensor: Lanes, normal: Lanes) -> None:
     """Move each free fit that is not positive semi-definite to the cheapest tensor that is."""
-    free = load(tensor)
-    outside = ~is_positive_definite(free) & (trace(free) == trace(free))
+    outside = is_outside(load(tensor))
     if any_lane(outside):
         _minimise_over_cone(tensor, normal, outside)
 
@@ -32,7 +37,7 @@ def _minimise_over_cone(tensor: Lanes, normal: Lanes, outside: Lanes) -> None:
     _proximal_map(normal, pull)
     state, reflected, step = local(6), local(6), local(6)
     store(state, load(tensor))
-    limit = TOLERANCE**2 * inner(load(tensor), load(tensor))
+    limit = TOLERANCE**2 * (inner(load(tensor), load(tensor)) + 1e-8)
     moving = outside
     for _ in range(MAX_ITERATIONS):
         store(step, positive_part(load(state)))

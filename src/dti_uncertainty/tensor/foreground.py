@@ -13,6 +13,7 @@ MIN_SNR = 4.0  # pure noise passes this in 3 voxels of 10,000
 MAX_LABELS = 5000
 _SAMPLED_SLICES, _SAMPLED_VOXELS = 8, 512
 _noise_levels: WeakKeyDictionary[Scan, float] = WeakKeyDictionary()
+_foregrounds: WeakKeyDictionary[Scan, dict[int, np.ndarray]] = WeakKeyDictionary()
 
 
 def reference_image(scan: Scan, k: int) -> np.ndarray:
@@ -48,7 +49,12 @@ def _noise_in_slice(scan: Scan, k: int) -> np.ndarray:
 
 
 def foreground_of_slice(scan: Scan, k: int) -> np.ndarray:
-    return reference_image(scan, k) > MIN_SNR * noise_level(scan)
+    """Read-only, as it is kept for the next click."""
+    known = _foregrounds.setdefault(scan, {})
+    if k not in known:
+        known[k] = reference_image(scan, k) > MIN_SNR * noise_level(scan)
+        known[k].flags.writeable = False
+    return known[k]
 
 
 def as_labels(scan: Scan, mask: np.ndarray | None) -> np.ndarray:
@@ -70,6 +76,8 @@ def as_labels(scan: Scan, mask: np.ndarray | None) -> np.ndarray:
         raise InputError("The mask is empty. Paint or load the voxels to analyse.")
     if mask.min() < 0:
         raise InputError("The mask holds negative labels. Use 0 outside and positive numbers inside.")
+    if float(mask.max()) >= 2**31:
+        raise InputError("The mask holds numbers too large to be labels. Number its regions from 1.")
     if mask.max() > MAX_LABELS and len(np.unique(mask[mask > 0])) > MAX_LABELS:
         raise InputError(f"The mask has more than {MAX_LABELS:,} labels. Is it an image rather than a mask?")
     return np.asfortranarray(mask, np.int32)

@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+from llvmlite.binding import get_host_cpu_features
 
 from ..core.scheme import UNKNOWNS, Scheme
 from ..lanes import Lanes, any_lane, as_lanes, exp, inline, local, log, where
@@ -11,6 +12,7 @@ from ..lanes.cholesky import at, factorise, solve
 PACKED = UNKNOWNS * (UNKNOWNS + 1) // 2
 _INVERSE, _PRODUCTS = UNKNOWNS, 2 * UNKNOWNS  # where these begin in a row of `design_table`
 MIN_PIVOT = 1e-4  # of its diagonal element: below this, the samples that are left do not fix the tensor
+_AT_ONCE = 7 if get_host_cpu_features().get("avx512f") else 4  # sums that stay in the processor's registers
 
 
 @lru_cache(maxsize=256)
@@ -58,6 +60,19 @@ def predict(design: np.ndarray, n: int, fit: Lanes) -> Lanes:
 
 
 @inline
+def _project(design: np.ndarray, start: int, values: Lanes, out: Lanes) -> None:
+    """out[p] = Σₙ values[n] × design[n, start + p]."""
+    for first in range(0, len(out), _AT_ONCE):
+        sums = local(_AT_ONCE)
+        for n in range(len(design)):
+            for p in range(_AT_ONCE):
+                sums[p] += values[n] * design[n, start + first + p]
+        for p in range(_AT_ONCE):
+            if first + p < len(out):
+                out[first + p] = sums[p]
+
+
+@inline
 def regress(
     design: np.ndarray, logs: Lanes, present: Lanes, weighted: bool, weights: Lanes, fit: Lanes, normal: Lanes
 ) -> None:
@@ -68,12 +83,7 @@ def regress(
     The weights are the squared signal that an unweighted pass predicts. Each pass solves for a
     correction to the last, which keeps float32 accurate. The fit is NaN where too few samples are left.
     """
-    start = local(UNKNOWNS)
-    for n in range(len(design)):
-        for p in range(UNKNOWNS):
-            start[p] += logs[n] * design[n, _INVERSE + p]
-    for p in range(UNKNOWNS):
-        fit[p] = start[p]
+    _project(design, _INVERSE, logs, fit)
     samples = count(present)
     incomplete = samples < len(design)
     # With no sample missing, the pseudo-inverse has already made the unweighted pass.
@@ -90,20 +100,16 @@ def _correct(
     design: np.ndarray, logs: Lanes, present: Lanes, weighted: bool, weights: Lanes, fit: Lanes, normal: Lanes
 ) -> Lanes:
     """Add (XᵀWX)⁻¹ XᵀW · residuals to the fit. Return the smallest relative pivot."""
-    gradient, sums, factor, step = local(UNKNOWNS), local(PACKED), local(PACKED), local(UNKNOWNS)
+    factor, step = local(PACKED), local(UNKNOWNS)
+    # Short loops let the processor overlap volumes, so `weights` holds each step's result in turn.
     for n in range(len(design)):
-        predicted = predict(design, n, fit)
-        weights[n] = present[n] * exp(2.0 * predicted) if weighted else present[n]
-        weighted_residual = weights[n] * (logs[n] - predicted)
+        weights[n] = predict(design, n, fit)
+    for n in range(len(design)):
+        residual = logs[n] - weights[n]
+        weights[n] = present[n] * exp(2.0 * weights[n]) if weighted else present[n]
         for p in range(UNKNOWNS):
-            gradient[p] += weighted_residual * design[n, p]
-    for n in range(len(design)):
-        for p in range(PACKED):
-            sums[p] += weights[n] * design[n, _PRODUCTS + p]
-    for p in range(PACKED):
-        normal[p] = sums[p]
-    for p in range(UNKNOWNS):
-        step[p] = gradient[p]
+            step[p] += weights[n] * residual * design[n, p]
+    _project(design, _PRODUCTS, weights, normal)
     factorise(normal, factor, UNKNOWNS)
     solve(factor, step, UNKNOWNS)
     inflation = as_lanes(0.0)
