@@ -5,16 +5,13 @@ import numpy as np
 from ..core.blocks import Block, Control, over_blocks
 from ..core.result import Result, counted, empty_maps
 from ..core.scan import Scan
-from ..core.scheme import UNIT
 from ..core.settings import BootstrapSettings
 from ..tensor.voxels import measure_bundles
 from .regions import Tallier, Tally, add_blocks, add_md_and_fa, tally_block
 from .resampler import Resampler
-from .summaries import cone_of_uncertainty, moments
+from .summaries import MAPS, error_bars
 from .support import obstacle
-from .table import Rows, interval
-
-MAPS = ("md", "md_se", "md_low", "md_high", "fa", "fa_se", "fa_low", "fa_high", "fa_bias", "cone")
+from .table import Rows
 
 
 def resample_mask(
@@ -25,25 +22,17 @@ def resample_mask(
     for_voxels = Resampler(scan, settings.method, *recipe)
     is_roi = settings.method == "roi"
     for_regions = Resampler(scan, "residual", *recipe) if is_roi and not obstacle(scan, "residual") else None
-    maps, inside = empty_maps(MAPS + ("pool",) * is_roi, scan.shape), labels > 0
+    names, inside = MAPS + ("pool",) * is_roi, labels > 0
+    (stack,) = empty_maps(["stack"], (*scan.shape, len(names))).values()
+    maps = dict(zip(names, np.moveaxis(stack, -1, 0), strict=True))
 
     def resample_block(block: Block) -> dict[int, Tally]:
         replicates = for_voxels(block, inside[:, :, block.k])
-        measures = measure_bundles(replicates.tensors)
-        estimates, biases, errors = moments(measures, block.size)
-        known = 1 + 0 * replicates.t[0]
-        found = {
-            "fa_bias": biases[1] * known,
-            "cone": cone_of_uncertainty(replicates.tensors, block.size) * known,
-        }
-        for m, (metric, unit) in enumerate((("md", UNIT), ("fa", 1.0))):
-            estimate, se = estimates[m] * unit, errors[m] * unit * known
-            low, high = interval(metric, estimate, replicates.t[m] * se)
-            found |= {metric: estimate, f"{metric}_se": se, f"{metric}_low": low, f"{metric}_high": high}
-        found["pool"] = replicates.pool
-        for name, image in maps.items():
-            image[block.index] = found[name]
+        # The bias of `roi` is not only noise's: it holds the neighbours' FA too.
+        found, measures = error_bars(replicates.tensors, replicates.t, widen=not is_roi)
+        stack[block.i, block.j, block.k, : len(MAPS)] = found.T
         if is_roi:
+            maps["pool"][block.index] = replicates.pool
             own_fits = replicates._replace(tensors=replicates.tensors[:, :1].copy())
             replicates = for_regions(block, inside[:, :, block.k]) if for_regions else own_fits
             measures = measure_bundles(replicates.tensors)

@@ -20,6 +20,8 @@ from ..lanes.cholesky import factorise, solve
 from ..tensor.algebra import load, store
 from ..tensor.constraint import constrain
 from ..tensor.regression import PACKED, count, design_table, predict, regress, residual_variance, take_logs
+from .backlog import Backlog, backlog_for, settle, store_constrained
+from .scratch import scratch
 from .support import lone_samples, unrepeated
 
 MIN_SLACK = 0.01  # 1 − leverage; missing samples can leave a voxel's sample alone where the scheme does not
@@ -37,7 +39,8 @@ class Plan(NamedTuple):
 def plan(scheme: Scheme, method: str, uniforms: np.ndarray) -> Plan:
     """Turn uniform numbers (2, replicates, N) into table rows."""
     size, lone, repeats = len(scheme), lone_samples(scheme), np.empty(0, np.int64)
-    pool = np.flatnonzero(~lone)
+    pooled = ~lone | (np.count_nonzero(~lone) < 2)
+    pool = np.flatnonzero(pooled)
     own, borrows = np.arange(size) + size * np.where(uniforms[1] < 0.5, 1, 2), lone | (method == "residual")
     if method == "repetition":
         borrows, repeats = unrepeated(scheme), scheme.repeats.astype(np.int64)
@@ -47,7 +50,7 @@ def plan(scheme: Scheme, method: str, uniforms: np.ndarray) -> Plan:
             drawn = left_out + 1 + (uniforms[1][:, members] * (len(members) - 1)).astype(int)
             own[:, members] = size + members[drawn % len(members)]
     picks = np.hstack([pool[(uniforms[0] * len(pool)).astype(int)], own])
-    return Plan(np.ascontiguousarray(picks, np.uint16), ~lone, borrows, repeats)
+    return Plan(np.ascontiguousarray(picks, np.uint16), pooled, borrows, repeats)
 
 
 def replicate(
@@ -56,14 +59,11 @@ def replicate(
     """Tensors (bundles, 1 + replicates, 6, 16), the fit first, and each voxel's number of samples."""
     size = len(scheme)
     tensors, samples = allocate(len(signals), 1 + len(plan.picks), 6), allocate(len(signals))
-    work = (
-        allocate(7, size),
-        allocate(3 * size),
-        allocate(size, 6),
-        allocate(2 * size, 6),
-        np.empty(2 * size, np.uint16),
+    rows, table, gains, terms = scratch((7, size), (3 * size,), (size, 6), (2 * size, 6))
+    work = rows, table, gains, terms, np.empty(2 * size, np.uint16)
+    _replicate(
+        design_table(scheme), signals, weighted, constrained, *plan, *work, backlog_for(tensors), samples
     )
-    _replicate(design_table(scheme), signals, weighted, constrained, *plan, *work, tensors, samples)
     return tensors, samples
 
 
@@ -72,18 +72,11 @@ def _replicate(
     design: np.ndarray, signals: np.ndarray, weighted: bool, constrained: bool,
     picks: np.ndarray, pooled: np.ndarray, borrows: np.ndarray, repeats: np.ndarray,
     rows: np.ndarray, table_memory: np.ndarray, gain_memory: np.ndarray, term_memory: np.ndarray, columns: np.ndarray,
-    out: np.ndarray, samples: np.ndarray,
+    backlog: Backlog, samples: np.ndarray,
 ) -> None:  # fmt: skip
     work, table, gains, terms = view(rows), view(table_memory), view(gain_memory), view(term_memory)
-    logs, present, weights, noise_weights, residuals, slack, has_own = (
-        work[0],
-        work[1],
-        work[2],
-        work[3],
-        work[4],
-        work[5],
-        work[6],
-    )
+    logs, present, weights, noise_weights = work[0], work[1], work[2], work[3]
+    residuals, slack, has_own = work[4], work[5], work[6]
     fit, normal, tensor = local(UNKNOWNS), local(PACKED), local(6)
     for b in range(len(signals)):
         take_logs(view(signals)[b], logs, present)
@@ -104,12 +97,15 @@ def _replicate(
         used = _collect_terms(gains, has_own, terms, columns)
         if constrained:
             constrain(fit, normal)
-        store(view(out)[b, 0], load(fit))
+        first = b * (1 + len(picks))
+        store(view(backlog.out)[first], load(fit))
         for r in range(len(picks)):
             store(tensor, _perturbed(fit, terms, columns, used, table, picks[r]))
             if constrained:
-                constrain(tensor, normal)
-            store(view(out)[b, 1 + r], load(tensor))
+                store_constrained(backlog, first + 1 + r, tensor, normal)
+            else:
+                store(view(backlog.out)[first + 1 + r], load(tensor))
+    settle(backlog)
 
 
 @inline
@@ -153,9 +149,13 @@ def _fill_pool(residuals: Lanes, slack: Lanes, pooled: np.ndarray, variance: Lan
                 if lap:
                     total, squares, members = total + latest, squares + latest * latest, members + 1
     mean = total / members
-    scale = sqrt(variance / maximum(squares / members - mean * mean, 1e-30))
+    scatter = squares / members - mean * mean
+    # With one spare sample, the residuals can all be the same. Evenly spaced numbers then stand in.
+    alike, rank = scatter < 1e-3 * mean * mean, 0
     for n in range(len(residuals)):
-        table[n] = (table[n] - mean) * scale
+        spaced = (rank - (members - 1) / 2) * (12 / (members**2 - 1)) ** 0.5
+        standard = (table[n] - mean) / sqrt(maximum(scatter, 1e-30))
+        table[n], rank = where(alike, spaced, standard) * sqrt(variance), rank + pooled[n]
 
 
 @inline
@@ -170,11 +170,8 @@ def _fill_own(
             total, members = as_lanes(0.0), 0
             for other in range(size):
                 if repeats[other] == repeats[n]:
-                    total, members, known = (
-                        total + residuals[other],
-                        members + 1,
-                        known & (slack[other] > MIN_SLACK),
-                    )
+                    total, members = total + residuals[other], members + 1
+                    known &= slack[other] > MIN_SLACK
             own = residuals[n] - total / members
         has_own[n] = where(known, 0.0 if borrows[n] else 1.0, 0.0)
         table[size + n], table[2 * size + n] = where(known, own, 0.0), where(known, -own, 0.0)

@@ -1,7 +1,9 @@
 """Error bars at single points."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,18 +22,29 @@ from .support import obstacle
 from .table import Rows
 
 MAX_POINTS = 2000
+Voxel = tuple[int, int, int]
+
+
+class _Draws(NamedTuple):
+    """One method's result at one point."""
+
+    method: str
+    values: np.ndarray  # (2, 1 + replicates): MD and FA, the fit first
+    freedom: np.ndarray
+    pool: int
 
 
 def point_problems(scan: Scan, points: Sequence[Point], labels: np.ndarray | None) -> list[str | None]:
     """For each point, why it cannot be analysed, if it cannot."""
-    tissue = {k: foreground_of_slice(scan, k) for k in {p.voxel[2] for p in points if p.lies_in(scan.shape)}}
 
     def problem(point: Point) -> str | None:
-        i, j, k = point.voxel
+        if not all(map(math.isfinite, point[1:])):
+            return f"Point '{point.name}' has an index that is not a number. Give its i, j and k."
         if not point.lies_in(scan.shape):
             grid = "×".join(map(str, scan.shape))
             return f"Point '{point.name}' at {point.voxel} is outside the {grid} image. Move it inside; indices start at 0."
-        if not tissue[k][i, j] and not (labels is not None and labels[i, j, k]):
+        i, j, k = point.voxel
+        if not (labels is not None and labels[i, j, k]) and not foreground_of_slice(scan, k)[i, j]:
             return f"Point '{point.name}' at {point.voxel} is on background. Move it onto tissue, or include it in a mask."
         return None
 
@@ -49,8 +62,6 @@ def bootstrap_at_points(
 
     A point in the mask draws on its neighbours in the mask; any other on those in the foreground.
     """
-    from statsmodels.stats.diagnostic import lilliefors
-
     if not 0 < len(points) <= MAX_POINTS:
         raise InputError(f"There are {len(points):,} points. Give from 1 to {MAX_POINTS:,}, or use a mask.")
     if problems := [problem for problem in point_problems(scan, points, labels) if problem]:
@@ -59,47 +70,60 @@ def bootstrap_at_points(
     resamplers = [
         Resampler(scan, name, settings.replicates, settings.seed, settings.estimator) for name in methods
     ]
-    places = defaultdict(list)
-    for number, point in enumerate(points):
-        places[point.voxel[2], labels is not None and bool(labels[point.voxel])].append(number)
 
-    def resample_place(place: tuple[int, bool]) -> dict[int, list]:
-        (k, in_mask), numbers = place, places[place]
-        allowed = labels[:, :, k] > 0 if in_mask and labels is not None else foreground_of_slice(scan, k)
-        block = Block.of_voxels(
-            [points[n].voxel[0] for n in numbers], [points[n].voxel[1] for n in numbers], k
+    def resample(voxels: list[Voxel]) -> dict[Voxel, list[_Draws]]:
+        i, j, (k, *_) = zip(*voxels, strict=True)
+        block = Block.of_voxels(i, j, k)
+        allowed = (
+            labels[:, :, k] > 0 if labels is not None and labels[voxels[0]] else foreground_of_slice(scan, k)
         )
         found = defaultdict(list)
         for resampler in resamplers:
             tensors, pool, freedom, _ = resampler(block, allowed)
-            draws = unbundle(measure_bundles(tensors), block.size)
-            for v, number in enumerate(numbers):
-                found[number].append((resampler.method, draws[:, :, v] * [UNIT, 1], freedom[:, v], pool[v]))
+            values = unbundle(measure_bundles(tensors), block.size).T * [[UNIT], [1]]
+            for v, voxel in enumerate(voxels):
+                found[voxel].append(_Draws(resampler.method, values[v], freedom[:, v], pool[v]))
         return found
 
-    found = {
-        number: part
-        for place in in_threads(resample_place, places, control)
-        for number, part in place.items()
-    }
+    found: dict[Voxel, list[_Draws]] = {}
+    for part in in_threads(resample, _in_blocks(points, labels, resamplers[0].block_size), control):
+        found |= part
     rows, notices = Rows(settings.replicates), []
-    for number, point in enumerate(points):
-        for method, draws, freedom, pool in found[number]:
-            if not np.isfinite(freedom[0] + draws[:, 0].sum()):
+    for done, point in enumerate(points, 1):
+        control.check()
+        for draws in found[point.voxel]:
+            if not _add_rows(rows, point, draws):
+                lacking = "neighbours or samples" if draws.method == "roi" else "samples"
                 notices.append(
-                    f"Point '{point.name}' has too few {'neighbours or ' * (method == 'roi')}samples for the {method} bootstrap."
+                    f"Point '{point.name}' has too few {lacking} for the {draws.method} bootstrap."
                 )
-            for m, metric in enumerate(("md", "fa")):
-                varies = np.isfinite(freedom[m]) and np.ptp(draws[1:, m]) > 0
-                normality = lilliefors(draws[1:, m])[1] if varies else np.nan
-                place = {**point._asdict(), "method": method}
-                rows.add(
-                    place,
-                    metric,
-                    draws[:, m],
-                    freedom[m],
-                    lilliefors_p=normality,
-                    pool=pool if method == "roi" else np.nan,
-                )
+        control.progress(done, len(points))
     table, replicates = rows.finish()
     return Result(tables={"points": table}, replicates={"points": replicates}, notices=tuple(notices))
+
+
+def _in_blocks(points: Sequence[Point], labels: np.ndarray | None, size: int) -> Iterator[list[Voxel]]:
+    """The points' voxels, grouped by slice and by whether they lie in the mask."""
+    places = defaultdict(list)
+    for voxel in dict.fromkeys(point.voxel for point in points):
+        places[voxel[2], labels is not None and bool(labels[voxel])].append(voxel)
+    for voxels in places.values():
+        yield from (voxels[start : start + size] for start in range(0, len(voxels), size))
+
+
+def _add_rows(rows: Rows, point: Point, draws: _Draws) -> bool:
+    """Return whether the point has error bars."""
+    from statsmodels.stats.diagnostic import lilliefors
+
+    known, is_roi = bool(np.isfinite(draws.freedom[0] + draws.values.sum())), draws.method == "roi"
+    for metric, values, freedom in zip(("md", "fa"), draws.values, draws.freedom, strict=True):
+        rows.add(
+            {**point._asdict(), "method": draws.method},
+            metric,
+            values,
+            freedom,
+            widen=metric == "fa" and not is_roi,
+            lilliefors_p=lilliefors(values[1:])[1] if known and np.ptp(values[1:]) > 0 else np.nan,
+            pool=draws.pool if is_roi else np.nan,
+        )
+    return known

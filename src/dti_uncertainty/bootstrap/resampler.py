@@ -13,7 +13,9 @@ from . import noise, roi
 from .support import degrees_of_freedom, require
 from .table import t_factor
 
-BLOCK_REPLICATES = 2**18  # a block's voxels × replicates
+BLOCK_WORK = (
+    44_000_000  # voxels × replicates × cost: under 50 ms even where every replicate needs the constraint
+)
 
 
 class Replicates(NamedTuple):
@@ -61,14 +63,11 @@ class Resampler:
         constrained: bool = True,
     ) -> None:
         require(scan, method)
-        self.scan, self.method, self.weighted, self.constrained = (
-            scan,
-            method,
-            estimator == "wls",
-            constrained,
-        )
+        self.scan, self.method = scan, method
+        self.weighted, self.constrained = estimator == "wls", constrained
         self._recipe = method, seed, replicates, scan.data.shape[3]
-        self.block_size = WIDTH * max(1, BLOCK_REPLICATES // replicates // WIDTH)
+        cost = (100 + scan.data.shape[3]) * (3 if method == "roi" else 1)
+        self.block_size = WIDTH * max(1, BLOCK_WORK // (cost * replicates * WIDTH))
 
     def __call__(self, block: Block, allowed: np.ndarray) -> Replicates:
         """`allowed` marks the voxels of the block's slice that `roi` may draw from."""
@@ -80,4 +79,4 @@ class Resampler:
             signals = bundle(self.scan.signals(block.k, block.i, block.j), fill=1.0)
             tensors, samples = noise.replicate(signals, scheme, plan, self.weighted, self.constrained)
             pool = samples.ravel()[: block.size].astype(int)
-        return Replicates(tensors, pool, freedom[:, pool], t[:, pool])
+        return Replicates(tensors, pool, freedom.take(pool, axis=1), t.take(pool, axis=1))

@@ -9,10 +9,10 @@ import numpy as np
 from ..core.blocks import Block
 from ..core.scan import Scan
 from ..core.scheme import UNKNOWNS
-from ..lanes import Lanes, allocate, as_lanes, bundle, inline, kernel, local, log, view, where
-from ..tensor.algebra import load, store
-from ..tensor.constraint import constrain
+from ..lanes import WIDTH, Lanes, allocate, as_lanes, bundle, inline, kernel, local, log, view, where
 from ..tensor.regression import PACKED, design_table, is_sample, regress, take_logs
+from .backlog import Backlog, backlog_for, settle, store_constrained
+from .scratch import scratch
 
 OFFSETS = ((0, 0), (-1, 0), (1, 0), (0, -1), (0, 1))
 POOL = len(OFFSETS)
@@ -39,18 +39,12 @@ def replicate(
     i, j = i * inside, j * inside
     inside &= allowed[i, j]
     signals = np.where(inside, scan.signals(block.k, i, j), np.float32(np.nan))
-    size, pool = len(signals), bundle(signals.reshape(-1, block.size), fill=1.0)
-    tensors = allocate(len(pool), 1 + len(picks), 6)
-    work = allocate(4, size), allocate(size, len(MIDDLES))
-    _replicate(
-        design_table(scan.schemes[block.k]),
-        pool.reshape(len(pool), size, POOL, -1),
-        weighted,
-        picks,
-        *work,
-        tensors,
-    )
-    return tensors, (signals > 0).any(axis=0).sum(axis=0)
+    size, design = len(signals), design_table(scan.schemes[block.k])
+    pools = bundle(signals.reshape(-1, block.size), fill=1.0).reshape(-1, size, POOL, WIDTH)
+    tensors = allocate(len(pools), 1 + len(picks), 6)
+    rows, table = scratch((4, size), (size, len(MIDDLES)))
+    _replicate(design, pools, weighted, picks, rows, table, backlog_for(tensors))
+    return tensors, ((signals > 0) & (signals < np.inf)).any(axis=0).sum(axis=0)
 
 
 @kernel
@@ -61,15 +55,10 @@ def _replicate(
     picks: np.ndarray,
     rows: np.ndarray,
     table_memory: np.ndarray,
-    out: np.ndarray,
+    backlog: Backlog,
 ) -> None:
-    logs, present, weights, own, table = (
-        view(rows)[0],
-        view(rows)[1],
-        view(rows)[2],
-        view(rows)[3],
-        view(table_memory),
-    )
+    work, table = view(rows), view(table_memory)
+    logs, present, weights, own = work[0], work[1], work[2], work[3]
     fit, normal = local(UNKNOWNS), local(PACKED)
     for b in range(len(pools)):
         pool = view(pools)[b]
@@ -83,8 +72,8 @@ def _replicate(
                 for n in range(len(design)):
                     logs[n] = table[n, picks[r - 1, n]]
             regress(design, logs, present, weighted, weights, fit, normal)
-            constrain(fit, normal)
-            store(view(out)[b, r], load(fit))
+            store_constrained(backlog, b * (1 + len(picks)) + r, fit, normal)
+    settle(backlog)
 
 
 @inline

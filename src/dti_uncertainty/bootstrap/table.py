@@ -19,10 +19,19 @@ def t_factor(freedom: np.ndarray | float) -> np.ndarray:
     return stdtrit(freedom, 0.975)
 
 
-def interval(metric: str, estimate: Any, half_width: Any) -> tuple[Any, Any]:
-    """Estimate ± half-width, held to the values that the metric can take."""
-    low, high = RANGES.get(metric, (-np.inf, np.inf))
-    return np.clip(estimate - half_width, low, high), np.clip(estimate + half_width, low, high)
+def interval(metric: str, estimate: Any, half_width: Any, bias: Any = 0.0) -> tuple[Any, Any]:
+    """Estimate ± half-width, held to the values that the metric can take.
+
+    With a bias, it also spans the same interval about estimate − bias. One voxel's bias is too noisy to
+    subtract outright, but with it ignored, intervals of FA 0.2 at SNR 15 cover only 90%.
+    """
+    least, greatest = RANGES.get(metric, (-np.inf, np.inf))
+    ends = (
+        np.minimum(estimate, estimate - bias) - half_width,
+        np.maximum(estimate, estimate - bias) + half_width,
+    )
+    low, high = np.minimum(np.maximum(ends, least), greatest)
+    return low, high
 
 
 class Rows:
@@ -40,15 +49,24 @@ class Rows:
         draws: np.ndarray,
         freedom: float,
         debias: bool = False,
+        widen: bool = False,
         **more: Any,
     ) -> None:
-        """`draws` is the estimate, then its replicates if it has any. `debias` subtracts their bias."""
+        """`draws` is the estimate, then its replicates if it has any.
+
+        `debias` subtracts their bias from the estimate; `widen` only stretches the interval by it.
+        """
         raw = float(draws[0])
-        known = len(draws) > 1 and np.isfinite(freedom)
+        known = len(draws) > 1 and np.isfinite(freedom + raw)
         replicates = draws[1:].astype(float) if known else np.full(self._count, np.nan)
         bias, se = replicates.mean() - raw, replicates.std(ddof=1)
-        estimate = max(raw - bias, 0.0) if debias and known else raw
-        low, high = interval(metric, estimate, t_factor(freedom) * se)
+        estimate = raw
+        if debias and known:
+            # A norm's bias falls as 1 / raw, so raw − bias varies more than raw does, by this slope.
+            slope = 1 + bias / max(raw, bias) if bias > 0 else 1.0
+            estimate, se = max(raw - bias, 0.0), slope * se
+            replicates = raw + bias + slope * (replicates - raw - bias)
+        low, high = interval(metric, estimate, t_factor(freedom) * se, bias if widen else 0.0)
         numbers = {"estimate": estimate, "se": se, "low": low, "high": high}
         self._rows.append(
             {**place, "metric": metric, **numbers, **more, "raw": raw, "noise_bias": bias, "dof": freedom}
