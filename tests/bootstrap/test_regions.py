@@ -1,0 +1,118 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from tensor.plain_fit import measures, noisy_scan
+
+from dti_uncertainty.bootstrap.mask import bootstrap_maps, resample_mask
+from dti_uncertainty.bootstrap.regions import add_tallies
+from dti_uncertainty.bootstrap.resampler import Resampler
+from dti_uncertainty.bootstrap.summaries import sum_by_group
+from dti_uncertainty.bootstrap.table import Rows, difference
+from dti_uncertainty.core.blocks import Block, Control
+from dti_uncertainty.core.errors import InputError
+from dti_uncertainty.core.settings import BootstrapSettings
+from dti_uncertainty.lanes import unbundle
+from dti_uncertainty.validation.bootstrap import SIDE, Condition, bootstrap_of_squares
+
+SETTINGS = BootstrapSettings(replicates=100)
+
+
+@pytest.fixture(scope="module")
+def scan():
+    scan = noisy_scan((9, 8, 3))
+    scan.data[:2, 0, 0] = 0
+    return scan
+
+
+@pytest.fixture(scope="module")
+def labels(scan):
+    """Scattered labels. Label 5 has no samples, and label 6 one voxel."""
+    labels = np.random.default_rng(0).choice(np.int32([0, 1, 2, 70_000]), scan.shape)
+    labels[:3, 0, 0] = 5, 1, 6
+    return labels
+
+
+@pytest.fixture(scope="module")
+def result(scan, labels):
+    return bootstrap_maps(scan, labels, SETTINGS, Control())
+
+
+def between(result, first, second):
+    places = {"region": first}, {"region": second}
+    return difference(result.tables["regions"], result.replicates["regions"], *places).set_index("metric")
+
+
+def test_a_region_is_the_mean_of_its_voxels_replicate_by_replicate(scan, labels, result):
+    resampler, table = Resampler(scan, "residual", 100, 0), result.tables["regions"]
+    assert ",".join(table.columns[:7]) == "region,metric,estimate,se,low,high,voxels"
+    for label in (1, 2, 70_000):
+        inside = (labels == label) & scan.data.all(axis=-1)
+        blocks = [Block.of_voxels(*np.nonzero(inside[:, :, k]), k) for k in range(3)]
+        tensors = np.vstack([unbundle(resampler(b, inside[:, :, b.k]).tensors, b.size).T for b in blocks])
+        md, fa = measures(tensors.mT)
+        for row, values in zip(table[table.region == label].itertuples(), (1e-3 * md, fa), strict=True):
+            raw, replicates = values[:, 0].mean(), values[:, 1:].mean(axis=0)
+            bias = replicates.mean() - raw if row.metric == "fa" else 0
+            replicates += bias / raw * (replicates - replicates.mean())
+            expected = raw, raw - bias, replicates.std(ddof=1), values[:, 0].std(ddof=1), inside.sum()
+            assert (row.raw, row.estimate, row.se, row.voxel_sd, row.voxels) == pytest.approx(
+                expected, rel=1e-4
+            )
+            np.testing.assert_allclose(result.replicates["regions"][row.Index], replicates, rtol=1e-5)
+
+
+def test_empty_and_one_voxel_regions(result):
+    rows = result.tables["regions"].query("metric == 'md'").set_index("region")
+    assert rows.voxels[5] == 0 and rows.loc[5, ["estimate", "se", "low", "high"]].isna().all()
+    assert rows.high[6] == pytest.approx(result.maps["md_high"][2, 0, 0], rel=1e-5) and np.isnan(
+        rows.voxel_sd[6]
+    )
+
+
+def test_roi_maps_come_with_residual_regions(scan, labels, result):
+    roi = bootstrap_maps(scan, labels, replace(SETTINGS, method="roi"), Control())
+    pd.testing.assert_frame_equal(roi.tables["regions"], result.tables["regions"])
+    assert "regions use the residual bootstrap" in roi.notices[-1]
+
+
+def test_more_sums_can_be_tallied(scan, labels):
+    def tensor_sums(block, tensors, groups, count):
+        return {"tensors": sum_by_group(tensors, groups, count)}
+
+    whole = add_tallies(resample_mask(scan, labels, SETTINGS, Control(), tensor_sums)[1].values())
+    assert whole["voxels"] == np.count_nonzero(labels) - 2
+    np.testing.assert_allclose(whole["tensors"][:, :3].mean(axis=1), whole["values"][:, 0], rtol=1e-5)
+
+
+def test_a_difference_changes_sign_and_needs_two_results(result):
+    forth, back = between(result, 1, 2), between(result, 2, 1)
+    estimates = result.tables["regions"].set_index(["region", "metric"]).estimate
+    np.testing.assert_allclose(forth.estimate, estimates[1] - estimates[2])
+    np.testing.assert_allclose(forth[["low", "se"]], back[["high", "se"]] * [-1, 1])
+    for absent in (5, 99):
+        with pytest.raises(InputError, match=f"no result for region {absent}"):
+            between(result, 1, absent)
+
+
+def test_differences_pair_replicates_and_wrap_helix_angles():
+    rows, shared = Rows(500), np.random.default_rng(0).normal(size=500)
+    for region, angle, gain in ((1, 85, 1.0), (2, -85, 1.1)):
+        rows.add({"region": region}, "helix_angle", angle + np.append(0, gain * shared), 20)
+    (row,) = difference(*rows.finish(), {"region": 1}, {"region": 2}).itertuples()
+    assert (row.estimate, row.se) == pytest.approx((-10, 0.1 * shared.std(ddof=1)), rel=1e-3)
+
+
+@pytest.mark.parametrize("scheme", ["1 + 16", "3 + 30"])
+def test_the_same_tissue_at_two_snrs_seldom_differs(scheme):
+    pairs = 300
+    dim, bright = (Condition(scheme, snr, 0.35).acquire((SIDE, SIDE * pairs), 0, 0.55) for snr in (12, 25))
+    result = bootstrap_of_squares(
+        replace(dim, data=np.hstack([dim.data, bright.data])), "residual", 0, Control(1)
+    )
+    rows = pd.concat([between(result, first, first + pairs) for first in range(1, pairs + 1)])
+    covers = ((rows.low < 0) & (rows.high > 0)).groupby("metric").mean()
+    assert 0.92 <= covers["md"] <= 0.98 and covers["fa"] >= 0.90
+    raw, fa = result.tables["regions"].query("metric == 'fa'").raw.to_numpy(), rows.loc["fa"]
+    assert np.mean(abs(raw[:pairs] - raw[pairs:]) < (fa.high - fa.low) / 2) < 0.85
