@@ -51,6 +51,15 @@ def test_still_phantoms_get_none(make, snr):
         assert notice(phantom.scan, mask) is None
 
 
+def test_small_masks_beside_stronger_edges_get_none_and_move_nothing():
+    phantom = heart_phantom((68, 60, 1))
+    for i, j in np.ndindex(4, 4):
+        square = np.zeros(phantom.scan.shape, bool)
+        square[16 * i : 16 * i + 16, 16 * j : 16 * j + 16] = True
+        assert notice(phantom.scan, square) is None
+        assert prepare(phantom.scan, square).scan is phantom.scan
+
+
 def test_eddy_currents_are_not_taken_for_motion():
     phantom = heart_phantom((68, 60, 1))
     frames, along_gradient = phantom.scan.data[:, :, 0].transpose(2, 0, 1), 1.5 * phantom.scan.bvecs[0, :, :2]

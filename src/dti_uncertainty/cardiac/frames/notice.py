@@ -32,8 +32,7 @@ def motion_notice(scan: Scan, mask: np.ndarray, control: Control) -> str | None:
         control.check()
         window, scheme = Window.around(mask[:, :, k] != 0, usable_frames(scan, k)), scan.schemes[k]
         spoilt += int((_shifted(window, scheme) | _darkened(window, scheme)).sum())
-        # One frame in several slices is a stray, whereas breathing and beating recur.
-        if spoilt >= min(len(sampled), 2):
+        if spoilt > 1:  # a sound scan may hold a stray frame, whereas breathing and beating recur
             return NOTICE
     return None
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .window import REACH, Window
 
@@ -46,7 +47,12 @@ def match_edges(images: np.ndarray, near: np.ndarray, shifts: np.ndarray) -> Mat
     offsets = np.arange(-REACH, REACH + 1)
     distances = [(offsets + shifts[:, axis, None]) ** 2 for axis in range(2)]
     log_prior = -(distances[0][:, :, None] + distances[1][:, None, :]) / (2 * USUAL_SHIFT**2)
-    return _peaks(scores * (gain / variance / NOISE_AREA)[:, None, None] + log_prior)
+    steps = _peaks(scores * (gain / variance / NOISE_AREA)[:, None, None] + log_prior)
+
+    # Stronger edges beyond `near` raise the score too, so a step counts only if it improves the likeness.
+    views, (i, j) = sliding_window_view(edges, near.shape, (1, 2)), REACH + np.rint(steps).astype(int).T
+    ratio = _unlikeness(own, others) / _unlikeness(views[np.arange(len(edges)), i, j] * near, others)
+    return Match(steps, near.sum() / NOISE_AREA * np.log(ratio))
 
 
 def _edges(images: np.ndarray) -> np.ndarray:
@@ -80,7 +86,13 @@ def _energy(edges: np.ndarray) -> np.ndarray:
     return (edges.real**2 + edges.imag**2).sum(axis=(1, 2))
 
 
-def _peaks(log_posterior: np.ndarray) -> Match:
+def _unlikeness(edges: np.ndarray, template: np.ndarray) -> np.ndarray:
+    """The share of the edges' energy that the template leaves unexplained, and never under a tenth."""
+    overlap = np.maximum((edges * template.conj()).real.sum(axis=(1, 2)), 0)
+    return np.maximum(1 - overlap**2 / (_energy(edges) * _energy(template) + 1e-12), 0.1)
+
+
+def _peaks(log_posterior: np.ndarray) -> np.ndarray:
     """The top of a parabola through each frame's best lag and its neighbours."""
     inner = log_posterior[:, 1:-1, 1:-1]
     n = np.arange(len(inner))
@@ -89,5 +101,4 @@ def _peaks(log_posterior: np.ndarray) -> Match:
     before = np.array([log_posterior[n, i - 1, j], log_posterior[n, i, j - 1]])
     after = np.array([log_posterior[n, i + 1, j], log_posterior[n, i, j + 1]])
     fractions = np.clip((after - before) / (2 * np.maximum(2 * top - before - after, 1e-12)), -0.5, 0.5)
-    rise = (fractions * (after - before)).sum(axis=0) / 4
-    return Match((np.array([i, j]) - REACH + fractions).T, top + rise - log_posterior[:, REACH, REACH])
+    return (np.array([i, j]) - REACH + fractions).T
