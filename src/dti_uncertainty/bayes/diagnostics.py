@@ -8,6 +8,13 @@ from .move import GROUPS, WALKERS
 MIN_ESS, MAX_RHAT = 1000.0, 1.02
 
 
+def drift(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """The largest shift of a parameter's mean, in SDs, between two sets of walkers (voxels, parameters, ...)."""
+    before, after = before.reshape(*before.shape[:2], -1), after.reshape(*after.shape[:2], -1)
+    with np.errstate(all="ignore"):
+        return (abs((after - before).mean(axis=2)) / after.std(axis=2)).max(axis=1)
+
+
 def diagnose(chains: np.ndarray, voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Effective size and R-hat (voxels, parameters) for some voxels of a block's chains.
 

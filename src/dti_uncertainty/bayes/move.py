@@ -1,6 +1,6 @@
 """An emcee move that advances the ensembles of a whole block of voxels in compiled code."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import emcee
 import numpy as np
@@ -21,20 +21,12 @@ from ..lanes import (
 )
 from ..lanes.random import uniform
 from .posterior import PARAMETERS, Target, from_root, gather, log_posterior, store_parameters
-from .proposal import COMPONENTS, MEMORY, MOMENTS, draw, log_density, observe, prepare, refit, split
+from .proposal import COMPONENTS, MEMORIES, MOMENTS, draw, log_density, observe, prepare, refit, split
 
 WALKERS = 160
 GROUPS = WALKERS // WIDTH
 LOCAL_EVERY = 5  # of a round's sweeps, every fifth is local
 STEP_WORK = 50_000  # sweeps × volumes in one step: about 10 ms, after which the caller can cancel
-
-
-class Effort(NamedTuple):
-    """One attempt at a voxel's draws."""
-
-    refits: int  # rounds of warm-up
-    sweeps: int  # in each of them
-    thinning: int  # sweeps from one draw to the next; 0 for no draws
 
 
 def as_state(walkers: np.ndarray, log_prob: np.ndarray) -> emcee.State:
@@ -62,17 +54,13 @@ class BlockMove(emcee.moves.Move):
         self.target, self.mixtures, self.streams = target, mixtures, streams
         self.chains = allocate(voxels, steps, PARAMETERS, GROUPS)
         self.components = np.ones(voxels, np.int64)  # of each voxel's mixture that are in use
-        self.effort = Effort(0, 0, 0)
-        self.rounds = np.zeros(voxels, np.int64)  # of that effort, still to do
+        self.rounds = np.zeros(voxels, np.int64)  # still to do
+        self.sweeps = 0  # in a round
+        self.warming_up = True
         self.acceptance = np.zeros(voxels)  # in the last round
         self._scratch = target.work, allocate(COMPONENTS, MOMENTS)
         self._scratch[1].fill(0)
         self._moved = np.ones(WALKERS, bool)
-
-    def plan(self, chosen: np.ndarray, effort: Effort) -> None:
-        """Set the work for the next steps, which is done when no rounds are left."""
-        self.effort = effort
-        self.rounds[chosen] = effort.refits + self.chains.shape[1] * bool(effort.thinning)
 
     def split(self, chosen: np.ndarray) -> None:
         """Give the chosen voxels' proposals all their components."""
@@ -84,7 +72,7 @@ class BlockMove(emcee.moves.Move):
 
     def propose(self, model: Any, state: emcee.State) -> tuple[emcee.State, np.ndarray]:
         block = self.target.design, self.target.signals, self.mixtures, self.components, self.streams
-        plan = self.rounds, self.effort.sweeps, self.effort.thinning
+        plan = self.rounds, self.sweeps, self.warming_up
         _step(*block, *plan, *self._scratch, *in_lanes(state), self.chains, self.acceptance)
         state.log_prob = state.blobs.sum(axis=1)
         return state, self._moved
@@ -93,12 +81,11 @@ class BlockMove(emcee.moves.Move):
 @kernel
 def _step(
     design: np.ndarray, signals: np.ndarray, mixtures: np.ndarray, components: np.ndarray, streams: np.ndarray,
-    rounds: np.ndarray, sweeps: int, thinning: int, work: np.ndarray, sums: np.ndarray,
+    rounds: np.ndarray, sweeps: int, warming_up: bool, work: np.ndarray, sums: np.ndarray,
     walkers: np.ndarray, log_probs: np.ndarray, chains: np.ndarray, acceptance: np.ndarray,
 ) -> None:  # fmt: skip
     """Do the voxels' rounds in turn, until the step's work is spent."""
-    densities, moments = local(GROUPS), view(sums)
-    budget, draws = STEP_WORK, chains.shape[1] if thinning else 0
+    densities, moments, budget = local(GROUPS), view(sums), STEP_WORK
     for v in range(len(signals)):
         mixture, stream, ensemble = view(mixtures)[v, : components[v]], view(streams)[v], view(walkers)[v]
         is_new = True
@@ -106,9 +93,8 @@ def _step(
             if is_new:
                 prepare(mixture)
                 _weigh(mixture, ensemble, densities)
-            warming_up = rounds[v] > draws
-            length, accepted = sweeps if warming_up else thinning, 0.0
-            for sweep in range(1, length + 1):
+            accepted = 0.0
+            for sweep in range(1, sweeps + 1):
                 accepted += _sweep(
                     design, signals[v], mixture, sweep % LOCAL_EVERY == 0, stream, view(work),
                     ensemble, view(log_probs)[v], densities,
@@ -117,11 +103,11 @@ def _step(
                     _observe(mixture, ensemble, moments)
             if warming_up:
                 for k in range(len(mixture)):
-                    refit(mixture[k], moments[k], MEMORY)
+                    refit(mixture[k], moments[k], MEMORIES[k])
             else:
-                store_parameters(ensemble, view(chains)[v, draws - rounds[v]])
-            is_new, acceptance[v] = warming_up, accepted / length
-            budget -= length * (len(design) + 10 * len(mixture))
+                store_parameters(ensemble, view(chains)[v, chains.shape[1] - rounds[v]])
+            is_new, acceptance[v] = warming_up, accepted / sweeps
+            budget -= sweeps * (len(design) + 10 * len(mixture))
             rounds[v] -= 1
 
 

@@ -7,6 +7,7 @@ lanes all hold the same number.
 
 import numpy as np
 
+from ..core.scheme import UNKNOWNS
 from ..lanes import (
     WIDTH,
     Lanes,
@@ -22,23 +23,17 @@ from ..lanes import (
 )
 from ..lanes.cholesky import at, factorise
 from ..lanes.random import normal_pair, uniform
-from .posterior import LOG_S0, LOG_SIGMA, PARAMETERS
+from .posterior import LOG_MD, LOG_S0, LOG_SIGMA, PARAMETERS
 
 FREEDOM = 12
 FLARE = 0.85
-WIDTHS = (0.7, 1.0, 1.4, 2.0)  # of the components into which a lone one is split
-COMPONENTS = len(WIDTHS) + 1  # the last starts as pure noise
-MIN_SHARE = 0.03
-MEMORY = 40.0  # how many walkers a component's last fit counts for in its next
-_NOISE_SPREADS = (
-    1.0,
-    0.22,
-    0.13,
-    0.22,
-    0.22,
-    0.22,
-    0.9,
-)  # the prior's SDs of size and shape; log S0's under the noise
+WIDTHS = (0.8, 1.3, 2.2)  # of the copies into which a lone component is split
+COMPONENTS = len(WIDTHS) + 2
+MIN_SHARE = 0.04
+# How many walkers each component's last fit counts for in its next. The one for pure noise stays as it is.
+MEMORIES = (40.0,) * (COMPONENTS - 1) + (1e9,)
+# Where there is only noise: the prior's SDs of the root's size and shape, and the SD of log S0.
+_NOISE_SPREADS = (1.0, 0.22, 0.13, 0.22, 0.22, 0.22, 0.9)
 
 # A component begins with its centre. Its moments are the sums of offsets and of their products.
 _PACKED = PARAMETERS * (PARAMETERS + 1) // 2
@@ -177,20 +172,44 @@ def prepare(mixture: Lanes) -> None:
             component[_LOG_HEIGHT] -= log(component[_DIAGONAL + p])
 
 
-def split(lone: np.ndarray, signals: np.ndarray) -> np.ndarray:
-    """Mixtures (voxels, components, size) from lone components: copies of several widths, and pure noise.
+def _noise_alone(signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each voxel's number of samples, and the σ that would explain them with no signal."""
+    samples = np.count_nonzero(signals, axis=1)
+    return samples, np.sqrt(0.5 * np.square(signals, dtype=float).sum(axis=1) / samples)
 
-    At low SNR a little of the posterior lies far off, where σ explains all the signal and D follows its prior.
+
+def clearance(lone: np.ndarray, signals: np.ndarray) -> np.ndarray:
+    """Roughly the log odds of the voxels' lone components (voxels, size) against pure noise."""
+    with np.errstate(invalid="ignore"):
+        samples, sigma = _noise_alone(signals)
+    return (samples - UNKNOWNS) * (np.log(sigma) - lone[:, LOG_SIGMA])
+
+
+def split(lone: np.ndarray, signals: np.ndarray) -> np.ndarray:
+    """Mixtures (voxels, components, size) from lone components: copies of several widths, and two far off.
+
+    At low SNR, or with few samples, a little of the posterior lies where σ explains all the data and D
+    follows its prior. The last component is put there, and the one before it where the signal is real, but
+    has decayed into the noise in every weighted image.
     """
     mixtures = np.zeros((len(lone), COMPONENTS, SIZE), np.float32)
-    copies, noise = mixtures[:, :-1], mixtures[:, -1]
+    copies, decayed, noise = mixtures[:, :-2], mixtures[:, -2], mixtures[:, -1]
     copies[:] = lone[:, None]
     copies[:, :, _COVARIANCE:] *= np.square(WIDTHS)[:, None]
     copies[:, :, _WALKERS] = np.power(WIDTHS, -2.0)
 
-    samples = np.count_nonzero(signals, axis=1)
-    sigma = np.sqrt(0.5 * np.square(signals, dtype=float).sum(axis=1) / samples)
-    noise[:, LOG_SIGMA], noise[:, LOG_S0] = np.log(sigma), np.log(0.6 * sigma)
-    spreads = np.column_stack([0.6 / np.sqrt(samples), np.outer(sigma**-FLARE, _NOISE_SPREADS)])
-    noise[:, [_COVARIANCE + p * (p + 3) // 2 for p in range(PARAMETERS)]] = spreads**2
+    samples, sigma = _noise_alone(signals)
+    _follow_prior(noise, sigma, samples)
+    noise[:, LOG_S0] = np.log(0.6 * sigma)
+    typical = np.median(signals, axis=1) / np.sqrt(np.log(4))  # σ, if most samples are Rayleigh
+    _follow_prior(decayed, np.maximum(typical, np.exp(lone[:, LOG_SIGMA])), samples)
+    decayed[:, LOG_MD], decayed[:, LOG_S0] = np.maximum(lone[:, LOG_MD], 0) + 0.7, lone[:, LOG_S0] - 0.2
+    decayed[:, -1] *= 0.25  # the variance of log S0
     return mixtures
+
+
+def _follow_prior(components: np.ndarray, sigma: np.ndarray, samples: np.ndarray) -> None:
+    """Give components (voxels, size) a known σ, and otherwise the spread of a posterior with no signal."""
+    spreads = np.column_stack([0.6 / np.sqrt(samples), np.outer(sigma**-FLARE, _NOISE_SPREADS)])
+    components[:, LOG_SIGMA] = np.log(sigma)
+    components[:, [_COVARIANCE + p * (p + 3) // 2 for p in range(PARAMETERS)]] = spreads**2

@@ -9,8 +9,8 @@ from ..lanes.random import streams
 from .posterior import PARAMETERS, Target, to_parameters
 from .start import start
 
-WALKERS = 128
-BURN_IN = 200  # steps at least; a longer chain gets a tenth of its length
+WALKERS = 256
+BURN_IN = 200  # steps at least; a longer chain gets a quarter of its length
 
 
 def reference_chain(signals: np.ndarray, scheme: Scheme, steps: int, seed: int) -> np.ndarray:
@@ -34,6 +34,6 @@ def reference_chain(signals: np.ndarray, scheme: Scheme, steps: int, seed: int) 
     moves = [(emcee.moves.DEMove(), 0.8), (emcee.moves.DEMove(gamma0=0.25), 0.2)]
     sampler = emcee.EnsembleSampler(WALKERS, PARAMETERS, target, moves=moves, vectorize=True)
     with np.errstate(invalid="ignore"):  # a walker may start just outside the prior
-        burnt_in = sampler.run_mcmc(first, max(BURN_IN, steps // 10), store=False)
+        burnt_in = sampler.run_mcmc(first, max(BURN_IN, steps // 4), store=False)
         sampler.run_mcmc(burnt_in, steps)
     return sampler.get_chain()

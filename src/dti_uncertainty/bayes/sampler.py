@@ -1,6 +1,7 @@
 """Step 1 of the method: posterior draws for a block of voxels, run on until each has converged."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import emcee
 import numpy as np
@@ -8,15 +9,28 @@ import numpy as np
 from ..core.blocks import Control
 from ..core.scheme import Scheme
 from ..lanes.random import streams
-from .diagnostics import MAX_RHAT, MIN_ESS, diagnose
-from .move import WALKERS, BlockMove, Effort, as_state
+from .diagnostics import MAX_RHAT, MIN_ESS, diagnose, drift
+from .move import WALKERS, BlockMove, as_state, in_lanes
 from .posterior import LOG_SIGMA, PARAMETERS, Target
+from .proposal import clearance
 from .start import start
 
-PILOT = Effort(refits=3, sweeps=2, thinning=0)
-EASY_ACCEPTANCE = 0.68  # in the pilot; below it, a voxel goes straight to the mixture
-LONE = Effort(1, 4, 2)  # with one component
-MIXED = (Effort(5, 4, 3), Effort(4, 10, 6), Effort(6, 20, 15), Effort(6, 40, 40))
+
+class Effort(NamedTuple):
+    """One attempt at a voxel's draws."""
+
+    refits: int  # rounds of warm-up
+    sweeps: int  # in each of them; an even number
+    thinning: int  # sweeps from one draw to the next
+
+
+LONE = Effort(refits=2, sweeps=4, thinning=2)  # with a proposal of one component
+QUICK = Effort(4, 4, 3)  # this and the rest with a mixture
+THOROUGH = (Effort(8, 6, 5), Effort(6, 20, 15), Effort(6, 40, 40))
+EASY_ACCEPTANCE = 0.6  # below this, no draws are made with a lone component
+MIN_CLEARANCE = 14.0  # below this, the posterior has a far tail that a short run would miss, unnoticed
+MAX_DRIFT = 0.5  # in SDs: a warm-up that moves the walkers' mean by more is repeated
+MAX_REPEATS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +58,14 @@ def sample_posterior(
 ) -> Posterior:
     """Sample signals (volumes, voxels). `keys` choose the voxels' random streams; `scale` fixes the prior's."""
     block = _Block(Target(signals, scheme, rooted=True, scale=scale), streams(seed, 0, keys), draws, control)
-    block.attempt(block.pending, PILOT)
-    block.attempt(block.pending & (block.move.acceptance > EASY_ACCEPTANCE), LONE)
+    block.warm_up(LONE, block.pending)
+    clear = clearance(block.move.mixtures[:, 0, :, 0], block.move.target.signals) > MIN_CLEARANCE
+    block.draw(LONE, block.pending & clear & (block.move.acceptance > EASY_ACCEPTANCE))
     block.move.split(block.pending)
-    for effort in MIXED:
-        block.attempt(block.pending, effort)
+    for effort in (QUICK, *THOROUGH):
+        chosen = block.pending & (clear | (effort is not QUICK))
+        block.warm_up(effort, chosen)
+        block.draw(effort, chosen)
     return block.posterior
 
 
@@ -63,18 +80,29 @@ class _Block:
         ess, rhat = np.full((2, len(walkers), PARAMETERS), np.nan)
         self.posterior = Posterior(self.move.chains, ess, rhat, target.scale)
         sampler = emcee.EnsembleSampler(WALKERS, ess.size, target, moves=self.move, vectorize=True)
-        first = as_state(walkers, target.by_voxel(walkers))
-        self.states = sampler.sample(first, iterations=None, store=False, skip_initial_state_check=True)
+        self.state = as_state(walkers, target.by_voxel(walkers))
+        self.states = sampler.sample(self.state, iterations=None, store=False, skip_initial_state_check=True)
 
-    def attempt(self, chosen: np.ndarray, effort: Effort) -> None:
-        """Warm the chosen voxels up further, freeze their proposals, and replace their draws."""
-        if not chosen.any():
-            return
-        self.move.plan(chosen, effort)
+    def warm_up(self, effort: Effort, chosen: np.ndarray) -> None:
+        """Refit the chosen voxels' proposals until their walkers have settled, far from the start if need be."""
+        drifting = np.flatnonzero(chosen)
+        for _ in range(MAX_REPEATS):
+            if not len(drifting):
+                return
+            before = in_lanes(self.state)[0][drifting]
+            self._run(drifting, effort.refits, effort.sweeps, warming_up=True)
+            drifting = drifting[drift(before, in_lanes(self.state)[0][drifting]) > MAX_DRIFT]
+
+    def draw(self, effort: Effort, chosen: np.ndarray) -> None:
+        """Replace the chosen voxels' draws and diagnostics, with their proposals frozen."""
+        if chosen.any():
+            posterior, voxels = self.posterior, np.flatnonzero(chosen)
+            self._run(voxels, posterior.chains.shape[1], effort.thinning, warming_up=False)
+            posterior.ess[voxels], posterior.rhat[voxels] = diagnose(posterior.chains, voxels)
+            self.pending &= ~posterior.converged
+
+    def _run(self, voxels: np.ndarray, rounds: int, sweeps: int, warming_up: bool) -> None:
+        self.move.rounds[voxels], self.move.sweeps, self.move.warming_up = rounds, sweeps, warming_up
         while self.move.rounds.any():
             self.control.check()
-            next(self.states)
-        if effort.thinning:
-            posterior = self.posterior
-            posterior.ess[chosen], posterior.rhat[chosen] = diagnose(posterior.chains, np.flatnonzero(chosen))
-            self.pending = self.pending & ~posterior.converged
+            self.state = next(self.states)
