@@ -25,7 +25,7 @@ from .proposal import COMPONENTS, MEMORIES, MOMENTS, draw, log_density, observe,
 
 WALKERS = 160
 GROUPS = WALKERS // WIDTH
-LOCAL_EVERY = 5  # of a round's sweeps, every fifth is local
+LOCAL_EVERY = 5  # of a round's sweeps, every fifth is local: easy voxels' short rounds have none
 STEP_WORK = 50_000  # sweeps × volumes in one step: about 10 ms, after which the caller can cancel
 
 
@@ -62,12 +62,16 @@ class BlockMove(emcee.moves.Move):
         self._scratch[1].fill(0)
         self._moved = np.ones(WALKERS, bool)
 
+    @property
+    def lone(self) -> np.ndarray:
+        """Each voxel's first component, as plain numbers."""
+        return self.mixtures[:, 0, :, 0]
+
     def split(self, chosen: np.ndarray) -> None:
         """Give the chosen voxels' proposals all their components."""
         if chosen.any():
-            self.mixtures[chosen] = split(self.mixtures[chosen, 0, :, 0], self.target.signals[chosen])[
-                ..., None
-            ]
+            mixtures = split(self.lone[chosen], self.target.signals[chosen])
+            self.mixtures[chosen] = mixtures[..., None]
             self.components[chosen] = COMPONENTS
 
     def propose(self, model: Any, state: emcee.State) -> tuple[emcee.State, np.ndarray]:
@@ -88,7 +92,7 @@ def _step(
     densities, moments, budget = local(GROUPS), view(sums), STEP_WORK
     for v in range(len(signals)):
         mixture, stream, ensemble = view(mixtures)[v, : components[v]], view(streams)[v], view(walkers)[v]
-        is_new = True
+        is_new = True  # whether the densities have yet to be worked out
         while rounds[v] > 0 and budget > 0:
             if is_new:
                 prepare(mixture)
@@ -131,10 +135,8 @@ def _sweep(
         gather(ensemble, group, current)
         asymmetry = as_lanes(0.0) if is_local else old_density - density
         accept = log(uniform(stream)) < log_prob - old_prob + asymmetry
-        log_probs[group], densities[group] = (
-            where(accept, log_prob, old_prob),
-            where(accept, density, old_density),
-        )
+        log_probs[group] = where(accept, log_prob, old_prob)
+        densities[group] = where(accept, density, old_density)
         for p in range(PARAMETERS):
             ensemble[p, group] = where(accept, root[p], current[p])
         accepted += where(accept, 1.0, 0.0)

@@ -8,19 +8,7 @@ lanes all hold the same number.
 import numpy as np
 
 from ..core.scheme import UNKNOWNS
-from ..lanes import (
-    WIDTH,
-    Lanes,
-    as_lanes,
-    exp,
-    inline,
-    lane_sum,
-    local,
-    log,
-    maximum,
-    sqrt,
-    where,
-)
+from ..lanes import WIDTH, Lanes, as_lanes, exp, inline, lane_sum, local, log, maximum, sqrt, where
 from ..lanes.cholesky import at, factorise
 from ..lanes.random import normal_pair, uniform
 from .posterior import LOG_MD, LOG_S0, LOG_SIGMA, PARAMETERS
@@ -60,7 +48,7 @@ def _offsets(component: Lanes, root: Lanes, narrowing: Lanes, out: Lanes) -> Non
 
 @inline
 def log_density(mixture: Lanes, root: Lanes, parts: Lanes) -> Lanes:
-    """Up to a constant. `parts` is filled with numbers proportional to the components' parts in it."""
+    """Up to a constant. `parts` is filled with each component's part in it, as a fraction."""
     z, narrowing, highest = local(PARAMETERS), _narrowing(root), as_lanes(-np.inf)
     for k in range(len(mixture)):
         _offsets(mixture[k], root, narrowing, z)

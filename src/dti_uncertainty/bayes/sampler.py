@@ -56,10 +56,13 @@ def sample_posterior(
     control: Control,
     scale: float | None = None,
 ) -> Posterior:
-    """Sample signals (volumes, voxels). `keys` choose the voxels' random streams; `scale` fixes the prior's."""
+    """Sample signals (volumes, voxels). `keys` choose the voxels' random streams; `scale` fixes the prior's.
+
+    Each voxel gets ever greater efforts until one converges, and keeps the draws of its last.
+    """
     block = _Block(Target(signals, scheme, rooted=True, scale=scale), streams(seed, 0, keys), draws, control)
     block.warm_up(LONE, block.pending)
-    clear = clearance(block.move.mixtures[:, 0, :, 0], block.move.target.signals) > MIN_CLEARANCE
+    clear = clearance(block.move.lone, block.move.target.signals) > MIN_CLEARANCE
     block.draw(LONE, block.pending & clear & (block.move.acceptance > EASY_ACCEPTANCE))
     block.move.split(block.pending)
     for effort in (QUICK, *THOROUGH):
