@@ -1,5 +1,6 @@
 """Write the synthetic samples beside this file: python sample_data/make.py"""
 
+from dataclasses import replace
 from pathlib import Path
 
 from dti_uncertainty.io.maps import write_map, write_scan
@@ -10,7 +11,8 @@ from dti_uncertainty.phantoms.heart import heart_phantom
 
 def write_samples(root: Path) -> None:
     for name, phantom in (("heart", heart_phantom()), ("body", body_phantom())):
-        write_scan(root / name, phantom.scan, int16=True)
+        # Rounding must not turn faint noise into zeros, which count as missing.
+        write_scan(root / name, replace(phantom.scan, data=phantom.scan.data.clip(1)), int16=True)
         write_map(root / name / "mask.nii.gz", phantom.labels, phantom.scan.affine)
         for sheet, points in (("landmarks", phantom.landmarks), ("points", phantom.points)):
             if points:

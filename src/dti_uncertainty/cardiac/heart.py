@@ -14,6 +14,7 @@ from ..core.points import Point
 from ..core.result import Result
 from ..core.scan import Scan
 from ..core.settings import HeartSettings
+from ..tensor.maps import fit_maps
 from .angles import FibreAngles, helix_slope, mean_helix_angle, median_abs_e2a
 from .segments import SEGMENTS
 from .wall import Wall, place_points
@@ -61,6 +62,7 @@ def study_heart(
         | angles.maps
         | {"segments": np.where(inside, wall.segments, np.float32(np.nan)), "depth": wall.depth}
     )
+    maps["tensor"] = fit_maps(scan, wall.segments, settings, control).maps["tensor"]
     notices = wall.notices + voxels.notices + clicked.notices
     return Result(maps=maps, tables=tables, replicates=replicates, notices=notices)
 

@@ -125,10 +125,13 @@ def _bridge(wall: np.ndarray, grid: np.ndarray, k: int) -> tuple[np.ndarray, np.
 def _depth_and_normal(
     wall: np.ndarray, cavity: np.ndarray, outside: np.ndarray, spacing: tuple[float, float]
 ) -> tuple[np.ndarray, np.ndarray]:
+    voxel = min(np.mean(spacing), 1.5 * min(spacing))
+
     def distance_from(region: np.ndarray) -> np.ndarray:
-        """Signed, from the region's edge. Between voxel centres, that lies about 0.4 voxel nearer."""
-        beyond, within = (ndimage.distance_transform_edt(part, spacing) for part in (~region, region))
-        return np.where(region, 0.4 * min(spacing) - within, beyond - 0.4 * min(spacing))
+        """Signed, and from the smooth edge that the region's voxels stand for."""
+        steps = sum(ndimage.distance_transform_edt(part, spacing) for part in (~region, region)) / voxel
+        # The nearest voxel centre lies beyond that edge: by half a voxel up close, and a quarter from afar.
+        return np.where(region, -voxel, voxel) * (steps - 0.25 - 0.27 / np.maximum(steps, 1))
 
     inner, outer = distance_from(cavity), distance_from(outside)
     # Smoothing over a third of the wall's thickness takes the voxels' staircase out of the normals.

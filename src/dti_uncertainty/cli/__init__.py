@@ -1,6 +1,7 @@
 """The `dti-uncertainty` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
 import io
+import os
 import sys
 from typing import Any
 
@@ -40,3 +41,5 @@ class _Commands(click.Group):
 @click.version_option(package_name="napari-dti-uncertainty")
 def main() -> None:
     """Error bars for diffusion tensor MRI. SCAN is a NIfTI or NRRD file, or a DICOM or BIDS folder."""
+    # The matrices here are tiny, and OpenBLAS's own threads would only fight ours for the cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -107,7 +107,9 @@ def validate(
 
     out = out or Path(f"{study}-validation")
     with progress_bar(threads, "step") as control:
-        run_study(study, out, SETTINGS["fit"](seed=seed).seed, figures, overwrite, control)
+        headlines = run_study(study, out, SETTINGS["fit"](seed=seed).seed, figures, overwrite, control)
+    for name, figure in headlines.items():
+        click.echo(f"{name}: {figure}")
     click.echo(f"Saved in {out}.")
 
 

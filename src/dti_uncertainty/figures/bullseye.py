@@ -16,6 +16,7 @@ from .colours import ERROR, SIGNED, Look, look_of
 from .style import NORMAL, SMALL, set_height
 
 RADII = (1.0, 0.735, 0.47, 0.2, 0.0)  # the edges of the basal, mid and apical rings and the cap
+MIN_SPAN = 0.25  # of the mean, for a colour scale
 MISSING = "#b5b5b5"
 Values = Mapping[tuple[int, str], float]
 
@@ -51,7 +52,9 @@ def limits_of(values: Sequence[float], look: Look) -> tuple[float, float]:
     finite = np.array([value for value in values if np.isfinite(value)]) * look.metric.scale
     if look.colours is SIGNED or not len(finite) or not np.ptp(finite):
         return look.limits(np.array(values))
-    return 0.0 if look.colours is ERROR else finite.min(), finite.max()
+    # A scale stretched over the noise alone would make a uniform heart look patchy.
+    margin = max(MIN_SPAN * abs(finite.mean()) - np.ptp(finite), 0) / 2
+    return (0.0, finite.max()) if look.colours is ERROR else (finite.min() - margin, finite.max() + margin)
 
 
 def draw_bullseye(
@@ -107,7 +110,8 @@ def draw_bullseye(
 def draw_bullseyes(figure: Figure, table: pd.DataFrame, metrics: Sequence[str], split: bool) -> None:
     """Values and their standard errors. With `split`, each ring's inner half is the endocardium."""
     one = len(metrics) == 1
-    grid = figure.subplots(*((1, 2) if one else (2, len(metrics)))).reshape(2, -1)
+    beside = one and figure.get_figwidth() > 0.85 * figure.get_figheight()
+    grid = figure.subplots(*((1, 2) if beside else (2, len(metrics)))).reshape(2, -1)
     set_height(
         figure,
         (1.25 * figure.get_figwidth() / 2) if one else 2.55 * figure.get_figwidth() / max(len(metrics), 2.4),

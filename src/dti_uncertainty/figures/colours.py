@@ -12,7 +12,7 @@ ERROR = ("#1d1147", "#451077", "#721f81", "#9e2f7f", "#cd4071", "#f1605d", "#fd9
 SIGNED = ("#2166ac", "#4393c3", "#92c5de", "#d1e5f0", "#f7f7f7", "#fddbc7", "#f4a582", "#d6604d", "#b2182b")
 BLUE, ORANGE, GREEN, RED, GREY = "#2f8fd0", "#e69f00", "#009e73", "#d9532c", "#8c8c8c"
 
-_PARTS = {"se": "SE", "sd": "SD", "low": "95% low", "high": "95% high", "bias": "noise bias"}
+_PARTS = {"se": "{} SE", "sd": "{} SD", "low": "95% low: {}", "high": "95% high: {}", "bias": "{} noise bias"}
 _SIGNED = ("bias", "systematic_bias", "helix_angle", "e2a")
 _FIXED = {"helix_angle": (-90, 90), "e2a": (-90, 90), "p_exceeds": (0, 1), "depth": (0, 1)}
 
@@ -42,7 +42,7 @@ def look_of(name: str) -> Look:
     base, _, part = (name, "", "") if name in METRICS else name.rpartition("_")
     metric = METRICS[base]
     if part:
-        metric = metric._replace(title=f"{metric.title} {_PARTS[part]}")
+        metric = metric._replace(title=_PARTS[part].format(metric.title))
     if part in ("se", "sd", "bias") or name in ("cone", "noise_scatter", "p_exceeds"):
         return Look(metric, ERROR, _FIXED.get(name))
     return Look(metric, SIGNED if base in _SIGNED else VALUE, _FIXED.get(name))

@@ -57,7 +57,7 @@ def draw_segment_densities(figure: Figure, table: pd.DataFrame, replicates: np.n
 
 
 def _draw(figure: Figure, ridges: _Ridges, replicates: np.ndarray) -> None:
-    set_height(figure, 1.5 + 0.3 * len(ridges.names))
+    set_height(figure, 1.5 + 0.3 * len(ridges.names), len(ridges.names))
     for axes, metric in zip(figure.subplots(1, 2), ("md", "fa"), strict=True):
         rows = ridges.table[(ridges.table.metric == metric) & ridges.table.se.notna()]
         outlines, rejected = [], []
@@ -75,7 +75,7 @@ def _draw(figure: Figure, ridges: _Ridges, replicates: np.ndarray) -> None:
         )
         if rejected:
             x, y, marked = zip(*rejected, strict=True)
-            axes.scatter(x, y, 14, list(marked), "x", linewidths=0.9)
+            axes.scatter(x, y, 14, list(marked), marker="x", linewidths=0.9)
         axes.autoscale_view()
         tidy(axes, METRICS[metric].label)
         name_rows(axes, ridges.names)

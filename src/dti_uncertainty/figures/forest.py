@@ -18,14 +18,14 @@ def _shown(figure: Figure, table: pd.DataFrame, sizes: pd.Series, what: str) -> 
     regions = table.region[sizes.fillna(-1).nlargest(MAX_ROWS).index]
     if len(sizes) > MAX_ROWS:
         figure.suptitle(f"The {MAX_ROWS} of {len(sizes):,} labels with the {what}", size=NORMAL)
-    set_height(figure, 1.3 + 0.24 * len(regions))
+    set_height(figure, 1.3 + 0.24 * len(regions), len(regions))
     return {str(metric): rows for metric, rows in table[table.region.isin(regions)].groupby("metric")}
 
 
 def _intervals(axes: Axes, rows: pd.DataFrame, colours: list[str] | str, scale: float = 1) -> None:
     places = np.arange(len(rows))
     axes.hlines(places, rows.low * scale, rows.high * scale, colors=colours, linewidth=1.6)
-    axes.scatter(rows.estimate * scale, places, 12, colours, "s", zorder=3)
+    axes.scatter(rows.estimate * scale, places, 12, colours, marker="s", zorder=3)
     name_rows(axes, [f"label {region}" for region in rows.region])
 
 

@@ -13,6 +13,7 @@ from ..core.errors import InputError
 from ..core.settings import FIGURE_FORMATS
 
 SMALL, NORMAL = 7, 8  # points
+ON_SCREEN = "screen"  # such a figure's label
 PAGE_WIDTH = 7.2  # inches: two journal columns
 
 
@@ -20,10 +21,10 @@ def new_figure() -> Figure:
     return Figure((PAGE_WIDTH, 4), layout="constrained")
 
 
-def set_height(figure: Figure, inches: float) -> None:
-    """A figure on screen keeps the size of its widget."""
-    if not figure.canvas.required_interactive_framework:
-        figure.set_figheight(inches)
+def set_height(figure: Figure, inches: float, rows: int = 0) -> None:
+    """A figure on screen keeps its widget's height, unless its rows need more."""
+    on_screen = figure.get_label() == ON_SCREEN
+    figure.set_figheight(max(figure.get_figheight(), 0.9 + 0.125 * rows) if on_screen else inches)
 
 
 def tidy(axes: Axes, x_label: str = "", y_label: str = "", title: str = "") -> None:

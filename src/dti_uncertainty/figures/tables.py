@@ -5,6 +5,7 @@ import pandas as pd
 
 from ..cardiac.segments import CAP, LAYERS, SEGMENTS, place_of
 from ..core.metrics import DIAGONAL_METRICS, METRICS
+from ..core.points import Point
 
 PLACE_COLUMNS = ("group", "name", "i", "j", "k", "method", "region", "segment", "layer")
 MARKED = 3  # of the largest standard errors in each column of the paper's table
@@ -53,7 +54,8 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     firsts = table.drop_duplicates(keys)
     if "i" in keys:
         wide["i, j, k"] = [
-            f"{i:.4g}, {j:.4g}, {k:.4g}" for i, j, k in zip(firsts.i, firsts.j, firsts.k, strict=True)
+            "{}, {}, {}".format(*Point("", *place).voxel)
+            for place in zip(firsts.i, firsts.j, firsts.k, strict=True)
         ]
     return wide.assign(**{column: [f"{count:,}" for count in firsts[column]] for column in last})
 

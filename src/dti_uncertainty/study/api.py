@@ -8,7 +8,7 @@ from ..core.scan import Scan
 from ..core.settings import BiasSettings, BootstrapSettings, FitSettings, HeartSettings, PointSettings
 from .analysis import Analysis, run, with_protocol_files
 from .marks import Decisions, Marks, Mask, Points, gather_marks
-from .preparation import prepare
+from .preparation import prepared_scan
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -99,7 +99,6 @@ def inspect_voxel(
     from ..bayes.maps import fitted_frames
     from ..bayes.protocol import protocols_of
     from ..bayes.voxel import voxel_posterior
-    from ..tensor.foreground import as_labels
 
     if isinstance(source, Scan):
         scan, (marks, chosen) = source, with_protocol_files(Marks(), settings or BiasSettings())
@@ -107,8 +106,7 @@ def inspect_voxel(
         scan, marks, chosen = source.scan, source.marks, source.settings
     else:
         raise InputError("Give a bias analysis alone, or a scan with settings.")
-    if chosen.align or chosen.reject or marks.decisions:
-        scan, _ = prepare(scan, as_labels(scan, marks.labels), marks, chosen, Control())
+    scan = prepared_scan(scan, marks, chosen, Control())
     protocols = protocols_of(chosen, scan.affine, marks.protocols)
     return voxel_posterior(fitted_frames(scan, chosen), voxel, protocols, chosen, Control(), stock)
 

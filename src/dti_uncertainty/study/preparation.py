@@ -10,6 +10,7 @@ from ..core.errors import InputError
 from ..core.result import Result
 from ..core.scan import Scan
 from ..core.settings import Settings
+from ..tensor.foreground import as_labels
 from .marks import Marks
 
 CELL = 16  # voxels; motion is looked for in the cell of this size that holds a point
@@ -38,6 +39,13 @@ def prepare(
             else motion_notice(scan, labels, control)
         )
     return scan, Result(tables=tables, notices=(notice,) if notice else ())
+
+
+def prepared_scan(scan: Scan, marks: Marks, settings: Settings, control: Control) -> Scan:
+    """The frames that a finished analysis used. Their alignment is remembered, so this is quick."""
+    if not (settings.align or settings.reject or marks.decisions):
+        return scan
+    return prepare(scan, as_labels(scan, marks.labels), marks, settings, control)[0]
 
 
 def _motion_at_points(scan: Scan, marks: Marks, control: Control) -> str | None:

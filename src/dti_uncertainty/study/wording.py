@@ -11,11 +11,14 @@ from .folder import PRODUCT
 from .provenance import versions
 
 REFERENCES = {
-    "Pieciak": "Pieciak T. Bootstrap uncertainty estimation of canine cardiac fibers anisotropy and diffusivity on DT-MRI data. Computing in Cardiology.",
-    "Chung": "Chung S, Lu Y, Henry RG. Comparison of bootstrap approaches for estimation of uncertainties of DTI parameters. NeuroImage 2006;33:531–541.",
-    "Cerqueira": "Cerqueira MD et al. Standardized myocardial segmentation and nomenclature for tomographic imaging of the heart. Circulation 2002;105:539–542.",
-    "Blackledge": "Blackledge MD, Thrussell I, Yu S. Bayesian methods accurately predict ADC bias resulting from clinical diffusion-encoding "
-    "gradients. Proc Intl Soc Mag Reson Med 2024;32:5070. doi:10.58530/2024/5070.",
+    "Pieciak": "Pieciak T. Bootstrap uncertainty estimation of canine cardiac fibers anisotropy and diffusivity on DT-MRI data. "
+    "Computing in Cardiology.",
+    "Chung": "Chung S, Lu Y, Henry RG. Comparison of bootstrap approaches for estimation of uncertainties of DTI parameters. "
+    "NeuroImage 2006;33:531–541.",
+    "Cerqueira": "Cerqueira MD et al. Standardized myocardial segmentation and nomenclature for tomographic imaging of the heart. "
+    "Circulation 2002;105:539–542.",
+    "Blackledge": "Blackledge MD, Thrussell I, Yu S. Bayesian methods accurately predict ADC bias resulting from clinical "
+    "diffusion-encoding gradients. Proc Intl Soc Mag Reson Med 2024;32:5070. doi:10.58530/2024/5070.",
     "Foreman-Mackey": "Foreman-Mackey D, Hogg DW, Lang D, Goodman J. emcee: the MCMC hammer. PASP 2013;125:306–312.",
 }  # fmt: skip
 
@@ -122,7 +125,8 @@ def _bias_sentences(analysis: Analysis, settings: BiasSettings) -> list[str]:
     reference, candidate = protocols_of(settings, analysis.scan.affine, analysis.marks.protocols)
     fitted = analysis.scan.bvals[analysis.scan.within(settings.b_min, settings.b_max).usable]
     return [
-        f"ADC bias was predicted after Blackledge et al. [Blackledge], for the candidate {describe(candidate)} against the reference {describe(reference)}.",
+        f"ADC bias was predicted after Blackledge et al. [Blackledge], for the candidate {describe(candidate)} "
+        f"against the reference {describe(reference)}.",
         f"In each voxel, emcee [Foreman-Mackey] drew {settings.draws:,} samples of the tensor, S0 and the noise from their posterior "
         f"under a Rician likelihood, given the images with b from {fitted.min():.0f} to {fitted.max():.0f} s/mm².",
         "For each sample both protocols were simulated, with and without new noise, and the difference of their log-linear ADCs was "

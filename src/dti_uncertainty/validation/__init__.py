@@ -1,0 +1,1 @@
+"""The simulation studies, which check the methods against known truth."""

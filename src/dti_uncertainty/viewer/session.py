@@ -1,0 +1,190 @@
+"""All that one viewer knows: its scan, marks, settings and analyses. Widgets come and go; this stays."""
+
+import weakref
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Layer
+from napari.utils.notifications import show_warning
+from psygnal import Signal
+
+from ..core.scan import Scan
+from ..core.settings import SETTINGS, Settings
+from ..study.analysis import Analysis
+from ..study.folder import PRODUCT
+from ..study.marks import Marks
+from ..study.samples import sample_folder
+from .drafts import Drafts
+from .grid import KEY, find_layer, remove_layers, show_upright, tag_of
+from .marking import ROLES, Marking
+from .results import Results
+from .styles import LayerData, scan_layers
+
+WIDGETS = {
+    "fit": "Load",
+    "points": "Bootstrap",
+    "bootstrap": "Bootstrap",
+    "heart": "Bootstrap",
+    "bias": "ADC bias",
+}
+_sessions: weakref.WeakKeyDictionary[ViewerModel, "Session"] = weakref.WeakKeyDictionary()
+
+
+class Kept(NamedTuple):
+    analysis: Analysis
+    asked: Marks  # the viewer's marks at the time, of which the analysis may have used only some
+
+
+class Session:
+    """One scan at a time. Opening another replaces its layers; its paint and points are kept as a draft."""
+
+    scan_changed = Signal()
+    marks_changed = Signal(str)
+    settings_changed = Signal(str)
+    analysis_opened = Signal(Analysis)
+    load_refused = Signal(tuple, Exception)
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        self.viewer: ViewerModel = weakref.proxy(viewer)
+        self.results = Results(self.viewer)
+        self.settings = {kind: settings() for kind, settings in SETTINGS.items()}
+        self.kept: dict[str, Kept] = {}
+        self.marking: Marking | None = None
+        self.drafts: Drafts | None = None
+        self.memory: dict[str, Any] = {}
+        viewer.layers.events.inserted.connect(self._on_inserted, position="last")
+        viewer.layers.events.removing.connect(self._claim_opengl)
+        viewer.layers.events.removed.connect(self._on_removed, position="last")
+        viewer.layers.events.reordered.connect(self.results.update_colour_bar)
+        viewer.layers.selection.events.active.connect(self._on_selected)
+
+    @classmethod
+    def of(cls, viewer: ViewerModel) -> "Session":
+        viewer = getattr(viewer, "__wrapped__", viewer)  # plugins are handed a proxy
+        if viewer not in _sessions:
+            _sessions[viewer] = cls(viewer)
+            if (layer := find_layer(viewer, "dwi") or find_layer(viewer, "mean")) is not None:
+                _sessions[viewer]._switch(layer.metadata[KEY].scan)
+        return _sessions[viewer]
+
+    @property
+    def scan(self) -> Scan | None:
+        return self.marking.scan if self.marking else None
+
+    @property
+    def marks(self) -> Marks:
+        return self.marking.marks if self.marking else Marks()
+
+    @property
+    def folder(self) -> Path | None:
+        """Where file dialogs start: beside the scan, unless that is inside the installed package."""
+        folder = self.scan.source.paths[0].parent if self.scan and self.scan.source else None
+        return None if folder and folder.is_relative_to(sample_folder("")) else folder
+
+    def _on_inserted(self, event: Any) -> None:
+        tag = tag_of(event.value)
+        if tag and tag.role == "dwi" and tag.scan is not self.scan:
+            self._switch(tag.scan)
+            self.dock("fit")
+        elif self.marking:
+            self.marking.watch(event.value)
+
+    def _claim_opengl(self, event: Any) -> None:
+        """napari frees a layer's buffers in whichever context is current. In Qt's own, the next draw crashes."""
+        with suppress(AttributeError, RuntimeError):  # there may be no window, or no longer
+            self.viewer.window._qt_viewer.canvas.native.makeCurrent()  # type: ignore[attr-defined]
+
+    def _on_removed(self, event: Any) -> None:
+        if self.marking and not any(
+            (tag := tag_of(layer)) and tag.scan is self.scan for layer in self.viewer.layers
+        ):
+            self._switch(None)
+        elif self.marking:
+            self.marking.forget(event.value)
+        self.results.update_colour_bar()
+
+    def _on_selected(self, event: Any) -> None:
+        # Only a layer that is on show: deleting a neighbour may select a hidden, earlier mask.
+        if self.marking and event.value is not None and event.value.visible:
+            self.marking.offer_mask(event.value)
+
+    def _switch(self, scan: Scan | None) -> None:
+        earlier, saved = self.scan, self.drafts is None or self.drafts.flush()
+        if self.marking:
+            self.marking.changed.disconnect()
+            self.marking.edited.disconnect()
+        self.marking, self.drafts, self.kept, self.memory = None, None, {}, {}
+        spent = []
+        for layer in self.viewer.layers:
+            if (tag := tag_of(layer)) and tag.scan is earlier:
+                if tag.role == "" or (tag.role in ROLES and not saved):
+                    tag.role, layer.visible = "retired", False
+                else:
+                    spent.append(layer)
+        remove_layers(self.viewer, spent)
+        if scan is not None:
+            self.marking, self.drafts = Marking(self.viewer, scan), Drafts(scan, show_warning)
+            self.marking.changed.connect(self._on_marks)
+            self.marking.edited.connect(self.keep_draft)
+            show_upright(self.viewer, scan)
+        self.scan_changed.emit()
+
+    def _on_marks(self, role: str) -> None:
+        self._mark_layers()
+        self.marks_changed.emit(role)
+
+    def keep_draft(self) -> None:
+        if self.drafts:
+            self.drafts.keep(self.marks)
+
+    def dock(self, kind: str) -> None:
+        """Make sure that an analysis's widget is open, where there is a window."""
+        if (window := getattr(self.viewer, "window", None)) is not None:
+            window.add_plugin_dock_widget(PRODUCT, WIDGETS[kind], tabify=True)
+
+    def open_scan(self, scan: Scan, layers: list[LayerData] | None = None) -> None:
+        if scan is not self.scan:
+            for content in layers or scan_layers(scan):
+                self.viewer.layers.append(Layer.create(*content))
+
+    def open_analysis(self, analysis: Analysis) -> None:
+        """With its marks and settings; its widget then shows the results."""
+        self.open_scan(analysis.scan)
+        self.dock(analysis.kind)
+        if self.marking:
+            self.marking.restore(
+                analysis.marks if analysis.kind != "heart" else replace(analysis.marks, points=())
+            )
+        self.change_settings(analysis.kind, analysis.settings)
+        self.keep(analysis, replace(analysis.marks, points=self.marks.points))
+        self.analysis_opened.emit(analysis)
+
+    def change_settings(self, kind: str, settings: Settings) -> None:
+        if settings != self.settings[kind]:
+            self.settings[kind] = settings
+            self._mark_layers()
+            self.settings_changed.emit(kind)
+
+    def keep(self, analysis: Analysis, asked: Marks) -> None:
+        self.kept[analysis.kind] = Kept(analysis, asked)
+
+    def is_out_of_date(self, kind: str) -> bool:
+        """Whether the marks or settings that an analysis rests on have changed."""
+        if kind not in self.kept or kind == "fit":
+            return False
+        (analysis, then), now = self.kept[kind], self.marks
+        return not (
+            analysis.settings == self.settings[kind]
+            and then.decisions == now.decisions
+            and (kind != "points" or then.points == now.points)
+            and (kind != "heart" or then.landmarks == now.landmarks)
+            and (then.labels is now.labels or np.array_equal(then.labels, now.labels))  # type: ignore[arg-type]
+        )
+
+    def _mark_layers(self) -> None:
+        for kind in self.kept:
+            self.results.mark_out_of_date(kind, self.is_out_of_date(kind))

@@ -1,0 +1,88 @@
+"""Kernels are compiled once, in another process, since compiling here would hold up the window."""
+
+import subprocess
+import sys
+import threading
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numba
+import numpy as np
+
+from ..core.blocks import Control
+from ..core.settings import SETTINGS
+from ..study.analysis import run
+from ..study.samples import DEMO, load_sample, sample_folder
+from ..tensor.voxels import _fit, first_eigenvectors
+
+ORDER = ("fit", "points", "bootstrap", "bias", "heart")
+_compiled = {kind: threading.Event() for kind in ORDER}
+
+
+def rehearse() -> Iterator[str]:
+    """Run each analysis on a little of a sample, which loads its libraries and its kernels."""
+    for kind in ORDER:
+        scan, marks = load_sample(sample_folder(DEMO[kind]), kind)
+        labels = np.where(np.arange(scan.shape[2]) == 4, marks.labels, 0)
+        labels[np.cumsum(labels > 0).reshape(labels.shape) > (np.inf if kind == "heart" else 16)] = 0
+        first_eigenvectors(np.ones((6, 1), np.float32))
+        run(
+            kind,
+            scan,
+            replace(marks, labels=labels, points=marks.points[:1]),
+            SETTINGS[kind](),
+            Control(threads=1),
+        )
+        yield kind
+
+
+def _stamp() -> Path:
+    """A file in numba's own cache that says that it is complete for this code and this machine."""
+    import llvmlite.binding as llvm
+
+    code = sorted((path.name, path.stat().st_mtime) for path in Path(__file__).parents[1].rglob("*.py"))
+    state = code, numba.__version__, sys.version, llvm.get_host_cpu_name()
+    return Path(_fit.stats.cache_path) / f"complete-{zlib.crc32(repr(state).encode()):x}"  # type: ignore[attr-defined]
+
+
+def _warm_up() -> None:
+    try:
+        if not _stamp().exists():
+            command = [sys.executable, "-m", __name__]
+            with subprocess.Popen(
+                command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+            ) as compiler:
+                for line in compiler.stdout or ():
+                    _compiled.get(line.strip(), threading.Event()).set()
+    finally:
+        for event in _compiled.values():
+            event.set()
+    with suppress(RuntimeError):  # Python may be shutting down
+        list(rehearse())
+
+
+@cache
+def start() -> threading.Thread:
+    thread = threading.Thread(target=_warm_up, daemon=True)
+    thread.start()
+    return thread
+
+
+def is_compiled(kind: str) -> bool:
+    return _compiled[kind].is_set()
+
+
+def wait_for(kind: str, control: Control) -> None:
+    start()
+    while not _compiled[kind].wait(0.03):
+        control.check()
+
+
+if __name__ == "__main__":
+    for finished in rehearse():
+        print(finished, flush=True)
+    _stamp().touch()

@@ -1,0 +1,155 @@
+"""The ADC bias dock widget: paint, pick two protocols, and watch the maps fill in."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+
+from ..core.points import Point
+from ..figures.colours import look_of
+from ..figures.forest import draw_bias_forest
+from ..study.analysis import Analysis
+from ..study.api import inspect_voxel
+from ..study.marks import Marks
+from ..viewer.grid import KEY, find_layer, to_indices
+from ..viewer.results import MAPS, map_layers
+from ..viewer.session import Session
+from .compare import CompareView
+from .jobs import Job, Worker
+from .masks import MaskRow
+from .panel import Panel
+from .parts import Dock
+from .plot import Plot
+
+REDRAW = 0.15  # seconds between views of the filling maps
+FOREST_TOOLTIP = (
+    "Positive: the candidate reads a lower ADC than the reference. Intervals are 95%, of this scan's noise."
+)
+
+
+class BiasPanel(Panel):
+    kind, main_table, usual = "bias", "regions", ("reference", "direction", "frame", "tolerance")
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, FOREST_TOOLTIP)
+        self.mask_row, self.compare, self.inspector = MaskRow(session), CompareView(), Worker(self)
+        self.forest = Plot(session, FOREST_TOOLTIP)
+        self.voxel = Plot(
+            session, "The posterior of the voxel last clicked.", "After a run, click a voxel on the image."
+        )
+        self._previewed: Job | None = None
+        self._arriving: Iterator = iter(())
+        self._redrawn, self._last = 0.0, ""
+        self.inspector.failed.connect(self.on_refused)
+        self.views.currentChanged.connect(self._put_down_brush)
+        session.viewer.mouse_drag_callbacks.append(self._on_mouse)
+        self.lay_out(
+            [self.mask_row],
+            {"Verdicts": self.forest, "Table": self.table, "Voxel": self.voxel, "Compare": self.compare},
+        )
+
+    def shut_down(self) -> None:
+        super().shut_down()
+        self.session.viewer.mouse_drag_callbacks.remove(self._on_mouse)
+
+    def marks_to_use(self, marks: Marks) -> Marks:
+        """A protocol that came from a file stays in use for as long as the form shows its name."""
+        last, settings = self.analysis, self.session.settings[self.kind]
+        known = last.marks.protocols.items() if last else ()
+        protocols = {
+            role: scheme
+            for role, scheme in known
+            if last and getattr(last.settings, role) == getattr(settings, role)
+        }
+        return replace(super().marks_to_use(marks), protocols=protocols)
+
+    def layer_suffix(self, analysis: Analysis) -> str:
+        first = analysis.tables["regions"].iloc[0]
+        return f", {first.candidate} vs {first.reference}"
+
+    def on_tick(self, job: Job) -> None:
+        """Each tick does one small thing: add a layer, or redraw those on show."""
+        super().on_tick(job)
+        if job.preview is None or not job.progress[0] or not (scan := self.session.scan):
+            return
+        if job is not self._previewed:
+            self._previewed, self._arriving, self._last = (
+                job,
+                map_layers(self.kind, scan, job.preview, ", filling in"),
+                "",
+            )
+        if self._last and time.perf_counter() - self._redrawn > REDRAW:
+            for name in MAPS[self.kind]:
+                if (layer := find_layer(self.session.viewer, f"map {name}")) is not None and layer.visible:
+                    layer.contrast_limits = look_of(name).limits(job.preview[name])
+                    layer.refresh()
+            self._redrawn = time.perf_counter()
+        elif content := next(self._arriving, None):
+            self.place(content, self._last)
+            self._last = content.options["metadata"][KEY].role
+
+    def display(self, analysis: Analysis | None) -> None:
+        tolerance = getattr(analysis and analysis.settings, "tolerance", 0)
+        self.forest.draw(
+            partial(draw_bias_forest, table=analysis.tables["regions"], tolerance=tolerance)
+            if analysis
+            else None
+        )
+        self.compare.display(analysis)
+        self.inspector.cancel()
+        self.voxel.draw(None)
+
+    def _put_down_brush(self) -> None:
+        """So that a click picks a voxel, and paints none."""
+        if self.views.currentWidget() is self.voxel and (
+            layer := self.session.viewer.layers.selection.active
+        ):
+            layer.mode = "pan_zoom"
+
+    def _on_mouse(self, viewer: ViewerModel, event: Any) -> Iterator[None]:
+        start, position, active = np.array(event.pos), event.position, viewer.layers.selection.active
+        yield
+        while event.type == "mouse_move":
+            yield
+        is_click = (
+            np.hypot(*(event.pos - start)) < 4
+            and viewer.dims.ndisplay == 2
+            and (active is None or active.mode == "pan_zoom")
+        )
+        if is_click and self.isVisible() and (analysis := self.analysis) and len(position) >= 3:
+            point = Point("", *to_indices(analysis.scan, position))
+            if point.lies_in(analysis.scan.shape):
+                self.inspect(point.voxel)
+
+    def inspect(self, voxel: tuple[int, int, int]) -> None:
+        if (analysis := self.analysis) is None:
+            return
+
+        def work(control: object) -> partial:
+            from ..figures.voxel import draw_voxel  # it brings emcee, which is slow to import
+
+            return partial(
+                draw_voxel,
+                posterior=inspect_voxel(analysis, voxel),
+                tolerance=getattr(analysis.settings, "tolerance", 0),
+            )
+
+        self.error = ""
+        self.views.setCurrentWidget(self.voxel)
+        self.refresh()
+        self.inspector.start(work, self.voxel.draw)
+
+
+class BiasWidget(Dock):
+    """Would a faster protocol read the same ADC?"""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__()
+        self.panel = BiasPanel(Session.of(napari_viewer))
+        self.panel.wants_attention.connect(self.bring_forward)
+        self.closed.connect(self.panel.shut_down)
+        self.setWidget(self.panel)

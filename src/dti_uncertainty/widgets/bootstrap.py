@@ -1,0 +1,31 @@
+"""The Bootstrap dock widget."""
+
+from functools import partial
+
+from napari.components import ViewerModel
+from qtpy.QtWidgets import QTabWidget
+
+from ..viewer.session import Session
+from .heart_panel import HeartPanel
+from .mask_panel import MaskPanel
+from .panel import Panel
+from .parts import Dock
+from .points_panel import PointsPanel
+
+
+class BootstrapWidget(Dock):
+    """Error bars of FA and MD: at points, in a mask, or for a heart's segments."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__()
+        session, self.tabs = Session.of(napari_viewer), QTabWidget()
+        self.points, self.masks, self.heart = PointsPanel(session), MaskPanel(session), HeartPanel(session)
+        for title, panel in (("Points", self.points), ("Mask", self.masks), ("Heart", self.heart)):
+            self.tabs.addTab(panel, title)
+            panel.wants_attention.connect(partial(self._turn_to, panel))
+            self.closed.connect(panel.shut_down)
+        self.setWidget(self.tabs)
+
+    def _turn_to(self, panel: Panel) -> None:
+        self.tabs.setCurrentWidget(panel)
+        self.bring_forward()

@@ -1,0 +1,160 @@
+"""From the wall and two clicks to bull's-eyes."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from qtpy.QtWidgets import QCheckBox, QComboBox
+
+from ..cardiac.segments import describe, place_of
+from ..core.errors import InputError
+from ..core.metrics import METRICS
+from ..core.points import LANDMARKS, Point
+from ..figures.bullseye import draw_bullseyes, place_under
+from ..figures.tables import with_interval
+from ..io.sheets import read_landmarks
+from ..study.analysis import Analysis
+from ..study.marks import Marks
+from ..viewer.grid import find_layer, go_to
+from ..viewer.session import Session
+from .compare import CompareView
+from .masks import MaskRow
+from .panel import Panel
+from .parts import Message, button, choose_file, column, row
+from .plot import Plot
+
+SHOWN = ("md", "fa", "helix_angle", "helix_slope", "abs_e2a")
+
+
+class HeartPanel(Panel):
+    kind, main_table = "heart", "segments"
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "Each segment's value, with a 95% interval of measurement noise.")
+        self.mask_row, self.compare, self.chosen = (
+            MaskRow(session, "wall", offer_tissue=False),
+            CompareView(),
+            Message(),
+        )
+        self.mark = button(
+            "Mark RV insertions",
+            "Click where the right ventricle joins the left: anterior, then inferior.",
+            self._begin,
+        )
+        self.swap = button("Swap", "Exchange anterior and inferior.", self._swap)
+        self.bullseyes = Plot(session, "Seen from the apex. Click a segment to go to it.")
+        self.metric, self.split = QComboBox(), QCheckBox("Endo and epi")
+        self.metric.setToolTip("What the bull's-eyes show.")
+        self.split.setToolTip(
+            "Split each segment at half the wall's depth. The inner half of a ring is the endocardium."
+        )
+        for name in SHOWN:
+            self.metric.addItem(METRICS[name].label, name)
+        self._placed: tuple[Point, ...] = ()
+        self.metric.currentIndexChanged.connect(self._draw)
+        self.split.toggled.connect(self._draw)
+        self.bullseyes.clicked.connect(self._go_to_segment)
+        load = button("Load…", "Landmarks from a CSV file with the columns name,i,j,k.", self._choose)
+        eyes = column(row(self.metric, self.split), self.bullseyes, self.chosen, stretch=self.bullseyes)
+        self.lay_out(
+            [self.mask_row, row(self.mark, self.swap, load)],
+            {"Bull's-eyes": eyes, "Table": self.table, "Compare": self.compare},
+        )
+
+    def _begin(self) -> None:
+        if self.session.marking:
+            self.session.marking.begin("landmarks")
+            self.note = "Click the anterior insertion, then the inferior one."
+            self.refresh()
+
+    def _swap(self) -> None:
+        if (marking := self.session.marking) and marking.marks.landmarks:
+            marking.rename(
+                "landmarks", [LANDMARKS[point.name == LANDMARKS[0]] for point in marking.marks.landmarks]
+            )
+            self.run()
+
+    def _choose(self) -> None:
+        if path := choose_file(self, "Load landmarks", "Landmarks (*.csv *.tsv *.txt)", self.session.folder):
+            self.load(path)
+
+    def load(self, path: Path) -> None:
+        try:
+            if self.session.marking:
+                self.session.marking.restore(Marks(landmarks=read_landmarks(path)))
+                self.run()
+        except InputError as error:
+            self.on_refused(error)
+
+    def next_step(self) -> str | None:
+        names = {point.name for point in self.session.marks.landmarks}
+        if self.session.marks.labels is None:
+            return "Paint or load the left ventricle's wall, without its cavity."
+        if not names:
+            return "Press Mark RV insertions, then click where the right ventricle joins the left."
+        return next((f"Now click the {name} insertion." for name in LANDMARKS if name not in names), None)
+
+    def marks_to_use(self, marks: Marks) -> Marks:
+        return replace(marks, points=())
+
+    def on_marks(self, role: str) -> None:
+        super().on_marks(role)
+        if role == "landmarks" and (landmarks := self.session.marks.landmarks) and self.isVisible():
+            if landmarks[-1].name == LANDMARKS[-1]:
+                self.run()
+            elif not self.next_step():
+                self.note = "Now click the inferior insertion."
+                self.refresh()
+
+    def on_finished(self, analysis: Analysis) -> None:
+        """Points and masks go on with the prepared frames, and the 33 points become editable."""
+        for kind in ("points", "bootstrap"):
+            frames = {"align": analysis.settings.align, "reject": analysis.settings.reject}
+            self.session.change_settings(kind, replace(self.session.settings[kind], **frames))  # type: ignore[arg-type]
+        if (layer := find_layer(self.session.viewer, "landmarks")) is not None:
+            layer.mode = "pan_zoom"
+        points = self.session.marks.points
+        named = tuple(point for point in points if place_of(point.name))
+        if self.session.marking and named in ((), self._placed):  # points that the user has moved stay
+            self._placed = tuple(
+                dict.fromkeys(map(Point._make, analysis.tables["points"][list(Point._fields)].to_numpy()))
+            )
+            self.session.marking.put(
+                "points",
+                (*(point for point in points if point not in named), *self._placed),
+                keep_earlier=False,
+            )
+
+    def display(self, analysis: Analysis | None) -> None:
+        self.compare.display(analysis)
+        self._draw()
+
+    def _is_split(self) -> bool:
+        return self.split.isChecked() and self.metric.currentData() != "helix_slope"
+
+    def _draw(self) -> None:
+        self.chosen.say()
+        self.split.setEnabled(self.metric.currentData() != "helix_slope")
+        options = {"metrics": (self.metric.currentData(),), "split": self._is_split()}
+        self.bullseyes.draw(
+            partial(draw_bullseyes, table=self.analysis.tables["segments"], **options)
+            if self.analysis
+            else None
+        )
+
+    def _go_to_segment(self, x: float, y: float) -> None:
+        if not (analysis := self.analysis) or not (place := place_under(x, y, self._is_split())):
+            return
+        (number, layer), metric, viewer = place, self.metric.currentData(), self.session.viewer
+        found = (
+            analysis.tables["segments"].set_index(["segment", "layer", "metric"]).loc[number, layer, metric]
+        )
+        self.chosen.say(
+            f"{describe(number, layer)}: {with_interval(metric, found.estimate, found.low, found.high)}, {found.voxels:.0f} voxels"
+        )
+        if len(slices := np.flatnonzero((analysis.maps["segments"] == number).any(axis=(0, 1)))):
+            go_to(viewer, analysis.scan, slices[len(slices) // 2])
+            if (segments := find_layer(viewer, "segments")) is not None:
+                segments.selected_label, segments.show_selected_label, segments.opacity = number, True, 0.8
+                self.session.results.show(segments, alone=True)

@@ -1,0 +1,148 @@
+"""Work off the window's thread, with progress and Cancel."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any
+
+from qtpy.QtCore import QCoreApplication, QObject, QTimer, Signal
+from qtpy.QtWidgets import QProgressBar, QWidget
+
+from ..core.blocks import Control
+from ..core.errors import CancelledError, InputError
+from .parts import button, row
+
+POLL = 4  # ms
+# Each call into Qt or OpenGL gives up the GIL, and by default waits 5 ms to win it back from a worker.
+SWITCH_INTERVAL = 1e-4  # s
+_running: set["Job"] = set()
+_usual_interval = sys.getswitchinterval()
+
+
+@dataclass(eq=False)
+class Job:
+    """What a worker shares with the window, which polls it."""
+
+    outcome: Future = field(default_factory=Future)
+    cancel: threading.Event = field(default_factory=threading.Event)
+    progress: tuple[int, int] = (0, 0)
+    preview: Any = None
+
+    def run(self, work: Callable[[Control], Any], memory: dict | None) -> None:
+        def report(done: int, total: int) -> None:
+            self.progress = done, total
+
+        _running.add(self)
+        sys.setswitchinterval(SWITCH_INTERVAL)
+        try:
+            self.outcome.set_result(
+                work(Control(None, report, lambda maps: setattr(self, "preview", maps), self.cancel, memory))
+            )
+        except Exception as error:
+            self.outcome.set_exception(error)
+        finally:
+            _running.discard(self)
+            if not _running:
+                sys.setswitchinterval(_usual_interval)
+
+
+class Worker(QObject):
+    """Runs one job at a time: a new one cancels the last, whose outcome is dropped.
+
+    `then` may be a generator, which is advanced one step at a time so that the window stays live.
+    """
+
+    ticked = Signal(object)  # the job
+    failed = Signal(Exception)
+    busy_changed = Signal(bool)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.job: Job | None = None
+        self._then: Callable[[Any], Iterator | None] = lambda outcome: None
+        self._steps: Iterator | None = None
+        self._timer = QTimer(self)
+        self._timer.setInterval(POLL)
+        self._timer.timeout.connect(self._poll)
+        if application := QCoreApplication.instance():
+            application.aboutToQuit.connect(self.cancel)
+
+    def start(
+        self,
+        work: Callable[[Control], Any],
+        then: Callable[[Any], Iterator | None],
+        memory: dict | None = None,
+        must_finish: bool = False,
+    ) -> None:
+        """Python waits at its exit for a job that `must_finish`."""
+        if self.job:
+            self.job.cancel.set()
+        self.job, self._then, self._steps = Job(), then, None
+        threading.Thread(target=self.job.run, args=(work, memory), daemon=not must_finish).start()
+        self._timer.start()
+        self.busy_changed.emit(True)
+
+    def cancel(self) -> None:
+        if self.job:
+            self.job.cancel.set()
+            self._finish()
+
+    def _finish(self) -> None:
+        self.job = self._steps = None
+        self._timer.stop()
+        self.busy_changed.emit(False)
+
+    def _poll(self) -> None:
+        if (job := self.job) is None:
+            return
+        if not job.outcome.done():
+            self.ticked.emit(job)
+            return
+        try:
+            if self._steps is None:
+                steps = self._then(job.outcome.result())
+                if self.job is not job:
+                    return
+                self._steps = steps or iter(())
+            next(self._steps)
+        except (StopIteration, CancelledError):
+            if self.job is job:
+                self._finish()
+        except Exception as error:
+            self._finish()
+            self.failed.emit(error)
+            if not isinstance(error, InputError | OSError | MemoryError):
+                sys.excepthook(type(error), error, error.__traceback__)  # raising in a slot would abort Qt
+
+
+class Progress(QWidget):
+    """A bar and a Cancel button, which show only for work that takes a moment."""
+
+    cancelled = Signal()
+
+    def __init__(self, worker: Worker) -> None:
+        super().__init__()
+        self._bar, self._ticks = QProgressBar(), 0
+        self.cancel = button("Cancel", "Stop the work. Earlier results, paint and points stay.", self._cancel)
+        self._worker = worker
+        row(self._bar, self.cancel, inside=self)
+        self.hide()
+        worker.ticked.connect(self._show)
+        worker.busy_changed.connect(self._reset)
+
+    def _cancel(self) -> None:
+        self._worker.cancel()
+        self.cancelled.emit()
+
+    def _reset(self) -> None:
+        self._ticks = 0
+        self.hide()
+
+    def _show(self, job: Job) -> None:
+        self._ticks += 1
+        if self._ticks % 25 == 0:
+            self._bar.setRange(0, job.progress[1])
+            self._bar.setValue(job.progress[0])
+            self.show()

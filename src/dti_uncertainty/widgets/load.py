@@ -1,0 +1,218 @@
+"""The Load dock widget: open a scan, see what it holds, and settle what the reader could not."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from napari.components import ViewerModel
+from napari.layers import Layer
+from qtpy.QtWidgets import QComboBox, QFileDialog, QWidget
+
+from ..cardiac.frames.notice import NOTICE as MOTION
+from ..core.blocks import Control
+from ..core.errors import MaskHeaderError, MissingGradientsError, SeveralSeriesError
+from ..core.scan import Scan
+from ..core.settings import FitSettings
+from ..io.load import load_scan
+from ..study.analysis import Analysis, run
+from ..study.marks import Marks
+from ..study.wording import describe_scan
+from ..viewer import hooks, warm_up
+from ..viewer.drafts import Draft, Drafts
+from ..viewer.results import layers_of
+from ..viewer.session import Session
+from ..viewer.styles import LayerData, scan_layers
+from .jobs import Progress, Worker
+from .masks import MaskRow
+from .parts import Dock, Message, button, choose_file, column, row
+
+INVITATION = "Open a scan or a saved analysis, or drop it on the canvas. To try things out, open a sample."
+
+
+class LoadWidget(Dock):
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__()
+        self.session, self.reader, self.fitter = Session.of(napari_viewer), Worker(self), Worker(self)
+        self.message, self.summary, self.draft_message, self.mask_row = (
+            Message(),
+            Message(),
+            Message(),
+            MaskRow(self.session),
+        )
+        self._paths: tuple[Path, ...] = ()
+        self._draft: Draft | None = None
+        self.series = QComboBox()
+        self.series.setToolTip("The folder's diffusion series.")
+        self.series_row = row(
+            self.series, button("Open series", "Read the chosen series.", self._open_series)
+        )
+        self.gradients = button(
+            "Choose the gradient files…",
+            "FSL's .bval and .bvec, or an MRtrix .b table.",
+            self._choose_gradients,
+        )
+        self.restore = button("Restore", "Bring them back. What is on show now is kept too.", self._restore)
+        self.draft_row = column(
+            self.draft_message, row(self.restore, button("Discard", "Delete them.", self._discard))
+        )
+        openers = row(
+            button(
+                "Open file…",
+                "A NIfTI or NRRD scan, a DICOM file, or a saved analysis.json.",
+                self._choose_file,
+            ),
+            button("Open folder…", "A DICOM or BIDS folder, or a saved analysis.", self._choose_folder),
+        )
+        self.samples = {
+            name: button(
+                f"{name.title()} sample",
+                f"A synthetic {name} scan with its mask.",
+                partial(self._open_sample, name),
+            )
+            for name in ("heart", "body")
+        }
+        parts = (
+            openers,
+            row(*self.samples.values()),
+            Progress(self.reader),
+            self.message,
+            self.series_row,
+            self.gradients,
+        )
+        parts += self.draft_row, self.summary, Progress(self.fitter), self.mask_row  # type: ignore[assignment]
+        self.setWidget(column(*parts, filler := QWidget(), stretch=filler))
+        self.reader.failed.connect(self._refuse)
+        self.fitter.failed.connect(self._refuse)
+        self.session.scan_changed.connect(self._on_scan)
+        self.session.load_refused.connect(self._on_dropped)
+        self.closed.connect(self._shut_down)
+        self._on_scan()
+        warm_up.start()
+
+    def _shut_down(self) -> None:
+        self.session.scan_changed.disconnect(self._on_scan)
+        self.session.load_refused.disconnect(self._on_dropped)
+        self.reader.cancel()
+        self.fitter.cancel()
+
+    def _choose_file(self) -> None:
+        patterns = (
+            "Scans and analyses (*.nii *.nii.gz *.nrrd *.nhdr *.dcm *.ima analysis.json);;All files (*)"
+        )
+        names, _ = QFileDialog.getOpenFileNames(self, "Open a scan", str(self.session.folder or ""), patterns)
+        if names:
+            self.open(*map(Path, names))
+
+    def _choose_folder(self) -> None:
+        if name := QFileDialog.getExistingDirectory(self, "Open a folder", str(self.session.folder or "")):
+            self.open(Path(name))
+
+    def _open_series(self) -> None:
+        self.open(*self._paths, series=(self.series.currentData(),))
+
+    def _choose_gradients(self) -> None:
+        first = choose_file(
+            self, "The b-values, or an MRtrix table", "Gradients (*bval* *.b *.txt)", self._paths[0].parent
+        )
+        if first and first.suffix.lower() == ".b":
+            self.open(*self._paths, grad=first)
+        elif first and (
+            second := choose_file(self, "The directions", "Directions (*bvec* *.txt)", first.parent)
+        ):
+            self.open(*self._paths, bval=first, bvec=second)
+
+    def _open_sample(self, name: str) -> None:
+        for content in getattr(hooks, f"{name}_sample")():
+            self.session.viewer.layers.append(Layer.create(*content))
+
+    def open(self, *paths: Path, **options: Any) -> None:
+        """A scan, with `load_scan`'s options, or a saved analysis."""
+        self._paths, shown = paths, self.session.scan
+        self._refuse(None)
+        if hooks.is_saved_analysis(paths[0]):
+            self.reader.start(lambda control: hooks.open_beside(paths[0], shown), self.session.open_analysis)
+        else:
+            self.reader.start(
+                lambda control: (scan := load_scan(*paths, **options), scan_layers(scan)),
+                lambda read: self.session.open_scan(*read),
+            )
+
+    def _on_dropped(self, paths: tuple[Path, ...], error: Exception) -> None:
+        self._paths = paths
+        self.bring_forward()
+        if isinstance(error, MaskHeaderError):
+            self.mask_row.offer(paths[0], error)
+        else:
+            self._refuse(error)
+
+    def _refuse(self, error: Exception | None) -> None:
+        """Show a refusal, with the control that settles it."""
+        self.message.say(INVITATION * (self.session.scan is None and error is None), error=str(error or ""))
+        self.gradients.setVisible(isinstance(error, MissingGradientsError))
+        self.series_row.setVisible(isinstance(error, SeveralSeriesError))
+        self.series.clear()
+        if isinstance(error, SeveralSeriesError):
+            for choice in error.choices:
+                self.series.addItem(choice, choice)
+            self.series.addItem("all of them, as one scan", "all")
+
+    def _on_scan(self) -> None:
+        scan, drafts = self.session.scan, self.session.drafts
+        self._refuse(None)
+        self._offer(None)
+        self.mask_row.clear()
+        self.mask_row.setVisible(scan is not None)
+        if scan is None or drafts is None:
+            self.fitter.cancel()
+            self.summary.say()
+            return
+        self.summary.say(
+            scan.name,
+            "Fitting tensors. On first use this also compiles, which takes a moment.",
+            notices=scan.notices,
+        )
+        self.fitter.start(partial(_survey, scan, drafts), self._show)
+        if scan.notices:
+            self.bring_forward()
+
+    def _show(self, found: tuple[Analysis, dict[str, str], Draft | None, list[LayerData]]) -> Iterator[None]:
+        fit, facts, draft, layers = found
+        self.summary.say(
+            fit.scan.name,
+            *(f"{name}: {fact}" for name, fact in facts.items()),
+            notices=(*fit.scan.notices, *[MOTION] * (MOTION in fit.notices)),
+        )
+        self._offer(draft if draft and draft.marks.digest != self.session.marks.digest else None)
+        for layer in reversed(layers):
+            yield
+            self.session.results.place("fit", layer)
+
+    def _offer(self, draft: Draft | None) -> None:
+        self._draft = draft
+        self.draft_row.setVisible(draft is not None)
+        if draft:
+            self.draft_message.say(
+                notices=(f"Paint or points on this scan were kept from {draft.saved:%d %b %Y, %H:%M}.",)
+            )
+            self.bring_forward()
+
+    def _restore(self) -> None:
+        if self._draft and self.session.marking:
+            self.session.marking.restore(self._draft.marks)
+            self.session.keep_draft()
+        self._offer(None)
+
+    def _discard(self) -> None:
+        if self._draft:
+            self._draft.discard()
+        self._offer(None)
+
+
+def _survey(
+    scan: Scan, drafts: Drafts, control: Control
+) -> tuple[Analysis, dict[str, str], Draft | None, list[LayerData]]:
+    draft = drafts.latest()
+    warm_up.wait_for("fit", control)
+    fit = run("fit", scan, Marks(), FitSettings(), control)
+    return fit, describe_scan(scan), draft, layers_of(fit, scan)

@@ -1,0 +1,30 @@
+"""Paint for error bars: maps, and a table by label."""
+
+from functools import partial
+
+from ..figures.forest import draw_region_forest
+from ..study.analysis import Analysis
+from ..viewer.session import Session
+from .compare import CompareView
+from .masks import MaskRow
+from .panel import Panel
+from .plot import Plot
+
+LABELS_TOOLTIP = "Each label's value, with a 95% interval of measurement noise."
+
+
+class MaskPanel(Panel):
+    kind, main_table, usual = "bootstrap", "regions", ("method",)
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, LABELS_TOOLTIP)
+        self.mask_row, self.forest, self.compare = (
+            MaskRow(session),
+            Plot(session, LABELS_TOOLTIP),
+            CompareView(),
+        )
+        self.lay_out([self.mask_row], {"Table": self.table, "Plot": self.forest, "Compare": self.compare})
+
+    def display(self, analysis: Analysis | None) -> None:
+        self.forest.draw(partial(draw_region_forest, table=analysis.tables["regions"]) if analysis else None)
+        self.compare.display(analysis)

@@ -1,0 +1,215 @@
+"""Click for error bars: the points are analysed as they are placed, moved or deleted."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from qtpy.QtWidgets import QCheckBox
+
+from ..bootstrap.points import point_problems
+from ..cardiac.segments import PLACES, describe, place_of
+from ..core.blocks import Control
+from ..core.errors import InputError
+from ..core.points import Point
+from ..core.scan import Scan
+from ..core.settings import Settings
+from ..figures.bullseye import draw_bullseyes
+from ..figures.densities import draw_point_densities, draw_segment_densities
+from ..figures.tables import by_segment, paper_table
+from ..io.sheets import read_points
+from ..study.analysis import Analysis
+from ..study.marks import Marks
+from ..viewer.grid import find_layer, go_to
+from ..viewer.results import click_layers
+from ..viewer.session import Session
+from .density import PointDensities
+from .panel import Panel
+from .parts import button, choose_file, column, row
+from .plot import Plot
+from .table import Table
+
+
+class PointsPanel(Panel):
+    kind, main_table, usual = "points", "points", ("method",)
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(
+            session,
+            "Value ± standard error. Click a row to go to its point; double-click a name to change it.",
+        )
+        self.add = button(
+            "Add points",
+            "Then click on the image. With napari's select tool, drag or delete points.",
+            self._begin,
+        )
+        self.guide = QCheckBox("Lead me through the 33 points")
+        self.guide.setToolTip("Name each click for the next AHA segment and layer, as in Pieciak's paper.")
+        self.skip = button("Skip", "Leave out the next point.", self._skip)
+        self.chosen, self._shown = PointDensities(session), tuple[Point, ...]()
+        self.densities = Plot(session, "Every point's densities.")
+        self.errors = Plot(
+            session, "Values and standard errors at the points.", "Name points for segments, as in '7 endo'."
+        )
+        self.summary = Table("The replicates' mean ± SD. A star marks each column's largest errors.")
+        self.guide.toggled.connect(self._set_guide)
+        self.table.clicked.connect(self._go_to_row)
+        self.table.cells.renamed.connect(self._rename)
+        self.worker.failed.connect(self._drop_results)
+        self.views.currentChanged.connect(self._fill_summary)
+        self.run_button.hide()
+        load = button("Load points…", "A CSV file with the columns name,i,j,k.", self._choose)
+        views = {"Points": column(self.chosen, self.table, stretch=self.table), "Densities": self.densities}
+        self.lay_out(
+            [row(self.add, load), row(self.guide, self.skip)],
+            views | {"Bull's-eyes": self.errors, "By segment": self.summary},
+        )
+
+    def _begin(self) -> None:
+        if marking := self.session.marking:
+            marking.begin("points")
+            if self.analysis is None:  # made now, so that the first click need not wait for them
+                for layer in reversed(click_layers(marking.scan, None, self.form.controls["method"].value)):
+                    self.session.results.place(self.kind, layer)
+
+    def _choose(self) -> None:
+        if path := choose_file(self, "Load points", "Points (*.csv *.tsv *.txt)", self.session.folder):
+            self.load(path)
+
+    def load(self, path: Path) -> None:
+        try:
+            if self.session.marking:
+                self.session.marking.restore(Marks(points=read_points(path)))
+        except InputError as error:
+            self.on_refused(error)
+
+    def _set_guide(self, guided: bool) -> None:
+        if marking := self.session.marking:
+            marking.guided, marking.skipped = guided, set()
+            if guided:
+                self._begin()
+        self.refresh()
+
+    def _next_place(self) -> str | None:
+        marking = self.session.marking
+        return (
+            marking.next_place([point.name for point in marking.marks.points])
+            if marking and marking.guided
+            else None
+        )
+
+    def _skip(self) -> None:
+        if self.session.marking and (name := self._next_place()):
+            self.session.marking.skipped.add(name)
+            self.refresh()
+
+    def next_step(self) -> str | None:
+        return None if self.session.marks.points else "Press Add points, then click on the image."
+
+    def status(self) -> list[str]:
+        self.skip.setEnabled((name := self._next_place()) is not None)
+        return [f"Next: click in segment {describe(*PLACES[name])}." if name else self.next_step() or ""]
+
+    def marks_to_use(self, marks: Marks) -> Marks:
+        return replace(marks, landmarks=())
+
+    def analyse(self, scan: Scan, marks: Marks, settings: Settings, control: Control) -> Analysis:
+        """A point on background is named and left out, and the others go on."""
+        problems = point_problems(scan, marks.points, marks.labels)
+        usable = tuple(point for point, problem in zip(marks.points, problems, strict=True) if not problem)
+        analysis = super().analyse(scan, replace(marks, points=usable or marks.points), settings, control)
+        return replace(analysis, notices=(*filter(None, problems), *analysis.notices))
+
+    def on_scan(self) -> None:
+        self.guide.setChecked(bool(self.session.marking and self.session.marking.guided))
+        super().on_scan()
+        self.on_marks("points")
+
+    def on_marks(self, role: str) -> None:
+        if not self.session.marks.points:
+            if self.analysis or self.worker.job or self.error:
+                self.error = ""
+                self._drop_results()
+        elif role != "landmarks" and (
+            self.analysis is None or self.session.is_out_of_date(self.kind) or self.worker.job
+        ):
+            self.run()
+        self.refresh()
+
+    def _drop_results(self) -> None:
+        self.session.kept.pop(self.kind, None)
+        self.show_kept()
+
+    def display(self, analysis: Analysis | None) -> None:
+        earlier, self._shown = self._shown, analysis.marks.points if analysis else ()
+        self._choose_point(
+            max(
+                (n for n, point in enumerate(self._shown) if point not in earlier),
+                default=len(self._shown) - 1,
+            )
+        )
+        self.densities.draw(partial(_draw_densities, analysis) if analysis else None)
+        named = analysis is not None and any(map(place_of, (point.name for point in self._shown)))
+        self.errors.draw(partial(_draw_errors, analysis) if analysis and named else None)
+        self._fill_summary()
+        if analysis is None:
+            self._write_features(None)
+
+    def on_finished(self, analysis: Analysis) -> None:
+        self._write_features(analysis)
+
+    def _fill_summary(self) -> None:
+        if self.views.currentWidget() is self.summary:
+            self.summary.fill(paper_table(self.analysis.tables["points"]) if self.analysis else None)
+
+    def _choose_point(self, number: int) -> None:
+        if (analysis := self.analysis) is None:
+            self.chosen.display(None)
+            return
+        table = analysis.tables["points"]
+        each = len(table) // len(self._shown)
+        self.chosen.display(table[number * each : (number + 1) * each], analysis.replicates["points"])
+        self.table.scrollTo(self.table.cells.index((number + 1) * each // 2 - 1, 0))
+
+    def _point_in_row(self, row: int) -> int:
+        return row * len(self._shown) // len(self.table.cells.rows)
+
+    def _go_to_row(self, index: Any) -> None:
+        self._choose_point(number := self._point_in_row(index.row()))
+        if scan := self.session.scan:
+            go_to(self.session.viewer, scan, self._shown[number].voxel[2])
+
+    def _rename(self, row: int, name: str) -> None:
+        renamed = self._shown[self._point_in_row(row)]
+        if marking := self.session.marking:
+            marking.rename(
+                "points", [name if point == renamed else point.name for point in marking.marks.points]
+            )
+
+    def _write_features(self, analysis: Analysis | None) -> None:
+        """Each point's values, for napari's status bar and its table of features."""
+        if (layer := find_layer(self.session.viewer, "points")) is None:
+            return
+        found: dict[Point, dict[str, float]] = {}
+        for result in analysis.tables["points"].itertuples() if analysis else ():
+            values = found.setdefault(Point(result.name, result.i, result.j, result.k), {})
+            values |= {result.metric: result.estimate, f"{result.metric}_se_{result.method}": result.se}
+        points = self.session.marks.points
+        own = layer.features.filter(regex=r"^(?!(md|fa)(_se_\w+)?$)").reset_index(drop=True)
+        if len(own) == len(points):
+            layer.features = own.join(pd.DataFrame([found.get(point, {}) for point in points]))
+            layer.feature_defaults = {
+                name: np.nan for name in layer.features if name not in own
+            } | layer.feature_defaults[own.columns].to_dict("list")
+
+
+def _draw_densities(analysis: Analysis, figure: Any) -> None:
+    table = analysis.tables["points"]
+    draw = draw_segment_densities if len(by_segment(table)) > 2 else draw_point_densities
+    draw(figure, table, analysis.replicates["points"])
+
+
+def _draw_errors(analysis: Analysis, figure: Any) -> None:
+    draw_bullseyes(figure, by_segment(analysis.tables["points"]), ("md", "fa"), split=True)

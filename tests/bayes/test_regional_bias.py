@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+import dti_uncertainty as dti
+from dti_uncertainty.bayes.regions import verdict
+from dti_uncertainty.core.presets import paper_scheme
+from dti_uncertainty.phantoms.body import body_phantom
+from dti_uncertainty.phantoms.signal import add_noise, attenuation, cylinder, random_axes, scan_of
+from dti_uncertainty.validation.bias import CELLS, summarise, validate_bias
+from dti_uncertainty.validation.regional_bias import SMOOTHING, simulate_regions
+
+
+def true_bias(tensors):
+    return -(2 / 3) * tensors[..., 3:].sum(axis=-1) / tensors[..., :3].mean(axis=-1) * 100
+
+
+@pytest.mark.parametrize("smoothing", [0, SMOOTHING])
+def test_intervals_of_25_voxels_cover(smoothing):
+    rows = simulate_regions(5, smoothing, 500, seed=1)
+    assert 0.92 <= rows.truth.between(rows.low, rows.high).mean() <= 0.98
+
+
+def test_treating_voxels_as_independent_fails_under_smoothed_noise():
+    rng, scheme = np.random.default_rng(1), paper_scheme()
+    tensors = cylinder(1.5e-3, 0.3, random_axes(400, rng))
+    noisy = add_noise(np.broadcast_to(attenuation(tensors, scheme), (9, 9, 400, 18)), 1 / 25, rng, SMOOTHING)[
+        :5, :5
+    ]
+    voxels = true_bias(dti.fit_tensors(scan_of(noisy, scheme)).maps["tensor"]).reshape(25, -1)
+    assert (
+        np.mean(abs(voxels.mean(axis=0) - true_bias(tensors)) < 2.064 * voxels.std(axis=0, ddof=1) / 5) < 0.85
+    )
+
+
+def test_the_verdict_allows_for_the_offset_of_2500_voxels():
+    rows = simulate_regions(50, 0, 80, seed=1)
+    error, half_width = rows.estimate - rows.truth, (rows.high - rows.low) / 2
+    assert np.mean(abs(error) <= half_width + abs(rows.offset)) >= 0.92
+    towards_zero = -np.sign(rows.truth)
+    assert abs((error * towards_zero).mean()) < 0.06 < ((error + rows.offset) * towards_zero).mean()
+
+
+def test_verdicts():
+    assert [verdict(-2, 4.5, 0.2, 5), verdict(-2, 4.9, -0.2, 5), verdict(-9, -5.3, 0.2, 5)] == [
+        "within",
+        "undecided",
+        "beyond",
+    ]
+    assert [verdict(5.1, 9, 0.2, 5), verdict(np.nan, np.nan, np.nan, 5)] == ["undecided"] * 2
+
+
+def test_the_body_phantoms_labels_get_their_true_bias():
+    phantom = body_phantom()
+    labels = phantom.labels * (np.arange(7) == 3)
+    table = dti.predict_bias(phantom.scan, labels).tables["regions"].set_index(["metric", "region"])
+    rows = table.loc["systematic_bias"]
+    truth = [true_bias(phantom.truth["tensor"][labels == label].mean(axis=0)) for label in rows.index]
+    assert (abs(rows.estimate - truth) < 3.5 * rows.se).all()
+    assert rows.verdict.tolist() == ["beyond", "within", "within", "within", "beyond"]
+    assert table.estimate["mean_abs_bias", 2] > 10  # the kidney's radial fibres cancel only in the mean
+    assert np.allclose(
+        sum(table.estimate[f"systematic_bias_diagonal_{n}"] for n in range(1, 5)), 0, atol=1e-6
+    )
+
+
+def test_the_papers_study_reaches_its_targets():
+    tables = validate_bias(dti.Control()).tables
+    simulations, cells = tables["simulations"], tables["cells"]
+    assert len(simulations) == 3360 and len(cells) == len(CELLS)
+    pooled = simulations[(simulations.snr >= 10) & (simulations.fa.abs() < 0.7)].coverage
+    assert pooled.count() >= 1000 and 0.92 <= pooled.mean() <= 0.98
+    assert cells[cells.realistic].overlap.min() >= 0.6
+    # The control: another tensor's truth must overlap less than a simulation's own.
+    assert cells[cells.realistic & (cells.fa > 0.6) & (cells.snr == 50)].overlap_between.max() < 0.6
+    assert 0.42 < float(summarise(tables)["OSI at FA 0"]) < 0.5

@@ -1,0 +1,53 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from dti_uncertainty.figures.bullseye import draw_bullseyes, place_under
+from dti_uncertainty.figures.kernel_density import grid_for, kernel_density, silverman_bandwidth
+from dti_uncertainty.figures.style import new_figure
+from dti_uncertainty.figures.upright import upright
+
+# Degrees counter-clockwise from 3 o'clock, and radius, of the AHA's own diagram.
+STANDARD = {
+    1: (90, 0.9),
+    2: (150, 0.9),
+    3: (210, 0.9),
+    6: (30, 0.9),
+    10: (270, 0.6),
+    11: (330, 0.6),
+    14: (180, 0.3),
+    16: (0, 0.3),
+    17: (0, 0),
+}
+
+
+def test_the_bullseye_is_the_standard_one():
+    table = pd.DataFrame(
+        {"segment": range(1, 18), "layer": "wall", "metric": "abs_e2a", "estimate": range(1, 18), "se": 1}
+    )
+    draw_bullseyes(figure := new_figure(), table, ["abs_e2a"], split=False)
+    written = {text.get_text(): complex(*text.get_position()) for text in figure.axes[0].texts}
+    for number, (angle, radius) in STANDARD.items():
+        spot = radius * np.exp(1j * np.radians(angle))
+        assert abs(written[str(number)] - spot) < 0.06
+        assert place_under(spot.real, spot.imag, split=False) == (number, "wall")
+    assert [place_under(0, y, split=True) for y in (0.8, 0.95, 1.1)] == [(1, "endo"), (1, "epi"), None]
+
+
+def test_kernel_densities_match_scipys():
+    draws = np.random.default_rng(0).gamma(3, size=(2, 4000))
+    grid = grid_for(draws, 512, tail=0)
+    for own, sample, width in zip(
+        kernel_density(draws, grid), draws, silverman_bandwidth(draws), strict=True
+    ):
+        assert own == pytest.approx(stats.gaussian_kde(sample, width / sample.std(ddof=1))(grid), abs=1e-3)
+        assert width == pytest.approx(0.9 * stats.iqr(sample) / 1.34 * 4000**-0.2)
+
+
+@pytest.mark.parametrize("axes", [[[1, 0], [0, 1]], [[-1, 0], [0, 1]], [[0, 1], [-1, 0]], [[0, -1], [-1, 0]]])
+def test_an_axial_slice_has_the_patients_front_right_at_the_top_left(axes):
+    affine = np.eye(4)
+    affine[:2, :2] = axes
+    right_plus_front = np.einsum("ab,bij->ij", axes, np.indices((4, 3)))
+    assert upright(affine)(right_plus_front)[0, 0] == right_plus_front.max()

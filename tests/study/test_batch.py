@@ -1,0 +1,163 @@
+import json
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from scipy import stats
+from small_scans import contents, write_cohort, write_heart, write_small
+
+import dti_uncertainty as dti
+from dti_uncertainty.study.summary import summarise_groups
+
+ONE = dti.Control(threads=1)
+
+
+def wait_for(condition):
+    end = time.monotonic() + 180
+    while not condition():
+        assert time.monotonic() < end
+        time.sleep(0.01)
+
+
+def test_only_changed_subjects_are_redone(tmp_path):
+    sheet, out = write_cohort(tmp_path, "pqr"), tmp_path / "out"
+
+    def run(**settings):
+        return dti.run_batch(
+            sheet, "bootstrap", out, dti.BootstrapSettings(**settings), figures=(), control=ONE
+        )
+
+    first = run()
+    assert first.kept == () and not first.failures and run().kept == ("p", "q", "r")
+    write_small(tmp_path / "s1", seed=9)
+    (out / "r/md_se.nii.gz").unlink()
+    assert run().kept == ("p",)
+    assert run(seed=1).kept == ()
+    alone = dti.bootstrap_mask(dti.load_scan(tmp_path / "s0/dwi.nii.gz"), tmp_path / "s0/mask.nii.gz").tables[
+        "regions"
+    ]
+    pd.testing.assert_frame_equal(
+        first.table.query("subject == 'p'").drop(columns=["subject", "group"]), alone, check_dtype=False
+    )
+    with pytest.raises(dti.InputError, match="holds a bootstrap batch"):
+        dti.run_batch(sheet, "fit", out)
+
+
+def test_a_bad_subject_is_named_and_names_stay_inside(tmp_path, command):
+    names = ["007", "Zoë", "../x", "=1+1", "<b>", "cohort.csv", "bad"]
+    sheet, out = write_cohort(tmp_path / "in", names), tmp_path / "deep/out"
+    (tmp_path / "in/s6/dwi.bval").unlink()
+    assert "Subject bad failed" in command("batch", sheet, "--analysis", "fit", "--out", out, status=1)
+    table = pd.read_csv(out / "cohort.csv", dtype={"subject": str})
+    assert table.subject.unique().tolist() == ["007", "Zoë", "../x", "'=1+1", "<b>", "cohort.csv"]
+    assert list(table.columns[:5]) == ["subject", "group", "region", "metric", "estimate"]
+    assert list(out.parent.iterdir()) == [out] and len(list(out.glob("*/report.html"))) == 6
+    folders = json.loads((out / "cohort.json").read_bytes())["folders"]
+    assert "<h1>Tensor fit: &lt;b&gt;</h1>" in (out / folders["<b>"] / "report.html").read_text("utf-8")
+
+
+def test_a_batch_never_replaces_results_of_the_users_own(tmp_path, command):
+    sheet = write_cohort(tmp_path, "p")
+    command("fit", tmp_path / "s0/dwi.nii.gz", "--estimator", "ols", "--out", tmp_path / "out/p")
+    assert "did not write" in command(
+        "batch", sheet, "--analysis", "fit", "--out", tmp_path / "out", status=1
+    )
+    assert "no setting --draws" in command("batch", sheet, "--analysis", "fit", "--draws", 5000, status=1)
+
+
+@pytest.mark.parametrize("analysis", ["heart", "points"])
+def test_hearts_get_a_summary_and_group_bullseyes(tmp_path, analysis):
+    cohort = dti.run_batch(
+        write_cohort(tmp_path, "pqr", write_heart), analysis, tmp_path / "out", figures=(), control=ONE
+    )
+    place = (
+        "segment == 11 and layer == 'wall'" if analysis == "heart" else "name == '11 epi' and method == 'roi'"
+    )
+    subjects, summary = (
+        table.query(f"group == 'a' and metric == 'md' and {place}")
+        for table in (cohort.table, cohort.summary)
+    )
+    interval = stats.ttest_1samp(subjects.estimate, 0).confidence_interval()
+    assert summary[["low", "high", "subjects"]].iloc[0].tolist() == pytest.approx([*interval, 2])
+    assert "a (n = 2)" in (tmp_path / "out/bullseye_md.svg").read_text("utf-8")
+
+
+def test_helix_angles_are_summarised_as_axes():
+    table = pd.DataFrame(
+        {"subject": ["p", "q"], "group": "a", "segment": 1, "metric": "helix_angle", "estimate": [86, -88]}
+    )
+    assert summarise_groups(table)[["mean", "sd"]].iloc[0].tolist() == pytest.approx(
+        [89, np.std([86, 92], ddof=1)]
+    )
+
+
+def batch_command(sheet, out, *more):
+    return [
+        sys.executable,
+        "-m",
+        "dti_uncertainty",
+        "batch",
+        sheet,
+        "--analysis",
+        "bootstrap",
+        "--figures",
+        "svg",
+        "--out",
+        out,
+        *more,
+    ]
+
+
+def finished(out):
+    return list(out.glob("*/analysis.json"))
+
+
+def test_a_killed_batch_resumes(tmp_path):
+    sheet, out = write_cohort(tmp_path, "abcdefghijkl"), tmp_path / "out"
+    with subprocess.Popen(batch_command(sheet, out, "--threads", "2")) as batch:
+        wait_for(lambda: len(finished(out)) >= 2)
+        workers = psutil.Process(batch.pid).children()
+        batch.kill()
+    wait_for(
+        lambda: not any(worker.is_running() and worker.status() != psutil.STATUS_ZOMBIE for worker in workers)
+    )
+    done = {path.parent.name: contents(path.parent) for path in finished(out)}
+    assert 2 <= len(done) < 12
+    resumed = dti.run_batch(sheet, "bootstrap", out, figures=("svg",), control=ONE)
+    assert set(resumed.kept) >= done.keys() and not resumed.failures and resumed.table.subject.nunique() == 12
+    assert all(contents(out / name) == files for name, files in done.items())
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_result(tmp_path):
+    sheet, card = write_cohort(tmp_path, "abcdefghij"), tmp_path / "scheduler.json"
+    with ExitStack() as stack:
+
+        def start(*arguments):
+            process = stack.enter_context(
+                subprocess.Popen(arguments, stderr=subprocess.DEVNULL, cwd=tmp_path)
+            )
+            stack.callback(process.kill)
+            return process
+
+        dask, loopback = (
+            (sys.executable, "-m", "dask"),
+            ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
+        )
+        start(*dask, "scheduler", *loopback, "--port", "0", "--scheduler-file", card)
+        wait_for(lambda: card.exists() and card.read_text().endswith("}"))
+        address = json.loads(card.read_text())["address"]
+        workers = [
+            start(*dask, "worker", address, *loopback, "--nthreads", "1", "--no-nanny") for _ in range(2)
+        ]
+        batch = start(*batch_command(sheet, tmp_path / "cluster", "--scheduler", address))
+        wait_for(lambda: len(finished(tmp_path / "cluster")) >= 3)
+        workers[0].kill()
+        assert len(finished(tmp_path / "cluster")) < 10
+        assert batch.wait(180) == 0
+    dti.run_batch(sheet, "bootstrap", tmp_path / "local", figures=("svg",), control=ONE)
+    assert contents(tmp_path / "cluster") == contents(tmp_path / "local")

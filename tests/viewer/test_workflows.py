@@ -1,0 +1,281 @@
+"""The two jobs in the real window, with real mouse input."""
+
+import nibabel as nib
+import numpy as np
+import pytest
+from dicom_series import write_dicom_series
+from qtpy.QtCore import Qt
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import (
+    QAbstractButton,
+    QAbstractSpinBox,
+    QComboBox,
+    QLineEdit,
+    QMessageBox,
+    QTabBar,
+    QTableView,
+)
+from scipy.spatial.transform import Rotation
+from small_scans import contents, uniform_scan, write_small
+from window import pause
+
+import dti_uncertainty as dti
+from dti_uncertainty.io.maps import write_map, write_scan
+from dti_uncertainty.phantoms.motion import moving_heart
+from dti_uncertainty.phantoms.signal import cylinder, spiral_scheme
+
+
+def write_oblique(folder, turn):
+    """MD tells each voxel's place, so a result from any other voxel shows."""
+    i, j, k = np.indices((14, 11, 5))
+    md, affine = 0.6e-3 + 0.07e-3 * i + 0.03e-3 * j + 0.11e-3 * k, np.eye(4)
+    affine[:3, :3] = Rotation.from_rotvec(turn).as_matrix() * [-1.5, 2.5, 7]
+    write_scan(
+        folder,
+        uniform_scan(
+            md.shape, md[..., None] * cylinder(1, 0.3, np.array([0, 0.6, 0.8])), 3000, affine=affine
+        ),
+    )
+    return md
+
+
+@pytest.mark.parametrize("turn", [(0.4, -0.3, 0.2), (0.3, 0.2, 1.7)])
+def test_clicks_and_strokes_reach_the_right_voxels(window, tmp_path, turn):
+    md = write_oblique(tmp_path, turn)
+    window.drop(tmp_path / "dwi.nii.gz")
+    assert window.viewer.dims.nsteps == (18, 5, 11, 14) and np.allclose(
+        window.map("map md"), 1e3 * md, rtol=0.01
+    )
+    window.add_points((3, 8, 1), (11, 2, 4))
+    assert window.layer("points").features.md.tolist() == pytest.approx([md[3, 8, 1], md[11, 2, 4]], rel=0.01)
+    expected = dti.bootstrap_points(window.session.scan, [dti.Point("p", 3, 8, 1)]).tables["points"].se
+    assert window.viewer.layers["MD SE (ROI)"].data.T[3, 8, 1] == pytest.approx(1e3 * expected[0])
+    assert window.viewer.layers["FA SE (ROI)"].data.T[3, 8, 1] == pytest.approx(expected[1])
+    assert [cells[:2] for cells in window.points.table.cells.rows[:2]] == [
+        ["point 1", "roi"],
+        ["point 1", "residual"],
+    ]
+    assert window.points.chosen.title == "point 2" and set(window.points.chosen.curves["fa"]) == {
+        "roi",
+        "residual",
+    }
+
+    window.layer("points").mode = "select"
+    window.drag((3, 8, 1), (4, 7, 1), (5, 6, 1), (6, 5, 1))
+    moved = window.session.marks.points[0].voxel
+    assert moved != (3, 8, 1) and np.argwhere(np.isfinite(window.map("clicks fa_se"))).tolist() == [
+        list(moved),
+        [11, 2, 4],
+    ]
+    QTest.keyClick(window.canvas.native, Qt.Key.Key_Delete)
+    window.settle()
+    assert np.argwhere(np.isfinite(window.map("clicks fa_se"))).tolist() == [[11, 2, 4]]
+
+    stroke = [[i, 3, 2] for i in range(4, 10)]
+    window.paint(window.masks, stroke[0], stroke[2], stroke[-1])
+    window.run(window.masks)
+    assert np.argwhere(np.isfinite(window.map("map md_se"))).tolist() == stroke
+    assert window.map("map md_low")[4:10, 3, 2] == pytest.approx(1e3 * md[4:10, 3, 2], rel=0.01)
+    window.run(window.bias)
+    assert np.argwhere(np.isfinite(window.map("map systematic_bias"))).tolist() == stroke
+    assert window.map("map systematic_bias")[4:10, 3, 2] == pytest.approx(-17.13, abs=1)
+    assert "(1,1,1) RAS" in window.layer("map bias_low").name
+    window.bias.views.setCurrentWidget(window.bias.voxel)
+    window.click(5, 3, 2)
+    assert "Voxel (5, 3, 2)" in window.bias.voxel.figure.get_suptitle()
+
+    window.layer("map md_se").save(str(tmp_path / "se.nii.gz"), plugin="napari-dti-uncertainty")
+    written = nib.load(tmp_path / "se.nii.gz")
+    assert np.allclose(written.get_fdata(), window.masks.analysis.maps["md_se"], equal_nan=True, atol=0)
+    assert np.allclose(written.affine, window.session.scan.affine, atol=1e-5)
+
+
+def test_from_the_heart_sample_to_an_exported_bullseye(window, tmp_path, answer):
+    window.open_sample("heart")
+    window.viewer.layers.remove("RV insertions")
+    window.turn_to(window.heart)  # the first of four actions
+    window.press(window.heart.mark)
+    window.click(30, 17, 5)
+    window.click(30, 42, 5)
+    window.click_plot(window.heart.bullseyes, 0.52, -0.3)
+    assert (
+        window.heart.chosen.plain.startswith("11, mid inferolateral: 1.8")
+        and window.layer("segments").selected_label == 11
+    )
+    window.click_plot(window.heart.bullseyes, 0, 0.9, axes=1)
+    assert window.viewer.dims.current_step[1] == 8
+    answer(*(tmp_path / f"eye.{kind}" for kind in ("svg", "pdf", "png")))
+    for _ in range(3):
+        window.press(window.heart.export_button)
+    assert ">1.81<" in (tmp_path / "eye.svg").read_text("utf-8")
+    assert [(tmp_path / f"eye.{kind}").read_bytes()[1:4] for kind in ("pdf", "png")] == [b"PDF", b"PNG"]
+    window.heart.compare.first.setCurrentIndex(10)
+    window.heart.views.setCurrentWidget(window.heart.compare)
+    pause()
+    assert "MD (10⁻³ mm²/s): 0.3" in window.heart.compare.message.plain
+
+    assert len(window.layer("points").data) == 33 and window.points.analysis.settings.align
+    starts, steps = window.layer("fibres").data[:, :, 1:].swapaxes(0, 1)
+    outwards = starts + steps / 2 - starts.mean(axis=0)
+    assert (
+        np.median(abs((outwards * steps).sum(axis=1)) / np.hypot(*outwards.T)) < 0.1
+    )  # fibres lie in the wall
+
+
+def test_the_guide_leads_through_the_33_points(window):
+    window.open_sample("heart")
+    window.turn_to(window.points)
+    window.press(window.points.guide)
+    assert window.points.message.plain == "Next: click in segment 1, basal anterior, endocardium."
+    window.click(37, 18, 8)
+    window.press(window.points.skip)
+    window.click(27, 24, 8)
+    assert [point.name for point in window.session.marks.points] == ["1 endo", "2 endo"]
+    cells = window.points.table.cells
+    cells.setData(cells.index(3, 0), "2 epi")
+    window.settle()
+    assert window.points.analysis.tables["points"].name.unique().tolist() == ["1 endo", "2 epi"]
+    assert "segment 2, basal anteroseptal, endocardium" in window.points.message.plain
+    for view in (window.points.densities, window.points.errors, window.points.summary):
+        window.points.views.setCurrentWidget(view)
+        window.settle()
+    assert window.points.errors.figure and window.points.summary.cells.rows[1][0] == "2 basal anteroseptal"
+
+
+def test_what_the_viewer_saves_reruns_identically_and_opens_as_it_was(
+    window, tmp_path, answer, command, monkeypatch
+):
+    window.drop(write_small(tmp_path, shape=(9, 8, 3)))
+    window.bias.form.controls["direction"].value, window.bias.form.controls["seed"].value = "1,-1,0", 5
+    window.paint(window.bias, (1, 2, 1), (7, 2, 1), label=3)
+    window.run(window.bias)
+    window.run(window.masks)
+    window.add_points((2, 2, 1), (5, 6, 0))
+    for panel in (window.points, window.masks, window.bias):
+        window.turn_to(panel)
+        answer(tmp_path / panel.kind)
+        window.press(panel.save_button)
+        command(
+            "rerun",
+            tmp_path / panel.kind / "analysis.json",
+            "--out",
+            tmp_path / f"{panel.kind}-again",
+            "--threads",
+            1,
+        )
+        assert contents(tmp_path / f"{panel.kind}-again") == contents(tmp_path / panel.kind)
+    asked = []
+    monkeypatch.setattr(
+        QMessageBox, "question", lambda *arguments: asked.append(1) or QMessageBox.StandardButton.No
+    )
+    answer(tmp_path / "points")
+    window.press(window.bias.save_button)
+    assert asked and dti.open_analysis(tmp_path / "points").kind == "points"
+
+    marks, values = window.session.marks, window.map("map bias").copy()
+    window.viewer.layers.clear()
+    window.bias.form.change(direction="x", seed=0)
+    window.drop(tmp_path / "points")
+    window.drop(tmp_path / "bias/analysis.json")
+    assert window.session.marks.digest == marks.digest and np.array_equal(
+        window.map("map bias"), values, equal_nan=True
+    )
+    assert (window.bias.form.controls["direction"].value, window.bias.form.controls["seed"].value) == (
+        "1,-1,0",
+        5,
+    )
+    assert len(window.points.table.cells.rows) == 4 and not any(
+        "out of date" in layer.name for layer in window.viewer.layers
+    )
+
+
+def test_a_moving_heart_is_noticed_and_its_frames_can_be_decided(window, tmp_path):
+    moving = moving_heart((72, 64, 1))
+    write_map(tmp_path / "wall.nii.gz", moving.wall.astype(int), moving.scan.affine)
+    window.drop(write_scan(tmp_path, moving.scan))
+    window.drop(tmp_path / "wall.nii.gz")
+    window.run(window.masks)
+    assert "motion" in window.masks.message.plain
+    window.press(window.masks.clean_up)
+    assert not window.masks.clean_up.isVisible() and np.array_equal(
+        window.session.scan.data, moving.scan.data
+    )
+    frames = window.masks.frames
+    window.masks.views.setCurrentWidget(frames)
+    window.settle()
+    corrupted, clean = moving.corrupted[0].argmax(), np.flatnonzero(~moving.corrupted[0])[20]
+    for frame in (corrupted, clean):
+        window.click_plot(frames.plot, frame, 0, axes=1)
+    decided = window.masks.analysis.tables["frames"].query("decided_by == 'user'")
+    assert dict(zip(decided.frame, decided.rejected, strict=True)) == {corrupted: False, clean: True}
+    window.press(frames.players["prepared"], settle=False)
+    window.wait_until(lambda: window.viewer.dims.current_step[0] != clean)
+    assert [layer.name for layer in window.viewer.layers if layer.visible] == ["prepared DWI"]
+    window.press(frames.players["prepared"])
+    assert window.layer("mean").visible and not window.layer("prepared").visible
+
+
+def test_the_widget_asks_for_gradients_a_series_and_a_stand_in_header(window, tmp_path, answer):
+    scan = write_small(tmp_path / "a")
+    answer(
+        *((tmp_path / f"a/dwi.{kind}").rename(tmp_path / f"{kind[::-1]}.txt") for kind in ("bval", "bvec"))
+    )
+    window.drop(scan)
+    assert window.session.scan is None
+    window.press(window.load.gradients)
+    assert "18, in 6 directions" in window.load.summary.plain
+
+    for stem in ("first", "second"):
+        write_scan(tmp_path / "b", uniform_scan(scheme=spiral_scheme(6, 700)), stem)
+    window.drop(tmp_path / "b")
+    window.load.series.setCurrentIndex(1)
+    window.press(window.load.series_row.findChild(QAbstractButton))
+    assert window.session.scan.files[0].name == "second.nii.gz"
+    residual = window.masks.form.controls["method"].native.model().item(1)
+    assert not residual.isEnabled() and "no residual" in residual.toolTip()
+
+    write_map(tmp_path / "mask.nii.gz", np.ones((5, 5, 2), int), np.diag([3, 3, 3, 1.0]))
+    window.drop(tmp_path / "mask.nii.gz")
+    assert window.session.marks.labels is None and "stand-in" in window.load.mask_row.message.plain
+    window.press(window.load.mask_row.by_index)
+    assert window.session.marks.labels.all()
+
+    write_dicom_series(tmp_path / "dicom")
+    window.drop(tmp_path / "dicom")
+    assert window.session.scan.name == "dicom" and np.isfinite(window.map("map fa")).any()
+
+
+def test_every_control_has_a_tooltip_and_fits_a_small_screen(window):
+    window.open_sample("heart")
+    for dock in (window.load, window.bootstrap, window.bias_widget):
+        for kind in (QAbstractButton, QAbstractSpinBox, QComboBox, QLineEdit):
+            for control in dock.findChildren(kind):
+                assert control.toolTip() or isinstance(
+                    control.parent(), QAbstractSpinBox | QTabBar | QTableView
+                ), control
+    for panel, dock in [
+        (panel, window.bootstrap) for panel in (window.points, window.masks, window.heart)
+    ] + [(window.bias, window.bias_widget)]:
+        window.turn_to(panel)
+        assert dock.horizontalScrollBar().maximum() == dock.verticalScrollBar().maximum() == 0
+    assert window.main.width() <= 1366 and window.main.height() <= 768
+
+
+def test_the_real_scans_in_the_window(window, real_data):
+    window.drop(real_data / "siemens-dicom/dicom")
+    assert np.nanmedian(window.map("map md")) == pytest.approx(0.9, abs=0.2)
+    window.drop(real_data / "leg-muscle/dwi.nii.gz")
+    window.drop(real_data / "leg-muscle/labels_stand_in_header.nii.gz")
+    window.press(window.load.mask_row.by_index)
+    labels = window.session.marks.labels
+    assert np.array_equal(
+        labels, dti.load_mask(real_data / "leg-muscle/labels.nii.gz", window.session.scan)[0]
+    )
+    window.session.marking.put("mask", labels * (np.arange(25) == 12))
+    window.add_points(np.argwhere(window.session.marks.labels)[200])
+    for panel in (window.masks, window.bias):
+        window.run(panel)
+    assert (
+        window.points.table.cells.rows
+        and len(window.bias.table.cells.rows) == len(window.masks.table.cells.rows) > 10
+    )

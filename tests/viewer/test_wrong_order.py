@@ -1,0 +1,270 @@
+"""No order of actions may give a traceback, a hang, a stale number or lost work."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from napari.layers import Labels
+from small_scans import write_small
+from window import pause
+
+import dti_uncertainty as dti
+from dti_uncertainty.bayes import maps
+from dti_uncertainty.widgets.panel import NO_SCAN
+
+STROKE = (1, 2, 1), (6, 2, 1)
+
+
+@pytest.fixture
+def painted(window, tmp_path):
+    window.drop(write_small(tmp_path, shape=(9, 8, 3)))
+    window.paint(window.masks, *STROKE)
+    return window
+
+
+@pytest.fixture
+def running(window, monkeypatch):
+    """A bias run of the body sample that has shown its first values, and cannot finish. Gives its job."""
+    window.open_sample("body")
+    sample, calls = maps.sample_posterior, []
+
+    def endless(*arguments):
+        calls.append(1)
+        if len(calls) > 3:
+            arguments[-1].cancel.wait()
+        return sample(*arguments)
+
+    monkeypatch.setattr(maps, "sample_posterior", endless)
+    window.run(window.bias, settle=False)
+    window.wait_until(lambda: window.layer("map rhat") and window.bias.progress.isVisible())
+    assert (
+        0
+        < np.isfinite(window.map("map systematic_bias")).sum()
+        < np.count_nonzero(window.session.marks.labels)
+    )
+    return window.bias.worker.job
+
+
+def assert_stops(window, job):
+    window.wait_until(job.outcome.done)
+    window.settle()
+    assert (
+        isinstance(job.outcome.exception(), dti.CancelledError)
+        and window.layer("map systematic_bias") is None
+    )
+
+
+def stale(window):
+    return [layer.name for layer in window.viewer.layers if "out of date" in layer.name]
+
+
+def test_running_before_loading_or_painting_says_what_to_do(window, tmp_path):
+    for panel in (window.points, window.masks, window.heart, window.bias):
+        panel.run()
+        assert panel.message.plain == NO_SCAN and not panel.run_button.isEnabled()
+    window.drop(write_small(tmp_path))
+    assert "Paint or load" in window.bias.message.plain and "wall" in window.heart.message.plain
+
+
+def test_refusals_keep_points_and_paint(window):
+    window.open_sample("heart")
+    window.add_points((1, 1, 5))
+    assert "on background" in window.points.message.plain and not window.points.table.cells.rows
+    window.click(27, 30, 5)
+    window.click(30, -3, 5)
+    assert "outside the 68×60×10 image" in window.points.message.plain
+    assert len(window.layer("points").data) == 3 and len(window.points.table.cells.rows) == 2
+    window.bias.form.change(direction="0,0,0")
+    window.run(window.bias)
+    assert "not a direction" in window.bias.message.plain and window.map("mask").any()
+
+
+def test_undoing_paint_or_changing_a_setting_marks_results_out_of_date(painted):
+    painted.run(painted.masks)
+    painted.paint(painted.masks, (1, 5, 1), (3, 5, 1))
+    assert (
+        len(stale(painted)) == 7
+        and "Out of date" in painted.masks.message.plain
+        and not painted.masks.save_button.isEnabled()
+    )
+    painted.layer("mask").undo()
+    assert not stale(painted) and painted.masks.save_button.isEnabled()
+    painted.masks.form.controls["replicates"].value = 200
+    assert stale(painted)
+    count = len(painted.viewer.layers)
+    painted.run(painted.masks)
+    assert not stale(painted) and len(painted.viewer.layers) == count
+    painted.layer("mask").undo()
+    assert stale(painted) and "Paint or load" in painted.masks.message.plain
+
+
+def test_deleting_and_renaming_layers(painted):
+    painted.add_points((2, 2, 1))
+    painted.run(painted.masks)
+    for number, layer in enumerate(painted.viewer.layers):
+        layer.name = f"mine {number}"
+    for role in ("dwi", "map fa_se", "clicks md_se"):
+        painted.viewer.layers.remove(painted.layer(role))
+    painted.run(painted.masks)
+    painted.add_points((5, 5, 1))
+    assert painted.layer("map md_se").name.startswith("mine") and painted.layer("map fa_se").name == "FA SE"
+    assert np.isfinite(painted.map("clicks md_se")).sum() == 2
+    for role in ("points", "mask"):
+        painted.viewer.layers.remove(painted.layer(role))
+    painted.settle()
+    assert not painted.points.table.cells.rows and painted.layer("clicks md_se") is None and stale(painted)
+    painted.viewer.layers.clear()
+    assert painted.masks.message.plain == NO_SCAN and not painted.masks.table.cells.rows
+
+
+def test_three_dimensions_and_rolled_axes(painted):
+    painted.viewer.dims.ndisplay = 3
+    painted.run(painted.bias)
+    assert np.isfinite(painted.map("map bias")).sum() == 6
+    painted.add_points((7, 6, 2))  # which returns to two dimensions
+    painted.viewer.dims.order = (0, 2, 1, 3)
+    painted.viewer.dims.set_current_step(2, 4)
+    painted.viewer.fit_to_view()
+    painted.click(3, 4, 0)
+    assert [point.voxel for point in painted.points.analysis.marks.points] == [(7, 6, 2), (3, 4, 0)]
+    for _ in range(4):
+        painted.viewer.dims.roll()
+        painted.run(painted.masks)
+    assert np.isfinite(painted.map("map cone")).sum() == 6
+
+
+def test_layers_made_with_naparis_own_buttons(window, tmp_path):
+    window.drop(write_small(tmp_path, shape=(9, 8, 3)))
+    buttons = window.viewer.window._qt_viewer.layerButtons
+    window.viewer.layers.selection.active = window.layer("dwi")
+    buttons.newLabelsButton.click()
+    own = window.viewer.layers[-1]
+    own.mode, own.brush_size = "paint", 1
+    window.drag(*STROKE)
+    assert own.ndim == 4 and np.argwhere(window.session.marks.labels).tolist() == [
+        [i, 2, 1] for i in range(1, 7)
+    ]
+    window.viewer.layers.selection.clear()
+    buttons.newPointsButton.click()
+    window.viewer.layers[-1].mode = "add"
+    window.click(4, 5, 2)
+    assert window.points.analysis.marks.points[0].voxel == (4, 5, 2)
+    window.open_sample("body")
+    assert own in window.viewer.layers and np.any(own.data)
+
+
+def test_loading_a_mask_keeps_the_paint(painted, tmp_path):
+    painted.drop(tmp_path / "mask.nii.gz")
+    assert (
+        painted.session.marks.labels.max() == 7
+        and np.count_nonzero(painted.viewer.layers["earlier mask"].data) == 6
+    )
+
+
+def test_a_second_scan_shows_no_old_numbers_and_the_first_ones_work_comes_back(painted, tmp_path):
+    painted.add_points((2, 2, 1))
+    painted.run(painted.masks)
+    marks = painted.session.marks
+    painted.drop(write_small(tmp_path / "other", seed=1))
+    assert (
+        not painted.points.table.cells.rows
+        and not painted.masks.table.cells.rows
+        and not painted.load.draft_row.isVisible()
+    )
+    assert len(painted.viewer.layers) == 5 and not any(
+        isinstance(layer, Labels) for layer in painted.viewer.layers
+    )
+    painted.drop(tmp_path / "dwi.nii.gz")
+    painted.press(painted.load.restore)
+    assert painted.session.marks.digest == marks.digest and painted.points.table.cells.rows
+
+
+CRASH = """
+import os, sys, time
+from napari.components import ViewerModel
+import dti_uncertainty as dti
+from dti_uncertainty.viewer.session import Session
+session = Session.of(viewer := ViewerModel())
+session.open_scan(dti.load_scan(sys.argv[1]))
+session.marking.begin("mask")
+viewer.layers["mask"].paint((1, 2, 3), 4)
+while not list(session.drafts._root.glob("*/*/draft.json")):
+    time.sleep(0.05)
+os.kill(os.getpid(), 9)
+"""
+
+
+def test_paint_is_offered_back_after_a_crash(window, tmp_path):
+    scan = write_small(tmp_path)
+    assert subprocess.run([sys.executable, "-c", CRASH, scan], env=os.environ, timeout=200).returncode != 0
+    window.drop(scan)
+    window.paint(window.masks, (0, 0, 0))  # new work must not cost the work on offer
+    window.load.bring_forward()
+    pause()
+    window.press(window.load.restore)
+    assert window.session.marks.labels[3, 2, 1] == 4
+
+
+def test_cancel(window, running):
+    window.press(window.bias.progress.cancel, settle=False)
+    assert_stops(window, running)
+    assert "Cancelled" in window.bias.message.plain and window.map("mask").any()
+
+
+def test_a_second_scan_during_a_run(window, running):
+    window.open_sample("heart")
+    assert_stops(window, running)
+
+
+def test_deleting_its_layers_during_a_run(window, running):
+    window.viewer.layers.remove(window.layer("map systematic_bias"))
+    pause(0.4)
+    window.viewer.layers.clear()
+    assert_stops(window, running)
+
+
+def test_closing_the_widget_during_a_run(window, running):
+    window.bias_widget.parentWidget().destroyOnClose()
+    assert_stops(window, running)
+    assert window.map("mask").any() and window.widget("ADC bias").panel.run_button.isEnabled()
+
+
+def test_a_reopened_widget_shows_its_results_and_settings(painted):
+    painted.masks.form.change(method="wild")
+    painted.run(painted.masks)
+    rows = painted.masks.table.cells.rows
+    painted.bootstrap.parentWidget().destroyOnClose()
+    reopened = painted.widget("Bootstrap").masks
+    painted.settle()
+    assert (
+        reopened is not painted.masks
+        and reopened.table.cells.rows == rows
+        and reopened.form.controls["method"].value == "wild"
+    )
+
+
+CLOSE = """
+import napari
+from qtpy.QtCore import QTimer
+from window import Window
+window = Window(viewer := napari.Viewer())
+window.open_sample("body")
+window.paint(window.bias, (50, 40, 3), label=9)
+window.bias.form.change(draws=40_000, averages=64)
+window.run(window.bias, settle=False)
+window.wait_until(lambda: window.layer("map bias"))
+assert window.bias.worker.job
+QTimer.singleShot(0, lambda: window.main.close(quit_app=True))
+napari.run()
+"""
+
+
+def test_closing_the_window_during_a_run(qapp, request):
+    variables = os.environ | {"PYTHONPATH": str(request.config.rootpath / "tests")}
+    closed = subprocess.run(
+        [sys.executable, "-c", CLOSE], env=variables, capture_output=True, text=True, timeout=300
+    )
+    assert closed.returncode == 0 and "Traceback" not in closed.stderr, closed.stderr
+    assert os.listdir(os.environ["DTI_DRAFTS"])  # noqa: PTH208
