@@ -76,10 +76,14 @@ def main() -> None:
         ".[test]",
         f"napari[{options.qt}]",
     )
-    call(programs / "ruff", "check", ".")
-    call(programs / "ruff", "format", "--check", ".")
-    call(programs / "mypy")
-    call(programs / "lint-imports")
+    # Compile once, beside the static checks, and not again in each process of the tests.
+    with subprocess.Popen(
+        [programs / "python", "-m", "dti_uncertainty.viewer.warm_up"], stdout=subprocess.DEVNULL
+    ):
+        call(programs / "ruff", "check", ".")
+        call(programs / "ruff", "format", "--check", ".")
+        call(programs / "mypy")
+        call(programs / "lint-imports")
     call(programs / "pytest", "--numprocesses", "2", "--dist", "worksteal", *rest, OPENBLAS_NUM_THREADS="1")
 
 

@@ -7,6 +7,8 @@ from click.testing import CliRunner
 from dti_uncertainty import sample_folder
 from dti_uncertainty.cli import main
 
+os.environ["NAPARI_CONFIG"] = ""  # neither read nor change the developer's own preferences
+
 
 @pytest.fixture(autouse=True)
 def own_drafts(tmp_path_factory, monkeypatch):

@@ -48,11 +48,11 @@ class Window:
         workers, plots = self.main.findChildren(Worker), self.main.findChildren(Plot)
         return any(worker.job for worker in workers) or any(plot.delay.isActive() for plot in plots)
 
-    def wait_until(self, condition, seconds=240):
+    def wait_until(self, condition, seconds=150):
         end = time.perf_counter() + seconds
         while not condition():
             assert time.perf_counter() < end, "the window did not get there in time"
-            pause(0.001)
+            pause(0.01)
 
     def settle(self):
         pause()

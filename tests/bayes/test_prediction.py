@@ -216,6 +216,12 @@ def test_voxels_that_fail_are_nan_and_counted(monkeypatch):
     assert "did not converge in 1 voxel of 3" in found.notices[1]
 
 
+def test_a_noise_free_phantom_gets_its_bias():
+    assert dti.predict_bias(uniform_scan(snr=np.inf)).maps["systematic_bias"] == pytest.approx(
+        TRUE_BIAS, abs=0.2
+    )
+
+
 def test_seven_volumes_give_no_noise_estimate():
     with pytest.raises(dti.InputError, match="noise cannot be estimated"):
         dti.predict_bias(uniform_scan(scheme=spiral_scheme(6, 800)))

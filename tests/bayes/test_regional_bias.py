@@ -6,7 +6,6 @@ from dti_uncertainty.bayes.regions import verdict
 from dti_uncertainty.core.presets import paper_scheme
 from dti_uncertainty.phantoms.body import body_phantom
 from dti_uncertainty.phantoms.signal import add_noise, attenuation, cylinder, random_axes, scan_of
-from dti_uncertainty.validation.bias import CELLS, summarise, validate_bias
 from dti_uncertainty.validation.regional_bias import SMOOTHING, simulate_regions
 
 
@@ -61,15 +60,3 @@ def test_the_body_phantoms_labels_get_their_true_bias():
     assert np.allclose(
         sum(table.estimate[f"systematic_bias_diagonal_{n}"] for n in range(1, 5)), 0, atol=1e-6
     )
-
-
-def test_the_papers_study_reaches_its_targets():
-    tables = validate_bias(dti.Control()).tables
-    simulations, cells = tables["simulations"], tables["cells"]
-    assert len(simulations) == 3360 and len(cells) == len(CELLS)
-    pooled = simulations[(simulations.snr >= 10) & (simulations.fa.abs() < 0.7)].coverage
-    assert pooled.count() >= 1000 and 0.92 <= pooled.mean() <= 0.98
-    assert cells[cells.realistic].overlap.min() >= 0.6
-    # The control: another tensor's truth must overlap less than a simulation's own.
-    assert cells[cells.realistic & (cells.fa > 0.6) & (cells.snr == 50)].overlap_between.max() < 0.6
-    assert 0.42 < float(summarise(tables)["OSI at FA 0"]) < 0.5

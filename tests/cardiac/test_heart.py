@@ -102,8 +102,9 @@ def test_any_storage_and_tilt_gives_the_true_segments_and_angles(seed, signs):
     assert len(points) == 33
     for point in points.itertuples():
         number, layer = place_of(point.name)
-        assert heart.segments[point.i, point.j, point.k] == number
-        assert layer == "wall" or (heart.helix[point.i, point.j, point.k] > 0) == (layer == "endo")
+        voxel = int(point.i), int(point.j), int(point.k)
+        assert heart.segments[voxel] == number
+        assert layer == "wall" or (heart.helix[voxel] > 0) == (layer == "endo")
 
 
 def test_mirrored_gradients_spoil_the_helix_angle():

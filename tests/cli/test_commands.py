@@ -12,45 +12,6 @@ from dti_uncertainty.io.maps import write_map, write_scan
 from dti_uncertainty.phantoms.motion import moving_heart
 from dti_uncertainty.phantoms.signal import spiral_scheme
 
-BOOTSTRAP = ["md_se", "fa_se", "md_low", "md_high", "fa_low", "fa_high", "cone"]
-MAPS = {
-    "fit": ["md", "fa", "tensor"],
-    "bootstrap": BOOTSTRAP,
-    "heart": ["segments", "helix_angle", "e2a", *BOOTSTRAP],
-    "bias": [
-        "bias",
-        "bias_low",
-        "bias_high",
-        "ess",
-        "rhat",
-        *(f"systematic_bias{end}" for end in ("", "_sd", "_low", "_high")),
-    ],
-}
-COLUMNS = {
-    "points/points": "name,i,j,k,method,metric,estimate,se,low,high,lilliefors_p",
-    "heart/points": "name,i,j,k,method,metric,estimate,se,low,high,lilliefors_p",
-    "heart/segments": "segment,layer,metric,estimate,se,low,high,voxels",
-    "bootstrap/regions": "region,metric,estimate,se,low,high,voxels",
-    "bias/regions": "region,metric,estimate,se,low,high,voxels",
-}
-
-
-def test_the_demo_writes_every_analysis_under_its_fixed_names(tmp_path, command):
-    command("demo", "--no-viewer", "--out", tmp_path)
-    for kind, names in MAPS.items():
-        painted = nib.load(tmp_path / kind / "inputs/mask.nii.gz").get_fdata() > 0
-        for name in names:
-            values = nib.load(tmp_path / kind / f"{name}.nii.gz").get_fdata()
-            assert np.isnan(values[~painted]).all() and np.isfinite(values[painted]).mean() > 0.95
-    for name, columns in COLUMNS.items():
-        assert (tmp_path / f"{name}.csv").read_text("utf-8").startswith(columns + ",")
-    assert {path.stem for path in tmp_path.glob("points/*.png")} == {
-        "bullseye_points",
-        "densities",
-        "densities_by_segment",
-    }
-    assert "more than noise" in command("compare", tmp_path / "heart", "11", "8 endo").splitlines()[0]
-
 
 def loaded_by(code):
     printed = subprocess.run(

@@ -1,21 +1,31 @@
+import napari
 import pytest
-from npe2 import PluginManager, PluginManifest
 from qtpy.QtWidgets import QFileDialog
 from window import Window
 
+from dti_uncertainty.core.settings import SETTINGS
+
+
+@pytest.fixture(scope="session")
+def viewer(qapp):
+    """One real window serves all tests, as opening one takes seconds."""
+    opened = napari.Viewer()
+    yield opened
+    opened.close()
+
 
 @pytest.fixture
-def window(make_napari_viewer, qtbot):
-    """The real window with the widgets docked. pytest-qt fails a test on any exception in the event loop."""
-
-    viewer = make_napari_viewer(show=True)
-    if "napari-dti-uncertainty" not in PluginManager.instance():
-        PluginManager.instance().register(PluginManifest.from_distribution("napari-dti-uncertainty"))
+def window(viewer, qtbot):
+    """With the widgets docked. pytest-qt fails a test on any exception in the event loop."""
     opened = Window(viewer)
+    opened.bootstrap.tabs.setCurrentIndex(0)
     yield opened
     viewer.layers.clear()
+    for kind, settings in SETTINGS.items():
+        opened.session.change_settings(kind, settings())
+    for panel in (opened.points, opened.masks, opened.heart, opened.bias):
+        panel.views.setCurrentIndex(0)
     opened.settle()
-    vars(opened).clear()  # napari checks that nothing still holds its window
 
 
 @pytest.fixture

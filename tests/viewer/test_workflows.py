@@ -1,5 +1,6 @@
 """The two jobs in the real window, with real mouse input."""
 
+import napari
 import nibabel as nib
 import numpy as np
 import pytest
@@ -79,7 +80,13 @@ def test_clicks_and_strokes_reach_the_right_voxels(window, tmp_path, turn):
     window.run(window.bias)
     assert np.argwhere(np.isfinite(window.map("map systematic_bias"))).tolist() == stroke
     assert window.map("map systematic_bias")[4:10, 3, 2] == pytest.approx(-17.13, abs=1)
-    assert "(1,1,1) RAS" in window.layer("map bias_low").name
+    window.bias.chooser.box.activated.emit(
+        window.bias.chooser.box.findText("95% low: Bias with noise", Qt.MatchFlag.MatchStartsWith)
+    )
+    assert (
+        "(1,1,1) RAS" in window.layer("map bias_low").name and window.layer("map bias_low").colorbar.visible
+    )
+    assert not window.layer("map systematic_bias").visible
     window.bias.views.setCurrentWidget(window.bias.voxel)
     window.click(5, 3, 2)
     assert "Voxel (5, 3, 2)" in window.bias.voxel.figure.get_suptitle()
@@ -279,3 +286,21 @@ def test_the_real_scans_in_the_window(window, real_data):
         window.points.table.cells.rows
         and len(window.bias.table.cells.rows) == len(window.masks.table.cells.rows) > 10
     )
+
+
+def test_the_view_command_opens_scans_and_analyses(window, tmp_path, command, monkeypatch):
+    monkeypatch.setattr(napari, "Viewer", lambda title: window.viewer)
+    monkeypatch.setattr(napari, "run", window.settle)
+    command("view")
+    assert not window.viewer.layers
+    command("view", write_small(tmp_path))
+    assert [layer.name for layer in window.viewer.layers] == [
+        "DWI",
+        "mean DWI",
+        "MD (10⁻³ mm²/s)",
+        "FA",
+        "colour FA",
+    ]
+    command("bootstrap", tmp_path / "dwi.nii.gz", "--out", tmp_path / "out", "--figures", "svg")
+    command("view", tmp_path / "out")
+    assert window.masks.isVisible() and window.masks.table.cells.rows and window.layer("map fa_se").visible

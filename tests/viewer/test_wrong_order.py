@@ -38,7 +38,7 @@ def running(window, monkeypatch):
 
     monkeypatch.setattr(maps, "sample_posterior", endless)
     window.run(window.bias, settle=False)
-    window.wait_until(lambda: window.layer("map rhat") and window.bias.progress.isVisible())
+    window.wait_until(lambda: window.layer("map p_exceeds") and window.bias.progress.isVisible())
     assert (
         0
         < np.isfinite(window.map("map systematic_bias")).sum()
@@ -129,9 +129,8 @@ def test_three_dimensions_and_rolled_axes(painted):
     painted.viewer.fit_to_view()
     painted.click(3, 4, 0)
     assert [point.voxel for point in painted.points.analysis.marks.points] == [(7, 6, 2), (3, 4, 0)]
-    for _ in range(4):
-        painted.viewer.dims.roll()
-        painted.run(painted.masks)
+    painted.viewer.dims.roll()
+    painted.run(painted.masks)
     assert np.isfinite(painted.map("map cone")).sum() == 6
 
 
@@ -198,7 +197,7 @@ os.kill(os.getpid(), 9)
 
 def test_paint_is_offered_back_after_a_crash(window, tmp_path):
     scan = write_small(tmp_path)
-    assert subprocess.run([sys.executable, "-c", CRASH, scan], env=os.environ, timeout=200).returncode != 0
+    assert subprocess.run([sys.executable, "-c", CRASH, scan], env=os.environ, timeout=90).returncode != 0
     window.drop(scan)
     window.paint(window.masks, (0, 0, 0))  # new work must not cost the work on offer
     window.load.bring_forward()

@@ -6,8 +6,9 @@ from ..core.blocks import Block, Control, over_blocks
 from ..core.errors import InputError
 from ..core.result import Result, counted, empty_maps
 from ..core.scan import Scan
-from ..core.scheme import UNKNOWNS
+from ..core.scheme import UNKNOWNS, Scheme
 from ..core.settings import BiasSettings
+from ..tensor.voxels import fit_voxels
 from .predict import predict_draws
 from .protocol import Protocol
 from .sampler import Posterior, sample_posterior
@@ -17,6 +18,7 @@ MAPS = (
     "bias", "bias_low", "bias_high", "noise_scatter", "p_exceeds", "ess", "rhat",
 )  # fmt: skip
 BLOCK_DRAWS = 2**18  # a block's voxels × draws
+LEAST_NOISE = 4e-4  # of the signal
 MAX_KEPT_BYTES = 300 * 2**20
 
 
@@ -36,8 +38,16 @@ def keys_of(scan: Scan, block: Block) -> np.ndarray:
     return np.ravel_multi_index(block.index, scan.shape)
 
 
+def _with_least_noise(signals: np.ndarray, scheme: Scheme) -> np.ndarray:
+    """A noise-free phantom's posterior is narrower than float32 resolves, so it gets a trace of noise."""
+    fit = fit_voxels(signals, scheme, constrained=False)
+    pattern = np.random.default_rng(0).standard_normal((len(scheme), 1), np.float32)
+    return np.where(fit.noise < LEAST_NOISE * fit.s0 / 4, signals * (1 + LEAST_NOISE * pattern), signals)
+
+
 def posterior_of(scan: Scan, block: Block, settings: BiasSettings, control: Control) -> Posterior:
     signals, scheme = scan.signals(block.k, block.i, block.j), scan.schemes[block.k]
+    signals = _with_least_noise(signals, scheme)
     return sample_posterior(signals, scheme, keys_of(scan, block), settings.draws, settings.seed, control)
 
 

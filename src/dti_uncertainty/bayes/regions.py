@@ -4,6 +4,7 @@ Neighbours share noise, so the intervals come from resampling whole images and n
 """
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -105,21 +106,18 @@ def bias_table(
         scheme = scan.schemes[round(np.nan_to_num(mean_of(tally, "slice")))]
         refitted = expected_fit(tensors[0], np.sqrt(mean_of(tally, "variance")), scheme, settings.seed)
         place, of_voxels = {"region": label}, statistics[label]
-        facts = {"voxels": int(tally["voxels"]), "reference": reference.name, "candidate": candidate.name}
+        facts: dict[str, Any] = {
+            "voxels": int(tally["voxels"]),
+            "reference": reference.name,
+            "candidate": candidate.name,
+        }
         for metric, (name, protocol) in candidates.items():
             draws = systematic_bias(tensors, reference, protocol)
             # The noise floor shrinks anisotropy, however many voxels are averaged.
             offset = systematic_bias(refitted, reference, protocol) - draws[0]
             spread = of_voxels["voxel_sd"] if protocol is candidate else np.nan
-            rows.add(
-                place,
-                metric,
-                draws - offset,
-                freedom,
-                **facts | {"candidate": name},
-                offset=offset,
-                voxel_sd=spread,
-            )
+            more: dict[str, Any] = facts | {"candidate": name, "offset": offset, "voxel_sd": spread}
+            rows.add(place, metric, draws - offset, freedom, **more)
             if protocol is candidate:
                 rows.add(place, "bias", draws - offset + of_voxels["new_noise_shift"], freedom, **facts)
         for metric in ("mean_abs_bias", "noise_scatter"):

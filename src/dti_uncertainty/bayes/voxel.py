@@ -20,7 +20,7 @@ from .protocol import Protocol
 from .reference import reference_chain
 
 ELEMENTS = ("xx", "yy", "zz", "xy", "xz", "yz")
-STOCK_STEPS = 4000
+STOCK_STEPS = 1500
 
 
 @dataclass(frozen=True, eq=False)

@@ -56,7 +56,7 @@ class FibreAngles:
     def _overall_helix(self, scan: Scan) -> tuple[float, float]:
         """The line through angle against depth that fits the whole heart best, the angle being an axis."""
         axes, depths = [], []
-        for k in np.flatnonzero(np.isfinite(self.wall.depth).any(axis=(0, 1))):
+        for k in np.flatnonzero(np.isfinite(self.wall.depth).any(axis=(0, 1))).tolist():
             i, j = np.nonzero(np.isfinite(self.wall.depth[:, :, k]))
             stride = 1 + len(i) // _SAMPLED_VOXELS
             block = Block.of_voxels(i[::stride], j[::stride], k)

@@ -125,7 +125,7 @@ def _bridge(wall: np.ndarray, grid: np.ndarray, k: int) -> tuple[np.ndarray, np.
 def _depth_and_normal(
     wall: np.ndarray, cavity: np.ndarray, outside: np.ndarray, spacing: tuple[float, float]
 ) -> tuple[np.ndarray, np.ndarray]:
-    voxel = min(np.mean(spacing), 1.5 * min(spacing))
+    voxel = min(sum(spacing) / 2, 1.5 * min(spacing))
 
     def distance_from(region: np.ndarray) -> np.ndarray:
         """Signed, and from the smooth edge that the region's voxels stand for."""

@@ -41,7 +41,7 @@ def divide_wall(scan: Scan, painted: np.ndarray, landmarks: Sequence[Point], lev
     """The insertions fix both the numbering and which end is the apex, however the file is stored."""
     spacing, axes = scan.voxel_size[:2], unit_axes(scan.affine)
     found = {
-        int(k): find_ring(painted[:, :, k], spacing, k) for k in np.flatnonzero(painted.any(axis=(0, 1)))
+        k: find_ring(painted[:, :, k], spacing, k) for k in np.flatnonzero(painted.any(axis=(0, 1))).tolist()
     }
     rings = {k: ring for k, ring in found.items() if ring}
     hollow = {k: ring for k, ring in rings.items() if not ring.is_cap}

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -49,7 +49,8 @@ class Control:
             raise CancelledError
 
 
-class Block(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Block:
     """Some voxels of one slice, in order of label."""
 
     i: np.ndarray
@@ -68,7 +69,7 @@ class Block(NamedTuple):
     @classmethod
     def of_voxels(cls, i: Iterable[int], j: Iterable[int], k: int) -> "Block":
         columns = np.array(i)
-        return cls(columns, np.array(j), k, np.ones(len(columns), np.int32))
+        return cls(columns, np.array(j), int(k), np.ones(len(columns), np.int32))
 
 
 def split(labels: np.ndarray, size: int) -> Iterator[Block]:

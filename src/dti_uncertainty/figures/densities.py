@@ -74,8 +74,8 @@ def _draw(figure: Figure, ridges: _Ridges, replicates: np.ndarray) -> None:
             )
         )
         if rejected:
-            x, y, marked = zip(*rejected, strict=True)
-            axes.scatter(x, y, 14, list(marked), marker="x", linewidths=0.9)
+            peaks, heights, marked = zip(*rejected, strict=True)
+            axes.scatter(peaks, heights, 14, list(marked), marker="x", linewidths=0.9)
         axes.autoscale_view()
         tidy(axes, METRICS[metric].label)
         name_rows(axes, ridges.names)

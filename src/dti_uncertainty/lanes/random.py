@@ -14,7 +14,7 @@ def streams(seed: int, purpose: int, keys: np.ndarray) -> np.ndarray:
     """Generator states (keys, 4, 16). A key's stream depends on no other key, nor on any thread."""
     start = np.random.SeedSequence([seed, purpose]).generate_state(1, np.uint64)
     counts = keys.astype(np.uint64)[:, None] * np.uint64(2 * WIDTH) + np.arange(2 * WIDTH, dtype=np.uint64)
-    mixed = start + counts * np.uint64(0x9E3779B97F4A7C15)  # SplitMix64
+    mixed: np.ndarray = start + counts * np.uint64(0x9E3779B97F4A7C15)  # SplitMix64
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return (mixed ^ (mixed >> np.uint64(31))).view(np.uint32).reshape(len(keys), 4, WIDTH)

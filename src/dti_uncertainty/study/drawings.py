@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -123,9 +123,9 @@ def save_voxel(
 
     def write(staging: Path) -> None:
         step, walker = np.indices(posterior.draws["bias"].shape)
-        columns = {"step": step, "walker": walker, **posterior.draws}
+        columns: dict[str, Any] = {"step": step, "walker": walker, **posterior.draws}
         write_table(
-            staging / "draws.csv", pd.DataFrame({name: values.ravel() for name, values in columns.items()})
+            staging / "draws.csv", pd.DataFrame({name: np.ravel(values) for name, values in columns.items()})
         )
         export_as(
             partial(draw_voxel, posterior=posterior, tolerance=settings.tolerance), staging / "voxel", formats

@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ..core.errors import InputError
 from ..core.points import Point
 from ..core.scan import Scan
 from ..core.scheme import Scheme
@@ -64,15 +65,23 @@ def gather_marks(
     labels, notices = load_mask(mask, scan, mask_by_index) if isinstance(mask, str | Path) else (mask, ())
     return Marks(
         labels,
-        read_points(points)
-        if isinstance(points, str | Path)
-        else tuple(Point(*point) for point in points or ()),
+        read_points(points) if isinstance(points, str | Path) else tuple(map(_checked, points or ())),
         read_landmarks(landmarks)
         if isinstance(landmarks, str | Path)
-        else tuple(Point(*point) for point in landmarks or ()),
-        read_frame_decisions(frames) if isinstance(frames, str | Path) else dict(frames or {}),
+        else tuple(map(_checked, landmarks or ())),
+        read_frame_decisions(frames)
+        if isinstance(frames, str | Path)
+        else {(int(k), int(n)): bool(rejected) for (k, n), rejected in (frames or {}).items()},
         notices=tuple(notices),
     )
+
+
+def _checked(point: Point) -> Point:
+    """As it would come back from a file, so that a rerun gives the same table."""
+    name, *place = point
+    if not str(name).strip() or not np.isfinite(place).all():
+        raise InputError(f"{point} needs a name and three finite indices.")
+    return Point(str(name).strip(), *map(float, place))
 
 
 def write_marks(folder: Path, marks: Marks, affine: np.ndarray) -> None:

@@ -10,10 +10,10 @@ from ..core.errors import InputError
 from ..core.result import Result
 from ..core.scan import Scan
 from ..core.settings import Settings
-from ..tensor.foreground import as_labels
+from ..tensor.foreground import as_labels, foreground_of_slice
 from .marks import Marks
 
-CELL = 16  # voxels; motion is looked for in the cell of this size that holds a point
+CELL = 16  # voxels; motion is looked for in the cell that holds a point, and in the eight around it
 SLICES = 3
 _seen_at_points: WeakKeyDictionary[Scan, dict[tuple[int, int, int], str | None]] = WeakKeyDictionary()
 
@@ -55,9 +55,12 @@ def _motion_at_points(scan: Scan, marks: Marks, control: Control) -> str | None:
     firsts = {k: (i // CELL * CELL, j // CELL * CELL, k) for i, j, k in reversed(voxels)}
     for i, j, k in list(firsts.values())[:SLICES]:
         if (i, j, k) not in seen:
-            cell = np.zeros(scan.shape, bool, order="F")
-            cell[i : i + CELL, j : j + CELL, k] = True
-            seen[i, j, k] = motion_notice(scan, cell, control)
+            near, box = (
+                np.zeros(scan.shape, bool, order="F"),
+                np.s_[max(i - CELL, 0) : i + 2 * CELL, max(j - CELL, 0) : j + 2 * CELL],
+            )
+            near[(*box, k)] = foreground_of_slice(scan, k)[box]
+            seen[i, j, k] = motion_notice(scan, near, control)
         if seen[i, j, k]:
             return seen[i, j, k]
     return None

@@ -12,7 +12,7 @@ from .provenance import versions
 
 REFERENCES = {
     "Pieciak": "Pieciak T. Bootstrap uncertainty estimation of canine cardiac fibers anisotropy and diffusivity on DT-MRI data. "
-    "Computing in Cardiology.",
+    "Computing in Cardiology, 2012.",
     "Chung": "Chung S, Lu Y, Henry RG. Comparison of bootstrap approaches for estimation of uncertainties of DTI parameters. "
     "NeuroImage 2006;33:531–541.",
     "Cerqueira": "Cerqueira MD et al. Standardized myocardial segmentation and nomenclature for tomographic imaging of the heart. "

@@ -20,10 +20,11 @@ class Tag:
     role: str
     scan: Scan
     scale: float = 1.0
+    is_users: bool = False  # such a layer is never removed
 
     def __deepcopy__(self, memo: dict) -> "Tag":
         """A duplicated layer is the user's own, and shares the scan."""
-        return Tag("", self.scan, self.scale)
+        return Tag("", self.scan, self.scale, is_users=True)
 
 
 def tag_of(layer: Layer) -> Tag | None:

@@ -62,9 +62,16 @@ def _as_paths(path: str | Sequence[str]) -> tuple[Path, ...]:
 def _read_scan(path: str | Sequence[str]) -> list:
     session = _session()
     try:
-        return list(scan_layers(load_scan(*_as_paths(path))))
+        return _layers_for(load_scan(*_as_paths(path)))
     except (MissingGradientsError, SeveralSeriesError) as error:
         return _ask(session, path, error)
+
+
+def _layers_for(scan: Scan) -> list:
+    """The session sees them arrive, and takes the scan from their tags."""
+    if session := _session():
+        session.close_scan()
+    return list(scan_layers(scan))
 
 
 def _ask(session: Session | None, path: str | Sequence[str], error: InputError) -> list:
@@ -109,10 +116,9 @@ def write_layer(path: str, data: Any, options: dict[str, Any]) -> list[str]:
 
 
 def _sample(name: str, kind: str) -> list:
-    _session()  # so that it sees the layers arrive
     scan, marks = load_sample(sample_folder(name), kind)
     landmarks = [points_layer(scan, "landmarks", marks.landmarks)] if marks.landmarks else []
-    return [*scan_layers(scan), labels_layer(scan, marks.labels), *landmarks]
+    return [*_layers_for(scan), labels_layer(scan, marks.labels), *landmarks]
 
 
 def heart_sample() -> list:

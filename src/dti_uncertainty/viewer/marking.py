@@ -40,6 +40,7 @@ class Marking:
     def watch(self, layer: Layer) -> None:
         if isinstance(layer, Labels):
             layer.events.paint.connect(self._on_paint)
+            layer.events.labels_update.connect(self._on_update)
             layer.events.set_data.connect(self._on_refresh)  # undo emits nothing else
             self.offer_mask(layer)
         elif isinstance(layer, Points):
@@ -68,20 +69,29 @@ class Marking:
 
     def _adopt(self, layer: Layer, role: str) -> None:
         self._release(role)
-        layer.metadata[KEY] = Tag(role, self.scan)
+        layer.metadata[KEY] = Tag(role, self.scan, is_users=True)
         if layer.ndim <= 4:
             layer.units = placement(self.scan, role, volumes=layer.ndim == 4)["units"]
 
     def _release(self, role: str) -> None:
         if (layer := find_layer(self.viewer, role)) is not None:
-            layer.metadata[KEY] = Tag("", self.scan)
+            layer.metadata[KEY] = Tag("", self.scan, is_users=True)
 
     def _on_paint(self, event: Any) -> None:
         self.offer_mask(event.source)
         self._on_refresh(event)
 
+    def _on_update(self, event: Any) -> None:
+        """Paint from a script is announced before it is applied. A stroke of the mouse waits for its end."""
+        if not getattr(event.source, "_block_history", False):
+            self._on_paint(event)
+
     def _on_refresh(self, event: Any) -> None:
-        if event.source is find_layer(self.viewer, "mask") and self._read("mask"):
+        if event.source is find_layer(self.viewer, "mask"):
+            self.read_mask()
+
+    def read_mask(self) -> None:
+        if self._read("mask"):
             self.edited.emit()
 
     def _on_points(self, event: Any) -> None:
@@ -169,10 +179,11 @@ class Marking:
 
     def put(self, role: str, content: Any, keep_earlier: bool = True) -> None:
         """Show other labels or points. Those that were there stay, in a hidden layer of their own."""
-        current = self.marks.labels if role == "mask" else getattr(self.marks, role)
+        current: Any = self.marks.labels if role == "mask" else getattr(self.marks, role)
         if np.array_equal(current, content) if role == "mask" else current == tuple(content):
             return
         if (earlier := find_layer(self.viewer, role)) is not None:
+            keep_earlier |= earlier.metadata[KEY].is_users
             self._release(role)
             if keep_earlier and current is not None and len(current):
                 earlier.name, earlier.visible = f"earlier {earlier.name}", False
@@ -184,7 +195,7 @@ class Marking:
             self._add(role, content)
         self._read(role)
 
-    def restore(self, marks: Marks) -> None:
+    def restore(self, marks: Marks, all_decisions: bool = False) -> None:
         """Show the marks that are given, and leave the others."""
         for role, content in zip(ROLES, (marks.labels, marks.points, marks.landmarks), strict=True):
             if content is not None and len(content):
@@ -192,7 +203,7 @@ class Marking:
         self.marks = replace(
             self.marks,
             notices=marks.notices or self.marks.notices,
-            decisions=marks.decisions or self.marks.decisions,
+            decisions=marks.decisions if marks.decisions or all_decisions else self.marks.decisions,
         )
         self.changed.emit("restored")
 

@@ -15,23 +15,29 @@ from ..study.analysis import Analysis
 from .grid import KEY, find_layer, remove_layers, tag_of
 from .styles import LayerData, colour_fa_layer, fibre_layer, labels_layer, map_layer, prepared_layer
 
-# The first of each is the one shown.
+# The maps that become layers at once, of which the first is shown. The others wait until they are chosen.
 MAPS = {
     "fit": ("md", "fa"),
     "bootstrap": ("fa_se", "md_se", "fa_low", "fa_high", "md_low", "md_high", "cone"),
-    "heart": ("helix_angle", "helix_angle_se", "e2a", "depth", "fa_se", "md_se", "cone"),
-    "bias": (
-        "systematic_bias", "systematic_bias_low", "systematic_bias_high", "bias", "bias_low", "bias_high",
-        "p_exceeds", "ess", "rhat",
-    ),
-}  # fmt: skip
+    "heart": ("helix_angle", "fa_se", "md_se", "cone"),
+    "bias": ("systematic_bias", "systematic_bias_low", "systematic_bias_high", "bias", "p_exceeds"),
+}
+ON_REQUEST = {
+    "bootstrap": ("fa_bias",),
+    "heart": ("helix_angle_se", "e2a", "depth", "fa_low", "fa_high", "md_low", "md_high"),
+    "bias": ("systematic_bias_sd", "bias_low", "bias_high", "noise_scatter", "ess", "rhat"),
+}
 OUT_OF_DATE = "(out of date) "
 _UPDATED = ("contrast_limits", "edge_color")
 
 
 def map_layers(kind: str, scan: Scan, maps: dict[str, np.ndarray], suffix: str = "") -> Iterator[LayerData]:
-    for name in MAPS[kind]:
+    for name in MAPS[kind] + ON_REQUEST.get(kind, ()):
         yield map_layer(scan, f"map {name}", name, maps[name], suffix * (name not in ("ess", "rhat")))
+
+
+def is_usual(kind: str, content: LayerData) -> bool:
+    return content.role.removeprefix("map ") not in ON_REQUEST.get(kind, ())
 
 
 def click_layers(scan: Scan, analysis: Analysis | None, method: str) -> list[LayerData]:
@@ -84,22 +90,29 @@ class Results:
     def place(self, kind: str, content: LayerData, beneath: str = "") -> Any:
         """A new layer goes under the role `beneath`, or else under the points; the user keeps their tool."""
         options, layers = content.options, self.viewer.layers
-        role = options["metadata"][KEY].role
+        role = content.role
         if (layer := find_layer(self.viewer, role)) is None:
-            layer, selected = Layer.create(*content), layers.selection.active
+            layer = Layer.create(*content)
             above = [n for n, other in enumerate(layers) if self._lies_above(other, kind, beneath)]
-            layers.insert(min(above, default=len(layers)), layer)
-            layers.selection.active = selected or layer
+            layers._activate_on_insert = (
+                False  # selecting the layer and back again would take as long as adding it
+            )
+            try:
+                layers.insert(min(above, default=len(layers)), layer)
+            finally:
+                layers._activate_on_insert = True
             layer.events.visible.connect(self.update_colour_bar)
             if content.kind == "labels":
                 layer.editable = False
         else:
-            layer.data = content.data
+            if not np.may_share_memory(layer.data, content.data):
+                layer.data = content.data
             for name in options.keys() & _UPDATED:
                 setattr(layer, name, options[name])
             if layer.name.removeprefix(OUT_OF_DATE) == self._names.get(role):  # not renamed by the user
                 layer.name = options["name"]
             self._mark(layer, False)
+            layer.refresh()
         self._owners[role], self._names[role] = kind, options["name"]
         return layer
 
@@ -145,7 +158,10 @@ class Results:
 
     def show(self, shown: Layer, alone: bool) -> None:
         """If `alone`, the other maps are hidden."""
-        for layer in self._maps():
+        for layer in [
+            *self._maps(),
+            *filter(None, [find_layer(self.viewer, role) for role in ("colour", "segments")]),
+        ]:
             if alone and layer.visible and layer is not shown:
                 layer.visible = False
         if not shown.visible:

@@ -118,10 +118,12 @@ class Session:
             self.marking.changed.disconnect()
             self.marking.edited.disconnect()
         self.marking, self.drafts, self.kept, self.memory = None, None, {}, {}
+        for kind in ("points", "bootstrap", "bias"):  # the next scan may be no beating heart
+            self.settings[kind] = replace(self.settings[kind], align=False, reject=False)
         spent = []
         for layer in self.viewer.layers:
             if (tag := tag_of(layer)) and tag.scan is earlier:
-                if tag.role == "" or (tag.role in ROLES and not saved):
+                if tag.is_users or (tag.role in ROLES and not saved):
                     tag.role, layer.visible = "retired", False
                 else:
                     spent.append(layer)
@@ -146,8 +148,14 @@ class Session:
         if (window := getattr(self.viewer, "window", None)) is not None:
             window.add_plugin_dock_widget(PRODUCT, WIDGETS[kind], tabify=True)
 
+    def close_scan(self) -> None:
+        """Before another's layers arrive, so that they can have the same names."""
+        if self.scan is not None:
+            self._switch(None)
+
     def open_scan(self, scan: Scan, layers: list[LayerData] | None = None) -> None:
         if scan is not self.scan:
+            self.close_scan()
             for content in layers or scan_layers(scan):
                 self.viewer.layers.append(Layer.create(*content))
 
@@ -157,7 +165,8 @@ class Session:
         self.dock(analysis.kind)
         if self.marking:
             self.marking.restore(
-                analysis.marks if analysis.kind != "heart" else replace(analysis.marks, points=())
+                analysis.marks if analysis.kind != "heart" else replace(analysis.marks, points=()),
+                all_decisions=True,
             )
         self.change_settings(analysis.kind, analysis.settings)
         self.keep(analysis, replace(analysis.marks, points=self.marks.points))

@@ -11,10 +11,10 @@ from ..core.points import Point
 from ..core.scan import Scan, unit_axes
 from ..figures.colours import ERROR, SIGNED, VALUE, coloured, look_of
 from ..tensor.voxels import first_eigenvectors
-from .grid import placement
+from .grid import KEY, placement
 
 MAX_VECTORS = 40_000
-COLORMAPS = {
+COLORMAPS: dict[tuple[str, ...], Colormap] = {
     colours: Colormap(list(colours), name=f"dti {name}", display_name=f"DTI {name}")
     for name, colours in (("value", VALUE), ("error", ERROR), ("signed", SIGNED))
 }
@@ -25,6 +25,10 @@ class LayerData(NamedTuple):
     data: Any
     options: dict[str, Any]
     kind: str
+
+    @property
+    def role(self) -> str:
+        return self.options["metadata"][KEY].role
 
 
 def _grey(scan: Scan, role: str, name: str, data: np.ndarray, visible: bool) -> LayerData:

@@ -27,7 +27,7 @@ def rehearse() -> Iterator[str]:
     """Run each analysis on a little of a sample, which loads its libraries and its kernels."""
     for kind in ORDER:
         scan, marks = load_sample(sample_folder(DEMO[kind]), kind)
-        labels = np.where(np.arange(scan.shape[2]) == 4, marks.labels, 0)
+        labels = np.asarray(marks.labels) * (np.arange(scan.shape[2]) == 4)
         labels[np.cumsum(labels > 0).reshape(labels.shape) > (np.inf if kind == "heart" else 16)] = 0
         first_eigenvectors(np.ones((6, 1), np.float32))
         run(

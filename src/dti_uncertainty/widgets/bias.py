@@ -15,8 +15,8 @@ from ..figures.forest import draw_bias_forest
 from ..study.analysis import Analysis
 from ..study.api import inspect_voxel
 from ..study.marks import Marks
-from ..viewer.grid import KEY, find_layer, to_indices
-from ..viewer.results import MAPS, map_layers
+from ..viewer.grid import find_layer, to_indices
+from ..viewer.results import map_layers
 from ..viewer.session import Session
 from .compare import CompareView
 from .jobs import Job, Worker
@@ -25,7 +25,7 @@ from .panel import Panel
 from .parts import Dock
 from .plot import Plot
 
-REDRAW = 0.15  # seconds between views of the filling maps
+REDRAW = 0.25  # seconds between views of the filling maps
 FOREST_TOOLTIP = (
     "Positive: the candidate reads a lower ADC than the reference. Intervals are 95%, of this scan's noise."
 )
@@ -43,7 +43,7 @@ class BiasPanel(Panel):
         )
         self._previewed: Job | None = None
         self._arriving: Iterator = iter(())
-        self._redrawn, self._last = 0.0, ""
+        self._redrawn = 0.0
         self.inspector.failed.connect(self.on_refused)
         self.views.currentChanged.connect(self._put_down_brush)
         session.viewer.mouse_drag_callbacks.append(self._on_mouse)
@@ -77,20 +77,16 @@ class BiasPanel(Panel):
         if job.preview is None or not job.progress[0] or not (scan := self.session.scan):
             return
         if job is not self._previewed:
-            self._previewed, self._arriving, self._last = (
-                job,
-                map_layers(self.kind, scan, job.preview, ", filling in"),
-                "",
-            )
-        if self._last and time.perf_counter() - self._redrawn > REDRAW:
-            for name in MAPS[self.kind]:
+            self._previewed, self._redrawn = job, time.perf_counter()
+            self._arriving = self.place(map_layers(self.kind, scan, job.preview, ", filling in"))
+        if time.perf_counter() - self._redrawn > REDRAW:
+            for name in job.preview:
                 if (layer := find_layer(self.session.viewer, f"map {name}")) is not None and layer.visible:
                     layer.contrast_limits = look_of(name).limits(job.preview[name])
                     layer.refresh()
             self._redrawn = time.perf_counter()
-        elif content := next(self._arriving, None):
-            self.place(content, self._last)
-            self._last = content.options["metadata"][KEY].role
+        else:
+            next(self._arriving, None)
 
     def display(self, analysis: Analysis | None) -> None:
         tolerance = getattr(analysis and analysis.settings, "tolerance", 0)

@@ -47,7 +47,7 @@ class SettingsForm(QWidget):
                 (f"{name}: {METHODS[name]}" if name in METHODS else name.upper(), name)
                 for name in rules["choices"]
             ]
-        control = create_widget(
+        control: Any = create_widget(
             item.default, item.type, options=options | ({"text": rules["label"]} if item.type is bool else {})
         )
         control.native.setMinimumWidth(80)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from qtpy.QtWidgets import QCheckBox, QComboBox
@@ -44,19 +45,19 @@ class HeartPanel(Panel):
         )
         self.swap = button("Swap", "Exchange anterior and inferior.", self._swap)
         self.bullseyes = Plot(session, "Seen from the apex. Click a segment to go to it.")
-        self.metric, self.split = QComboBox(), QCheckBox("Endo and epi")
-        self.metric.setToolTip("What the bull's-eyes show.")
+        self.measure, self.split = QComboBox(), QCheckBox("Endo and epi")
+        self.measure.setToolTip("What the bull's-eyes show.")
         self.split.setToolTip(
             "Split each segment at half the wall's depth. The inner half of a ring is the endocardium."
         )
         for name in SHOWN:
-            self.metric.addItem(METRICS[name].label, name)
+            self.measure.addItem(METRICS[name].label, name)
         self._placed: tuple[Point, ...] = ()
-        self.metric.currentIndexChanged.connect(self._draw)
+        self.measure.currentIndexChanged.connect(self._draw)
         self.split.toggled.connect(self._draw)
         self.bullseyes.clicked.connect(self._go_to_segment)
         load = button("Load…", "Landmarks from a CSV file with the columns name,i,j,k.", self._choose)
-        eyes = column(row(self.metric, self.split), self.bullseyes, self.chosen, stretch=self.bullseyes)
+        eyes = column(row(self.measure, self.split), self.bullseyes, self.chosen, stretch=self.bullseyes)
         self.lay_out(
             [self.mask_row, row(self.mark, self.swap, load)],
             {"Bull's-eyes": eyes, "Table": self.table, "Compare": self.compare},
@@ -131,12 +132,12 @@ class HeartPanel(Panel):
         self._draw()
 
     def _is_split(self) -> bool:
-        return self.split.isChecked() and self.metric.currentData() != "helix_slope"
+        return self.split.isChecked() and self.measure.currentData() != "helix_slope"
 
     def _draw(self) -> None:
         self.chosen.say()
-        self.split.setEnabled(self.metric.currentData() != "helix_slope")
-        options = {"metrics": (self.metric.currentData(),), "split": self._is_split()}
+        self.split.setEnabled(self.measure.currentData() != "helix_slope")
+        options: dict[str, Any] = {"metrics": (self.measure.currentData(),), "split": self._is_split()}
         self.bullseyes.draw(
             partial(draw_bullseyes, table=self.analysis.tables["segments"], **options)
             if self.analysis
@@ -146,7 +147,7 @@ class HeartPanel(Panel):
     def _go_to_segment(self, x: float, y: float) -> None:
         if not (analysis := self.analysis) or not (place := place_under(x, y, self._is_split())):
             return
-        (number, layer), metric, viewer = place, self.metric.currentData(), self.session.viewer
+        (number, layer), metric, viewer = place, self.measure.currentData(), self.session.viewer
         found = (
             analysis.tables["segments"].set_index(["segment", "layer", "metric"]).loc[number, layer, metric]
         )

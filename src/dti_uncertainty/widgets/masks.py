@@ -7,7 +7,6 @@ from qtpy.QtWidgets import QWidget
 from ..core.errors import MaskHeaderError
 from ..study.marks import Marks, gather_marks
 from ..tensor.foreground import as_labels
-from ..viewer import warm_up
 from ..viewer.session import Session
 from .jobs import Worker
 from .parts import Message, button, choose_file, column, row
@@ -59,10 +58,7 @@ class MaskRow(QWidget):
 
     def _use_tissue(self) -> None:
         if scan := self.session.scan:
-            self.worker.start(
-                lambda control: (warm_up.wait_for("fit", control), Marks(as_labels(scan, None)))[1],
-                self._take,
-            )
+            self.worker.start(lambda control: Marks(as_labels(scan, None)), self._take)
 
     def _take(self, marks: Marks) -> None:
         self.clear()

@@ -1,11 +1,11 @@
 """What every analysis's panel does: run, show, mark as out of date, and save."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import pandas as pd
 from qtpy.QtCore import Signal
@@ -24,10 +24,11 @@ from ..study.marks import Marks
 from ..study.preparation import prepared_scan
 from ..study.saved import save_analysis
 from ..viewer import warm_up
-from ..viewer.grid import KEY
-from ..viewer.results import layers_of
+from ..viewer.grid import find_layer
+from ..viewer.results import is_usual, layers_of
 from ..viewer.session import Session
 from ..viewer.styles import LayerData
+from .chooser import LayerChooser
 from .form import SettingsForm
 from .frames import FramesView
 from .jobs import Job, Progress, Worker
@@ -77,6 +78,7 @@ class Panel(QWidget):
         self.export_button = button(
             "Export figure…", "Save the figure on show as SVG, PDF or PNG.", self._choose_figure
         )
+        self.chooser = LayerChooser(session)
         self.error, self.note, self._inputs = "", "", QWidget()
         self.frames.decided.connect(self.run)
         self.progress.cancelled.connect(self._on_cancelled)
@@ -86,7 +88,7 @@ class Panel(QWidget):
         self.worker.failed.connect(self.on_refused)
         self.saver.failed.connect(self._on_save_failed)
         self._target = Path()
-        self._links = [
+        self._links: list[tuple[Any, Any]] = [
             (session.scan_changed, self.on_scan),
             (session.marks_changed, self.on_marks),
             (session.settings_changed, self.on_settings),
@@ -106,6 +108,7 @@ class Panel(QWidget):
             self.progress,
             self.message,
             self.clean_up,
+            self.chooser,
             self.views,
             inside=self,
             stretch=self.views,
@@ -158,6 +161,8 @@ class Panel(QWidget):
     # Running.
 
     def run(self) -> None:
+        if self.session.marking and self.kind != "points":
+            self.session.marking.read_mask()  # a script may have changed the layer's array in place
         scan, asked, settings = self.session.scan, self.session.marks, self.session.settings[self.kind]
         self.error = self.note = ""
         if scan is None or self.next_step():
@@ -186,20 +191,26 @@ class Panel(QWidget):
     def _show(self, outcome: Outcome) -> Iterator[None]:
         """The panel first, then a layer at a time."""
         self._fill(outcome.analysis, outcome.table)
-        results, last = self.session.results, ""
-        results.remove(self.kind, but={layer.options["metadata"][KEY].role for layer in outcome.layers})
-        for layer in outcome.layers:
-            yield
-            self.place(layer, last)
-            last = layer.options["metadata"][KEY].role
-        results.mark_out_of_date(self.kind, self.session.is_out_of_date(self.kind))
+        self.chooser.offer(self.kind, outcome.layers)
+        self.session.results.remove(self.kind, but={layer.role for layer in outcome.layers})
+        yield from self.place(outcome.layers)
+        self.session.results.mark_out_of_date(self.kind, self.session.is_out_of_date(self.kind))
 
-    def place(self, layer: LayerData, beneath: str) -> None:
-        """The first layer comes on show, unless the user is looking at another of this panel's."""
-        results = self.session.results
-        placed = results.place(self.kind, layer, beneath)
-        if not beneath and self.isVisible() and not any(own.visible for own in results.owned_by(self.kind)):
-            results.show(placed, alone=self.kind != "points")
+    def place(self, layers: Iterable[LayerData]) -> Iterator[None]:
+        """A step for each. The first comes on show, unless the user is looking at another of this panel's."""
+        results, last = self.session.results, ""
+        for layer in layers:
+            if is_usual(self.kind, layer) or find_layer(self.session.viewer, layer.role) is not None:
+                yield
+                placed = results.place(self.kind, layer, beneath=last)
+                if (
+                    not last
+                    and self.isVisible()
+                    and not any(own.visible for own in results.owned_by(self.kind))
+                ):
+                    yield
+                    results.show(placed, alone=self.kind != "points")
+                last = layer.role
 
     def _fill(self, analysis: Analysis | None, table: pd.DataFrame | None) -> None:
         frames = analysis.tables.get("frames") if analysis else None
@@ -221,6 +232,7 @@ class Panel(QWidget):
         else:
             self.worker.cancel()
             self.session.results.remove(self.kind)
+            self.chooser.offer(self.kind, [])
             self._fill(None, None)
 
     def _on_cancelled(self) -> None:

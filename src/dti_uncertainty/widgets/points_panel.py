@@ -1,5 +1,6 @@
 """Click for error bars: the points are analysed as they are placed, moved or deleted."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -25,6 +26,7 @@ from ..study.marks import Marks
 from ..viewer.grid import find_layer, go_to
 from ..viewer.results import click_layers
 from ..viewer.session import Session
+from ..viewer.styles import LayerData
 from .density import PointDensities
 from .panel import Panel
 from .parts import button, choose_file, column, row
@@ -157,8 +159,12 @@ class PointsPanel(Panel):
         if analysis is None:
             self._write_features(None)
 
-    def on_finished(self, analysis: Analysis) -> None:
-        self._write_features(analysis)
+    def place(self, layers: Iterable[LayerData]) -> Iterator[None]:
+        yield from super().place(layers)
+        yield
+        self._write_features(self.analysis)
+        if self.session.is_out_of_date(self.kind):  # a saved analysis, opened beside other marks
+            self.run()
 
     def _fill_summary(self) -> None:
         if self.views.currentWidget() is self.summary:

@@ -1,0 +1,134 @@
+"""How quickly the real window answers. speed.py runs this under Xvfb where there is no display."""
+
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from workloads import show  # isort: skip
+
+os.environ["NAPARI_CONFIG"] = ""
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+import napari
+import numpy as np
+from qtpy.QtCore import QEvent, QObject, QTimer
+from qtpy.QtTest import QTest
+from window import LEFT, Window, pause
+
+from dti_uncertainty.viewer import warm_up
+
+
+class Stalls:
+    """The gaps between the ticks of a timer, which are the times for which the window takes no input."""
+
+    def __init__(self):
+        self.ticks, self.timer = [time.perf_counter()], QTimer()
+        self.timer.timeout.connect(lambda: self.ticks.append(time.perf_counter()))
+        self.timer.start(1)
+
+    def longest(self):
+        self.timer.stop()
+        return np.diff(self.ticks).max()
+
+
+class Paints(QObject):
+    """When a widget was first painted once a condition held."""
+
+    def __init__(self, widget, condition):
+        super().__init__(widget)
+        self.condition, self.time = condition, None
+        widget.installEventFilter(self)
+
+    def eventFilter(self, widget, event):
+        if event.type() == QEvent.Type.Paint and self.time is None and self.condition():
+            self.time = time.perf_counter()
+        return False
+
+
+def click_time(window, voxel):
+    pixel, native, rows = window.pixel(*voxel), window.canvas.native, len(window.points.table.cells.rows)
+    QTest.mousePress(native, LEFT, pos=pixel)
+    pause(0.08)
+    paints = Paints(window.points.chosen, lambda: len(window.points.table.cells.rows) > rows)
+    start = time.perf_counter()
+    QTest.mouseRelease(native, LEFT, pos=pixel)
+    window.wait_until(lambda: paints.time)
+    window.settle()
+    return paints.time - start
+
+
+def timed_run(window, panel):
+    """Seconds to the first values on the canvas and to the end, and the longest stall."""
+    window.turn_to(panel)
+    window.settle()
+    earlier = getattr(window.layer("map systematic_bias"), "data", None)
+
+    def has_new_values():
+        layer = window.layer("map systematic_bias")
+        return layer is not None and layer.visible and layer.data is not earlier
+
+    stalls, paints, start = Stalls(), Paints(window.canvas.native, has_new_values), time.perf_counter()
+    window.press(panel.run_button, settle=False)
+    window.wait_until(lambda: not panel.worker.job)
+    finished = time.perf_counter()
+    window.settle()
+    return (paints.time or np.nan) - start, finished - start, stalls.longest()
+
+
+def main():
+    window = Window(napari.Viewer())
+    warm_up.start().join()
+    window.open_sample("heart")
+    window.add_points()
+    wall = np.argwhere(window.session.marks.labels[:, :, 5])[::7][:33]
+    clicks = [click_time(window, (i, j, 5)) for i, j in wall]
+    figures = f"{1e3 * np.median(clicks):.0f} ms; the 33rd point {1e3 * clicks[-1]:.0f} ms"
+    show("from a click to its table and plot", figures, "150 ms", "50 ms")
+    window.viewer.layers.remove(window.layer("points"))
+    stalls = {
+        panel.kind: [timed_run(window, panel)[2] for _ in range(2)] for panel in (window.masks, window.heart)
+    }
+
+    window.open_sample("body")
+    labels = window.session.marks.labels
+    window.session.marking.put(
+        "mask", labels * (np.cumsum(labels > 0).reshape(labels.shape) <= 2000), keep_earlier=False
+    )
+    runs = []
+    for seed in range(2):
+        window.bias.form.change(seed=seed)
+        runs.append(timed_run(window, window.bias))
+    figures = "{:.2f} s; {:.1f} s (again: {:.2f} s; {:.1f} s)".format(*runs[0][:2], *runs[1][:2])
+    show(
+        "from Run to the first bias values; to a finished mask of 2,000 voxels",
+        figures,
+        "0.5 s; 3 s",
+        "0.2 s; 1 s",
+    )
+    stalls["bias"] = [run[2] for run in runs]
+    figures = ", ".join(
+        f"{kind} {1e3 * first:.0f} ms (again {1e3 * again:.0f})" for kind, (first, again) in stalls.items()
+    )
+    show("longest stall of the window in a run", figures, "100 ms", "30 ms")
+    redraws = []
+    for _ in range(9):
+        window.canvas.native.update()
+        redraws.append(Stalls())
+        pause(0.15)
+        redraws[-1] = redraws[-1].longest()
+    show("for comparison, one redraw of the idle canvas", f"{1e3 * np.median(redraws):.0f} ms")
+
+    window.session.marking.put("mask", np.ones_like(labels), keep_earlier=False)
+    window.press(window.bias.run_button, settle=False)
+    pause(1.5)
+    job, start = window.bias.worker.job, time.perf_counter()
+    job.outcome.add_done_callback(lambda _: setattr(job, "stopped", time.perf_counter()))
+    window.press(window.bias.progress.cancel)
+    show("from Cancel to stopped", f"{job.stopped - start:.2f} s", "0.3 s", "0.1 s")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as os.environ["DTI_DRAFTS"]:
+        main()

@@ -1,0 +1,80 @@
+"""Synthetic scans to time, and ways to time them."""
+
+import contextlib
+import io
+import os
+import subprocess
+import sys
+import threading
+import time
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command sets it
+
+import numpy as np
+import psutil
+
+from dti_uncertainty.cli import main
+from dti_uncertainty.phantoms.signal import (
+    add_noise,
+    attenuation,
+    cylinder,
+    random_axes,
+    scan_of,
+    spiral_scheme,
+)
+
+THIRTY = spiral_scheme(27, 800, references=3)
+
+
+def tissue(shape, scheme=THIRTY, snr=25, fa=0.4, md=1.2e-3, seed=0):
+    """Every voxel is tissue, with its own axis. `snr` may be an array on the grid."""
+    rng = np.random.default_rng(seed)
+    data = np.empty((*shape, len(scheme)), np.float32, order="F")
+    for k in range(shape[2]):
+        tensors = cylinder(md, fa, random_axes(shape[0] * shape[1], rng)).reshape(*shape[:2], 6)
+        data[:, :, k] = add_noise(
+            np.broadcast_to(snr, shape)[:, :, k, None] * attenuation(tensors, scheme), 1, rng
+        )
+    return scan_of(data, scheme)
+
+
+def seconds(work, trials=1):
+    """The fastest of some trials, on the wall's clock."""
+    times = []
+    for _ in range(trials):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def command(*arguments):
+    """The whole command, from reading to the report, in this process and so without its start-up."""
+    with contextlib.redirect_stdout(io.StringIO()):
+        main(list(map(str, arguments)), standalone_mode=False)
+
+
+def fresh_command(*arguments):
+    subprocess.run(
+        [sys.executable, "-m", "dti_uncertainty", *map(str, arguments)], check=True, capture_output=True
+    )
+
+
+def added_memory(work):
+    """The outcome, and the most by which this process grew meanwhile, in bytes."""
+    process, done = psutil.Process(), threading.Event()
+    sizes = [process.memory_info().rss]
+
+    def watch():
+        while not done.wait(0.005):
+            sizes.append(process.memory_info().rss)
+
+    (watcher := threading.Thread(target=watch)).start()
+    outcome = work()
+    done.set()
+    watcher.join()
+    return outcome, max(sizes) - sizes[0]
+
+
+def show(work, figure, floor="", goal=""):
+    print(f"| {work} | {figure} | {floor} | {goal} |", flush=True)

@@ -1,0 +1,37 @@
+"""Remake the screenshots of the real window: python docs/screenshots.py"""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+os.environ["NAPARI_CONFIG"] = ""
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+import napari
+from window import Window
+
+
+def take_screenshots(window, folder):
+    window.open_sample("heart")
+    window.layer("landmarks").visible = False
+    window.layer("mask").opacity = 0.15
+    window.add_points((26, 30, 5), (37, 18, 5), (47, 35, 5))
+    window.screenshot(folder / "points.png")
+    window.viewer.layers.remove(window.layer("points"))
+    window.layer("landmarks").visible = True
+    window.run(window.heart)
+    window.layer("points").text.visible = False
+    window.screenshot(folder / "heart.png")
+    window.open_sample("body")
+    window.run(window.bias)
+    window.viewer.layers.selection.active = window.layer("map systematic_bias")
+    window.screenshot(folder / "bias.png")
+    window.click(62, 62, 3)
+    window.screenshot(folder / "voxel.png")
+
+
+if __name__ == "__main__":
+    (images := Path(__file__).with_name("images")).mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as os.environ["DTI_DRAFTS"]:
+        take_screenshots(Window(napari.Viewer()), images)
