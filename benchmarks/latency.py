@@ -93,9 +93,7 @@ def main():
 
     window.open_sample("body")
     labels = window.session.marks.labels
-    window.session.marking.put(
-        "mask", labels * (np.cumsum(labels > 0).reshape(labels.shape) <= 2000), keep_earlier=False
-    )
+    window.layer("mask").data = (labels * (np.cumsum(labels > 0).reshape(labels.shape) <= 2000)).T
     runs = []
     for seed in range(2):
         window.bias.form.change(seed=seed)
@@ -120,7 +118,7 @@ def main():
         redraws[-1] = redraws[-1].longest()
     show("for comparison, one redraw of the idle canvas", f"{1e3 * np.median(redraws):.0f} ms")
 
-    window.session.marking.put("mask", np.ones_like(labels), keep_earlier=False)
+    window.layer("mask").data = np.ones_like(labels).T
     window.press(window.bias.run_button, settle=False)
     pause(1.5)
     job, start = window.bias.worker.job, time.perf_counter()

@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from workloads import command, fresh_command, seconds, tissue  # isort: skip
@@ -139,9 +140,8 @@ def batch(folder):
 
 def studies(folder):
     for study in ("bias", "bootstrap"):
-        print(
-            f"validate {study}: {seconds(lambda: fresh_command('validate', study, '--out', folder / study)):.0f} s"
-        )  # noqa: B023
+        taken = seconds(partial(fresh_command, "validate", study, "--out", folder / study))
+        print(f"validate {study}: {taken:.0f} s")
 
 
 PARTS = {part.__name__: part for part in (inputs, commands, batch, studies)}

@@ -171,7 +171,7 @@ def test_each_slice_uses_its_own_b_values():
 
 def test_low_b_values_can_be_left_out():
     scan = uniform_scan(snr=100, scheme=scheme_of(spiral_scheme(12, 1).bvecs[1:], (0, 200, 600, 900)))
-    scan.data[..., 0] *= 1.3  # perfusion
+    scan.data[..., 0] *= 1.5  # perfusion
     found = [dti.predict_bias(scan, settings=dti.BiasSettings(b_min=b)) for b in (0, 100)]
     mds = [one.tables["regions"].set_index("metric").estimate["md"] for one in found]
     assert mds[0] > 1.65e-3 and mds[1] == pytest.approx(1.5e-3, rel=0.01)

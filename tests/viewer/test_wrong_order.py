@@ -114,7 +114,9 @@ def test_deleting_and_renaming_layers(painted):
     for role in ("points", "mask"):
         painted.viewer.layers.remove(painted.layer(role))
     painted.settle()
-    assert not painted.points.table.cells.rows and painted.layer("clicks md_se") is None and stale(painted)
+    assert (
+        not painted.points.table.cells.rows and np.isnan(painted.map("clicks md_se")).all() and stale(painted)
+    )
     painted.viewer.layers.clear()
     assert painted.masks.message.plain == NO_SCAN and not painted.masks.table.cells.rows
 

@@ -17,14 +17,14 @@ MD, FA, SNR = 1.5e-3, 0.3, 25
 SMOOTHING = 0.6  # voxels, which correlates neighbours' noise by about 0.45
 
 
-def simulate_regions(side: int, smoothing: float, regions: int, seed: int) -> pd.DataFrame:
+def simulate_regions(side: int, smoothing: float, regions: int, seed: int, snr: float = SNR) -> pd.DataFrame:
     """The table's row for each of many square regions, each a slice with its own tensor, and its `truth`."""
     rng, scheme, settings = np.random.default_rng([seed, side]), paper_scheme(), BiasSettings(seed=seed)
     tensors, protocols = cylinder(MD, FA, random_axes(regions, rng)), protocols_of(settings, np.eye(4), {})
     clean = np.broadcast_to(
         attenuation(tensors, scheme).astype(np.float32), (side + 4, side + 4, regions, len(scheme))
     )
-    scan = scan_of(add_noise(clean, 1 / SNR, rng, smoothing)[:side, :side], scheme)
+    scan = scan_of(add_noise(clean, 1 / snr, rng, smoothing)[:side, :side], scheme)
     labels = np.broadcast_to(np.arange(1, regions + 1), scan.shape)
     no_maps = empty_maps(["systematic_bias", "bias", "noise_scatter"], scan.shape)
     table = bias_table(scan, labels, no_maps, protocols, settings, Control(threads=1)).tables["regions"]
@@ -34,12 +34,13 @@ def simulate_regions(side: int, smoothing: float, regions: int, seed: int) -> pd
 def regional_coverage(control: Control, seed: int = 0) -> pd.DataFrame:
     """With the offset subtracted, without it, and as the verdict widens the interval."""
 
-    def measure(case: tuple[tuple[int, int], float]) -> dict[str, float]:
-        (side, regions), smoothing = case
-        rows = simulate_regions(side, smoothing, regions, seed)
+    def measure(case: tuple[tuple[int, int, int], float]) -> dict[str, float]:
+        (side, snr, regions), smoothing = case
+        rows = simulate_regions(side, smoothing, regions, seed, snr)
         error, half_width = rows.estimate - rows.truth, (rows.high - rows.low) / 2
         return {
             "voxels": side**2,
+            "snr": snr,
             "smoothing": smoothing,
             "regions": regions,
             "coverage": (abs(error) <= half_width).mean(),
@@ -49,4 +50,6 @@ def regional_coverage(control: Control, seed: int = 0) -> pd.DataFrame:
             "mean_abs_offset": abs(rows.offset).mean(),
         }
 
-    return pd.DataFrame(in_threads(measure, product([(5, 600), (50, 150)], [0, SMOOTHING]), control))
+    return pd.DataFrame(
+        in_threads(measure, product([(5, SNR, 500), (50, SNR, 120), (50, 10, 60)], [0, SMOOTHING]), control)
+    )

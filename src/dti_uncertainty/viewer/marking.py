@@ -177,23 +177,28 @@ class Marking:
         self.viewer.layers.append(layer)
         return layer
 
-    def put(self, role: str, content: Any, keep_earlier: bool = True) -> None:
+    def put(self, role: str, content: Any) -> None:
         """Show other labels or points. Those that were there stay, in a hidden layer of their own."""
         current: Any = self.marks.labels if role == "mask" else getattr(self.marks, role)
         if np.array_equal(current, content) if role == "mask" else current == tuple(content):
             return
         if (earlier := find_layer(self.viewer, role)) is not None:
-            keep_earlier |= earlier.metadata[KEY].is_users
             self._release(role)
-            if keep_earlier and current is not None and len(current):
-                earlier.name, earlier.visible = f"earlier {earlier.name}", False
-                self.viewer.layers.selection.discard(earlier)
-            else:
-                earlier.metadata[KEY] = Tag("replaced", self.scan)
+            if current is None or not len(current):
                 self.viewer.layers.remove(earlier)
-        if content is not None and len(content):
-            self._add(role, content)
-        self._read(role)
+            else:
+                earlier.name, earlier.visible = f"earlier {earlier.name}", False
+        self._add(role, content)
+
+    def replace_points(self, points: Sequence[Point]) -> None:
+        """In their own layer, with no copy kept."""
+        if (layer := find_layer(self.viewer, "points")) is None or layer.metadata[KEY].is_users:
+            self.put("points", points)
+        elif tuple(points) != self.marks.points:
+            content, self._named[layer] = points_layer(self.scan, "points", points), len(points)
+            with layer.events.data.blocker(self._on_points):
+                layer.data, layer.features = content.data, content.options["features"]
+            self._read("points")
 
     def restore(self, marks: Marks, all_decisions: bool = False) -> None:
         """Show the marks that are given, and leave the others."""

@@ -121,10 +121,8 @@ class HeartPanel(Panel):
             self._placed = tuple(
                 dict.fromkeys(map(Point._make, analysis.tables["points"][list(Point._fields)].to_numpy()))
             )
-            self.session.marking.put(
-                "points",
-                (*(point for point in points if point not in named), *self._placed),
-                keep_earlier=False,
+            self.session.marking.replace_points(
+                (*(point for point in points if point not in named), *self._placed)
             )
 
     def display(self, analysis: Analysis | None) -> None:

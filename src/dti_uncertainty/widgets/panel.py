@@ -190,7 +190,7 @@ class Panel(QWidget):
 
     def _show(self, outcome: Outcome) -> Iterator[None]:
         """The panel first, then a layer at a time."""
-        self._fill(outcome.analysis, outcome.table)
+        self.fill(outcome.analysis, outcome.table)
         self.chooser.offer(self.kind, outcome.layers)
         self.session.results.remove(self.kind, but={layer.role for layer in outcome.layers})
         yield from self.place(outcome.layers)
@@ -212,7 +212,7 @@ class Panel(QWidget):
                     results.show(placed, alone=self.kind != "points")
                 last = layer.role
 
-    def _fill(self, analysis: Analysis | None, table: pd.DataFrame | None) -> None:
+    def fill(self, analysis: Analysis | None, table: pd.DataFrame | None) -> None:
         frames = analysis.tables.get("frames") if analysis else None
         self.table.fill(table)
         self.frames.display(frames)
@@ -233,7 +233,7 @@ class Panel(QWidget):
             self.worker.cancel()
             self.session.results.remove(self.kind)
             self.chooser.offer(self.kind, [])
-            self._fill(None, None)
+            self.fill(None, None)
 
     def _on_cancelled(self) -> None:
         self.note = "Cancelled."

@@ -141,8 +141,13 @@ class PointsPanel(Panel):
         self.refresh()
 
     def _drop_results(self) -> None:
+        """The layers are blanked, as napari may be in the middle of removing another."""
         self.session.kept.pop(self.kind, None)
-        self.show_kept()
+        self.worker.cancel()
+        for layer in self.session.results.owned_by(self.kind):
+            layer.data = np.full_like(layer.data, np.nan)
+        self.session.results.mark_out_of_date(self.kind, False)
+        self.fill(None, None)
 
     def display(self, analysis: Analysis | None) -> None:
         earlier, self._shown = self._shown, analysis.marks.points if analysis else ()

@@ -1,5 +1,6 @@
 """napari's window with the three widgets docked."""
 
+import gc
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,6 +21,7 @@ def dock_widgets(viewer: napari.Viewer) -> Session:
     for dock in docks:
         dock.setWindowTitle(dock.windowTitle().partition(" (")[0])
     docks[0].raise_()
+    gc.freeze()  # napari collects garbage at each removal of a layer, and need not search the libraries for it
     return Session.of(viewer)
 
 
