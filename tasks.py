@@ -67,6 +67,9 @@ def main() -> None:
     options, rest = parser.parse_known_args()
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("This needs Python 3.11 or later.")
+    os.environ.pop(
+        "PYTHONDONTWRITEBYTECODE", None
+    )  # uv compiles none, so every start would take twice as long
     if options.task == "demo":
         call(install(ROOT / ".venv", ".[all]") / "dti-uncertainty", "demo", *rest)
         return

@@ -34,7 +34,7 @@ class Stalls:
 
 
 class Paints(QObject):
-    """When a widget was first painted once a condition held."""
+    """When the window had finished the first update that painted a widget while a condition held."""
 
     def __init__(self, widget, condition):
         super().__init__(widget)
@@ -42,8 +42,9 @@ class Paints(QObject):
         widget.installEventFilter(self)
 
     def eventFilter(self, widget, event):
-        if event.type() == QEvent.Type.Paint and self.time is None and self.condition():
-            self.time = time.perf_counter()
+        if event.type() == QEvent.Type.Paint and self.condition():
+            self.condition = lambda: False
+            QTimer.singleShot(0, lambda: setattr(self, "time", time.perf_counter()))
         return False
 
 

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -111,10 +112,16 @@ def _in_blocks(points: Sequence[Point], labels: np.ndarray | None, size: int) ->
         yield from (voxels[start : start + size] for start in range(0, len(voxels), size))
 
 
-def _add_rows(rows: Rows, point: Point, draws: _Draws) -> bool:
-    """Return whether the point has error bars."""
+@lru_cache(maxsize=512)
+def _normality(replicates: bytes) -> float:
+    """Lilliefors' p. It takes most of a point's time, and each click asks again for all the earlier points."""
     from statsmodels.stats.diagnostic import lilliefors
 
+    return float(lilliefors(np.frombuffer(replicates))[1])
+
+
+def _add_rows(rows: Rows, point: Point, draws: _Draws) -> bool:
+    """Return whether the point has error bars."""
     known, is_roi = bool(np.isfinite(draws.freedom[0] + draws.values.sum())), draws.method == "roi"
     for metric, values, freedom in zip(("md", "fa"), draws.values, draws.freedom, strict=True):
         rows.add(
@@ -123,7 +130,7 @@ def _add_rows(rows: Rows, point: Point, draws: _Draws) -> bool:
             values,
             freedom,
             widen=metric == "fa" and not is_roi,
-            lilliefors_p=lilliefors(values[1:])[1] if known and np.ptp(values[1:]) > 0 else np.nan,
+            lilliefors_p=_normality(values[1:].tobytes()) if known and np.ptp(values[1:]) > 0 else np.nan,
             pool=draws.pool if is_roi else np.nan,
         )
     return known

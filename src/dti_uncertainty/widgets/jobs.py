@@ -1,9 +1,11 @@
 """Work off the window's thread, with progress and Cancel."""
 
+import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,10 +17,17 @@ from ..core.errors import CancelledError, InputError
 from .parts import button, row
 
 POLL = 4  # ms
+PROGRESS = 0.25  # s between updates of a bar
+STEPS = 0.015  # s; quick steps share a turn of the event loop, since each turn may redraw the canvas
+PAINT = object()  # yielded after a step that should be seen before the next
 # Each call into Qt or OpenGL gives up the GIL, and by default waits 5 ms to win it back from a worker.
 SWITCH_INTERVAL = 1e-4  # s
 _running: set["Job"] = set()
 _usual_interval = sys.getswitchinterval()
+
+
+def is_any_running() -> bool:
+    return bool(_running)
 
 
 @dataclass(eq=False)
@@ -34,6 +43,8 @@ class Job:
         def report(done: int, total: int) -> None:
             self.progress = done, total
 
+        if sys.platform == "linux":  # where a thread has its own priority, which its helpers inherit
+            os.nice(5)
         _running.add(self)
         sys.setswitchinterval(SWITCH_INTERVAL)
         try:
@@ -84,6 +95,11 @@ class Worker(QObject):
         self._timer.start()
         self.busy_changed.emit(True)
 
+    def hurry(self, seconds: float) -> None:
+        """Wait for a job that is quicker than the redraw that would otherwise come first."""
+        if self.job and wait([self.job.outcome], seconds).done:
+            self._poll()
+
     def cancel(self) -> None:
         if self.job:
             self.job.cancel.set()
@@ -106,7 +122,9 @@ class Worker(QObject):
                 if self.job is not job:
                     return
                 self._steps = steps or iter(())
-            next(self._steps)
+            end, steps = time.perf_counter() + STEPS, self._steps
+            while next(steps) is not PAINT and time.perf_counter() < end and self.job is job:
+                pass
         except (StopIteration, CancelledError):
             if self.job is job:
                 self._finish()
@@ -122,9 +140,9 @@ class Progress(QWidget):
 
     cancelled = Signal()
 
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, worker: Worker, instead_of: QWidget | None = None) -> None:
         super().__init__()
-        self._bar, self._ticks = QProgressBar(), 0
+        self._bar, self._due, self._other = QProgressBar(), 0.0, instead_of
         self.cancel = button("Cancel", "Stop the work. Earlier results, paint and points stay.", self._cancel)
         self._worker = worker
         row(self._bar, self.cancel, inside=self)
@@ -137,12 +155,16 @@ class Progress(QWidget):
         self.cancelled.emit()
 
     def _reset(self) -> None:
-        self._ticks = 0
-        self.hide()
+        self._due = time.perf_counter() + PROGRESS
+        self._take_turn(False)
+
+    def _take_turn(self, shown: bool) -> None:
+        if self._other is not None:
+            self._other.setVisible(not shown)
+        self.setVisible(shown)
 
     def _show(self, job: Job) -> None:
-        self._ticks += 1
-        if self._ticks % 25 == 0:
-            self._bar.setRange(0, job.progress[1])
-            self._bar.setValue(job.progress[0])
-            self.show()
+        if time.perf_counter() > self._due:
+            self._due = time.perf_counter() + PROGRESS
+            self._bar.setValue(100 * job.progress[0] // max(job.progress[1], 1))
+            self._take_turn(True)

@@ -31,7 +31,7 @@ from ..viewer.styles import LayerData
 from .chooser import LayerChooser
 from .form import SettingsForm
 from .frames import FramesView
-from .jobs import Job, Progress, Worker
+from .jobs import PAINT, Job, Progress, Worker
 from .parts import Message, button, column, row
 from .plot import Plot
 from .table import Table
@@ -63,11 +63,7 @@ class Panel(QWidget):
             Message(),
             QTabWidget(),
         )
-        self.table, self.frames, self.progress = (
-            Table(table_tooltip),
-            FramesView(session),
-            Progress(self.worker),
-        )
+        self.table, self.frames = Table(table_tooltip), FramesView(session)
         self.run_button = button("Run", "Analyse with the present marks and settings.", self.run)
         self.clean_up = button(
             "Align frames and reject corrupted ones", "Needs the wall as the mask.", self._clean_up
@@ -78,6 +74,8 @@ class Panel(QWidget):
         self.export_button = button(
             "Export figure…", "Save the figure on show as SVG, PDF or PNG.", self._choose_figure
         )
+        self.actions_row = row(self.run_button, self.save_button, self.export_button)
+        self.progress = Progress(self.worker, instead_of=self.actions_row)
         self.chooser = LayerChooser(session)
         self.error, self.note, self._inputs = "", "", QWidget()
         self.frames.decided.connect(self.run)
@@ -100,11 +98,10 @@ class Panel(QWidget):
         for title, view in {**views, "Frames": self.frames}.items():
             self.views.addTab(view, title)
         self._inputs = column(*inputs)
-        actions = row(self.run_button, self.save_button, self.export_button)
         column(
             self._inputs,
             self.form,
-            actions,
+            self.actions_row,
             self.progress,
             self.message,
             self.clean_up,
@@ -174,7 +171,7 @@ class Panel(QWidget):
             warm_up.wait_for(self.kind, control)
             return self._make_ready(self.analyse(scan, marks, settings, control), control)
 
-        def then(outcome: Outcome) -> Iterator[None]:
+        def then(outcome: Outcome) -> Iterator:
             self.session.keep(outcome.analysis, asked)
             if self.session.settings[self.kind] == settings:  # a protocol's file is now known by its name
                 self.session.change_settings(self.kind, outcome.analysis.settings)
@@ -188,15 +185,16 @@ class Panel(QWidget):
         layers = layers_of(analysis, prepared, self.layer_suffix(analysis))
         return Outcome(analysis, layers, readable(analysis.tables[self.main_table]))
 
-    def _show(self, outcome: Outcome) -> Iterator[None]:
+    def _show(self, outcome: Outcome) -> Iterator:
         """The panel first, then a layer at a time."""
         self.fill(outcome.analysis, outcome.table)
         self.chooser.offer(self.kind, outcome.layers)
+        yield PAINT
         self.session.results.remove(self.kind, but={layer.role for layer in outcome.layers})
         yield from self.place(outcome.layers)
         self.session.results.mark_out_of_date(self.kind, self.session.is_out_of_date(self.kind))
 
-    def place(self, layers: Iterable[LayerData]) -> Iterator[None]:
+    def place(self, layers: Iterable[LayerData]) -> Iterator:
         """A step for each. The first comes on show, unless the user is looking at another of this panel's."""
         results, last = self.session.results, ""
         for layer in layers:

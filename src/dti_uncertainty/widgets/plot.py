@@ -15,7 +15,7 @@ from qtpy.QtWidgets import QSizePolicy, QWidget
 from ..core.blocks import Control
 from ..figures.style import ON_SCREEN, recolour
 from ..viewer.session import Session
-from .jobs import Worker
+from .jobs import Worker, is_any_running
 
 DPI = 112  # a little over the screen's, for legibility
 MIN_HEIGHT = 190
@@ -52,6 +52,7 @@ class Plot(QWidget):
         super().__init__()
         self.session, self.hint, self.worker = session, hint, Worker(self)
         self.drawing: Draw | None = None
+        self._drawn: Draw | None = None
         self.figure: Any = None
         self._image = QImage()
         self.delay = QTimer(self)
@@ -81,7 +82,10 @@ class Plot(QWidget):
         self._redraw()
 
     def _start(self) -> None:
-        if (drawing := self.drawing) and self.isVisible():
+        if self.figure is not None and self._drawn is self.drawing and is_any_running():
+            self._redraw()  # a mere change of size can wait for the cores
+        elif (drawing := self.drawing) and self.isVisible():
+            self._drawn = drawing
             job = drawing, self.size(), self.devicePixelRatioF(), theme_colours(self.session)
             self.worker.start(lambda control: _render(*job, control), self._show)
 

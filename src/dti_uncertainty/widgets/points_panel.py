@@ -33,6 +33,8 @@ from .parts import button, choose_file, column, row
 from .plot import Plot
 from .table import Table
 
+CLICK_WAIT = 0.06  # s
+
 
 class PointsPanel(Panel):
     kind, main_table, usual = "points", "points", ("method",)
@@ -138,6 +140,8 @@ class PointsPanel(Panel):
             self.analysis is None or self.session.is_out_of_date(self.kind) or self.worker.job
         ):
             self.run()
+            self.worker.hurry(CLICK_WAIT)
+            self.repaint()
         self.refresh()
 
     def _drop_results(self) -> None:
@@ -164,7 +168,7 @@ class PointsPanel(Panel):
         if analysis is None:
             self._write_features(None)
 
-    def place(self, layers: Iterable[LayerData]) -> Iterator[None]:
+    def place(self, layers: Iterable[LayerData]) -> Iterator:
         yield from super().place(layers)
         yield
         self._write_features(self.analysis)
