@@ -84,6 +84,7 @@ def test_hearts_get_a_summary_and_group_bullseyes(tmp_path, analysis):
     )
     interval = stats.ttest_1samp(subjects.estimate, 0).confidence_interval()
     assert summary[["low", "high", "subjects"]].iloc[0].tolist() == pytest.approx([*interval, 2])
+    assert analysis == "points" or "Slices by level" in cohort.notices["q"][-1]
     assert "a (n = 2)" in (tmp_path / "out/bullseye_md.svg").read_text("utf-8")
 
 
@@ -115,6 +116,14 @@ def batch_command(sheet, out, *more):
 
 def finished(out):
     return list(out.glob("*/analysis.json"))
+
+
+def test_a_killed_worker_stops_no_subject(tmp_path):
+    sheet, out = write_cohort(tmp_path, "abc"), tmp_path / "out"
+    with subprocess.Popen(batch_command(sheet, out, "--threads", "2")) as batch:
+        wait_for(lambda: finished(out))
+        max(psutil.Process(batch.pid).children(), key=lambda child: child.memory_info().rss).kill()
+    assert batch.returncode == 0 and len(finished(out)) == 3
 
 
 def test_a_killed_batch_resumes(tmp_path):

@@ -113,7 +113,7 @@ def test_from_the_heart_sample_to_an_exported_bullseye(window, tmp_path, answer)
     assert window.viewer.dims.current_step[1] == 8
     answer(*(tmp_path / f"eye.{kind}" for kind in ("svg", "pdf", "png")))
     for _ in range(3):
-        window.press(window.heart.export_button)
+        window.press(window.heart.saving.export_button)
     assert ">1.81<" in (tmp_path / "eye.svg").read_text("utf-8")
     assert [(tmp_path / f"eye.{kind}").read_bytes()[1:4] for kind in ("pdf", "png")] == [b"PDF", b"PNG"]
     window.heart.compare.first.setCurrentIndex(10)
@@ -161,7 +161,7 @@ def test_what_the_viewer_saves_reruns_identically_and_opens_as_it_was(
     for panel in (window.points, window.masks, window.bias):
         window.turn_to(panel)
         answer(tmp_path / panel.kind)
-        window.press(panel.save_button)
+        window.press(panel.saving.save_button)
         command(
             "rerun",
             tmp_path / panel.kind / "analysis.json",
@@ -176,7 +176,7 @@ def test_what_the_viewer_saves_reruns_identically_and_opens_as_it_was(
         QMessageBox, "question", lambda *arguments: asked.append(1) or QMessageBox.StandardButton.No
     )
     answer(tmp_path / "points")
-    window.press(window.bias.save_button)
+    window.press(window.bias.saving.save_button)
     assert asked and dti.open_analysis(tmp_path / "points").kind == "points"
 
     marks, values = window.session.marks, window.map("map bias").copy()

@@ -7,11 +7,12 @@ import sys
 import numpy as np
 import pytest
 from napari.layers import Labels
-from small_scans import write_small
+from small_scans import write_heart, write_small
 from window import pause
 
 import dti_uncertainty as dti
 from dti_uncertainty.bayes import maps
+from dti_uncertainty.cardiac.segments import astray
 from dti_uncertainty.widgets.panel import NO_SCAN
 
 STROKE = (1, 2, 1), (6, 2, 1)
@@ -87,10 +88,10 @@ def test_undoing_paint_or_changing_a_setting_marks_results_out_of_date(painted):
     assert (
         len(stale(painted)) == 7
         and "Out of date" in painted.masks.message.plain
-        and not painted.masks.save_button.isEnabled()
+        and not painted.masks.saving.save_button.isEnabled()
     )
     painted.layer("mask").undo()
-    assert not stale(painted) and painted.masks.save_button.isEnabled()
+    assert not stale(painted) and painted.masks.saving.save_button.isEnabled()
     painted.masks.form.controls["replicates"].value = 200
     assert stale(painted)
     count = len(painted.viewer.layers)
@@ -154,6 +155,8 @@ def test_layers_made_with_naparis_own_buttons(window, tmp_path):
     assert window.points.analysis.marks.points[0].voxel == (4, 5, 2)
     window.open_sample("body")
     assert own in window.viewer.layers and np.any(own.data)
+    window.viewer.layers["Points"].add([0] * window.viewer.layers["Points"].ndim)
+    assert not window.session.marks.points
 
 
 def test_loading_a_mask_keeps_the_paint(painted, tmp_path):
@@ -269,3 +272,26 @@ def test_closing_the_window_during_a_run(qapp, request):
     )
     assert closed.returncode == 0 and "Traceback" not in closed.stderr, closed.stderr
     assert os.listdir(os.environ["DTI_DRAFTS"])  # noqa: PTH208
+
+
+def test_edited_points_are_saved_with_the_heart_and_follow_a_swap(window, tmp_path, answer):
+    write_heart(tmp_path)
+    for name in ("dwi", "mask"):
+        window.drop(tmp_path / f"{name}.nii.gz")
+    window.turn_to(window.heart)
+    window.heart.load(tmp_path / "landmarks.csv")
+    window.settle()
+    window.layer("points").remove([0])
+    edited = window.session.marks.points
+    answer(tmp_path / "out")
+    window.press(window.heart.saving.save_button)
+    assert dti.open_analysis(tmp_path / "out").marks.points == edited and len(edited) == 31
+    window.press(window.heart.swap)
+    assert (
+        "may be swapped" in window.heart.message.plain
+        and len(window.viewer.layers["earlier points"].data) == 31
+    )
+    assert not astray(window.session.marks.points, window.heart.analysis.maps["segments"])
+    window.viewer.layers.clear()
+    window.drop(tmp_path / "out")
+    assert window.points.analysis.marks.points == edited and window.points.analysis.settings.align

@@ -16,7 +16,7 @@ from ..core.scan import Scan
 from ..core.settings import HeartSettings
 from ..tensor.maps import fit_maps
 from .angles import FibreAngles, helix_slope, mean_helix_angle, median_abs_e2a
-from .segments import SEGMENTS
+from .segments import SEGMENTS, astray
 from .wall import Wall, place_points
 
 _CODES = 2 * (len(SEGMENTS) + 1)
@@ -64,6 +64,8 @@ def study_heart(
     )
     maps["tensor"] = fit_maps(scan, wall.segments, settings, control).maps["tensor"]
     notices = wall.notices + voxels.notices + clicked.notices
+    if names_astray := ", ".join(f"'{point.name}'" for point in astray(points, wall.segments)):
+        notices += (f"These points lie in another segment than the one they are named for: {names_astray}.",)
     return Result(maps=maps, tables=tables, replicates=replicates, notices=notices)
 
 

@@ -1,9 +1,12 @@
 """The American Heart Association's 17 segments (Cerqueira et al., Circulation 105:539, 2002)."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+
+from ..core.points import Point
 
 LEVELS = ("basal", "mid", "apical")
 LAYERS = ("endo", "epi")
@@ -52,6 +55,12 @@ def place_of(name: str) -> tuple[int, str] | None:
     if numbers == [CAP] and (layers or "apex" in words):
         return CAP, "wall"
     return (numbers[0], layers[0]) if len(numbers) == len(layers) == 1 and numbers[0] in SEGMENTS else None
+
+
+def astray(points: Sequence[Point], segments: np.ndarray) -> list[Point]:
+    """Those that lie in another segment than the one they are named for."""
+    inside = [(point, place_of(point.name)) for point in points if point.lies_in(segments.shape)]
+    return [point for point, place in inside if place and 0 < segments[point.voxel] != place[0]]
 
 
 def describe(number: int, layer: str) -> str:

@@ -14,6 +14,7 @@ from .ring import Ring, find_ring
 from .segments import ANTERIOR_INSERTION, CAP, LEVELS, PLACES, SEGMENTS, segment_at
 
 SEPTAL_ARC = (20.0, 172.0)  # degrees between insertions that tell one way round from the other
+MAX_NOTICES = 5
 DEPTHS = {"endo": 0.25, "epi": 0.75}
 
 
@@ -51,6 +52,10 @@ def divide_wall(scan: Scan, painted: np.ndarray, landmarks: Sequence[Point], lev
         )
     notices = [f"Slice {k}: a few stray voxels left out." for k in found if k not in rings]
     notices += [notice for ring in rings.values() for notice in ring.notices]
+    if len(notices) > MAX_NOTICES:
+        notices[MAX_NOTICES - 1 :] = [
+            f"There are {len(notices) - MAX_NOTICES + 1} more such flaws in later slices."
+        ]
     anterior, sense = _insertions(scan, hollow, landmarks)
     # Seen from the apex, the way from the anterior insertion through the septum is counter-clockwise.
     long_axis = -sense * np.cross(axes[:, 0], axes[:, 1])

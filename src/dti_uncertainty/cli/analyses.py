@@ -42,13 +42,19 @@ def info(**options: Any) -> None:
 def print_outcome(analysis: "Analysis", folder: Path) -> None:
     for notice in analysis.notices:
         click.echo(f"Notice: {notice}")
-    if name := next((name for name in ("segments", "regions", "points") if name in analysis.tables), None):
+    from ..study.analysis import MAIN_TABLES
+
+    if name := MAIN_TABLES.get(analysis.kind):
         from ..figures.tables import readable
 
         table = analysis.tables[name]
         table = table[table.metric.isin(["systematic_bias"] if analysis.kind == "bias" else ["md", "fa"])]
         table = readable(table[table.layer == "wall"] if name == "segments" else table)
         click.echo(table.to_string(index=False, max_rows=MAX_PRINTED_ROWS))
+        if isinstance(analysis.settings, BiasSettings):
+            click.echo(
+                f"Verdicts are against ±{analysis.settings.tolerance:g}%. Positive: the candidate reads lower."
+            )
         click.echo("In brackets: 95% intervals.\n" * (name != "points"), nl=False)
     click.echo(f"Saved in {folder}; see report.html there.")
 
@@ -67,7 +73,7 @@ def _analysis_command(kind: str, summary: str, *own: Decorator) -> click.Command
     )
     @by_index_option
     @gradient_options
-    @figures_option
+    @figures_option()
     def command(
         out: Path, overwrite: bool, threads: int | None, figures: tuple[str, ...], **options: Any
     ) -> None:
@@ -109,7 +115,7 @@ def _sheet(name: str, help: str, required: bool = True) -> Decorator:
 @output_options("voxel-results")
 @settings_options(BiasSettings)
 @gradient_options
-@figures_option
+@figures_option()
 def voxel(
     at: tuple[int, int, int],
     stock: bool,

@@ -69,12 +69,12 @@ def compare(analysis: Path, first: str, second: str, **options: Any) -> None:
 @output_options("batch-results")
 @click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler, whose workers see the same files.")
 @by_index_option
-@figures_option
+@figures_option(("svg",))
 @together(option_for(item, with_default=False) for item in _ANY_SETTING.values())
 def batch(sheet: Path, analysis: str, out: Path, threads: int | None, **options: Any) -> None:
     """Run a cohort sheet, redoing only subjects whose inputs or settings changed.
 
-    The sheet has the columns subject,scan and, as needed, mask,landmarks,points,group. The settings and
+    The sheet has the columns subject,scan and, as needed, mask,landmarks,points,frames,group. The settings and
     their defaults are those of the chosen analysis's command.
     """
     from ..study.cohort import run_batch
@@ -84,6 +84,9 @@ def batch(sheet: Path, analysis: str, out: Path, threads: int | None, **options:
         raise InputError(f"{analysis} has no setting --{min(foreign).replace('_', '-')}. Leave it out.")
     with progress_bar(threads, "subject") as control:
         cohort = run_batch(sheet, analysis, out, SETTINGS[analysis](**given), control=control, **options)
+    for subject, notices in cohort.notices.items():
+        for notice in notices:
+            click.echo(f"Notice, subject {subject}: {notice}")
     if done := cohort.table.subject.nunique():
         click.echo(
             f"Subjects: {done - len(cohort.kept)} analysed, {len(cohort.kept)} up to date. See {out / 'cohort.csv'}."
@@ -98,7 +101,7 @@ def batch(sheet: Path, analysis: str, out: Path, threads: int | None, **options:
 @click.argument("study", type=click.Choice(["bias", "bootstrap"], case_sensitive=False))
 @output_options(None, "STUDY-validation")
 @option_for(_ANY_SETTING["seed"])
-@figures_option
+@figures_option()
 def validate(
     study: str, out: Path | None, overwrite: bool, threads: int | None, seed: int, figures: tuple[str, ...]
 ) -> None:

@@ -68,10 +68,17 @@ threads_option = click.option(
 overwrite_option = click.option(
     "--overwrite", is_flag=True, help="Replace results that this program saved there before."
 )
-figures_option = click.option(
-    "--figures", type=click.Choice(FIGURE_FORMATS, case_sensitive=False), multiple=True, default=DEFAULT_FIGURES,
-    help="A format for the figures; repeat it for several. SVG is always written.",
-)  # fmt: skip
+
+
+def figures_option(default: tuple[str, ...] = DEFAULT_FIGURES) -> Decorator:
+    help = "A format for the figures; repeat it for several. SVG is always written."
+    return click.option(
+        "--figures",
+        type=click.Choice(FIGURE_FORMATS, case_sensitive=False),
+        multiple=True,
+        default=default,
+        help=help,
+    )
 
 
 def output_options(default: str | None, shown: str | bool = True) -> Decorator:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PatchCollection
-from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.colors import Colormap, LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Wedge
 from matplotlib.ticker import MaxNLocator
@@ -79,7 +79,7 @@ def draw_bullseye(
             axes.text(
                 spot.real, spot.imag, look.metric._replace(digits=digits).show(value),
                 size=SMALL - 1 if layer == "wall" else SMALL - 1.5, color="#111111" if is_light else "white",
-                rotation=middle % 180 - 90, ha="center", va="center_baseline", rotation_mode="anchor", in_layout=False,
+                rotation=middle % 180 - 90, ha="center", va="center_baseline", rotation_mode="anchor",
             )  # fmt: skip
     disc = PatchCollection(wedges, cmap=colours, norm=scale, edgecolor="white", linewidth=0.6)
     disc.set_array(np.array(list(values.values())) * look.metric.scale)
@@ -94,28 +94,44 @@ def draw_bullseye(
             rotation=90 * (angle % 180 == 0),
             ha="center",
             va="center",
-            in_layout=False,
         )
-    axes.set(xlim=(-1.16, 1.16), ylim=(-1.5, 1.16), aspect="equal")
+    axes.text(0, 1.19, title, size=NORMAL, ha="center", va="bottom", parse_math=False)
+    _draw_colour_bar(axes, colours, scale)
+    axes.set(xlim=(-1.18, 1.18), ylim=(-1.55, 1.42), aspect="equal")
     axes.set_axis_off()
-    axes.set_title(title, size=NORMAL, pad=2, y=1, parse_math=False)
-    bar = axes.figure.colorbar(
-        disc, axes.inset_axes((0.15, 0.075, 0.7, 0.035)), orientation="horizontal", ticks=MaxNLocator(3)
+
+
+def _draw_colour_bar(axes: Axes, colours: Colormap, scale: Normalize) -> None:
+    """In the disc's own axes: matplotlib's colour bars would take most of the figure's time."""
+    edges = np.linspace(-0.8, 0.8, 65)
+    axes.pcolormesh(edges, [-1.3, -1.21], [edges[1:]], cmap=colours, edgecolors="face", linewidth=0.2)
+    for tick in MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(scale.vmin or 0, scale.vmax or 0):
+        if 0 <= (share := float(scale(tick))) <= 1:
+            axes.text(
+                1.6 * share - 0.8,
+                -1.34,
+                f"{round(tick, 9):g}".replace("-", "−"),
+                size=SMALL - 1,
+                ha="center",
+                va="top",
+            )
+
+
+def _discs(figure: Figure, rows: int, columns: int, top: float = 1, bottom: float = 0) -> np.ndarray:
+    """Each disc holds its own labels, so no layout needs to be worked out."""
+    figure.set_layout_engine(None)
+    edges = {"left": 0, "right": 1, "top": top, "bottom": bottom, "wspace": 0, "hspace": 0}
+    return figure.subplots(
+        rows, columns, squeeze=False, gridspec_kw=edges, subplot_kw={"xticks": [], "yticks": []}
     )
-    bar.ax.tick_params(labelsize=SMALL - 1, length=2, pad=1)
-    bar.ax.spines[:].set_visible(False)
-    bar.ax.set_in_layout(False)
 
 
 def draw_bullseyes(figure: Figure, table: pd.DataFrame, metrics: Sequence[str], split: bool) -> None:
     """Values and their standard errors. With `split`, each ring's inner half is the endocardium."""
-    one = len(metrics) == 1
-    beside = one and figure.get_figwidth() > 0.85 * figure.get_figheight()
-    grid = figure.subplots(*((1, 2) if beside else (2, len(metrics)))).reshape(2, -1)
-    set_height(
-        figure,
-        (1.25 * figure.get_figwidth() / 2) if one else 2.55 * figure.get_figwidth() / max(len(metrics), 2.4),
-    )
+    beside = len(metrics) == 1 and figure.get_figwidth() > 0.85 * figure.get_figheight()
+    rows, columns = (1, 2) if beside else (2, len(metrics))
+    set_height(figure, 0.2 + 1.28 * rows * figure.get_figwidth() / max(columns, 2.4))
+    grid = _discs(figure, rows, columns, bottom=split * 0.2 / figure.get_figheight()).reshape(2, -1)
     for metric, pair in zip(metrics, grid.T, strict=True):
         for axes, column, look in zip(
             pair, ("estimate", "se"), (look_of(metric), look_of(f"{metric}_se")), strict=True
@@ -134,11 +150,12 @@ def draw_group_bullseyes(figure: Figure, summary: pd.DataFrame, metric: str, spl
         for name, rows in summary.groupby("group", sort=False)
     }
     limits = limits_of([value for values in groups.values() for value in values.values()], look)
-    columns = min(max(len(groups), 2), 3)
+    columns = min(len(groups), 3)
     rows = -(-len(groups) // columns)
-    set_height(figure, 0.3 + 1.2 * rows * figure.get_figwidth() / max(columns, 2.4))
-    for number, (title, values) in enumerate(groups.items(), 1):
-        draw_bullseye(
-            figure.add_subplot(rows, min(columns, len(groups)), number), values, look, title, limits
-        )
+    set_height(figure, 0.3 + 1.28 * rows * figure.get_figwidth() / max(columns, 2.4))
+    grid = _discs(figure, rows, columns, top=1 - 0.3 / figure.get_figheight()).ravel()
+    for axes, (title, values) in zip(grid, groups.items(), strict=False):
+        draw_bullseye(axes, values, look, title, limits)
+    for spare in grid[len(groups) :]:
+        spare.remove()
     figure.suptitle(f"{look.metric.label}: mean over subjects", size=NORMAL)

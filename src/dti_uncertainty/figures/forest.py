@@ -47,9 +47,20 @@ def draw_bias_forest(figure: Figure, table: pd.DataFrame, tolerance: float) -> N
         axes.axvspan(-tolerance, tolerance, color=GREY, alpha=0.2, linewidth=0)
         axes.axvline(0, color=GREY, linewidth=0.6)
     title = f"{rows.candidate.iloc[0]} against {rows.reference.iloc[0]}"
-    tidy(panels[0], f"Systematic bias (%), 95% interval; shaded: ±{tolerance:g}%", title=title)
+    tidy(
+        panels[0],
+        f"Systematic bias (%); shaded: ±{tolerance:g}%\nthick: 95% interval; thin: widened for the verdict",
+        title=title,
+    )
     colours = [VERDICT_COLOURS[verdict] for verdict in rows.verdict]
     _intervals(panels[0], rows, colours)
+    panels[0].hlines(
+        range(len(rows)),
+        rows.low - abs(rows.offset),
+        rows.high + abs(rows.offset),
+        colors=colours,
+        linewidth=0.6,
+    )
     for place, (verdict, colour) in enumerate(zip(rows.verdict, colours, strict=True)):
         panels[0].text(
             1.02,

@@ -1,6 +1,7 @@
 """The look that all figures share, and their export. Nothing here uses pyplot, so any thread may draw."""
 
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -15,6 +16,11 @@ from ..core.settings import FIGURE_FORMATS
 SMALL, NORMAL = 7, 8  # points
 ON_SCREEN = "screen"  # such a figure's label
 PAGE_WIDTH = 7.2  # inches: two journal columns
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "svg": {"metadata": {"Date": None}},
+    "pdf": {"metadata": {"CreationDate": None}},
+    "png": {"pil_kwargs": {"compress_level": 2}},
+}
 
 
 def new_figure() -> Figure:
@@ -59,13 +65,11 @@ def recolour(figure: Figure, paper: str, ink: str) -> None:
 
 def save_figure(figure: Figure, *paths: Path) -> None:
     """Text stays editable, and equal figures are equal files."""
+    if layout := figure.get_layout_engine():  # once, or each format would draw the figure twice
+        layout.execute(figure)
+        figure.set_layout_engine(None)
     for path in paths:
-        kind = path.suffix[1:].lower()
-        if kind not in FIGURE_FORMATS:
-            raise InputError(
-                f"{path.name}: figures are saved as {', '.join(FIGURE_FORMATS)}. Use one of these endings."
-            )
-        undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}[kind]
+        if (kind := path.suffix[1:].lower()) not in FIGURE_FORMATS:
+            raise InputError(f"{path.name}: choose one of the formats {', '.join(FIGURE_FORMATS)}.")
         with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "0", "pdf.fonttype": 42}):
-            figure.savefig(path, dpi=300, metadata=undated)
-        figure.set_layout_engine("none")  # the first format's layout serves the rest
+            figure.savefig(path, dpi=300, **_OPTIONS[kind])

@@ -7,7 +7,7 @@ from ..cardiac.segments import CAP, LAYERS, SEGMENTS, place_of
 from ..core.metrics import DIAGONAL_METRICS, METRICS
 from ..core.points import Point
 
-PLACE_COLUMNS = ("group", "name", "i", "j", "k", "method", "region", "segment", "layer")
+PLACE_COLUMNS = ("name", "i", "j", "k", "method", "region", "segment", "layer")
 MARKED = 3  # of the largest standard errors in each column of the paper's table
 _HEADINGS = {"name": "point", "region": "label"}
 
@@ -39,17 +39,14 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
         cells = places.setdefault(tuple(row[key] for key in keys), {})
         if not cells:
             cells |= {_HEADINGS.get(key, key): str(row[key]) for key in keys if key not in ("i", "j", "k")}
-        if "method" in row and "se" in row:
+        if "method" in row:
             cells[f"{METRICS[metric].label} ± SE"] = plus_minus(metric, row["estimate"], row["se"])
-        elif metric in DIAGONAL_METRICS and "candidate" in row:
+        elif metric in DIAGONAL_METRICS:
             cells[f"{row['candidate']} (%)"] = METRICS[metric].show(row["estimate"])
         else:
-            cells[METRICS[metric].label] = with_interval(
-                metric, row.get("estimate", row.get("mean")), row["low"], row["high"]
-            )
-        if metric == "systematic_bias" and "verdict" in row:
+            cells[METRICS[metric].label] = with_interval(metric, row["estimate"], row["low"], row["high"])
+        if metric == "systematic_bias":
             cells["verdict"] = row["verdict"]
-    last = [column for column in ("voxels", "subjects") if column in table]
     wide = pd.DataFrame(list(places.values())).fillna("")
     firsts = table.drop_duplicates(keys)
     if "i" in keys:
@@ -57,7 +54,10 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
             "{}, {}, {}".format(*Point("", *place).voxel)
             for place in zip(firsts.i, firsts.j, firsts.k, strict=True)
         ]
-    return wide.assign(**{column: [f"{count:,}" for count in firsts[column]] for column in last})
+    wide = wide.assign(**{"voxels": [f"{count:,}" for count in firsts.voxels]} if "voxels" in table else {})
+    return wide.assign(
+        **{column: list(firsts[column]) for column in ("candidate", "reference") if column in table}
+    )
 
 
 def paper_table(points: pd.DataFrame) -> pd.DataFrame:

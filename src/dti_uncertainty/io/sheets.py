@@ -12,7 +12,7 @@ from .names import absolute
 from .text import Cell, guard_formula, index_columns, number_columns, read_sheet, unguard_formula
 
 YES, NO = ("true", "yes", "y", "1", "1.0"), ("false", "no", "n", "0", "0.0")
-OPTIONAL_FILES = ("mask", "landmarks", "points", "bval", "bvec", "grad")
+OPTIONAL_FILES = ("mask", "landmarks", "points", "frames", "bval", "bvec", "grad")
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Subject:
     bvec: Path | None = None
     grad: Path | None = None
     series: tuple[str, ...] = ()
+    frames: Path | None = None
 
 
 def _filled(path: Path, row: dict[str, Cell], column: str) -> str:

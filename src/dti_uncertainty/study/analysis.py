@@ -16,6 +16,8 @@ from ..tensor.foreground import as_labels
 from .marks import Marks
 from .preparation import prepare
 
+MAIN_TABLES = {"points": "points", "bootstrap": "regions", "heart": "segments", "bias": "regions"}
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Analysis(Result):

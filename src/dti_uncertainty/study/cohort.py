@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
-from concurrent.futures import FIRST_COMPLETED, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,14 +13,14 @@ import pandas as pd
 
 from ..core.blocks import Control, usable_cores
 from ..core.errors import ExistingResultsError, InputError
-from ..core.settings import DEFAULT_FIGURES, SETTINGS, BiasSettings, Settings
+from ..core.settings import SETTINGS, BiasSettings, Settings
 from ..figures.bullseye import draw_group_bullseyes
 from ..figures.tables import by_segment
 from ..io.load import load_scan
 from ..io.names import absolute
 from ..io.sheets import Subject, read_cohort
 from ..io.tables import read_table, write_table
-from .analysis import run, with_protocol_files
+from .analysis import MAIN_TABLES, run, with_protocol_files
 from .drawings import export_as
 from .executors import open_executor
 from .folder import changed_files, read_record, write_folder
@@ -30,7 +30,6 @@ from .saved import RECORD, save_analysis
 from .summary import means_by_label, summarise_groups
 
 COHORT_RECORD = "cohort.json"
-MAIN_TABLES = {"points": "points", "bootstrap": "regions", "heart": "segments", "bias": "regions"}
 NEEDED = {"points": ("points",), "heart": ("mask", "landmarks")}
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)", re.IGNORECASE)  # by Windows
 
@@ -43,6 +42,13 @@ class Cohort:
     summary: pd.DataFrame
     kept: tuple[str, ...]
     failures: dict[str, str]
+    notices: dict[str, list[str]]
+
+
+class _Done(NamedTuple):
+    rows: pd.DataFrame
+    notices: list[str]
+    was_current: bool
 
 
 class _Job(NamedTuple):
@@ -64,8 +70,7 @@ def folder_name(subject: str) -> str:
     return f"{safe.strip('_') or 'subject'}~{hashlib.sha256(subject.encode()).hexdigest()[:8]}"
 
 
-def _run_subject(subject: Subject, job: _Job) -> tuple[pd.DataFrame, bool]:
-    """The subject's rows, and whether its saved results were up to date."""
+def _run_subject(subject: Subject, job: _Job) -> _Done:
     if lacking := [column for column in NEEDED.get(job.kind, ()) if not getattr(subject, column)]:
         raise InputError(f"The sheet gives no {' or '.join(lacking)}, which {job.kind} needs.")
     scan = load_scan(
@@ -77,7 +82,7 @@ def _run_subject(subject: Subject, job: _Job) -> tuple[pd.DataFrame, bool]:
         subject.mask,
         points,
         subject.landmarks if job.kind == "heart" else None,
-        None,
+        subject.frames,
         job.mask_by_index,
     )
     marks = replace(marks, protocols=job.shared.protocols)
@@ -102,7 +107,7 @@ def _run_subject(subject: Subject, job: _Job) -> tuple[pd.DataFrame, bool]:
         save_analysis(
             analysis, folder, overwrite=True, figures=job.figures, control=control, subject=subject.subject
         )
-    return _rows_of(folder, job.kind), current
+    return _Done(_rows_of(folder, job.kind), (read_record(folder / RECORD) or {})["notices"], current)
 
 
 def _rows_of(folder: Path, kind: str) -> pd.DataFrame:
@@ -118,7 +123,7 @@ def run_batch(
     scheduler: str | None = None,
     overwrite: bool = False,
     mask_by_index: bool = False,
-    figures: Sequence[str] = DEFAULT_FIGURES,
+    figures: Sequence[str] = ("svg",),
     control: Control | None = None,
 ) -> Cohort:
     """Analyse each subject whose inputs or settings changed, and write cohort.csv and summary.csv.
@@ -142,19 +147,23 @@ def run_batch(
     job = _Job(analysis, settings, shared, out, overwrite, mask_by_index, tuple(figures), threads)
     outcomes = _run_all(subjects, job, workers, scheduler, control)
     done = {subject: outcome for subject, outcome in outcomes.items() if not isinstance(outcome, str)}
-    parts = [rows.assign(subject=subject.subject, group=subject.group) for subject, (rows, _) in done.items()]
+    parts = [
+        rows.assign(subject=subject.subject, group=subject.group) for subject, (rows, _, _) in done.items()
+    ]
     table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=["subject", "group"])
     cohort = Cohort(
         table[["subject", "group", *table.columns.drop(["subject", "group"])]],
         summarise_groups(table) if parts else pd.DataFrame(columns=["group"]),
-        tuple(subject.subject for subject, (_, current) in done.items() if current),
+        tuple(subject.subject for subject, outcome in done.items() if outcome.was_current),
         {subject.subject: outcome for subject, outcome in outcomes.items() if isinstance(outcome, str)},
+        {subject.subject: outcome.notices for subject, outcome in done.items()},
     )
     if parts:  # a sheet whose paths are all wrong must not cost the last run's tables
         record = {
             "analysis": analysis,
             "folders": {s.subject: folder_name(s.subject) for s in done},
             "failures": cohort.failures,
+            "notices": cohort.notices,
         }
         write_folder(
             out / COHORT_RECORD,
@@ -167,7 +176,7 @@ def run_batch(
 
 def _run_all(
     subjects: Sequence[Subject], job: _Job, workers: int, scheduler: str | None, control: Control
-) -> dict[Subject, tuple[pd.DataFrame, bool] | str]:
+) -> dict[Subject, _Done | str]:
     """In the sheet's order, each subject's rows or the reason for its failure."""
     with open_executor(workers, scheduler) as executor:
         futures = {subject: executor.submit(_run_subject, subject, job) for subject in subjects}
@@ -176,12 +185,16 @@ def _run_all(
             control.check()
             pending = wait(pending, 0.1, FIRST_COMPLETED).not_done
             control.progress(len(futures) - len(pending), len(futures))
-    return {
-        subject: future.result()
-        if (error := future.exception()) is None
-        else str(error) or type(error).__name__
-        for subject, future in futures.items()
-    }
+    outcomes: dict[Subject, _Done | str] = {}
+    for subject, future in futures.items():
+        if isinstance(error := future.exception(), BrokenExecutor) and len(subjects) > 1:
+            # One process that is killed, as for lack of memory, breaks the pool for all. Alone, it fails alone.
+            outcomes |= _run_all(
+                [subject], job, workers, scheduler, replace(control, progress=Control.progress)
+            )
+        else:
+            outcomes[subject] = future.result() if error is None else str(error) or type(error).__name__
+    return outcomes
 
 
 def _write_cohort(folder: Path, cohort: Cohort, figures: Sequence[str]) -> None:

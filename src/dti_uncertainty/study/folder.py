@@ -111,7 +111,8 @@ def write_folder(path: Path, record: Record, write: Callable[[Path], None], over
 
 def _refuse_foreign(folder: Path, files: dict[str, str], earlier: dict[str, str]) -> None:
     for name, new in files.items():
-        target = folder / name
+        if (target := folder / name).is_file():
+            target.open("rb+").close()  # Windows refuses this while a spreadsheet has the file open
         if (
             target.parent.is_file()
             or target.is_dir()

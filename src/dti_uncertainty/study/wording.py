@@ -109,6 +109,8 @@ def _bootstrap_sentences(analysis: Analysis, settings: BootstrapSettings) -> lis
     return [
         *sentences,
         f"There were {settings.replicates:,} replicates, and 95% intervals are the estimate ± Student's t × the standard error.",
+        "Those of FA in single voxels were stretched to allow for the bias from noise."
+        * (settings.method != "roi" or analysis.kind == "points"),
     ]
 
 

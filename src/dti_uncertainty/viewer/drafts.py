@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -43,7 +44,8 @@ class Drafts:
 
     def keep(self, marks: Marks) -> None:
         """Soon, and off the caller's thread. Python waits for it before it exits."""
-        self._latest = marks
+        # A mask's layer that is deleted by accident must not take its draft along.
+        self._latest = marks if marks.labels is not None else replace(marks, labels=self._latest.labels)
         threading.Timer(DELAY, self.flush).start()
 
     def flush(self) -> bool:

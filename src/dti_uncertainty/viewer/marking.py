@@ -98,7 +98,8 @@ class Marking:
         layer, tag = event.source, tag_of(event.source)
         if layer not in self._named or layer.ndim < 3 or str(event.action).endswith("ing"):
             return
-        role = tag.role if tag and tag.role else "points"
+        if (role := tag.role if tag and tag.role else "points") not in ROLES:  # it belongs to an earlier scan
+            return
         if not (tag and tag.role):
             self._adopt(layer, role)
         self._name_new_points(layer, role)

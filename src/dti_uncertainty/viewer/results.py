@@ -113,7 +113,11 @@ class Results:
                 layer.name = options["name"]
             self._mark(layer, False)
             layer.refresh()
-        self._owners[role], self._names[role] = kind, options["name"]
+        if (
+            kind != "points" or role != "prepared" or role not in self._owners
+        ):  # clicks only borrow the frames
+            self._owners[role] = kind
+        self._names[role] = options["name"]
         return layer
 
     @staticmethod

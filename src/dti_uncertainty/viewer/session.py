@@ -13,6 +13,7 @@ from napari.utils.notifications import show_warning
 from psygnal import Signal
 
 from ..core.scan import Scan
+from ..core.scheme import Scheme
 from ..core.settings import SETTINGS, Settings
 from ..study.analysis import Analysis
 from ..study.folder import PRODUCT
@@ -36,7 +37,8 @@ _sessions: weakref.WeakKeyDictionary[ViewerModel, "Session"] = weakref.WeakKeyDi
 
 class Kept(NamedTuple):
     analysis: Analysis
-    asked: Marks  # the viewer's marks at the time, of which the analysis may have used only some
+    marks: Marks  # the viewer's at the time, of which the analysis may have used only some
+    settings: Settings  # as they were typed, with the whole path of a protocol's file
 
 
 class Session:
@@ -55,6 +57,7 @@ class Session:
         self.kept: dict[str, Kept] = {}
         self.marking: Marking | None = None
         self.drafts: Drafts | None = None
+        self.protocols: dict[tuple[str, str], Scheme] = {}  # of opened analyses, by setting and file name
         self.memory: dict[str, Any] = {}
         viewer.layers.events.inserted.connect(self._on_inserted, position="last")
         viewer.layers.events.removing.connect(self._claim_opengl)
@@ -165,11 +168,15 @@ class Session:
         self.dock(analysis.kind)
         if self.marking:
             self.marking.restore(
-                analysis.marks if analysis.kind != "heart" else replace(analysis.marks, points=()),
+                analysis.marks,
                 all_decisions=True,
             )
         self.change_settings(analysis.kind, analysis.settings)
-        self.keep(analysis, replace(analysis.marks, points=self.marks.points))
+        self.kept[analysis.kind] = Kept(analysis, analysis.marks, analysis.settings)
+        self.protocols |= {
+            (role, getattr(analysis.settings, role)): scheme
+            for role, scheme in analysis.marks.protocols.items()
+        }
         self.analysis_opened.emit(analysis)
 
     def change_settings(self, kind: str, settings: Settings) -> None:
@@ -178,16 +185,13 @@ class Session:
             self._mark_layers()
             self.settings_changed.emit(kind)
 
-    def keep(self, analysis: Analysis, asked: Marks) -> None:
-        self.kept[analysis.kind] = Kept(analysis, asked)
-
     def is_out_of_date(self, kind: str) -> bool:
         """Whether the marks or settings that an analysis rests on have changed."""
         if kind not in self.kept or kind == "fit":
             return False
-        (analysis, then), now = self.kept[kind], self.marks
+        (_, then, settings), now = self.kept[kind], self.marks
         return not (
-            analysis.settings == self.settings[kind]
+            settings == self.settings[kind]
             and then.decisions == now.decisions
             and (kind != "points" or then.points == now.points)
             and (kind != "heart" or then.landmarks == now.landmarks)

@@ -32,7 +32,7 @@ FOREST_TOOLTIP = (
 
 
 class BiasPanel(Panel):
-    kind, main_table, usual = "bias", "regions", ("reference", "direction", "frame", "tolerance")
+    kind, usual = "bias", ("reference", "direction", "frame", "tolerance")
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, FOREST_TOOLTIP)
@@ -57,13 +57,10 @@ class BiasPanel(Panel):
         self.session.viewer.mouse_drag_callbacks.remove(self._on_mouse)
 
     def marks_to_use(self, marks: Marks) -> Marks:
-        """A protocol that came from a file stays in use for as long as the form shows its name."""
-        last, settings = self.analysis, self.session.settings[self.kind]
-        known = last.marks.protocols.items() if last else ()
+        """An opened analysis's protocols stay in use for as long as the form shows their names."""
+        settings, known = self.session.settings[self.kind], self.session.protocols
         protocols = {
-            role: scheme
-            for role, scheme in known
-            if last and getattr(last.settings, role) == getattr(settings, role)
+            role: scheme for (role, name), scheme in known.items() if getattr(settings, role) == name
         }
         return replace(super().marks_to_use(marks), protocols=protocols)
 

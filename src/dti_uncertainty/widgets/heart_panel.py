@@ -1,5 +1,6 @@
 """From the wall and two clicks to bull's-eyes."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,14 +9,15 @@ from typing import Any
 import numpy as np
 from qtpy.QtWidgets import QCheckBox, QComboBox
 
-from ..cardiac.segments import describe, place_of
+from ..cardiac.segments import astray, describe, place_of
+from ..core.blocks import Control
 from ..core.errors import InputError
 from ..core.metrics import METRICS
 from ..core.points import LANDMARKS, Point
 from ..figures.bullseye import draw_bullseyes, place_under
 from ..figures.tables import with_interval
 from ..io.sheets import read_landmarks
-from ..study.analysis import Analysis
+from ..study.analysis import Analysis, run
 from ..study.marks import Marks
 from ..viewer.grid import find_layer, go_to
 from ..viewer.session import Session
@@ -24,12 +26,14 @@ from .masks import MaskRow
 from .panel import Panel
 from .parts import Message, button, choose_file, column, row
 from .plot import Plot
+from .points_panel import usable_points
 
+ASTRAY = 0.25  # of the named points
 SHOWN = ("md", "fa", "helix_angle", "helix_slope", "abs_e2a")
 
 
 class HeartPanel(Panel):
-    kind, main_table = "heart", "segments"
+    kind = "heart"
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Each segment's value, with a 95% interval of measurement noise.")
@@ -52,7 +56,6 @@ class HeartPanel(Panel):
         )
         for name in SHOWN:
             self.measure.addItem(METRICS[name].label, name)
-        self._placed: tuple[Point, ...] = ()
         self.measure.currentIndexChanged.connect(self._draw)
         self.split.toggled.connect(self._draw)
         self.bullseyes.clicked.connect(self._go_to_segment)
@@ -108,22 +111,38 @@ class HeartPanel(Panel):
                 self.note = "Now click the inferior insertion."
                 self.refresh()
 
-    def on_finished(self, analysis: Analysis) -> None:
+    def on_shown(self, analysis: Analysis) -> None:
         """Points and masks go on with the prepared frames, and the 33 points become editable."""
+        if (marking := self.session.marking) is None or self.session.is_out_of_date(self.kind):
+            return
         for kind in ("points", "bootstrap"):
-            frames = {"align": analysis.settings.align, "reject": analysis.settings.reject}
-            self.session.change_settings(kind, replace(self.session.settings[kind], **frames))  # type: ignore[arg-type]
+            frames: dict[str, Any] = {"align": analysis.settings.align, "reject": analysis.settings.reject}
+            self.session.change_settings(kind, replace(self.session.settings[kind], **frames))
         if (layer := find_layer(self.session.viewer, "landmarks")) is not None:
             layer.mode = "pan_zoom"
-        points = self.session.marks.points
-        named = tuple(point for point in points if place_of(point.name))
-        if self.session.marking and named in ((), self._placed):  # points that the user has moved stay
-            self._placed = tuple(
-                dict.fromkeys(map(Point._make, analysis.tables["points"][list(Point._fields)].to_numpy()))
+        points = marking.marks.points
+        named = [point for point in points if place_of(point.name)]
+        # The user's own points stay, unless the segments have moved from under them.
+        if not analysis.marks.points and len(astray(named, analysis.maps["segments"])) >= ASTRAY * len(named):
+            placed = dict.fromkeys(
+                map(Point._make, analysis.tables["points"][list(Point._fields)].to_numpy())
             )
-            self.session.marking.replace_points(
-                (*(point for point in points if point not in named), *self._placed)
+            show = partial(marking.put, "points") if named else marking.replace_points
+            show((*(point for point in points if point not in named), *placed))
+
+    def to_save(self) -> Callable[[], Analysis]:
+        """With the points as they are now. All else comes out as it was."""
+        shown, points = self.session.kept[self.kind].analysis, self.session.marks.points
+
+        def with_points() -> Analysis:
+            usable, _ = usable_points(shown.scan, marks := replace(shown.marks, points=points))
+            if usable == shown.marks.points:
+                return shown
+            return run(
+                self.kind, shown.scan, replace(marks, points=usable), shown.settings, Control(threads=1)
             )
+
+        return with_points
 
     def display(self, analysis: Analysis | None) -> None:
         self.compare.display(analysis)

@@ -86,6 +86,7 @@ class LoadWidget(Dock):
         self.fitter.failed.connect(self._refuse)
         self.session.scan_changed.connect(self._on_scan)
         self.session.load_refused.connect(self._on_dropped)
+        self.session.analysis_opened.connect(self._on_opened)
         self.closed.connect(self._shut_down)
         self._on_scan()
         warm_up.start()
@@ -93,6 +94,7 @@ class LoadWidget(Dock):
     def _shut_down(self) -> None:
         self.session.scan_changed.disconnect(self._on_scan)
         self.session.load_refused.disconnect(self._on_dropped)
+        self.session.analysis_opened.disconnect(self._on_opened)
         self.reader.cancel()
         self.fitter.cancel()
 
@@ -157,6 +159,10 @@ class LoadWidget(Dock):
                 self.series.addItem(choice, choice)
             self.series.addItem("all of them, as one scan", "all")
 
+    def _on_opened(self, analysis: Analysis) -> None:
+        if analysis.kind == "fit":
+            self._on_scan()
+
     def _on_scan(self) -> None:
         scan, drafts = self.session.scan, self.session.drafts
         self._refuse(None)
@@ -172,7 +178,10 @@ class LoadWidget(Dock):
             "Fitting tensors. On first use this also compiles, which takes a moment.",
             notices=scan.notices,
         )
-        self.fitter.start(partial(_survey, scan, drafts), self._show)
+        self.fitter.start(
+            partial(_survey, scan, drafts, kept.analysis if (kept := self.session.kept.get("fit")) else None),
+            self._show,
+        )
         if scan.notices:
             self.bring_forward()
 
@@ -210,9 +219,9 @@ class LoadWidget(Dock):
 
 
 def _survey(
-    scan: Scan, drafts: Drafts, control: Control
+    scan: Scan, drafts: Drafts, opened: Analysis | None, control: Control
 ) -> tuple[Analysis, dict[str, str], Draft | None, list[LayerData]]:
     draft = drafts.latest()
     warm_up.wait_for("fit", control)
-    fit = run("fit", scan, Marks(), FitSettings(), control)
+    fit = opened or run("fit", scan, Marks(), FitSettings(), control)
     return fit, describe_scan(scan), draft, layers_of(fit, scan)

@@ -14,7 +14,7 @@ LABELS_TOOLTIP = "Each label's value, with a 95% interval of measurement noise."
 
 
 class MaskPanel(Panel):
-    kind, main_table, usual = "bootstrap", "regions", ("method",)
+    kind, usual = "bootstrap", ("method",)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, LABELS_TOOLTIP)

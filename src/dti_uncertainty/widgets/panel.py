@@ -1,44 +1,38 @@
 """What every analysis's panel does: run, show, mark as out of date, and save."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import pandas as pd
 from qtpy.QtCore import Signal
-from qtpy.QtWidgets import QFileDialog, QMessageBox, QTabWidget, QWidget
+from qtpy.QtWidgets import QTabWidget, QWidget
 
 from ..cardiac.frames.notice import NOTICE as MOTION
 from ..core.blocks import Control
-from ..core.errors import ExistingResultsError
 from ..core.scan import Scan
 from ..core.settings import Settings
 from ..figures.tables import readable
-from ..io.names import stem
-from ..study.analysis import Analysis, run
-from ..study.drawings import export
+from ..study.analysis import MAIN_TABLES, Analysis, run
 from ..study.marks import Marks
 from ..study.preparation import prepared_scan
-from ..study.saved import save_analysis
 from ..viewer import warm_up
 from ..viewer.grid import find_layer
 from ..viewer.results import is_usual, layers_of
-from ..viewer.session import Session
+from ..viewer.session import Kept, Session
 from ..viewer.styles import LayerData
 from .chooser import LayerChooser
 from .form import SettingsForm
 from .frames import FramesView
 from .jobs import PAINT, Job, Progress, Worker
 from .parts import Message, button, column, row
-from .plot import Plot
+from .plot import Draw, Plot
+from .saving import Saving
 from .table import Table
 
 NO_SCAN = "Open a scan first: drop it on the canvas, or use the Load widget."
+CANCELLED = "Cancelled."
 NO_MASK = "Paint or load the voxels to analyse."
-MAX_NOTICES = 4
 
 
 class Outcome(NamedTuple):
@@ -51,13 +45,12 @@ class Outcome(NamedTuple):
 
 class Panel(QWidget):
     kind: ClassVar[str]
-    main_table: ClassVar[str]
     usual: ClassVar[tuple[str, ...]] = ()
     wants_attention = Signal()
 
     def __init__(self, session: Session, table_tooltip: str) -> None:
         super().__init__()
-        self.session, self.worker, self.saver = session, Worker(self), Worker(self)
+        self.session, self.worker = session, Worker(self)
         self.form, self.message, self.views = (
             SettingsForm(session, self.kind, self.usual),
             Message(),
@@ -68,13 +61,8 @@ class Panel(QWidget):
         self.clean_up = button(
             "Align frames and reject corrupted ones", "Needs the wall as the mask.", self._clean_up
         )
-        self.save_button = button(
-            "Save…", "Save maps, tables, figures, marks and a report in a folder.", self._choose_folder
-        )
-        self.export_button = button(
-            "Export figure…", "Save the figure on show as SVG, PDF or PNG.", self._choose_figure
-        )
-        self.actions_row = row(self.run_button, self.save_button, self.export_button)
+        self.saving = Saving(self, session, self.kind, self.to_save, self._figure_on_show)
+        self.actions_row = row(self.run_button, self.saving.save_button, self.saving.export_button)
         self.progress = Progress(self.worker, instead_of=self.actions_row)
         self.chooser = LayerChooser(session)
         self.error, self.note, self._inputs = "", "", QWidget()
@@ -84,8 +72,9 @@ class Panel(QWidget):
         self.worker.busy_changed.connect(self.refresh)
         self.views.currentChanged.connect(self.refresh)
         self.worker.failed.connect(self.on_refused)
-        self.saver.failed.connect(self._on_save_failed)
-        self._target = Path()
+        self.saving.worker.busy_changed.connect(self.refresh)
+        self.saving.failed.connect(self.on_refused)
+        self.saving.said.connect(self._tell)
         self._links: list[tuple[Any, Any]] = [
             (session.scan_changed, self.on_scan),
             (session.marks_changed, self.on_marks),
@@ -148,8 +137,12 @@ class Panel(QWidget):
     def display(self, analysis: Analysis | None) -> None:
         """Fill or empty the panel's own views."""
 
-    def on_finished(self, analysis: Analysis) -> None:
-        """After a new run."""
+    def on_shown(self, analysis: Analysis) -> None:
+        """After a new or an opened analysis has all its layers."""
+
+    def to_save(self) -> Callable[[], Analysis]:
+        analysis = self.session.kept[self.kind].analysis
+        return lambda: analysis
 
     def on_tick(self, job: Job) -> None:
         if not warm_up.is_compiled(self.kind):
@@ -172,18 +165,15 @@ class Panel(QWidget):
             return self._make_ready(self.analyse(scan, marks, settings, control), control)
 
         def then(outcome: Outcome) -> Iterator:
-            self.session.keep(outcome.analysis, asked)
-            if self.session.settings[self.kind] == settings:  # a protocol's file is now known by its name
-                self.session.change_settings(self.kind, outcome.analysis.settings)
-            yield from self._show(outcome)
-            self.on_finished(outcome.analysis)
+            self.session.kept[self.kind] = Kept(outcome.analysis, asked, settings)
+            return self._show(outcome)
 
         self.worker.start(work, then, self.session.memory)
 
     def _make_ready(self, analysis: Analysis, control: Control) -> Outcome:
         prepared = prepared_scan(analysis.scan, analysis.marks, analysis.settings, control)
         layers = layers_of(analysis, prepared, self.layer_suffix(analysis))
-        return Outcome(analysis, layers, readable(analysis.tables[self.main_table]))
+        return Outcome(analysis, layers, readable(analysis.tables[MAIN_TABLES[self.kind]]))
 
     def _show(self, outcome: Outcome) -> Iterator:
         """The panel first, then a layer at a time."""
@@ -193,6 +183,8 @@ class Panel(QWidget):
         self.session.results.remove(self.kind, but={layer.role for layer in outcome.layers})
         yield from self.place(outcome.layers)
         self.session.results.mark_out_of_date(self.kind, self.session.is_out_of_date(self.kind))
+        yield
+        self.on_shown(outcome.analysis)
 
     def place(self, layers: Iterable[LayerData]) -> Iterator:
         """A step for each. The first comes on show, unless the user is looking at another of this panel's."""
@@ -234,7 +226,7 @@ class Panel(QWidget):
             self.fill(None, None)
 
     def _on_cancelled(self) -> None:
-        self.note = "Cancelled."
+        self.note = CANCELLED
         self.show_kept()
 
     def on_refused(self, error: Exception) -> None:
@@ -278,10 +270,6 @@ class Panel(QWidget):
             else []
         )
         self.clean_up.setVisible(MOTION in notices)
-        if len(notices) > MAX_NOTICES:
-            notices[MAX_NOTICES - 1 :] = [
-                f"{len(notices) - MAX_NOTICES + 1} more notices are in the saved report."
-            ]
         lines = self.status() if scan else [NO_SCAN]
         self.message.say(
             *lines,
@@ -292,73 +280,18 @@ class Panel(QWidget):
         self._inputs.setEnabled(scan is not None)
         self.table.setEnabled(not stale or self.worker.job is not None)
         self.run_button.setEnabled(scan is not None and not self.next_step())
-        self.save_button.setEnabled(analysis is not None and not stale)
-        self.export_button.setEnabled(analysis is not None and not stale)
+        self.saving.allow(analysis is not None and not stale)
 
-    # Saving.
+    def _tell(self, note: str) -> None:
+        self.error, self.note = "", note
+        self.refresh()
 
-    def _suggested(self, ending: str) -> str:
-        scan = self.session.scan
-        return str(
-            (self.session.folder or Path())
-            / f"{stem(Path(scan.name)) if scan else 'scan'}-{self.kind}{ending}"
-        )
-
-    def _choose_folder(self) -> None:
-        options = QFileDialog.Option.DontConfirmOverwrite
-        name, _ = QFileDialog.getSaveFileName(
-            self, "Name a folder for the results", self._suggested(""), options=options
-        )
-        if name:
-            self.save(Path(name))
-
-    def save(self, folder: Path, overwrite: bool = False) -> None:
-        if analysis := self.analysis:
-            self._write(
-                folder,
-                partial(save_analysis, analysis, folder, overwrite=overwrite, control=Control(threads=1)),
-            )
-
-    def _choose_figure(self) -> None:
-        name, chosen = QFileDialog.getSaveFileName(
-            self, "Export the figure", self._suggested(""), "SVG (*.svg);;PDF (*.pdf);;PNG (*.png)"
-        )
-        if name:
-            self.export(
-                Path(
-                    name
-                    if re.search(r"\.(svg|pdf|png)$", name, re.IGNORECASE)
-                    else f"{name}.{chosen[:3].lower() or 'svg'}"
-                )
-            )
-
-    def export(self, path: Path) -> None:
-        """The figure on show or, from a table, the panel's first."""
-        plots = [
-            plot
+    def _figure_on_show(self) -> Draw | None:
+        """Or, from a table, the panel's first."""
+        widgets = [
+            part
             for holder in (self.views.currentWidget(), self)
             if holder
-            for plot in (holder, *holder.findChildren(Plot))
+            for part in (holder, *holder.findChildren(Plot))
         ]
-        if drawing := next((plot.drawing for plot in plots if isinstance(plot, Plot) and plot.drawing), None):
-            self._write(path, partial(export, drawing, path))
-
-    def _write(self, path: Path, write: partial) -> None:
-        def done(_: object) -> None:
-            self.note = f"Saved {path}"
-            self.refresh()
-
-        self._target, self.error, self.note = path, "", "Saving…"
-        self.refresh()
-        self.saver.start(lambda control: write(), done, must_finish=True)
-
-    def _on_save_failed(self, error: Exception) -> None:
-        self.note = ""
-        if not isinstance(error, ExistingResultsError):
-            self.on_refused(error)
-        elif (
-            QMessageBox.question(self, "Replace results?", "That folder already holds results. Replace them?")
-            == QMessageBox.StandardButton.Yes
-        ):
-            self.save(self._target, overwrite=True)
-        self.refresh()
+        return next((plot.drawing for plot in widgets if isinstance(plot, Plot) and plot.drawing), None)

@@ -1,6 +1,5 @@
 """Click for error bars: the points are analysed as they are placed, moved or deleted."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -26,9 +25,8 @@ from ..study.marks import Marks
 from ..viewer.grid import find_layer, go_to
 from ..viewer.results import click_layers
 from ..viewer.session import Session
-from ..viewer.styles import LayerData
 from .density import PointDensities
-from .panel import Panel
+from .panel import CANCELLED, Panel
 from .parts import button, choose_file, column, row
 from .plot import Plot
 from .table import Table
@@ -36,8 +34,15 @@ from .table import Table
 CLICK_WAIT = 0.06  # s
 
 
+def usable_points(scan: Scan, marks: Marks) -> tuple[tuple[Point, ...], list[str]]:
+    """The points that can be analysed, and what is wrong with the others."""
+    problems = point_problems(scan, marks.points, marks.labels)
+    usable = tuple(point for point, problem in zip(marks.points, problems, strict=True) if not problem)
+    return usable, list(filter(None, problems))
+
+
 class PointsPanel(Panel):
-    kind, main_table, usual = "points", "points", ("method",)
+    kind, usual = "points", ("method",)
 
     def __init__(self, session: Session) -> None:
         super().__init__(
@@ -114,17 +119,17 @@ class PointsPanel(Panel):
 
     def status(self) -> list[str]:
         self.skip.setEnabled((name := self._next_place()) is not None)
-        return [f"Next: click in segment {describe(*PLACES[name])}." if name else self.next_step() or ""]
+        self.run_button.setVisible(self.note == CANCELLED)  # otherwise every change runs by itself
+        return [f"Next: click in segment {describe(*PLACES[name])}."] if name else super().status()
 
     def marks_to_use(self, marks: Marks) -> Marks:
         return replace(marks, landmarks=())
 
     def analyse(self, scan: Scan, marks: Marks, settings: Settings, control: Control) -> Analysis:
         """A point on background is named and left out, and the others go on."""
-        problems = point_problems(scan, marks.points, marks.labels)
-        usable = tuple(point for point, problem in zip(marks.points, problems, strict=True) if not problem)
+        usable, problems = usable_points(scan, marks)
         analysis = super().analyse(scan, replace(marks, points=usable or marks.points), settings, control)
-        return replace(analysis, notices=(*filter(None, problems), *analysis.notices))
+        return replace(analysis, notices=(*problems, *analysis.notices))
 
     def on_scan(self) -> None:
         self.guide.setChecked(bool(self.session.marking and self.session.marking.guided))
@@ -148,8 +153,9 @@ class PointsPanel(Panel):
         """The layers are blanked, as napari may be in the middle of removing another."""
         self.session.kept.pop(self.kind, None)
         self.worker.cancel()
-        for layer in self.session.results.owned_by(self.kind):
-            layer.data = np.full_like(layer.data, np.nan)
+        for name in ("fa_se", "md_se"):
+            if (layer := find_layer(self.session.viewer, f"clicks {name}")) is not None:
+                layer.data = np.full_like(layer.data, np.nan)
         self.session.results.mark_out_of_date(self.kind, False)
         self.fill(None, None)
 
@@ -168,11 +174,9 @@ class PointsPanel(Panel):
         if analysis is None:
             self._write_features(None)
 
-    def place(self, layers: Iterable[LayerData]) -> Iterator:
-        yield from super().place(layers)
-        yield
-        self._write_features(self.analysis)
-        if self.session.is_out_of_date(self.kind):  # a saved analysis, opened beside other marks
+    def on_shown(self, analysis: Analysis) -> None:
+        self._write_features(analysis)
+        if self.session.is_out_of_date(self.kind) and self.note != CANCELLED:  # opened beside other marks
             self.run()
 
     def _fill_summary(self) -> None:
