@@ -15,13 +15,13 @@ from window import Window
 def take_screenshots(window, folder):
     window.open_sample("heart")
     window.layer("landmarks").visible = False
-    window.layer("mask").opacity = 0.15
     window.add_points((26, 30, 5), (37, 18, 5), (47, 35, 5))
     window.screenshot(folder / "points.png")
     window.viewer.layers.remove(window.layer("points"))
     window.layer("landmarks").visible = True
     window.run(window.heart)
-    window.layer("points").text.visible = False
+    for role in ("points", "landmarks"):
+        window.layer(role).text.visible = False
     window.screenshot(folder / "heart.png")
     window.open_sample("body")
     window.run(window.bias)

@@ -87,7 +87,7 @@ def test_the_scripts_that_the_docs_name_exist_and_no_block_goes_unchecked():
     assert {language for _, language, _ in blocks()} == {"sh", "python", "csv", "console"}
     for _, _, code in blocks("console"):
         for line in code.splitlines():
-            assert (ROOT / shlex.split(line)[1]).is_file()
+            assert (ROOT / line.split()[1]).is_file()
     assert (
         b"{demo,test}"
         in subprocess.run([sys.executable, ROOT / "tasks.py", "--help"], capture_output=True).stdout

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 import dti_uncertainty as dti
 from dti_uncertainty.bayes.regions import verdict
@@ -36,7 +37,10 @@ def test_the_verdict_allows_for_the_offset_of_2500_voxels(snr):
     rows = simulate_regions(50, 0, 80, seed=1, snr=snr)
     error, half_width = rows.estimate - rows.truth, (rows.high - rows.low) / 2
     assert np.mean(abs(error) <= half_width + abs(rows.offset)) >= 0.92
-    assert snr == 25 or np.mean(abs(error + rows.offset) <= half_width) < 0.8  # with the offset ignored
+    corrected, ignored = (
+        stats.ttest_1samp(errors * np.sign(rows.truth), 0).pvalue for errors in (error, error + rows.offset)
+    )
+    assert corrected > 0.01 and (snr == 25 or ignored < 1e-6)  # at SNR 25 the offset is too small to see
 
 
 def test_verdicts():

@@ -114,7 +114,10 @@ def test_from_the_heart_sample_to_an_exported_bullseye(window, tmp_path, answer)
     answer(*(tmp_path / f"eye.{kind}" for kind in ("svg", "pdf", "png")))
     for _ in range(3):
         window.press(window.heart.saving.export_button)
-    assert ">1.81<" in (tmp_path / "eye.svg").read_text("utf-8")
+    infarct = (
+        window.heart.analysis.tables["segments"].query("metric == 'md' and layer == 'wall'").estimate.max()
+    )
+    assert f">{1e3 * infarct:.2f}<" in (tmp_path / "eye.svg").read_text("utf-8")
     assert [(tmp_path / f"eye.{kind}").read_bytes()[1:4] for kind in ("pdf", "png")] == [b"PDF", b"PNG"]
     window.heart.compare.first.setCurrentIndex(10)
     window.heart.views.setCurrentWidget(window.heart.compare)

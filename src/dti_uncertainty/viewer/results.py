@@ -179,6 +179,7 @@ class Results:
         for layer in maps:
             layer.colorbar.visible = layer is top
         if top is not None:
+            top.colorbar.font_size = 8
             unit = look_of(top.metadata[KEY].role.partition(" ")[2]).metric.unit
             text.text = top.name if unit in top.name else f"{top.name}, {unit}"
         text.visible = top is not None

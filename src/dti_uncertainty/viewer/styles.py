@@ -13,6 +13,7 @@ from ..figures.colours import ERROR, SIGNED, VALUE, coloured, look_of
 from ..tensor.voxels import first_eigenvectors
 from .grid import KEY, placement
 
+HEADROOM = 1.25  # keeps tissue dark enough for the points' names to show
 MAX_VECTORS = 40_000
 COLORMAPS: dict[tuple[str, ...], Colormap] = {
     colours: Colormap(list(colours), name=f"dti {name}", display_name=f"DTI {name}")
@@ -37,7 +38,7 @@ def _grey(scan: Scan, role: str, name: str, data: np.ndarray, visible: bool) -> 
     brightest = float(np.percentile(sample[:: 1 + len(sample) // 200_000], 99.7)) if len(sample) else 0
     options = {
         "name": name,
-        "contrast_limits": (0, brightest if brightest > 0 else 1),
+        "contrast_limits": (0, HEADROOM * brightest if brightest > 0 else 1),
         "visible": visible,
         "rgb": False,
     }

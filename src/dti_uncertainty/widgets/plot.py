@@ -53,6 +53,7 @@ class Plot(QWidget):
         self.session, self.hint, self.worker = session, hint, Worker(self)
         self.drawing: Draw | None = None
         self._drawn: Draw | None = None
+        self._asked_height = 0
         self.figure: Any = None
         self._image = QImage()
         self.delay = QTimer(self)
@@ -85,7 +86,7 @@ class Plot(QWidget):
         if self.figure is not None and self._drawn is self.drawing and is_any_running():
             self._redraw()  # a mere change of size can wait for the cores
         elif (drawing := self.drawing) and self.isVisible():
-            self._drawn = drawing
+            self._drawn, self._asked_height = drawing, self.height()
             job = drawing, self.size(), self.devicePixelRatioF(), theme_colours(self.session)
             self.worker.start(lambda control: _render(*job, control), self._show)
 
@@ -95,7 +96,7 @@ class Plot(QWidget):
             pixels.tobytes(), pixels.shape[1], pixels.shape[0], QImage.Format.Format_RGBA8888
         ).copy()
         self._image.setDevicePixelRatio(self.devicePixelRatioF())
-        if (needed := round(self.figure.get_figheight() * DPI)) > self.height():
+        if (needed := round(self.figure.get_figheight() * DPI)) > self._asked_height:
             self.setMinimumHeight(needed)
         self.update()
 
