@@ -29,10 +29,12 @@ def overlays(scan: Scan, maps: dict[str, np.ndarray]) -> Iterator[Overlay]:
     if not known.any():
         return
     i, j, k = (np.flatnonzero(known.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1)))
-    slices = np.unique(k[((np.arange(SLICES) + 0.5) / SLICES * len(k)).astype(int)]).tolist()
     margin = max(6, (i[-1] - i[0] + j[-1] - j[0]) // 16)
     box = np.s_[max(i[0] - margin, 0) : i[-1] + 1 + margin, max(j[0] - margin, 0) : j[-1] + 1 + margin]
     turn = upright(scan.affine)
+    rows, columns = turn(known[:, :, 0][box]).shape
+    count = int(np.clip(SLICES * rows / columns, 2, SLICES))  # fewer of a wide crop
+    slices = np.unique(k[((np.arange(count) + 0.5) / count * len(k)).astype(int)]).tolist()
     anatomy = np.hstack([turn(reference_image(scan, k)[box]) for k in slices])
     grey = coloured(anatomy / max(np.percentile(anatomy, 99.5), 1e-30), ("#000000", "#e0e0e0"))
     width, height = np.multiply(
