@@ -104,7 +104,7 @@ def bias_table(
         control.check()
         tensors, (md_freedom, freedom) = mean_of(tally, "values"), mean_of(tally, "freedom")
         scheme = scan.schemes[round(np.nan_to_num(mean_of(tally, "slice")))]
-        refitted = expected_fit(tensors[0], np.sqrt(mean_of(tally, "variance")), scheme, settings.seed)
+        refitted = expected_fit(tensors[0], float(np.sqrt(mean_of(tally, "variance"))), scheme, settings.seed)
         place, of_voxels = {"region": label}, statistics[label]
         facts: dict[str, Any] = {
             "voxels": int(tally["voxels"]),

@@ -100,7 +100,7 @@ def _subject(path: Path, row: dict[str, Cell]) -> Subject:
     return Subject(
         subject=_filled(path, row, "subject"),
         scan=beside_sheet(_filled(path, row, "scan")),
-        group=unguard_formula(row["group"].text),
+        group=" ".join(unguard_formula(row["group"].text).split()),
         series=tuple(name.strip() for name in re.split("[;,]", row["series"].text) if name.strip()),
         **files,
     )
