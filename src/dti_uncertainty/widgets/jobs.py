@@ -72,7 +72,7 @@ class Worker(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.job: Job | None = None
-        self._then: Callable[[Any], Iterator | None] = lambda outcome: None
+        self._then: Callable[[Any], object] = lambda outcome: None
         self._steps: Iterator | None = None
         self._timer = QTimer(self)
         self._timer.setInterval(POLL)
@@ -83,7 +83,7 @@ class Worker(QObject):
     def start(
         self,
         work: Callable[[Control], Any],
-        then: Callable[[Any], Iterator | None],
+        then: Callable[[Any], object],
         memory: dict | None = None,
         must_finish: bool = False,
     ) -> None:
@@ -121,7 +121,7 @@ class Worker(QObject):
                 steps = self._then(job.outcome.result())
                 if self.job is not job:
                     return
-                self._steps = steps or iter(())
+                self._steps = steps if isinstance(steps, Iterator) else iter(())
             end, steps = time.perf_counter() + STEPS, self._steps
             while next(steps) is not PAINT and time.perf_counter() < end and self.job is job:
                 pass
