@@ -50,7 +50,10 @@ contributions:
   widgets:
     - command: napari-dti-uncertainty.load
       display_name: Load
+      tabify: true
     - command: napari-dti-uncertainty.bootstrap
       display_name: Bootstrap
+      tabify: true
     - command: napari-dti-uncertainty.bias
       display_name: ADC bias
+      tabify: true

@@ -20,8 +20,7 @@ def take_screenshots(window, folder):
     window.viewer.layers.remove(window.layer("points"))
     window.layer("landmarks").visible = True
     window.run(window.heart)
-    for role in ("points", "landmarks"):
-        window.layer(role).text.visible = False
+    window.layer("landmarks").text.visible = False
     window.screenshot(folder / "heart.png")
     window.open_sample("body")
     window.run(window.bias)

@@ -40,7 +40,7 @@ class Window:
         pause()
 
     def widget(self, name):
-        return self.viewer.window.add_plugin_dock_widget("napari-dti-uncertainty", name)[1]
+        return self.session.dock({"Load": "fit", "Bootstrap": "points", "ADC bias": "bias"}[name])
 
     def layer(self, role):
         return find_layer(self.viewer, role)

@@ -146,7 +146,7 @@ def test_the_guide_leads_through_the_33_points(window):
     window.settle()
     assert window.points.analysis.tables["points"].name.unique().tolist() == ["1 endo", "2 epi"]
     assert "segment 2, basal anteroseptal, endocardium" in window.points.message.plain
-    for view in (window.points.densities, window.points.errors, window.points.summary):
+    for view in (window.points.densities, window.points.errors, window.points.by_segment):
         window.points.views.setCurrentWidget(view)
         window.settle()
     assert window.points.errors.figure and window.points.summary.cells.rows[1][0] == "2 basal anteroseptal"

@@ -96,7 +96,9 @@ def test_undoing_paint_or_changing_a_setting_marks_results_out_of_date(painted):
     assert stale(painted)
     count = len(painted.viewer.layers)
     painted.run(painted.masks)
-    assert not stale(painted) and len(painted.viewer.layers) == count
+    assert (
+        not stale(painted) and len(painted.viewer.layers) == count and painted.layer("map fa_se").opacity == 1
+    )
     painted.layer("mask").undo()
     assert stale(painted) and "Paint or load" in painted.masks.message.plain
 
@@ -157,6 +159,9 @@ def test_layers_made_with_naparis_own_buttons(window, tmp_path):
     assert own in window.viewer.layers and np.any(own.data)
     window.viewer.layers["Points"].add([0] * window.viewer.layers["Points"].ndim)
     assert not window.session.marks.points
+    assert window.viewer.layers.index(window.layer("map md")) > window.viewer.layers.index(
+        window.layer("mean")
+    )
 
 
 def test_loading_a_mask_keeps_the_paint(painted, tmp_path):
@@ -238,6 +243,9 @@ def test_closing_the_widget_during_a_run(window, running):
 def test_a_reopened_widget_shows_its_results_and_settings(painted):
     painted.masks.form.change(method="wild")
     painted.run(painted.masks)
+    assert (
+        "Bootstrap (DTI uncertainty)" in painted.viewer.window.dock_widgets
+    )  # the Plugins menu's name for it
     rows = painted.masks.table.cells.rows
     painted.bootstrap.parentWidget().destroyOnClose()
     reopened = painted.widget("Bootstrap").masks

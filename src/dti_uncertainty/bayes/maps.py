@@ -18,6 +18,7 @@ MAPS = (
     "bias", "bias_low", "bias_high", "noise_scatter", "p_exceeds", "ess", "rhat",
 )  # fmt: skip
 BLOCK_DRAWS = 2**18  # a block's voxels × draws
+PERFUSED_B = 100  # s/mm²
 LEAST_NOISE = 4e-4  # of the signal
 MAX_KEPT_BYTES = 300 * 2**20
 
@@ -123,6 +124,10 @@ def bias_maps(
     unsampled = int(np.isnan(maps["ess"][inside]).sum())
     failed = int(np.isnan(maps["systematic_bias"][inside]).sum()) - unsampled
     notices = []
+    if len(np.unique(scan.schemes[0].shells[scan.schemes[0].bvals < PERFUSED_B])) > 2:
+        notices.append(
+            f"Several b-values below {PERFUSED_B} were fitted. To leave out perfusion, raise the lowest fitted b (--b-min)."
+        )
     if unsampled:
         notices.append(
             f"Too few samples were left for a posterior in {counted(unsampled, 'voxel')}, shown as NaN."

@@ -128,10 +128,10 @@ def _check_order(base_first: list[int], rings: dict[int, Ring]) -> list[str]:
         if caps == sorted(caps, reverse=True):
             raise InputError(
                 f"Slice {k} has no cavity, like the apex, but the landmarks put it at the base. "
-                "If anterior and inferior are swapped, swap them back; otherwise erase that slice's cavity."
+                "If anterior and inferior are swapped, swap them back; otherwise paint only the wall in that slice."
             )
         raise InputError(
-            f"Slice {k} has no cavity, but is not at the apex. Erase its cavity, or the whole slice."
+            f"Slice {k} has no cavity, but is not at the apex. Paint only its wall, or erase the slice."
         )
     hollow = [k for k in base_first if not rings[k].is_cap]
     areas, half = [rings[k].cavity_area for k in hollow], len(hollow) // 2

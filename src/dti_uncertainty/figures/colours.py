@@ -14,7 +14,7 @@ BLUE, ORANGE, GREEN, RED, GREY = "#2f8fd0", "#e69f00", "#009e73", "#d9532c", "#8
 
 _PARTS = {"se": "{} SE", "sd": "{} SD", "low": "95% low: {}", "high": "95% high: {}", "bias": "{} noise bias"}
 _SIGNED = ("bias", "systematic_bias", "helix_angle", "e2a")
-_FIXED = {"helix_angle": (-90, 90), "e2a": (-90, 90), "p_exceeds": (0, 1), "depth": (0, 1)}
+_FIXED = {"helix_angle": (-75, 75), "e2a": (-75, 75), "p_exceeds": (0, 1), "depth": (0, 1)}
 
 
 class Look(NamedTuple):

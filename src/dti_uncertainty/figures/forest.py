@@ -6,11 +6,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..core.metrics import DIAGONAL_METRICS, METRICS
-from .colours import BLUE, GREEN, GREY, ORANGE, RED
+from .colours import BLUE, GREEN, GREY, RED
 from .style import NORMAL, SMALL, name_rows, set_height, tidy
 
 MAX_ROWS = 40
-VERDICT_COLOURS = {"within": GREEN, "undecided": ORANGE, "beyond": RED}
+VERDICT_COLOURS = {"within": GREEN, "undecided": "#c98400", "beyond": RED}
 
 
 def _shown(figure: Figure, table: pd.DataFrame, sizes: pd.Series, what: str) -> dict[str, pd.DataFrame]:

@@ -13,7 +13,7 @@ SHOWN_WALKERS = 12
 
 
 def draw_voxel(figure: Figure, posterior: VoxelPosterior, tolerance: float) -> None:
-    set_height(figure, 4.4)
+    set_height(figure, 4.4, rows=15)
     panels = figure.subplot_mosaic("dd;fc")
     densities, fit, chains = panels["d"], panels["f"], panels["c"]
     densities.axvspan(-tolerance, tolerance, color=GREY, alpha=0.2, linewidth=0)

@@ -199,6 +199,7 @@ class Marking:
             content, self._named[layer] = points_layer(self.scan, "points", points), len(points)
             with layer.events.data.blocker(self._on_points):
                 layer.data, layer.features = content.data, content.options["features"]
+            layer.text.visible = content.options["text"]["visible"]
             self._read("points")
 
     def restore(self, marks: Marks, all_decisions: bool = False) -> None:

@@ -27,7 +27,7 @@ ON_REQUEST = {
     "heart": ("helix_angle_se", "e2a", "depth", "fa_low", "fa_high", "md_low", "md_high"),
     "bias": ("systematic_bias_sd", "bias_low", "bias_high", "noise_scatter", "ess", "rhat"),
 }
-OUT_OF_DATE = "(out of date) "
+OUT_OF_DATE = " (out of date)"
 _UPDATED = ("contrast_limits", "edge_color")
 
 
@@ -93,7 +93,14 @@ class Results:
         role = content.role
         if (layer := find_layer(self.viewer, role)) is None:
             layer = Layer.create(*content)
-            above = [n for n, other in enumerate(layers) if self._lies_above(other, kind, beneath)]
+            images = [
+                n for n, other in enumerate(layers) if (tag := tag_of(other)) and tag.role in ("dwi", "mean")
+            ]
+            above = [
+                n
+                for n, other in enumerate(layers)
+                if n > max(images, default=-1) and self._lies_above(other, kind, beneath)
+            ]
             layers._activate_on_insert = (
                 False  # selecting the layer and back again would take as long as adding it
             )
@@ -109,9 +116,10 @@ class Results:
                 layer.data = content.data
             for name in options.keys() & _UPDATED:
                 setattr(layer, name, options[name])
-            if layer.name.removeprefix(OUT_OF_DATE) == self._names.get(role):  # not renamed by the user
-                layer.name = options["name"]
             self._mark(layer, False)
+            if layer.name == self._names.get(role):  # not renamed by the user
+                layer.name = options["name"]
+            self.update_colour_bar()
             layer.refresh()
         if (
             kind != "points" or role != "prepared" or role not in self._owners
@@ -126,7 +134,7 @@ class Results:
         return (
             isinstance(layer, Points)
             or role == (beneath or None) is not None
-            or (kind == "fit" and role not in ("dwi", "mean", None))
+            or (kind == "fit" and role is not None)
         )
 
     def owned_by(self, kind: str) -> list[Any]:
@@ -149,8 +157,8 @@ class Results:
 
     @staticmethod
     def _mark(layer: Layer, stale: bool) -> None:
-        if stale != layer.name.startswith(OUT_OF_DATE):
-            layer.name = OUT_OF_DATE + layer.name if stale else layer.name.removeprefix(OUT_OF_DATE)
+        if stale != layer.name.endswith(OUT_OF_DATE):
+            layer.name = layer.name + OUT_OF_DATE if stale else layer.name.removesuffix(OUT_OF_DATE)
             layer.opacity = 0.4 if stale else 1  # so that new paint shows through
 
     def _maps(self) -> list[Image]:
@@ -179,7 +187,7 @@ class Results:
         for layer in maps:
             layer.colorbar.visible = layer is top
         if top is not None:
-            top.colorbar.font_size = 8
+            top.colorbar.font_size, top.colorbar.size = 8, (18, 220)
             unit = look_of(top.metadata[KEY].role.partition(" ")[2]).metric.unit
             text.text = top.name if unit in top.name else f"{top.name}, {unit}"
         text.visible = top is not None

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import npe2
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer
@@ -52,6 +53,7 @@ class Session:
 
     def __init__(self, viewer: ViewerModel) -> None:
         self.viewer: ViewerModel = weakref.proxy(viewer)
+        self._viewer = weakref.ref(viewer)
         self.results = Results(self.viewer)
         self.settings = {kind: settings() for kind, settings in SETTINGS.items()}
         self.kept: dict[str, Kept] = {}
@@ -146,10 +148,22 @@ class Session:
         if self.drafts:
             self.drafts.keep(self.marks)
 
-    def dock(self, kind: str) -> None:
-        """Make sure that an analysis's widget is open, where there is a window."""
-        if (window := getattr(self.viewer, "window", None)) is not None:
-            window.add_plugin_dock_widget(PRODUCT, WIDGETS[kind], tabify=True)
+    def dock(self, kind: str) -> Any:
+        """An analysis's widget, opened if need be. None where there is no window."""
+        window, plugins = getattr(self.viewer, "window", None), npe2.PluginManager.instance()
+        if window is None or PRODUCT not in plugins:
+            return None
+        # Under the name that the Plugins menu gives it, or that menu would open a second one.
+        manifest = plugins.get_manifest(PRODUCT)
+        if (name := f"{WIDGETS[kind]} ({manifest.display_name})") not in window.dock_widgets:
+            offered = next(
+                widget
+                for widget in manifest.contributions.widgets or ()
+                if widget.display_name == WIDGETS[kind]
+            )
+            dock = window.add_dock_widget(offered.get_callable()(self._viewer()), name=name, tabify=True)
+            dock.setWindowTitle(WIDGETS[kind])
+        return window.dock_widgets[name]
 
     def close_scan(self) -> None:
         """Before another's layers arrive, so that they can have the same names."""

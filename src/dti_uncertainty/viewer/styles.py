@@ -14,6 +14,7 @@ from ..tensor.voxels import first_eigenvectors
 from .grid import KEY, placement
 
 HEADROOM = 1.25  # keeps tissue dark enough for the points' names to show
+MAX_NAMES = 12  # more points would hide the wall under their names, which the status bar gives too
 MAX_VECTORS = 40_000
 COLORMAPS: dict[tuple[str, ...], Colormap] = {
     colours: Colormap(list(colours), name=f"dti {name}", display_name=f"DTI {name}")
@@ -127,6 +128,7 @@ def points_layer(scan: Scan, role: str, points: Sequence[Point]) -> LayerData:
         "features": pd.DataFrame({"name": pd.Series([point.name for point in points], dtype=object)}),
         "text": {
             "string": "name",
+            "visible": len(points) <= MAX_NAMES,
             "size": 8,
             "color": colour,
             "anchor": "upper_left",

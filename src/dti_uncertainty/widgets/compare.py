@@ -35,7 +35,7 @@ class CompareView(QWidget):
         if analysis and "segments" in analysis.tables:
             rows = analysis.tables["segments"].query("metric == 'md' and voxels > 0")
             places = {
-                f"{n} {layer}": f"{n} {SEGMENTS[n].name}, {layer}"
+                f"{n} {layer}": f"{n} {layer}, {SEGMENTS[n].name}"
                 for n, layer in zip(rows.segment, rows.layer, strict=True)
             }
             places = dict(sorted(places.items(), key=lambda place: not place[0].endswith("wall")))

@@ -11,6 +11,7 @@ from qtpy.QtWidgets import QFormLayout, QLabel, QMenu, QPushButton, QWidget
 from superqt import QCollapsible
 
 from ..bootstrap.support import obstacle
+from ..core.metrics import DIAGONALS
 from ..core.settings import METHODS, PRESETS
 from ..viewer.session import Session
 from .parts import choose_file, column, row
@@ -53,6 +54,8 @@ class SettingsForm(QWidget):
         control.native.setMinimumWidth(80)
         if "limits" in rules:
             control.native.setKeyboardTracking(False)
+        if item.name == "levels":
+            control.native.setPlaceholderText("thirds; or basal, mid and apical slices, as in 2,3,2")
         control.changed.connect(partial(self._on_change, item.name))
         return control
 
@@ -85,7 +88,7 @@ class SettingsForm(QWidget):
         opener.setToolTip("A preset, or the protocol of a real scan.")
         opener.setMenu(menu := QMenu(opener))
         for preset in PRESETS:
-            menu.addAction(preset, partial(self.change, **{name: preset}))
+            menu.addAction(f"{preset} {DIAGONALS.get(preset, '')}", partial(self.change, **{name: preset}))
         menu.addAction("From a scan…", from_file)
         return opener
 

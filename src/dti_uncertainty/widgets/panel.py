@@ -260,7 +260,10 @@ class Panel(QWidget):
 
     def status(self) -> list[str]:
         stale = self.session.is_out_of_date(self.kind) and not self.worker.job
-        return [self.next_step() or "Out of date: the marks or settings changed. Press Run." * stale]
+        return [
+            "Out of date: the marks or settings changed." * stale,
+            self.next_step() or "Press Run." * stale,
+        ]
 
     def refresh(self) -> None:
         scan, analysis, stale = self.session.scan, self.analysis, self.session.is_out_of_date(self.kind)
@@ -278,7 +281,9 @@ class Panel(QWidget):
             notices=tuple(MOTION.partition(" Tick")[0] if notice == MOTION else notice for notice in notices),
         )
         self._inputs.setEnabled(scan is not None)
-        self.table.setEnabled(not stale or self.worker.job is not None)
+        for view in map(self.views.widget, range(self.views.count() - 1)):  # all but the frames
+            if view is not None:  # clicks are answered too quickly for their table to flicker
+                view.setEnabled(not stale or (self.kind == "points" and self.worker.job is not None))
         self.run_button.setEnabled(scan is not None and not self.next_step())
         self.saving.allow(analysis is not None and not stale)
 

@@ -102,6 +102,7 @@ class Plot(QWidget):
 
     def paintEvent(self, event: Any) -> None:
         with QPainter(self) as painter:
+            painter.setOpacity(1 if self.isEnabled() else 0.25)  # out of date
             painter.drawImage(0, 0, self._image)
             if self.drawing is None:
                 painter.drawText(

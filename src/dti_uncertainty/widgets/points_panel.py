@@ -27,10 +27,11 @@ from ..viewer.results import click_layers
 from ..viewer.session import Session
 from .density import PointDensities
 from .panel import CANCELLED, Panel
-from .parts import button, choose_file, column, row
+from .parts import Message, button, choose_file, column, row
 from .plot import Plot
 from .table import Table
 
+SUMMARY_KEY = "The replicates' mean ± SD. A star marks each column's largest errors."
 CLICK_WAIT = 0.06  # s
 
 
@@ -62,7 +63,9 @@ class PointsPanel(Panel):
         self.errors = Plot(
             session, "Values and standard errors at the points.", "Name points for segments, as in '7 endo'."
         )
-        self.summary = Table("The replicates' mean ± SD. A star marks each column's largest errors.")
+        self.summary, key = Table(SUMMARY_KEY), Message()
+        key.say(SUMMARY_KEY)
+        self.by_segment = column(key, self.summary, stretch=self.summary)
         self.guide.toggled.connect(self._set_guide)
         self.table.clicked.connect(self._go_to_row)
         self.table.cells.renamed.connect(self._rename)
@@ -73,7 +76,7 @@ class PointsPanel(Panel):
         views = {"Points": column(self.chosen, self.table, stretch=self.table), "Densities": self.densities}
         self.lay_out(
             [row(self.add, load), row(self.guide, self.skip)],
-            views | {"Bull's-eyes": self.errors, "By segment": self.summary},
+            views | {"Bull's-eyes": self.errors, "By segment": self.by_segment},
         )
 
     def _begin(self) -> None:
@@ -145,8 +148,9 @@ class PointsPanel(Panel):
             self.analysis is None or self.session.is_out_of_date(self.kind) or self.worker.job
         ):
             self.run()
-            self.worker.hurry(CLICK_WAIT)
-            self.repaint()
+            if self.isVisible():
+                self.worker.hurry(CLICK_WAIT)
+                self.repaint()
         self.refresh()
 
     def _drop_results(self) -> None:
@@ -161,12 +165,8 @@ class PointsPanel(Panel):
 
     def display(self, analysis: Analysis | None) -> None:
         earlier, self._shown = self._shown, analysis.marks.points if analysis else ()
-        self._choose_point(
-            max(
-                (n for n, point in enumerate(self._shown) if point not in earlier),
-                default=len(self._shown) - 1,
-            )
-        )
+        changed = [n for n, point in enumerate(self._shown) if point not in earlier]
+        self._choose_point(changed[0] if len(changed) == 1 else 0)
         self.densities.draw(partial(_draw_densities, analysis) if analysis else None)
         named = analysis is not None and any(map(place_of, (point.name for point in self._shown)))
         self.errors.draw(partial(_draw_errors, analysis) if analysis and named else None)
@@ -180,7 +180,7 @@ class PointsPanel(Panel):
             self.run()
 
     def _fill_summary(self) -> None:
-        if self.views.currentWidget() is self.summary:
+        if self.views.currentWidget() is self.by_segment:
             self.summary.fill(paper_table(self.analysis.tables["points"]) if self.analysis else None)
 
     def _choose_point(self, number: int) -> None:

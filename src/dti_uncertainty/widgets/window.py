@@ -3,26 +3,33 @@
 import gc
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import napari
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QApplication
 
 from ..core.scan import Scan
-from ..study.folder import PRODUCT
 from ..viewer.hooks import open_beside
 from ..viewer.session import Session
 
 
 def dock_widgets(viewer: napari.Viewer) -> Session:
     """As tabs, with Load in front."""
-    docks = [
-        viewer.window.add_plugin_dock_widget(PRODUCT, name, tabify=True)[0]
-        for name in ("Load", "Bootstrap", "ADC bias")
-    ]
-    for dock in docks:
-        dock.setWindowTitle(dock.windowTitle().partition(" (")[0])
-    docks[0].raise_()
+    session = Session.of(viewer)
+    load, *_ = (session.dock(kind) for kind in ("fit", "bootstrap", "bias"))
+    QApplication.processEvents()  # the tabs must exist before one can come forward
+    load.bring_forward()
     gc.freeze()  # napari collects garbage at each removal of a layer, and need not search the libraries for it
-    return Session.of(viewer)
+    return session
+
+
+def _use_the_screen(dock: Any) -> None:
+    """napari's first window is too small for a canvas beside tables."""
+    window, screen = dock.window(), dock.screen().availableGeometry()
+    if window.width() < min(0.8 * screen.width(), 1366):
+        window.setGeometry(screen.adjusted(0, 30, 0, 0))
+    window.resizeDocks([dock], [window.width() * 3 // 10], Qt.Orientation.Horizontal)
 
 
 def show_window(scan: Scan | None = None, analyses: Sequence[Path] = ()) -> None:
@@ -33,6 +40,7 @@ def show_window(scan: Scan | None = None, analyses: Sequence[Path] = ()) -> None
         scan = opened[-1].scan
     viewer = napari.Viewer(title="DTI uncertainty")
     session = dock_widgets(viewer)
+    _use_the_screen(session.dock("fit").parentWidget())
     for analysis in opened:
         session.open_analysis(analysis)
     if scan is not None:
