@@ -28,6 +28,7 @@ ON_REQUEST = {
     "bias": ("systematic_bias_sd", "bias_low", "bias_high", "noise_scatter", "ess", "rhat"),
 }
 OUT_OF_DATE = " (out of date)"
+FILLING = ", filling in"
 _UPDATED = ("contrast_limits", "edge_color")
 
 
@@ -184,6 +185,8 @@ class Results:
         """The top map's. napari's bars have no title, so the canvas's text gives it."""
         maps, text = self._maps(), self.viewer.canvas.overlays.text
         top = next((layer for layer in reversed(maps) if layer.visible), None)
+        if top is not None and FILLING in top.name and not top.colorbar.visible:
+            top = None  # a new bar and title take longer to draw than the first values to arrive
         for layer in maps:
             layer.colorbar.visible = layer is top
         if top is not None:

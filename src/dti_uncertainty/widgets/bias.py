@@ -16,7 +16,7 @@ from ..study.analysis import Analysis
 from ..study.api import inspect_voxel
 from ..study.marks import Marks
 from ..viewer.grid import find_layer, to_indices
-from ..viewer.results import map_layers
+from ..viewer.results import FILLING, map_layers
 from ..viewer.session import Session
 from .compare import CompareView
 from .jobs import Job, Worker
@@ -75,7 +75,7 @@ class BiasPanel(Panel):
             return
         if job is not self._previewed:
             self._previewed, self._redrawn = job, time.perf_counter()
-            self._arriving = self.place(map_layers(self.kind, scan, job.preview, ", filling in"))
+            self._arriving = self.place(map_layers(self.kind, scan, job.preview, FILLING))
         if time.perf_counter() - self._redrawn > REDRAW:
             for name in job.preview:
                 if (layer := find_layer(self.session.viewer, f"map {name}")) is not None and layer.visible:
