@@ -7,7 +7,7 @@ import numpy as np
 from ..core.blocks import Block, Control
 from ..core.errors import InputError
 from ..core.points import Point
-from ..core.scan import Scan
+from ..core.scan import Scan, describe_shape
 from ..core.scheme import UNIT, Scheme
 from ..core.settings import BiasSettings
 from ..lanes import WIDTH, allocate, kernel, local, view
@@ -63,7 +63,7 @@ def voxel_posterior(
     i, j, k = voxel
     if not Point("", i, j, k).lies_in(scan.shape):
         raise InputError(
-            f"Voxel {voxel} is outside the {'×'.join(map(str, scan.shape))} image. Indices start at 0."
+            f"Voxel {voxel} is outside the {describe_shape(scan.shape)} image. Indices start at 0."
         )
     block = Block.of_voxels([i], [j], k)
     posterior, signals = posterior_of(scan, block, settings, control), scan.signals(k, block.i, block.j)[:, 0]

@@ -12,7 +12,7 @@ from ..core.blocks import Block, Control, in_threads
 from ..core.errors import InputError
 from ..core.points import Point
 from ..core.result import Result
-from ..core.scan import Scan
+from ..core.scan import Scan, describe_shape
 from ..core.scheme import UNIT
 from ..core.settings import BootstrapSettings
 from ..lanes import unbundle
@@ -42,7 +42,7 @@ def point_problems(scan: Scan, points: Sequence[Point], labels: np.ndarray | Non
         if not all(map(math.isfinite, point[1:])):
             return f"Point '{point.name}' has an index that is not a number. Give its i, j and k."
         if not point.lies_in(scan.shape):
-            grid = "×".join(map(str, scan.shape))
+            grid = describe_shape(scan.shape)
             return f"Point '{point.name}' at {point.voxel} is outside the {grid} image. Move it inside; indices start at 0."
         i, j, k = point.voxel
         if not (labels is not None and labels[i, j, k]) and not foreground_of_slice(scan, k)[i, j]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.errors import InputError
+from ..core.metrics import as_axis
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,7 +99,7 @@ def difference(
             continue
         change = table.estimate[a] - table.estimate[b]
         if metric == "helix_angle":
-            change = (change + 90) % 180 - 90
+            change = as_axis(change)
         paired = replicates[a].astype(float) - replicates[b]
         rows.add({}, f"{metric}_difference", np.append(change, paired), min(table.dof[a], table.dof[b]))
     result = rows.finish()[0]

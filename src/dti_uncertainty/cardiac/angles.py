@@ -9,6 +9,7 @@ import numpy as np
 from ..bootstrap.regions import Tally, mean_of
 from ..bootstrap.summaries import moments, sum_by_group
 from ..core.blocks import Block
+from ..core.metrics import as_axis
 from ..core.result import empty_maps
 from ..core.scan import Scan
 from ..core.scheme import UNIT
@@ -84,11 +85,6 @@ class FibreAngles:
             "depth": np.bincount(groups + 1, depth, count + 1)[1:],
             "depth_squared": np.bincount(groups + 1, depth**2, count + 1)[1:],
         }
-
-
-def as_axis(degrees: np.ndarray) -> np.ndarray:
-    """Between −90° and 90°."""
-    return (degrees + 90) % 180 - 90
 
 
 def mean_helix_angle(tally: Tally) -> np.ndarray:

@@ -1,6 +1,11 @@
 """What each number is called, its unit, and its definition."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+
+def as_axis(degrees: Any) -> Any:
+    """The same axis, between −90° and 90°."""
+    return (degrees + 90) % 180 - 90
 
 
 class Metric(NamedTuple):

@@ -25,6 +25,10 @@ class Source:
     series: tuple[str, ...] = ()
 
 
+def describe_shape(shape: tuple[int, ...]) -> str:
+    return "×".join(map(str, shape))
+
+
 def unit_axes(affine: np.ndarray) -> np.ndarray:
     """The image axes in scanner RAS, as unit columns."""
     return affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import InputError, SeveralSeriesError
+from ..core.scan import describe_shape
 from ..core.scheme import UNKNOWNS, UNWEIGHTED_B
 from .dicom import convert, holds_dicom
-from .image import describe_shape
 from .names import NIFTI, NRRD, GradientFiles, beside, files_under, find_gradients, has_suffix, is_bids, stem
 from .series import Series, acquisition, corrections_file, is_phase, open_image, open_series
 

@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 
 from ..core.errors import InputError
+from ..core.scan import describe_shape
 
 MAX_SAMPLES = 10**10  # a 400 × 400 × 400 × 100 ex-vivo scan has 6.4 × 10⁹
 MAX_VOLUMES = 5000
@@ -34,10 +35,6 @@ class Image:
         axes = self.affine[:3, :3]
         if not np.isfinite(self.affine).all() or np.linalg.matrix_rank(axes) < 3:
             raise InputError(f"{self.name}: the header's affine does not span three axes. Repair the header.")
-
-
-def describe_shape(shape: tuple[int, ...]) -> str:
-    return "×".join(map(str, shape))
 
 
 def check_size(name: str, shape: tuple[int, ...]) -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ..core.errors import InputError, MaskHeaderError
-from ..core.scan import Scan
-from .image import Image, check_memory, describe_shape
+from ..core.scan import Scan, describe_shape
+from .image import Image, check_memory
 from .layout import SAME_PLACE
 from .names import absolute
 from .series import open_image

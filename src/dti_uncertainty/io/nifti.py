@@ -13,7 +13,8 @@ from nibabel.openers import ImageOpener
 from nibabel.spatialimages import HeaderDataError
 
 from ..core.errors import InputError
-from .image import Image, describe_shape, refusing_damage
+from ..core.scan import describe_shape
+from .image import Image, refusing_damage
 
 SPACE_UNITS = {1: ("metres", 1e3), 3: ("microns", 1e-3)}  # by the low three bits of xyzt_units
 

@@ -10,9 +10,9 @@ import numpy as np
 from nibabel.affines import from_matvec, voxel_sizes
 
 from ..core.errors import InputError
-from ..core.scan import unit_axes
+from ..core.scan import describe_shape, unit_axes
 from .gradients import Gradients, unit_vectors
-from .image import Image, check_memory, describe_shape, refusing_damage
+from .image import Image, check_memory, refusing_damage
 from .names import NIFTI, has_suffix
 from .nifti import open_nifti
 

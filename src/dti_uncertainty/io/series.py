@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import InputError, MissingGradientsError
+from ..core.scan import describe_shape
 from .gradients import Gradients, agree, from_fsl, read_fsl, read_mrtrix
-from .image import Image, describe_shape
+from .image import Image
 from .names import NIFTI, NRRD, GradientFiles, beside, find_gradients, has_suffix, stem
 from .nifti import open_nifti
 from .nrrd import nrrd_gradients, open_nrrd

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..bootstrap.table import t_factor
+from ..core.metrics import as_axis
 from ..io.maps import read_map
 from .saved import INPUTS
 
@@ -40,7 +41,7 @@ def summarise_groups(table: pd.DataFrame) -> pd.DataFrame:
     )
     centre = np.degrees(np.arctan2(parts.sin, parts.cos)) / 2
     rows["estimate"] = rows.estimate.mask(
-        rows.metric == "helix_angle", centre + (rows.estimate - centre + 90) % 180 - 90
+        rows.metric == "helix_angle", centre + as_axis(rows.estimate - centre)
     )
     summary = (
         rows.groupby(keys, sort=False)

@@ -94,19 +94,10 @@ class Results:
         role = content.role
         if (layer := find_layer(self.viewer, role)) is None:
             layer = Layer.create(*content)
-            images = [
-                n for n, other in enumerate(layers) if (tag := tag_of(other)) and tag.role in ("dwi", "mean")
-            ]
-            above = [
-                n
-                for n, other in enumerate(layers)
-                if n > max(images, default=-1) and self._lies_above(other, kind, beneath)
-            ]
-            layers._activate_on_insert = (
-                False  # selecting the layer and back again would take as long as adding it
-            )
+            # Selecting the layer and back again would take as long as adding it.
+            layers._activate_on_insert = False
             try:
-                layers.insert(min(above, default=len(layers)), layer)
+                layers.insert(self._position_for(kind, beneath), layer)
             finally:
                 layers._activate_on_insert = True
             layer.events.visible.connect(self.update_colour_bar)
@@ -122,21 +113,25 @@ class Results:
                 layer.name = options["name"]
             self.update_colour_bar()
             layer.refresh()
-        if (
-            kind != "points" or role != "prepared" or role not in self._owners
-        ):  # clicks only borrow the frames
+        is_borrowed = kind == "points" and role == "prepared" and role in self._owners
+        if not is_borrowed:
             self._owners[role] = kind
         self._names[role] = options["name"]
         return layer
 
-    @staticmethod
-    def _lies_above(layer: Layer, kind: str, beneath: str) -> bool:
-        role = tag.role if (tag := tag_of(layer)) else None
-        return (
-            isinstance(layer, Points)
-            or role == (beneath or None) is not None
-            or (kind == "fit" and role is not None)
-        )
+    def _position_for(self, kind: str, beneath: str) -> int:
+        """Above the scan's own images. The fit's maps go under all that is ours, so that paint shows."""
+        layers = self.viewer.layers
+        roles = [tag.role if (tag := tag_of(layer)) else None for layer in layers]
+        lowest = 1 + max((n for n, role in enumerate(roles) if role in ("dwi", "mean")), default=-1)
+        for n, role in enumerate(roles[lowest:], lowest):
+            if (
+                isinstance(layers[n], Points)
+                or (beneath and role == beneath)
+                or (kind == "fit" and role is not None)
+            ):
+                return n
+        return len(layers)
 
     def owned_by(self, kind: str) -> list[Any]:
         return [
