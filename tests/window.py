@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QApplication
 
 from dti_uncertainty.viewer.grid import find_layer, go_to
 from dti_uncertainty.widgets.jobs import Worker
+from dti_uncertainty.widgets.legend import Legend
 from dti_uncertainty.widgets.plot import Plot
 from dti_uncertainty.widgets.window import dock_widgets
 
@@ -36,6 +37,7 @@ class Window:
             self.bootstrap.masks,
             self.bootstrap.heart,
         )
+        self.legend = self.canvas.native.findChild(Legend)
         self.bias = self.bias_widget.panel
         pause()
 
@@ -46,8 +48,11 @@ class Window:
         return find_layer(self.viewer, role)
 
     def is_busy(self):
-        workers, plots = self.main.findChildren(Worker), self.main.findChildren(Plot)
-        return any(worker.job for worker in workers) or any(plot.delay.isActive() for plot in plots)
+        return any(
+            any(worker.job for worker in dock.findChildren(Worker))
+            or any(plot.is_busy() for plot in dock.findChildren(Plot))
+            for dock in self.viewer.window.dock_widgets.values()
+        )
 
     def wait_until(self, condition, seconds=150):
         end = time.perf_counter() + seconds

@@ -83,9 +83,7 @@ def test_clicks_and_strokes_reach_the_right_voxels(window, tmp_path, turn):
     window.bias.chooser.box.activated.emit(
         window.bias.chooser.box.findText("95% low: Bias with noise", Qt.MatchFlag.MatchStartsWith)
     )
-    assert (
-        "(1,1,1) RAS" in window.layer("map bias_low").name and window.layer("map bias_low").colorbar.visible
-    )
+    assert window.legend.scale.title.startswith("95% low: Bias with noise (%), (1,1,1) RAS")
     assert not window.layer("map systematic_bias").visible
     window.bias.views.setCurrentWidget(window.bias.voxel)
     window.click(5, 3, 2)

@@ -14,6 +14,7 @@ from ..cardiac.segments import PLACES, place_of
 from ..core.points import LANDMARKS, Point
 from ..core.scan import Scan
 from ..study.marks import Marks
+from .canvas import skip_hidden_text
 from .grid import KEY, Tag, find_layer, placement, tag_of, to_indices
 from .styles import labels_layer, points_layer
 
@@ -173,9 +174,11 @@ class Marking:
         layer: Any = Layer.create(
             *(labels_layer(self.scan, content) if role == "mask" else points_layer(self.scan, role, content))
         )
+        self.viewer.layers.append(layer)
         if role == "mask":
             layer.brush_size = max(2, min(self.scan.shape[:2]) // 20)
-        self.viewer.layers.append(layer)
+        else:
+            skip_hidden_text(self.viewer, layer)
         return layer
 
     def put(self, role: str, content: Any) -> None:

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Layer, Points
+from psygnal import Signal
 
 from ..core.points import Point
 from ..core.result import empty_maps
 from ..core.scan import Scan
 from ..figures.colours import look_of
 from ..study.analysis import Analysis
+from .canvas import inserter
 from .grid import KEY, find_layer, remove_layers, tag_of
 from .styles import LayerData, colour_fa_layer, fibre_layer, labels_layer, map_layer, prepared_layer
 
@@ -30,6 +32,7 @@ ON_REQUEST = {
 OUT_OF_DATE = " (out of date)"
 FILLING = ", filling in"
 _UPDATED = ("contrast_limits", "edge_color")
+_LOOK = ("visible", "name", "colormap", "contrast_limits", "gamma")
 
 
 def map_layers(kind: str, scan: Scan, maps: dict[str, np.ndarray], suffix: str = "") -> Iterator[LayerData]:
@@ -80,44 +83,58 @@ def layers_of(analysis: Analysis, prepared: Scan, suffix: str = "") -> list[Laye
     return layers
 
 
+def title_of(layer: Layer) -> str:
+    """A map's name, with its unit if the name lacks it."""
+    unit = look_of(layer.metadata[KEY].role.partition(" ")[2]).metric.unit
+    return layer.name if unit in layer.name else f"{layer.name}, {unit}"
+
+
 class Results:
-    """Places result layers, and updates them in a later run. One colour bar shows at a time."""
+    """Places result layers, and updates them in a later run."""
+
+    look_changed = Signal()  # of any map, or which is on top
 
     def __init__(self, viewer: ViewerModel) -> None:
         self.viewer = viewer
         self._owners: dict[str, str] = {}  # the analysis that last wrote each role
         self._names: dict[str, str] = {}
+        for event in (viewer.layers.events.reordered, viewer.layers.events.removed):
+            event.connect(self._announce_look, position="last")
 
-    def place(self, kind: str, content: LayerData, beneath: str = "") -> Any:
+    def place(self, kind: str, content: LayerData) -> Any:
+        for _ in self.place_in_steps(kind, content):
+            pass
+        return find_layer(self.viewer, content.role)
+
+    def place_in_steps(self, kind: str, content: LayerData, beneath: str = "") -> Iterator[None]:
         """A new layer goes under the role `beneath`, or else under the points; the user keeps their tool."""
-        options, layers = content.options, self.viewer.layers
-        role = content.role
-        if (layer := find_layer(self.viewer, role)) is None:
-            layer = Layer.create(*content)
-            # Selecting the layer and back again would take as long as adding it.
-            layers._activate_on_insert = False
-            try:
-                layers.insert(self._position_for(kind, beneath), layer)
-            finally:
-                layers._activate_on_insert = True
-            layer.events.visible.connect(self.update_colour_bar)
+        role, made = content.role, None
+        if find_layer(self.viewer, role) is None:
+            made = Layer.create(*content)
+            for name in _LOOK if content.kind == "image" else ():
+                made.events[name].connect(self._announce_look)
             if content.kind == "labels":
-                layer.editable = False
-        else:
-            if not np.may_share_memory(layer.data, content.data):
-                layer.data = content.data
-            for name in options.keys() & _UPDATED:
-                setattr(layer, name, options[name])
-            self._mark(layer, False)
-            if layer.name == self._names.get(role):  # not renamed by the user
-                layer.name = options["name"]
-            self.update_colour_bar()
-            layer.refresh()
+                made.editable = False
+            with inserter(self.viewer, made) as insert:
+                yield
+                if find_layer(self.viewer, role) is None:  # another panel may have been quicker
+                    insert(self._position_for(kind, beneath))
+        if (layer := find_layer(self.viewer, role)) is not made:
+            self._update(layer, content)
         is_borrowed = kind == "points" and role == "prepared" and role in self._owners
         if not is_borrowed:
             self._owners[role] = kind
-        self._names[role] = options["name"]
-        return layer
+        self._names[role] = content.options["name"]
+
+    def _update(self, layer: Any, content: LayerData) -> None:
+        if not np.may_share_memory(layer.data, content.data):
+            layer.data = content.data
+        for name in content.options.keys() & _UPDATED:
+            setattr(layer, name, content.options[name])
+        self._mark(layer, False)
+        if layer.name == self._names.get(content.role):  # not renamed by the user
+            layer.name = content.options["name"]
+        layer.refresh()
 
     def _position_for(self, kind: str, beneath: str) -> int:
         """Above the scan's own images. The fit's maps go under all that is ours, so that paint shows."""
@@ -149,7 +166,6 @@ class Results:
     def mark_out_of_date(self, kind: str, stale: bool) -> None:
         for layer in self.owned_by(kind):
             self._mark(layer, stale)
-        self.update_colour_bar()
 
     @staticmethod
     def _mark(layer: Layer, stale: bool) -> None:
@@ -174,18 +190,9 @@ class Results:
                 layer.visible = False
         if not shown.visible:
             shown.visible = True
-        self.update_colour_bar()
 
-    def update_colour_bar(self, event: Any = None) -> None:
-        """The top map's. napari's bars have no title, so the canvas's text gives it."""
-        maps, text = self._maps(), self.viewer.canvas.overlays.text
-        top = next((layer for layer in reversed(maps) if layer.visible), None)
-        if top is not None and FILLING in top.name and not top.colorbar.visible:
-            top = None  # a new bar and title take longer to draw than the first values to arrive
-        for layer in maps:
-            layer.colorbar.visible = layer is top
-        if top is not None:
-            top.colorbar.font_size, top.colorbar.size = 8, (18, 220)
-            unit = look_of(top.metadata[KEY].role.partition(" ")[2]).metric.unit
-            text.text = top.name if unit in top.name else f"{top.name}, {unit}"
-        text.visible = top is not None
+    def top_map(self) -> Image | None:
+        return next((layer for layer in reversed(self._maps()) if layer.visible), None)
+
+    def _announce_look(self, event: Any) -> None:
+        self.look_changed.emit()

@@ -1,7 +1,6 @@
 """All that one viewer knows: its scan, marks, settings and analyses. Widgets come and go; this stays."""
 
 import weakref
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +19,7 @@ from ..study.analysis import Analysis
 from ..study.folder import PRODUCT
 from ..study.marks import Marks
 from ..study.samples import sample_folder
+from .canvas import guard_opengl
 from .drafts import Drafts
 from .grid import KEY, find_layer, remove_layers, show_upright, tag_of
 from .marking import ROLES, Marking
@@ -61,10 +61,9 @@ class Session:
         self.drafts: Drafts | None = None
         self.protocols: dict[tuple[str, str], Scheme] = {}  # of opened analyses, by setting and file name
         self.memory: dict[str, Any] = {}
+        guard_opengl(viewer)
         viewer.layers.events.inserted.connect(self._on_inserted, position="last")
-        viewer.layers.events.removing.connect(self._claim_opengl)
         viewer.layers.events.removed.connect(self._on_removed, position="last")
-        viewer.layers.events.reordered.connect(self.results.update_colour_bar)
         viewer.layers.selection.events.active.connect(self._on_selected)
 
     @classmethod
@@ -98,11 +97,6 @@ class Session:
         elif self.marking:
             self.marking.watch(event.value)
 
-    def _claim_opengl(self, event: Any) -> None:
-        """napari frees a layer's buffers in whichever context is current. In Qt's own, the next draw crashes."""
-        with suppress(AttributeError, RuntimeError):  # there may be no window, or no longer
-            self.viewer.window._qt_viewer.canvas.native.makeCurrent()  # type: ignore[attr-defined]
-
     def _on_removed(self, event: Any) -> None:
         if self.marking and not any(
             (tag := tag_of(layer)) and tag.scan is self.scan for layer in self.viewer.layers
@@ -110,7 +104,6 @@ class Session:
             self._switch(None)
         elif self.marking:
             self.marking.forget(event.value)
-        self.results.update_colour_bar()
 
     def _on_selected(self, event: Any) -> None:
         # Only a layer that is on show: deleting a neighbour may select a hidden, earlier mask.

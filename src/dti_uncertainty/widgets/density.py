@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import MaxNLocator
 from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
 from qtpy.QtWidgets import QWidget
@@ -14,6 +13,7 @@ from ..core.settings import METHODS
 from ..figures.densities import method_colours
 from ..figures.kernel_density import density_curve
 from ..viewer.session import Session
+from .axis import paint_axis
 from .plot import theme_colours
 
 LINE = 15  # pixels
@@ -76,15 +76,7 @@ class PointDensities(QWidget):
             painter.drawPolygon(QPolygonF(list(map(QPointF, across.tolist(), down.tolist()))))
         painter.setPen(ink)
         painter.drawLine(box.bottomLeft(), box.bottomRight())
-        for tick in MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(*span):
-            if span[0] <= tick <= span[1]:
-                place = float(np.interp(tick, span, (box.left(), box.right())))
-                painter.drawLine(QPointF(place, box.bottom()), QPointF(place, box.bottom() + 3))
-                painter.drawText(
-                    QRectF(place - 30, box.bottom() + 3, 60, LINE),
-                    Qt.AlignmentFlag.AlignCenter,
-                    f"{tick:.4g}",
-                )
+        paint_axis(painter, span, box)
         painter.drawText(
             QRectF(box.left(), box.bottom() + LINE + 2, box.width(), LINE),
             Qt.AlignmentFlag.AlignCenter,

@@ -1,4 +1,4 @@
-"""Work off the window's thread, with progress and Cancel."""
+"""Work off the window's thread, and its results onto the screen in short steps."""
 
 import os
 import sys
@@ -10,15 +10,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from qtpy.QtCore import QCoreApplication, QObject, QTimer, Signal
-from qtpy.QtWidgets import QProgressBar, QWidget
 
 from ..core.blocks import Control
 from ..core.errors import CancelledError, InputError
-from .parts import button, row
+from .turns import SLOW, turns
 
 POLL = 4  # ms
-PROGRESS = 0.25  # s between updates of a bar
-STEPS = 0.015  # s; quick steps share a turn of the event loop, since each turn may redraw the canvas
 PAINT = object()  # yielded after a step that should be seen before the next
 # Each call into Qt or OpenGL gives up the GIL, and by default waits 5 ms to win it back from a worker.
 SWITCH_INTERVAL = 1e-4  # s
@@ -44,7 +41,7 @@ class Job:
             self.progress = done, total
 
         if sys.platform == "linux":  # where a thread has its own priority, which its helpers inherit
-            os.nice(5)
+            os.nice(10)
         _running.add(self)
         sys.setswitchinterval(SWITCH_INTERVAL)
         try:
@@ -76,7 +73,7 @@ class Worker(QObject):
         self._steps: Iterator | None = None
         self._timer = QTimer(self)
         self._timer.setInterval(POLL)
-        self._timer.timeout.connect(self._poll)
+        self._timer.timeout.connect(self._take_turn)
         if application := QCoreApplication.instance():
             application.aboutToQuit.connect(self.cancel)
 
@@ -110,6 +107,9 @@ class Worker(QObject):
         self._timer.stop()
         self.busy_changed.emit(False)
 
+    def _take_turn(self) -> None:
+        turns().take(self._poll)
+
     def _poll(self) -> None:
         if (job := self.job) is None:
             return
@@ -122,7 +122,7 @@ class Worker(QObject):
                 if self.job is not job:
                     return
                 self._steps = steps if isinstance(steps, Iterator) else iter(())
-            end, steps = time.perf_counter() + STEPS, self._steps
+            end, steps = time.perf_counter() + SLOW, self._steps
             while next(steps) is not PAINT and time.perf_counter() < end and self.job is job:
                 pass
         except (StopIteration, CancelledError):
@@ -133,38 +133,3 @@ class Worker(QObject):
             self.failed.emit(error)
             if not isinstance(error, InputError | OSError | MemoryError):
                 sys.excepthook(type(error), error, error.__traceback__)  # raising in a slot would abort Qt
-
-
-class Progress(QWidget):
-    """A bar and a Cancel button, which show only for work that takes a moment."""
-
-    cancelled = Signal()
-
-    def __init__(self, worker: Worker, instead_of: QWidget | None = None) -> None:
-        super().__init__()
-        self._bar, self._due, self._other = QProgressBar(), 0.0, instead_of
-        self.cancel = button("Cancel", "Stop the work. Earlier results, paint and points stay.", self._cancel)
-        self._worker = worker
-        row(self._bar, self.cancel, inside=self)
-        self.hide()
-        worker.ticked.connect(self._show)
-        worker.busy_changed.connect(self._reset)
-
-    def _cancel(self) -> None:
-        self._worker.cancel()
-        self.cancelled.emit()
-
-    def _reset(self) -> None:
-        self._due = time.perf_counter() + PROGRESS
-        self._take_turn(False)
-
-    def _take_turn(self, shown: bool) -> None:
-        if self._other is not None:
-            self._other.setVisible(not shown)
-        self.setVisible(shown)
-
-    def _show(self, job: Job) -> None:
-        if time.perf_counter() > self._due:
-            self._due = time.perf_counter() + PROGRESS
-            self._bar.setValue(100 * job.progress[0] // max(job.progress[1], 1))
-            self._take_turn(True)

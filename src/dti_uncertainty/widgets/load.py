@@ -23,9 +23,11 @@ from ..viewer.drafts import Draft, Drafts
 from ..viewer.results import layers_of
 from ..viewer.session import Session
 from ..viewer.styles import LayerData, scan_layers
-from .jobs import Progress, Worker
+from .jobs import Worker
+from .legend import Legend
 from .masks import MaskRow
 from .parts import Dock, Message, button, choose_file, column, row
+from .progress import Progress
 
 INVITATION = "Open a scan or a saved analysis, or drop it on the canvas. To try things out, open a sample."
 
@@ -89,6 +91,7 @@ class LoadWidget(Dock):
         self.session.analysis_opened.connect(self._on_opened)
         self.closed.connect(self._shut_down)
         self._on_scan()
+        Legend.add_to(self.session)
         warm_up.start()
 
     def _shut_down(self) -> None:
@@ -195,7 +198,7 @@ class LoadWidget(Dock):
         self._offer(draft if draft and draft.marks.digest != self.session.marks.digest else None)
         for layer in reversed(layers):
             yield
-            self.session.results.place("fit", layer)
+            yield from self.session.results.place_in_steps("fit", layer)
 
     def _offer(self, draft: Draft | None) -> None:
         self._draft = draft

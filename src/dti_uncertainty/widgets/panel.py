@@ -24,9 +24,11 @@ from ..viewer.styles import LayerData
 from .chooser import LayerChooser
 from .form import SettingsForm
 from .frames import FramesView
-from .jobs import PAINT, Job, Progress, Worker
+from .jobs import PAINT, Job, Worker
+from .legend import Legend
 from .parts import Message, button, column, row
 from .plot import Draw, Plot
+from .progress import Progress
 from .saving import Saving
 from .table import Table
 
@@ -102,6 +104,7 @@ class Panel(QWidget):
         for signal, slot in self._links:
             signal.connect(slot)
         self.on_scan()
+        Legend.add_to(self.session)
         warm_up.start()
 
     def shut_down(self) -> None:
@@ -176,10 +179,12 @@ class Panel(QWidget):
         return Outcome(analysis, layers, readable(analysis.tables[MAIN_TABLES[self.kind]]))
 
     def _show(self, outcome: Outcome) -> Iterator:
-        """The panel first, then a layer at a time."""
+        """The panel and its plot first, then a layer at a time."""
         self.fill(outcome.analysis, outcome.table)
         self.chooser.offer(self.kind, outcome.layers)
         yield PAINT
+        while any(plot.is_busy() for plot in self.findChildren(Plot) if plot.isVisible()):
+            yield PAINT  # both would be slower side by side, as they share the GIL
         self.session.results.remove(self.kind, but={layer.role for layer in outcome.layers})
         yield from self.place(outcome.layers)
         self.session.results.mark_out_of_date(self.kind, self.session.is_out_of_date(self.kind))
@@ -192,7 +197,8 @@ class Panel(QWidget):
         for layer in layers:
             if is_usual(self.kind, layer) or find_layer(self.session.viewer, layer.role) is not None:
                 yield
-                placed = results.place(self.kind, layer, beneath=last)
+                yield from results.place_in_steps(self.kind, layer, beneath=last)
+                placed = find_layer(self.session.viewer, layer.role)
                 if (
                     not last
                     and self.isVisible()

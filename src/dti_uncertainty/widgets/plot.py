@@ -16,6 +16,7 @@ from ..core.blocks import Control
 from ..figures.style import ON_SCREEN, recolour
 from ..viewer.session import Session
 from .jobs import Worker, is_any_running
+from .turns import turns
 
 DPI = 112  # a little over the screen's, for legibility
 MIN_HEIGHT = 190
@@ -56,9 +57,8 @@ class Plot(QWidget):
         self._asked_height = 0
         self.figure: Any = None
         self._image = QImage()
-        self.delay = QTimer(self)
-        self.delay.setSingleShot(True)
-        self.delay.timeout.connect(self._start)
+        self._delay = QTimer(self)
+        self._delay.timeout.connect(self._take_turn)
         self.setToolTip(tooltip)
         self.setMinimumHeight(MIN_HEIGHT)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
@@ -71,18 +71,25 @@ class Plot(QWidget):
             self.figure, self._image = None, QImage()
             self.setMinimumHeight(MIN_HEIGHT)
             self.update()
-        self.delay.start(0)
+        self._delay.start(1)
 
     def _redraw(self, event: Any = None) -> None:
-        self.delay.start(60)
+        self._delay.start(60)
 
     def showEvent(self, event: Any) -> None:
-        self.delay.start(0)
+        self._delay.start(1)
 
     def resizeEvent(self, event: Any) -> None:
         self._redraw()
 
+    def is_busy(self) -> bool:
+        return self._delay.isActive() or self.worker.job is not None
+
+    def _take_turn(self) -> None:
+        turns().take(self._start)
+
     def _start(self) -> None:
+        self._delay.stop()
         if self.figure is not None and self._drawn is self.drawing and is_any_running():
             self._redraw()  # a mere change of size can wait for the cores
         elif (drawing := self.drawing) and self.isVisible():
