@@ -225,3 +225,15 @@ def test_a_noise_free_phantom_gets_its_bias():
 def test_seven_volumes_give_no_noise_estimate():
     with pytest.raises(dti.InputError, match="noise cannot be estimated"):
         dti.predict_bias(uniform_scan(scheme=spiral_scheme(6, 800)))
+
+
+@pytest.mark.parametrize(("snr", "relative"), [(5000, 100), (0.5, 0.01)])
+def test_products_of_images_stay_in_range_at_the_extremes_of_snr(snr, relative):
+    settings = dti.BiasSettings(snr=relative, reference_snr=relative)
+    draws, rng = dti.inspect_voxel(uniform_scan(snr=snr), (1, 1, 0), settings).draws, np.random.default_rng(0)
+    reference, candidate = (
+        scanner_adc(draws, directions, [50, 600, 900], 1, relative, rng)
+        for directions in (np.eye(3), [[1, 1, 1]])
+    )
+    expected = 100 * (reference - candidate) / draws["md"].ravel()
+    assert stats.ks_2samp(draws["bias"].ravel(), expected).statistic < 0.04

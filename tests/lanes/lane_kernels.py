@@ -21,7 +21,7 @@ from dti_uncertainty.lanes import (
     window,
 )  # fmt: skip
 from dti_uncertainty.lanes.cholesky import factorise, solve
-from dti_uncertainty.lanes.random import normal_pair, uniform
+from dti_uncertainty.lanes.random import NORMAL, UNIFORM, pick
 
 NAMES = ("exp", "log", "atan2", "sqrt", "maximum", "minimum", "arithmetic", "logic")
 
@@ -68,5 +68,5 @@ def draw(states, count):
 def _draw(states, out):
     for key in range(len(states)):
         for n in range(out.shape[2]):
-            view(out)[0, key, n] = uniform(view(states)[key])
-            view(out)[1, key, n], view(out)[2, key, n] = normal_pair(view(states)[key])
+            view(out)[0, key, n] = pick(UNIFORM, states[key])
+            view(out)[1, key, n], view(out)[2, key, n] = pick(NORMAL, states[key]), pick(NORMAL, states[key])

@@ -3,7 +3,7 @@ import pytest
 from lanes.lane_kernels import draw
 from scipy import stats
 
-from dti_uncertainty.lanes.random import streams
+from dti_uncertainty.lanes.random import UNIFORM, streams
 
 
 @pytest.fixture(scope="module")
@@ -11,17 +11,16 @@ def numbers():
     return draw(streams(0, 0, np.arange(4)), 4000)
 
 
-def test_the_generator_is_xoshiro128_plus():
+def test_numbers_come_from_the_table_at_the_high_bits_of_knuths_generator():
     states = streams(5, 0, np.arange(1))
-    s, words = states[0, :, 3].tolist(), []
+    state, places = int(states[0, 0]), []
     for _ in range(30):
-        words.append((s[0] + s[3]) % 2**32)
-        shifted = (s[1] << 9) % 2**32
-        for target, source in ((2, 0), (3, 1), (1, 2), (0, 3)):
-            s[target] ^= s[source]
-        s[2] ^= shifted
-        s[3] = (s[3] << 11 | s[3] >> 21) % 2**32
-    np.testing.assert_allclose(draw(states, 10)[0, 0, :, 3], np.array(words[::3]) / 2**32, atol=2**-23)
+        state = (state * 6364136223846793005 + 1442695040888963407) % 2**64
+        places.append(state >> 50)
+    table = UNIFORM.ravel()[: 2**14]
+    np.testing.assert_array_equal(np.sort(table), (np.arange(2**14) + 0.5) / 2**14)
+    expected = table.take(np.add.outer(places[::3], range(16)), mode="wrap")
+    np.testing.assert_array_equal(draw(states, 10)[0, 0], expected)
 
 
 def test_uniform_numbers_are_uniform(numbers):

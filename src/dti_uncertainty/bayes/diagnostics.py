@@ -4,8 +4,10 @@ import numpy as np
 
 from ..lanes import WIDTH, as_lanes, kernel, lane_sum, local, view
 from .move import GROUPS, WALKERS
+from .posterior import PARAMETERS
 
 MIN_ESS, MAX_RHAT = 1000.0, 1.02
+_SUMS = PARAMETERS * GROUPS
 
 
 def drift(before: np.ndarray, after: np.ndarray) -> np.ndarray:
@@ -37,28 +39,25 @@ def _variances(chains: np.ndarray, voxels: np.ndarray, out: np.ndarray) -> None:
     steps = chains.shape[1]
     early = steps // 2
     for v in range(len(voxels)):
-        chain = view(chains)[voxels[v]]
-        for p in range(chains.shape[2]):
-            origin = lane_sum(chain[0, p, 0]) / WIDTH
-            sums, squares, early_sum = local(GROUPS), local(GROUPS), as_lanes(0.0)
-            for step in range(steps):
+        chain, origins = view(chains)[voxels[v]], local(PARAMETERS)
+        sums, squares, early_sums = local(_SUMS), local(PARAMETERS), local(PARAMETERS)
+        for p in range(PARAMETERS):
+            origins[p] = lane_sum(chain[0, p, 0]) / WIDTH
+        for step in range(steps):  # outermost, so that memory is read in order
+            for p in range(PARAMETERS):
                 for group in range(GROUPS):
-                    value = chain[step, p, group] - origin
-                    sums[group] += value
-                    squares[group] += value * value
-                if step == early - 1:
-                    for group in range(GROUPS):
-                        early_sum += sums[group]
-            total, total_squares, walker_squares = as_lanes(0.0), as_lanes(0.0), as_lanes(0.0)
-            for group in range(GROUPS):
-                total += sums[group]
-                total_squares += squares[group]
-                walker_squares += sums[group] * sums[group]
+                    value = chain[step, p, group] - origins[p]
+                    sums[p * GROUPS + group] += value
+                    squares[p] += value * value
+                    if step == early - 1:
+                        early_sums[p] += sums[p * GROUPS + group]
+        for p in range(PARAMETERS):
+            total, walker_squares = as_lanes(0.0), as_lanes(0.0)
+            for walkers in sums[p * GROUPS : (p + 1) * GROUPS]:
+                total, walker_squares = total + walkers, walker_squares + walkers * walkers
             mean = lane_sum(total) / (steps * WALKERS)
-            first, second = (
-                early_sum / (early * GROUPS) - mean,
-                (total - early_sum) / ((steps - early) * GROUPS) - mean,
-            )
-            out[0, v, p] = lane_sum(total_squares) / (steps * WALKERS) - mean**2
+            first = early_sums[p] / (early * GROUPS) - mean
+            second = (total - early_sums[p]) / ((steps - early) * GROUPS) - mean
+            out[0, v, p] = lane_sum(squares[p]) / (steps * WALKERS) - mean**2
             out[1, v, p] = (lane_sum(walker_squares) / steps**2 - WALKERS * mean**2) / (WALKERS - 1)
             out[2, v, p] = lane_sum(first * first + second * second) / (2 * WIDTH - 1)

@@ -12,6 +12,7 @@ from ..tensor.voxels import fit_voxels
 from .predict import predict_draws
 from .protocol import Protocol
 from .sampler import Posterior, sample_posterior
+from .summaries import summarise
 
 MAPS = (
     "systematic_bias", "systematic_bias_sd", "systematic_bias_low", "systematic_bias_high",
@@ -76,24 +77,6 @@ class _KeptPosteriors:
             self.room -= posterior.chains.nbytes
             self.kept[key] = posterior
         return posterior
-
-
-def summarise(systematic: np.ndarray, noisy: np.ndarray, tolerance: float) -> dict[str, np.ndarray]:
-    """Each voxel's value in the maps, from its draws (voxels, draws)."""
-    found = {
-        "systematic_bias_sd": _sd(systematic),
-        "noise_scatter": _sd(noisy - systematic),
-        "p_exceeds": np.count_nonzero(abs(systematic) > tolerance, axis=1) / systematic.shape[1],
-    }
-    ranks = np.round(np.array([0.5, 0.025, 0.975]) * (noisy.shape[1] - 1)).astype(int)
-    for name, draws in (("systematic_bias", systematic), ("bias", noisy)):
-        found[name], found[f"{name}_low"], found[f"{name}_high"] = np.sort(draws, axis=1)[:, ranks].T
-    return found
-
-
-def _sd(draws: np.ndarray) -> np.ndarray:
-    centred = draws - draws.mean(axis=1, keepdims=True)
-    return np.sqrt(np.einsum("vn,vn->v", centred, centred) / (draws.shape[1] - 1))
 
 
 def bias_maps(

@@ -14,19 +14,30 @@ from ..lanes import (
     kernel,
     lane_sum,
     local,
-    log,
     view,
     where,
     window,
 )
-from ..lanes.random import uniform
-from .posterior import PARAMETERS, Target, from_root, gather, log_posterior, store_parameters
+from ..lanes.random import UNIFORM, below, pick, table_of
+from .posterior import (
+    MODEL,
+    PARAMETERS,
+    Target,
+    from_root,
+    gather,
+    log_likelihood,
+    log_prior,
+    signal_model,
+    store_parameters,
+)
 from .proposal import COMPONENTS, MEMORIES, MOMENTS, draw, log_density, observe, prepare, refit, split
 
 WALKERS = 160
 GROUPS = WALKERS // WIDTH
 LOCAL_EVERY = 5  # of a round's sweeps, every fifth is local: easy voxels' short rounds have none
-STEP_WORK = 50_000  # sweeps × volumes in one step: about 10 ms, after which the caller can cancel
+STEP_WORK = 150_000  # sweeps × volumes in one step: about 15 ms, after which the caller can cancel
+_DENSITY, _LOG_PROB, _MODEL = PARAMETERS, PARAMETERS + 1, PARAMETERS + 2  # after a candidate's coordinates
+_LOG_UNIFORM = table_of(np.log)
 
 
 def as_state(walkers: np.ndarray, log_prob: np.ndarray) -> emcee.State:
@@ -58,8 +69,8 @@ class BlockMove(emcee.moves.Move):
         self.sweeps = 0  # in a round
         self.warming_up = True
         self.acceptance = np.zeros(voxels)  # in the last round
-        self._scratch = target.work, allocate(COMPONENTS, MOMENTS)
-        self._scratch[1].fill(0)
+        self._scratch = target.work, allocate(GROUPS, _MODEL + MODEL), allocate(COMPONENTS, MOMENTS)
+        self._scratch[-1].fill(0)
         self._moved = np.ones(WALKERS, bool)
 
     @property
@@ -85,13 +96,13 @@ class BlockMove(emcee.moves.Move):
 @kernel
 def _step(
     design: np.ndarray, signals: np.ndarray, mixtures: np.ndarray, components: np.ndarray, streams: np.ndarray,
-    rounds: np.ndarray, sweeps: int, warming_up: bool, work: np.ndarray, sums: np.ndarray,
+    rounds: np.ndarray, sweeps: int, warming_up: bool, work: np.ndarray, candidates: np.ndarray, sums: np.ndarray,
     walkers: np.ndarray, log_probs: np.ndarray, chains: np.ndarray, acceptance: np.ndarray,
 ) -> None:  # fmt: skip
     """Do the voxels' rounds in turn, until the step's work is spent."""
     densities, moments, budget = local(GROUPS), view(sums), STEP_WORK
     for v in range(len(signals)):
-        mixture, stream, ensemble = view(mixtures)[v, : components[v]], view(streams)[v], view(walkers)[v]
+        mixture, stream, ensemble = view(mixtures)[v, : components[v]], streams[v], view(walkers)[v]
         is_new = True  # whether the densities have yet to be worked out
         while rounds[v] > 0 and budget > 0:
             if is_new:
@@ -101,7 +112,7 @@ def _step(
             for sweep in range(1, sweeps + 1):
                 accepted += _sweep(
                     design, signals[v], mixture, sweep % LOCAL_EVERY == 0, stream, view(work),
-                    ensemble, view(log_probs)[v], densities,
+                    view(candidates), ensemble, view(log_probs)[v], densities,
                 )  # fmt: skip
                 if warming_up and sweep % 2 == 0:
                     _observe(mixture, ensemble, moments)
@@ -117,30 +128,47 @@ def _step(
 
 @inline
 def _sweep(
-    design: np.ndarray, signals: np.ndarray, mixture: Lanes, is_local: bool, stream: Lanes, work: Lanes,
-    ensemble: Lanes, log_probs: Lanes, densities: Lanes,
+    design: np.ndarray, signals: np.ndarray, mixture: Lanes, is_local: bool, stream: np.ndarray, work: Lanes,
+    candidates: Lanes, ensemble: Lanes, log_probs: Lanes, densities: Lanes,
 ) -> float:  # fmt: skip
     """One Metropolis–Hastings update of every walker. Return the share accepted."""
-    root, theta, current, parts = local(PARAMETERS), local(PARAMETERS), local(PARAMETERS), local(COMPONENTS)
-    accepted = as_lanes(0.0)
-    for group in range(GROUPS):
-        if is_local:
-            _evolve(ensemble, group, stream, root)
-        else:
-            draw(mixture, stream, root)
-        density = log_density(mixture, root, parts)
-        log_prob = from_root(root, theta) + log_posterior(theta, design, signals, work)
-        # Reading the old values early avoids masked stores, which are slow on some processors.
-        old_prob, old_density = log_probs[group], densities[group]
-        gather(ensemble, group, current)
-        asymmetry = as_lanes(0.0) if is_local else old_density - density
-        accept = log(uniform(stream)) < log_prob - old_prob + asymmetry
-        log_probs[group] = where(accept, log_prob, old_prob)
-        densities[group] = where(accept, density, old_density)
-        for p in range(PARAMETERS):
-            ensemble[p, group] = where(accept, root[p], current[p])
-        accepted += where(accept, 1.0, 0.0)
+    theta, parts, accepted = local(PARAMETERS), local(COMPONENTS), as_lanes(0.0)
+    together = GROUPS // 2 if is_local else GROUPS
+    for first in range(0, GROUPS, together):
+        groups = range(first, first + together)
+        # Each stage has its own loop, so that the processor overlaps the groups.
+        for g in groups:
+            if is_local:
+                _evolve(ensemble, g, stream, candidates[g])
+                candidates[g, _DENSITY] = log_density(mixture, candidates[g], parts)
+            else:
+                candidates[g, _DENSITY] = draw(mixture, stream, candidates[g])
+        for g in groups:
+            candidates[g, _LOG_PROB] = from_root(candidates[g], theta) + log_prior(theta)
+            signal_model(theta, candidates[g, _MODEL:])
+        for g in groups:
+            candidates[g, _LOG_PROB] += log_likelihood(candidates[g, _MODEL:], design, signals, work)
+        for g in groups:
+            accepted += _decide(candidates[g], is_local, stream, g, ensemble, log_probs, densities)
     return lane_sum(accepted) / WALKERS
+
+
+@inline
+def _decide(
+    candidate: Lanes, is_local: bool, stream: np.ndarray, group: int,
+    ensemble: Lanes, log_probs: Lanes, densities: Lanes,
+) -> Lanes:  # fmt: skip
+    """Accept or reject 16 candidates. Return 1 for each that is accepted."""
+    # Reading the old values early avoids masked stores, which are slow on some processors.
+    current, old_prob, old_density = local(PARAMETERS), log_probs[group], densities[group]
+    gather(ensemble, group, current)
+    asymmetry = as_lanes(0.0) if is_local else old_density - candidate[_DENSITY]
+    accept = pick(_LOG_UNIFORM, stream) < candidate[_LOG_PROB] - old_prob + asymmetry
+    log_probs[group] = where(accept, candidate[_LOG_PROB], old_prob)
+    densities[group] = where(accept, candidate[_DENSITY], old_density)
+    for p in range(PARAMETERS):
+        ensemble[p, group] = where(accept, candidate[p], current[p])
+    return where(accept, 1.0, 0.0)
 
 
 @inline
@@ -159,18 +187,21 @@ def _observe(mixture: Lanes, ensemble: Lanes, moments: Lanes) -> None:
     for group in range(GROUPS):
         gather(ensemble, group, root)
         log_density(mixture, root, parts)
+        total = as_lanes(0.0)
         for k in range(len(mixture)):
-            observe(mixture[k], root, parts[k], moments[k])
+            total += parts[k]
+        for k in range(len(mixture)):
+            observe(mixture[k], root, parts[k] / total, moments[k])
 
 
 @inline
-def _evolve(ensemble: Lanes, group: int, stream: Lanes, candidate: Lanes) -> None:
+def _evolve(ensemble: Lanes, group: int, stream: np.ndarray, candidate: Lanes) -> None:
     """Step along the difference of two walkers from the other half of the ensemble."""
     half = WALKERS // 2
     other, starts = half * (group < GROUPS // 2), half - WIDTH + 1
-    first = int(lane_sum(uniform(stream)) % 1 * starts) % starts
-    second = (first + 1 + int(lane_sum(uniform(stream)) % 1 * (starts - 1)) % (starts - 1)) % starts
-    length = 1.2 * uniform(stream) - 0.6
+    first = below(starts, stream)
+    second = (first + 1 + below(starts - 1, stream)) % starts
+    length = 1.2 * pick(UNIFORM, stream) - 0.6
     length += where(length < 0.0, -0.1, 0.1)
     for p in range(PARAMETERS):
         candidate[p] = ensemble[p, group] + length * (

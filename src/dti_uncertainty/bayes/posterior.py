@@ -12,17 +12,21 @@ import numpy as np
 
 from ..core.scheme import Scheme
 from ..lanes import (
+    LOG_2,
     WIDTH,
     Lanes,
     allocate,
     as_lanes,
     exp,
+    exp2,
     horner,
     inline,
     kernel,
     local,
     log,
     maximum,
+    minimum,
+    rescale,
     sqrt,
     view,
     where,
@@ -41,9 +45,10 @@ from ..tensor.regression import design_table, predict
 
 PARAMETERS = 8
 LOG_SIGMA, LOG_MD, SHAPE, LOG_S0 = 0, 1, 2, 7
+MODEL = 9  # numbers in a `signal_model`
 PRIOR_LOG_SIGMA, PRIOR_LOG_MD, PRIOR_LOG_S0 = (-3.0, 2.0), (0.0, 1.0), (0.0, 2.0)  # mean and SD
 
-# A minimax rational fit to what is left of 1 / (e⁻ᶻ I0(z))² after its asymptote. Tuples unroll; arrays do not.
+# A minimax rational fit to what is left of 1 / (e⁻ᶻ I0(z))² after its asymptote.
 _ASYMPTOTE: Lanes = (2 * np.pi, -1.486094)
 _NUMERATOR: Lanes = (-3.413023, 22.658169, -98.610528, 70.313035)
 _DENOMINATOR: Lanes = (1.0, 2.166656, 7.79108, 9.050088, 28.282677)
@@ -104,6 +109,11 @@ def set_root(root: Lanes, tensor: Lanes) -> None:
 
 
 @inline
+def _support(shape: Lanes) -> Lanes:
+    return where(is_positive_definite(shape), 0.0, -np.inf)
+
+
+@inline
 def from_root(root: Lanes, theta: Lanes) -> Lanes:
     """Fill in the parameters, and return the log Jacobian: −∞ unless the root is positive definite.
 
@@ -117,14 +127,27 @@ def from_root(root: Lanes, theta: Lanes) -> Lanes:
     theta[LOG_SIGMA], theta[LOG_MD], theta[LOG_S0] = root[LOG_SIGMA], root[LOG_MD] + log_size, root[LOG_S0]
     volume = determinant(shape)
     jacobian = log(volume * (3.0 * trace(adjugate(shape)) - volume)) - 6.0 * log_size
-    return where(is_positive_definite(shape), jacobian, -np.inf)
+    return jacobian + _support(shape)
+
+
+@inline
+def tensor_of(theta: Lanes) -> Lanes:
+    return scaled(shape_of(theta), exp(theta[LOG_MD]))
 
 
 @inline
 def signal_model(theta: Lanes, model: Lanes) -> None:
-    """Fill in the coefficients that give log(signal / σ) through a design's row."""
-    store(model, scaled(shape_of(theta), exp(theta[LOG_MD])))
-    model[6] = theta[LOG_S0] - theta[LOG_SIGMA]
+    """Fill in the coefficients that give log₂(signal / σ) through a design's row, then 1 / σ and log σ."""
+    store(model, scaled(shape_of(theta), exp(theta[LOG_MD]) * (1 / LOG_2)))
+    model[6] = minimum((theta[LOG_S0] - theta[LOG_SIGMA]) * (1 / LOG_2), 60.0)
+    model[7], model[8] = exp(-theta[LOG_SIGMA]), theta[LOG_SIGMA]
+
+
+@inline
+def log2_signals(model: Lanes, design: np.ndarray, out: Lanes) -> None:
+    held = model[0], model[1], model[2], model[3], model[4], model[5], model[6]  # in registers
+    for n in range(len(design)):
+        out[n] = predict(design, n, held)
 
 
 @inline
@@ -133,7 +156,17 @@ def _normal(x: Lanes, prior: tuple[float, float]) -> Lanes:
 
 
 @inline
-def log_posterior(theta: Lanes, design: np.ndarray, signals: np.ndarray, work: Lanes) -> Lanes:
+def log_prior(theta: Lanes) -> Lanes:
+    """Up to a constant, for a positive definite shape."""
+    return (
+        _normal(theta[LOG_SIGMA], PRIOR_LOG_SIGMA)
+        + _normal(theta[LOG_MD], PRIOR_LOG_MD)
+        + _normal(theta[LOG_S0], PRIOR_LOG_S0)
+    )
+
+
+@inline
+def log_likelihood(model: Lanes, design: np.ndarray, signals: np.ndarray, work: Lanes) -> Lanes:
     """Up to a constant. A signal of zero is missing.
 
     Notes
@@ -141,29 +174,20 @@ def log_posterior(theta: Lanes, design: np.ndarray, signals: np.ndarray, work: L
     With y the measured and ν the modelled signal, both in units of σ, the Rician log likelihood of a
     sample is −2 log σ − (y − ν)² / 2 + log(e⁻ʸᵛ I0(yν)).
     """
-    model = local(7)
-    signal_model(theta, model)
-    for n in range(len(signals)):
-        work[n] = predict(design, n, model)
+    log2_signals(model, design, work)
     for n in range(len(signals)):  # short loops let the processor overlap their turns
-        work[n] = exp(work[n])
-    precision = exp(-theta[LOG_SIGMA])
-    deviance, product, samples = as_lanes(0.0), as_lanes(1.0), 0
+        work[n] = exp2(work[n])
+    precision, deviance, product, samples = model[7], as_lanes(0.0), as_lanes(1.0), 0
     for n in range(len(signals)):
         if signals[n] > 0:
             measured = precision * signals[n]
             product *= _bessel_part(measured * work[n])
             deviance += (measured - work[n]) * (measured - work[n])
             samples += 1
-            if samples % 4 == 0:  # one log serves as many samples as float32's range allows
-                deviance, product = deviance + log(product), as_lanes(1.0)
-    likelihood = -0.5 * (deviance + log(product)) - theta[LOG_SIGMA] * (2 * samples)
-    prior = (
-        _normal(theta[LOG_SIGMA], PRIOR_LOG_SIGMA)
-        + _normal(theta[LOG_MD], PRIOR_LOG_MD)
-        + _normal(theta[LOG_S0], PRIOR_LOG_S0)
-    )
-    return where(is_positive_definite(shape_of(theta)), likelihood + prior, -np.inf)
+            if samples % 4 == 0:  # so that one log serves all the samples, within float32's range
+                product, log_scale = rescale(product)
+                deviance += log_scale
+    return -0.5 * (deviance + log(product)) - model[8] * (2 * samples)
 
 
 @inline
@@ -183,13 +207,14 @@ def evaluate(
     out: np.ndarray,
 ) -> None:
     """The log density (voxels, groups, 16) of walkers (voxels, parameters, groups, 16), in either coordinates."""
-    theta, root = local(PARAMETERS), local(PARAMETERS)
+    theta, root, model = local(PARAMETERS), local(PARAMETERS), local(MODEL)
     for v in range(len(walkers)):
         for group in range(walkers.shape[2]):
             gather(view(walkers)[v], group, theta)
             gather(view(walkers)[v], group, root)
-            jacobian = from_root(root, theta) if rooted else as_lanes(0.0)
-            density = jacobian + log_posterior(theta, design, signals[v], view(work))
+            density = from_root(root, theta) if rooted else _support(shape_of(theta))
+            signal_model(theta, model)
+            density += log_prior(theta) + log_likelihood(model, design, signals[v], view(work))
             view(out)[v, group] = where(density > -np.inf, density, -np.inf)
 
 

@@ -6,20 +6,23 @@ lanes all hold the same number.
 """
 
 import numpy as np
+from scipy.special import chdtri
 
 from ..core.scheme import UNKNOWNS
-from ..lanes import WIDTH, Lanes, as_lanes, exp, inline, lane_sum, local, log, maximum, sqrt, where
+from ..lanes import WIDTH, Lanes, as_lanes, exp, inline, lane_sum, local, log, minimum, where
 from ..lanes.cholesky import at, factorise
-from ..lanes.random import normal_pair, uniform
+from ..lanes.random import NORMAL, UNIFORM, pick, table_of
 from .posterior import LOG_MD, LOG_S0, LOG_SIGMA, PARAMETERS
 
 FREEDOM = 12
 FLARE = 0.85
+_DECAY = (FREEDOM + PARAMETERS) / 2  # `_at_radii` multiplies out this power
+_INFLATION = table_of(lambda share: np.sqrt(FREEDOM / chdtri(FREEDOM, share)))
 WIDTHS = (0.8, 1.3, 2.2)  # of the copies into which a lone component is split
 COMPONENTS = len(WIDTHS) + 2
 MIN_SHARE = 0.04
 # How many walkers each component's last fit counts for in its next. The one for pure noise stays as it is.
-MEMORIES = (40.0,) * (COMPONENTS - 1) + (1e9,)
+MEMORIES = (160.0,) + (40.0,) * (COMPONENTS - 2) + (1e9,)
 # Where there is only noise: the prior's SDs of the root's size and shape, and the SD of log S0.
 _NOISE_SPREADS = (1.0, 0.22, 0.13, 0.22, 0.22, 0.22, 0.9)
 
@@ -28,7 +31,7 @@ _PACKED = PARAMETERS * (PARAMETERS + 1) // 2
 _FACTOR = PARAMETERS
 _DIAGONAL = _FACTOR + _PACKED
 _SHARE = _DIAGONAL + PARAMETERS
-_LOG_HEIGHT, _WALKERS, _COVARIANCE = _SHARE + 1, _SHARE + 2, _SHARE + 3
+_STRETCH, _WALKERS, _COVARIANCE = _SHARE + 1, _SHARE + 2, _SHARE + 3
 SIZE = _COVARIANCE + _PACKED
 _COUNT = PARAMETERS + _PACKED
 _NARROWING, MOMENTS = _COUNT + 1, _COUNT + 2
@@ -48,8 +51,8 @@ def _offsets(component: Lanes, root: Lanes, narrowing: Lanes, out: Lanes) -> Non
 
 @inline
 def log_density(mixture: Lanes, root: Lanes, parts: Lanes) -> Lanes:
-    """Up to a constant. `parts` is filled with each component's part in it, as a fraction."""
-    z, narrowing, highest = local(PARAMETERS), _narrowing(root), as_lanes(-np.inf)
+    """Up to a constant. `parts` is filled in proportion to each component's part in it."""
+    z, narrowing = local(PARAMETERS), _narrowing(root)
     for k in range(len(mixture)):
         _offsets(mixture[k], root, narrowing, z)
         squared_radius = as_lanes(0.0)
@@ -59,44 +62,62 @@ def log_density(mixture: Lanes, root: Lanes, parts: Lanes) -> Lanes:
                     z[row] -= mixture[k, _FACTOR + at(row, column)] * z[column]
             z[row] *= mixture[k, _FACTOR + at(row, row)]
             squared_radius += z[row] * z[row]
-        parts[k] = mixture[k, _LOG_HEIGHT] - 0.5 * (FREEDOM + PARAMETERS) * log(FREEDOM + squared_radius)
-        highest = maximum(parts[k], highest)
-    density = highest - FLARE * (PARAMETERS - 1) * root[LOG_SIGMA]
+        parts[k] = squared_radius
+    return _at_radii(mixture, root, parts)
+
+
+@inline
+def _at_radii(mixture: Lanes, root: Lanes, parts: Lanes) -> Lanes:
+    """The same from each component's squared radius r², for its density is (stretch × (FREEDOM + r²))⁻¹⁰."""
+    least, total = as_lanes(np.inf), as_lanes(0.0)
+    for k in range(len(mixture)):
+        parts[k] = mixture[k, _STRETCH] * (FREEDOM + parts[k])
+        least = minimum(parts[k], least)
+    density = -_DECAY * log(least) - FLARE * (PARAMETERS - 1) * root[LOG_SIGMA]
     if len(mixture) == 1:
-        parts[0] = 1.0
         return density
-    total = as_lanes(0.0)
     for k in range(len(mixture)):
-        parts[k] = exp(parts[k] - highest)
+        ratio = least / parts[k]
+        fifth = ratio * (ratio * ratio) * (ratio * ratio)
+        parts[k] = fifth * fifth
         total += parts[k]
-    for k in range(len(mixture)):
-        parts[k] /= total
     return density + log(total)
 
 
 @inline
-def draw(mixture: Lanes, stream: Lanes, root: Lanes) -> None:
-    """Fill in 16 draws, each from a component of its own choosing."""
-    z, centre, product = local(PARAMETERS), local(PARAMETERS), as_lanes(1.0)
-    for pair in range(PARAMETERS // 2):
-        z[2 * pair], z[2 * pair + 1] = normal_pair(stream)
-    for _ in range(FREEDOM // 2):
-        product *= uniform(stream)
-    inflation = sqrt(-0.5 * FREEDOM / log(product))  # −2 log of the product is χ²
-    lot = uniform(stream)
-    for k in range(len(mixture)):
-        for row in range(PARAMETERS):
-            offset = mixture[k, _DIAGONAL + row] * z[row]
-            for column in range(PARAMETERS):
-                if column < row:
-                    offset += mixture[k, _FACTOR + at(row, column)] * z[column]
-            root[row] = where(lot > 0.0, offset, root[row])
-            centre[row] = where(lot > 0.0, mixture[k, row], centre[row])
-        lot -= mixture[k, _SHARE]
-    root[LOG_SIGMA] = centre[LOG_SIGMA] + root[LOG_SIGMA] * inflation
-    widening = inflation * exp(FLARE * root[LOG_SIGMA])
+def draw(mixture: Lanes, stream: np.ndarray, out: Lanes) -> Lanes:
+    """Fill in 16 draws, each from a component of its own choosing, and return their log density."""
+    z, root, centre, parts = local(PARAMETERS), local(PARAMETERS), local(PARAMETERS), local(COMPONENTS)
+    inflation, squares = pick(_INFLATION, stream), as_lanes(0.0)
+    for p in range(PARAMETERS):
+        z[p] = pick(NORMAL, stream)
+        squares += z[p] * z[p]
+    _place(mixture[0], z, as_lanes(1.0) > 0.0, root, centre)
+    if len(mixture) > 1:
+        lot = pick(UNIFORM, stream)
+        for k in range(1, len(mixture)):
+            lot -= mixture[k - 1, _SHARE]
+            _place(mixture[k], z, lot > 0.0, root, centre)
+    out[LOG_SIGMA] = centre[LOG_SIGMA] + root[LOG_SIGMA] * inflation
+    widening = inflation * exp(FLARE * out[LOG_SIGMA])
     for p in range(1, PARAMETERS):
-        root[p] = centre[p] + root[p] * widening
+        out[p] = centre[p] + root[p] * widening
+    if len(mixture) > 1:
+        return log_density(mixture, out, parts)
+    parts[0] = squares * inflation * inflation
+    return _at_radii(mixture[:1], out, parts)
+
+
+@inline
+def _place(component: Lanes, z: Lanes, chosen: Lanes, offsets: Lanes, centre: Lanes) -> None:
+    """In the chosen lanes, take a component's centre, and give standard normal numbers its covariance."""
+    for row in range(PARAMETERS):
+        offset = component[_DIAGONAL + row] * z[row]
+        for column in range(PARAMETERS):
+            if column < row:
+                offset += component[_FACTOR + at(row, column)] * z[column]
+        offsets[row] = where(chosen, offset, offsets[row])
+        centre[row] = where(chosen, component[row], centre[row])
 
 
 @inline
@@ -142,7 +163,7 @@ def refit(component: Lanes, moments: Lanes, memory: float) -> None:
 
 @inline
 def prepare(mixture: Lanes) -> None:
-    """From counts of walkers and covariances, work out the shares, factors and heights."""
+    """From counts of walkers and covariances, work out the shares, factors and stretches."""
     scatter, walkers = local(_PACKED), as_lanes(0.0)
     for k in range(len(mixture)):
         walkers += mixture[k, _WALKERS]
@@ -154,10 +175,11 @@ def prepare(mixture: Lanes) -> None:
         for p in range(PARAMETERS):
             scatter[at(p, p)] = scatter[at(p, p)] * 1.001 + 1e-14
         factorise(scatter, component[_FACTOR:], PARAMETERS)
-        component[_LOG_HEIGHT] = log(component[_SHARE])
+        log_height = log(component[_SHARE])
         for p in range(PARAMETERS):
             component[_DIAGONAL + p] = 1.0 / component[_FACTOR + at(p, p)]
-            component[_LOG_HEIGHT] -= log(component[_DIAGONAL + p])
+            log_height -= log(component[_DIAGONAL + p])
+        component[_STRETCH] = exp(log_height * (-1 / _DECAY))
 
 
 def _noise_alone(signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -26,7 +26,7 @@ class Effort(NamedTuple):
 
 LONE = Effort(refits=2, sweeps=4, thinning=2)  # with a proposal of one component
 QUICK = Effort(4, 4, 3)  # this and the rest with a mixture
-THOROUGH = (Effort(8, 6, 5), Effort(6, 20, 15), Effort(6, 40, 40))
+THOROUGH = (Effort(8, 6, 5), Effort(6, 20, 15), Effort(6, 40, 40), Effort(6, 80, 150))
 EASY_ACCEPTANCE = 0.6  # below this, no draws are made with a lone component
 MIN_CLEARANCE = 14.0  # below this, the posterior has a far tail that a short run would miss, unnoticed
 MAX_DRIFT = 0.5  # in SDs: a warm-up that moves the walkers' mean by more is repeated

@@ -19,7 +19,7 @@ from ..lanes import (
     where,
 )
 from ..lanes.cholesky import factorise, solve_upper
-from ..lanes.random import normal_pair, uniform
+from ..lanes.random import NORMAL, UNIFORM, pick
 from ..tensor.algebra import load, positive_part, shifted, trace
 from ..tensor.regression import PACKED, count, regress, residual_variance, take_logs
 from .posterior import LOG_S0, LOG_SIGMA, PARAMETERS, Target, set_root
@@ -62,7 +62,7 @@ def _scatter(
         spare = count(present) - UNKNOWNS
         component, moments = view(mixtures)[v, 0], local(MOMENTS)
         for turn in range(ROUNDS * groups):
-            _draw_near(fit, factor, log_sigma, spare, view(streams)[v], root)
+            _draw_near(fit, factor, log_sigma, spare, streams[v], root)
             root[LOG_S0] += log_peak
             root[LOG_SIGMA] += log_peak
             if turn == 0:
@@ -74,10 +74,12 @@ def _scatter(
 
 
 @inline
-def _draw_near(fit: Lanes, factor: Lanes, log_sigma: Lanes, spare: Lanes, stream: Lanes, root: Lanes) -> None:
+def _draw_near(
+    fit: Lanes, factor: Lanes, log_sigma: Lanes, spare: Lanes, stream: np.ndarray, root: Lanes
+) -> None:
     z = local(PARAMETERS)
-    for pair in range(PARAMETERS // 2):
-        z[2 * pair], z[2 * pair + 1] = normal_pair(stream)
+    for p in range(PARAMETERS):
+        z[p] = pick(NORMAL, stream)
     root[LOG_SIGMA] = log_sigma + 0.5 / spare + z[7] / sqrt(2.0 * spare - 1.0)
     solve_upper(factor, z, UNKNOWNS)
     for p in range(UNKNOWNS):
@@ -87,4 +89,4 @@ def _draw_near(fit: Lanes, factor: Lanes, log_sigma: Lanes, spare: Lanes, stream
     inside = positive_part(load(z))
     for p in range(6):
         z[p] = 2.0 * inside[p] - z[p]
-    set_root(root, shifted(load(z), -1e-3 * trace(load(z)) * uniform(stream) - 1e-6))
+    set_root(root, shifted(load(z), -1e-3 * trace(load(z)) * pick(UNIFORM, stream) - 1e-6))

@@ -11,10 +11,10 @@ from ..core.scan import Scan, describe_shape
 from ..core.scheme import UNIT, Scheme
 from ..core.settings import BiasSettings
 from ..lanes import WIDTH, allocate, kernel, local, view
-from ..tensor.algebra import load, store
+from ..tensor.algebra import store
 from ..tensor.voxels import md_and_fa
 from .maps import keys_of, posterior_of
-from .posterior import LOG_S0, LOG_SIGMA, PARAMETERS, gather, signal_model
+from .posterior import LOG_S0, LOG_SIGMA, PARAMETERS, gather, tensor_of
 from .predict import predict_draws
 from .protocol import Protocol
 from .reference import reference_chain
@@ -95,9 +95,8 @@ def voxel_posterior(
 
 @kernel
 def _tensors_of(chain: np.ndarray, out: np.ndarray) -> None:
-    theta, model = local(PARAMETERS), local(7)
+    theta = local(PARAMETERS)
     for step in range(len(chain)):
         for group in range(chain.shape[2]):
             gather(view(chain)[step], group, theta)
-            signal_model(theta, model)
-            store(view(out)[step, group], load(model))
+            store(view(out)[step, group], tensor_of(theta))

@@ -1,6 +1,6 @@
 """Elementary functions as polynomials, good to about float32's precision."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
@@ -11,10 +11,13 @@ from .vector import Lanes, from_bits, signed_value, to_bits, where
 
 def polynomial_for(
     function: Callable[[np.ndarray], np.ndarray], low: float, high: float, degree: int
-) -> np.ndarray:
-    """Coefficients, highest power first, that approximate `function` between two bounds."""
+) -> tuple[float, ...]:
+    """Coefficients, highest power first, that approximate `function` between two bounds.
+
+    Loops over a tuple are unrolled; those over an array are not.
+    """
     series = Chebyshev.interpolate(function, degree, (low, high))
-    return series.convert(kind=Polynomial).coef[::-1].astype(np.float32)
+    return tuple(series.convert(kind=Polynomial).coef[::-1].tolist())
 
 
 LOG_2 = float(np.log(2))
@@ -26,7 +29,7 @@ _ROOT_HALF_BITS, _EXPONENT_BITS = 0x3F3504F3, 0xFF800000
 
 
 @inline
-def horner(coefficients: np.ndarray, x: Lanes) -> Lanes:
+def horner(coefficients: Sequence[float], x: Lanes) -> Lanes:
     value = x * coefficients[0] + coefficients[1]
     for power in range(2, len(coefficients)):
         value = value * x + coefficients[power]
@@ -48,18 +51,30 @@ def minimum(x: Lanes, bound: Lanes) -> Lanes:
 @inline
 def exp(x: Lanes) -> Lanes:
     """Held between 2⁻⁶⁰ and 2⁶⁰, so that its square is still an ordinary float32."""
-    power = minimum(maximum(x * (1 / LOG_2), -60.0), 60.0)
+    return exp2(minimum(x * (1 / LOG_2), 60.0))
+
+
+@inline
+def exp2(power: Lanes) -> Lanes:
+    """For powers up to 127. It is held above 2⁻⁶⁰."""
+    power = maximum(power, -60.0)
     rounded = power + _ROUNDER
     fraction = power - (rounded - _ROUNDER)
     return from_bits(to_bits(horner(_TWO_TO_THE, fraction)) + (to_bits(rounded) << 23))
 
 
 @inline
+def rescale(x: Lanes) -> tuple[Lanes, Lanes]:
+    """A positive, finite `x` divided by the nearest power of two, and that power's log."""
+    exponent = (to_bits(x) - _ROOT_HALF_BITS) & _EXPONENT_BITS
+    return from_bits(to_bits(x) - exponent), signed_value(exponent) * (LOG_2 / 2**23)
+
+
+@inline
 def log(x: Lanes) -> Lanes:
     """For positive, finite `x` only."""
-    exponent = (to_bits(x) - _ROOT_HALF_BITS) & _EXPONENT_BITS
-    excess = from_bits(to_bits(x) - exponent) - 1.0
-    return excess * horner(_LOG_1P_OVER_X, excess) + signed_value(exponent) * (LOG_2 / 2**23)
+    near_one, log_scale = rescale(x)
+    return (near_one - 1.0) * horner(_LOG_1P_OVER_X, near_one - 1.0) + log_scale
 
 
 @inline

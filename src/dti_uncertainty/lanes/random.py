@@ -1,50 +1,46 @@
-"""Random numbers in lanes: sixteen xoshiro128+ generators (Blackman and Vigna, 2021) side by side."""
+"""Random numbers in lanes, read 16 at a time from a random place in a shuffled table of quantiles.
+
+That takes a tenth of the time of drawing them. Each lane on its own gets independent numbers, evenly spread
+over the distribution's 16,384 quantiles; the normal ones reach ±4.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
+from scipy.special import ndtri
 
 from .compiler import inline
-from .functions import horner, log, maximum, polynomial_for
-from .vector import WIDTH, Lanes, from_bits, sqrt, to_bits
+from .memory import view, window
+from .vector import WIDTH, Lanes
 
-_SINE_OVER_X = polynomial_for(lambda square: np.sin(np.pi * square**0.5) / square**0.5, 0, 0.25, 3)
-_COSINE = polynomial_for(lambda square: np.cos(np.pi * square**0.5), 0, 0.25, 4)
+_BITS = 14
+
+
+def table_of(quantile: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Vectors (count, 16) of a distribution's quantiles, with the first repeated at the end."""
+    shares = (np.random.RandomState(0).permutation(2**_BITS) + 0.5) / 2**_BITS
+    return np.resize(quantile(shares).astype(np.float32), (2**_BITS // WIDTH + 1, WIDTH))
+
+
+NORMAL, UNIFORM = table_of(ndtri), table_of(lambda share: share)
 
 
 def streams(seed: int, purpose: int, keys: np.ndarray) -> np.ndarray:
-    """Generator states (keys, 4, 16). A key's stream depends on no other key, nor on any thread."""
+    """Generator states (keys, 1), by SplitMix64. A key's stream depends on no other key, nor on any thread."""
     start = np.random.SeedSequence([seed, purpose]).generate_state(1, np.uint64)
-    counts = keys.astype(np.uint64)[:, None] * np.uint64(2 * WIDTH) + np.arange(2 * WIDTH, dtype=np.uint64)
-    mixed: np.ndarray = start + counts * np.uint64(0x9E3779B97F4A7C15)  # SplitMix64
+    mixed: np.ndarray = start + keys.astype(np.uint64)[:, None] * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return (mixed ^ (mixed >> np.uint64(31))).view(np.uint32).reshape(len(keys), 4, WIDTH)
+    return mixed ^ (mixed >> np.uint64(31))
 
 
 @inline
-def _next_word(stream: Lanes) -> Lanes:
-    a, b, c, d = stream[0], stream[1], stream[2], stream[3]
-    word = a + d
-    c, d = c ^ a, d ^ b
-    stream[0], stream[1], stream[2], stream[3] = a ^ d, b ^ c, c ^ (b << 9), (d << 11) | (d >> 21)
-    return word
+def below(limit: int, stream: np.ndarray) -> np.int64:
+    """One whole number from 0 to `limit` − 1, from the high bits of Knuth's congruential generator."""
+    stream[0] = state = stream[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return np.int64((state >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32))
 
 
 @inline
-def _in_unit_interval(word: Lanes) -> Lanes:
-    return from_bits((word >> 9) | 0x3F800000) - (1 - 2.0**-24)
-
-
-@inline
-def uniform(stream: Lanes) -> Lanes:
-    """Strictly between 0 and 1."""
-    return _in_unit_interval(_next_word(stream))
-
-
-@inline
-def normal_pair(stream: Lanes) -> tuple[Lanes, Lanes]:
-    """Two independent standard normal numbers (Box–Muller, on a half circle that a spare bit mirrors)."""
-    radius = sqrt(maximum(-2.0 * log(uniform(stream)), 0.0))
-    word = _next_word(stream)
-    turn = _in_unit_interval(word) - 0.5
-    radius = from_bits(to_bits(radius) ^ ((word >> 8) << 31))
-    return radius * horner(_COSINE, turn * turn), radius * turn * horner(_SINE_OVER_X, turn * turn)
+def pick(table: np.ndarray, stream: np.ndarray) -> Lanes:
+    return window(view(table), below(2**_BITS, stream))
