@@ -26,8 +26,9 @@ from dti_uncertainty.bootstrap.resampler import Resampler, balanced_uniforms
 from dti_uncertainty.bootstrap.summaries import MAPS, moments
 from dti_uncertainty.bootstrap.support import obstacle
 from dti_uncertainty.core.blocks import Block, Control
+from dti_uncertainty.core.directions import DIRECTIONS
 from dti_uncertainty.core.errors import CancelledError, InputError
-from dti_uncertainty.core.presets import DIRECTIONS, scheme_of
+from dti_uncertainty.core.presets import scheme_of
 from dti_uncertainty.core.scheme import Scheme
 from dti_uncertainty.core.settings import METHODS, BootstrapSettings, FitSettings
 from dti_uncertainty.lanes import bundle, unbundle

@@ -1,7 +1,5 @@
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -90,10 +88,8 @@ def test_the_notice_imports_nothing_heavy():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-@pytest.mark.skipif(not os.environ.get("DTI_REAL_DATA"), reason="DTI_REAL_DATA names no folder")
-def test_real_scans_that_lay_still_get_none():
-    folder = Path(os.environ["DTI_REAL_DATA"])
-    leg = load_scan(folder / "leg-muscle")
-    assert notice(leg, load_mask(folder / "leg-muscle" / "labels.nii.gz", leg)[0]) is None
+def test_real_scans_that_lay_still_get_none(real_data):
+    leg = load_scan(real_data / "leg-muscle")
+    assert notice(leg, load_mask(real_data / "leg-muscle" / "labels.nii.gz", leg)[0]) is None
     assert notice(leg) is None
-    assert notice(load_scan(folder / "siemens-dicom")) is None
+    assert notice(load_scan(real_data / "siemens-dicom")) is None

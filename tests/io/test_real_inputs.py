@@ -1,6 +1,3 @@
-import os
-from pathlib import Path
-
 import nibabel as nib
 import numpy as np
 import pytest
@@ -9,12 +6,9 @@ from dti_uncertainty.core.errors import MaskHeaderError
 from dti_uncertainty.io.load import load_scan, looks_like_scan
 from dti_uncertainty.io.masks import load_mask
 
-DATA = Path(os.environ.get("DTI_REAL_DATA", ""))
-pytestmark = pytest.mark.skipif(not os.environ.get("DTI_REAL_DATA"), reason="DTI_REAL_DATA names no folder")
 
-
-def test_siemens_dicom_agrees_with_the_scanners_maps():
-    folder = DATA / "siemens-dicom"
+def test_siemens_dicom_agrees_with_the_scanners_maps(real_data):
+    folder = real_data / "siemens-dicom"
     assert looks_like_scan(folder)
     scan = load_scan(folder)
     adc, fa = (nib.load(folder / f"scanner_{name}.nii.gz").get_fdata() for name in ("adc", "fa"))
@@ -26,8 +20,8 @@ def test_siemens_dicom_agrees_with_the_scanners_maps():
     assert np.corrcoef(our_fa, fa[brain])[0, 1] > 0.98
 
 
-def test_the_muscles_stand_in_labels_need_the_option():
-    folder = DATA / "leg-muscle"
+def test_the_muscles_stand_in_labels_need_the_option(real_data):
+    folder = real_data / "leg-muscle"
     scan, stand_in = load_scan(folder), folder / "labels_stand_in_header.nii.gz"
     labels, notices = load_mask(folder / "labels.nii.gz", scan)
     assert np.unique(labels).tolist() == [0, *range(13, 27)] and notices == ()

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from tensor.plain_fit import SCHEME, noisy_scan
 
+from dti_uncertainty.core.directions import DIRECTIONS
 from dti_uncertainty.core.errors import InputError
-from dti_uncertainty.core.presets import DIRECTIONS, scheme_of
+from dti_uncertainty.core.presets import scheme_of
 from dti_uncertainty.phantoms.signal import add_noise, attenuation, cylinder, scan_of
 from dti_uncertainty.tensor.foreground import as_labels, noise_level
 

@@ -1,7 +1,5 @@
-import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -16,18 +14,20 @@ from dti_uncertainty.io.masks import load_mask
 from dti_uncertainty.tensor.foreground import as_labels
 from dti_uncertainty.tensor.maps import fit_maps
 
-FOLDER = Path(os.environ.get("DTI_REAL_DATA", "")) / "leg-muscle"
-pytestmark = pytest.mark.skipif(not os.environ.get("DTI_REAL_DATA"), reason="DTI_REAL_DATA names no folder")
+
+@pytest.fixture(scope="module")
+def folder(real_data):
+    return real_data / "leg-muscle"
 
 
 @pytest.fixture(scope="module")
-def scan():
-    return load_scan(FOLDER)
+def scan(folder):
+    return load_scan(folder)
 
 
 @pytest.fixture(scope="module")
-def muscle(scan):
-    return load_mask(FOLDER / "labels.nii.gz", scan)[0] > 0
+def muscle(folder, scan):
+    return load_mask(folder / "labels.nii.gz", scan)[0] > 0
 
 
 @pytest.fixture(scope="module")
@@ -35,11 +35,11 @@ def maps(scan):
     return fit_maps(scan, np.ones(scan.shape, np.int32), FitSettings(), Control()).maps
 
 
-def test_md_and_fa_agree_with_dipy(scan, maps):
+def test_md_and_fa_agree_with_dipy(folder, scan, maps):
     from dipy.core.gradients import gradient_table
     from dipy.reconst.dti import design_matrix, from_lower_triangular, wls_fit_tensor
 
-    bvals, bvecs = (np.loadtxt(FOLDER / f"dwi.{suffix}") for suffix in ("bval", "bvec"))
+    bvals, bvecs = (np.loadtxt(folder / f"dwi.{suffix}") for suffix in ("bval", "bvec"))
     complete = (scan.data > 0).all(axis=-1)
     design = design_matrix(gradient_table(bvals, bvecs=bvecs.T, b0_threshold=0))
     elements = wls_fit_tensor(design, scan.data[complete].astype(float), return_lower_triangular=True)[0]
@@ -52,16 +52,16 @@ def test_md_and_fa_agree_with_dipy(scan, maps):
 
 
 @pytest.mark.skipif(not shutil.which("dwi2tensor"), reason="MRtrix3 is not installed")
-def test_the_tensors_frame_is_dwi2tensors(scan, muscle, tmp_path):
+def test_the_tensors_frame_is_dwi2tensors(folder, scan, muscle, tmp_path):
     files = [
-        FOLDER / "dwi.nii.gz",
+        folder / "dwi.nii.gz",
         tmp_path / "tensor.nii",
         "-fslgrad",
-        FOLDER / "dwi.bvec",
-        FOLDER / "dwi.bval",
+        folder / "dwi.bvec",
+        folder / "dwi.bval",
     ]
     subprocess.run(
-        ["dwi2tensor", *files, "-ols", "-iter", "0", "-mask", FOLDER / "labels.nii.gz", "-quiet"], check=True
+        ["dwi2tensor", *files, "-ols", "-iter", "0", "-mask", folder / "labels.nii.gz", "-quiet"], check=True
     )
     image = nib.load(tmp_path / "tensor.nii")
     np.testing.assert_allclose(image.affine, scan.affine, atol=1e-3)

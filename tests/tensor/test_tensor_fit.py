@@ -18,7 +18,8 @@ from tensor.plain_fit import (
 )  # fmt: skip
 
 from dti_uncertainty.core.blocks import Control
-from dti_uncertainty.core.presets import DIRECTIONS, paper_scheme, scheme_of
+from dti_uncertainty.core.directions import DIRECTIONS
+from dti_uncertainty.core.presets import paper_scheme, scheme_of
 from dti_uncertainty.core.scheme import Scheme
 from dti_uncertainty.core.settings import FitSettings
 from dti_uncertainty.phantoms.signal import attenuation, cylinder, random_axes, scan_of, spiral_scheme

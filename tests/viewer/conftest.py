@@ -4,6 +4,7 @@ from qtpy.QtWidgets import QFileDialog
 from window import Window
 
 from dti_uncertainty.core.settings import SETTINGS
+from dti_uncertainty.viewer.shelf import Shelf
 
 
 @pytest.fixture(scope="session")
@@ -21,6 +22,7 @@ def window(viewer, qtbot):
     opened.bootstrap.tabs.setCurrentIndex(0)
     yield opened
     viewer.layers.clear()
+    opened.session.shelf = Shelf()
     for kind, settings in SETTINGS.items():
         opened.session.change_settings(kind, settings())
     for panel in (opened.points, opened.masks, opened.heart, opened.bias):

@@ -24,6 +24,7 @@ import dti_uncertainty as dti
 from dti_uncertainty.io.maps import write_map, write_scan
 from dti_uncertainty.phantoms.motion import moving_heart
 from dti_uncertainty.phantoms.signal import cylinder, spiral_scheme
+from dti_uncertainty.widgets.progress import time_left
 
 
 def write_oblique(folder, turn):
@@ -267,6 +268,11 @@ def test_every_control_has_a_tooltip_and_fits_a_small_screen(window):
         window.turn_to(panel)
         assert dock.horizontalScrollBar().maximum() == dock.verticalScrollBar().maximum() == 0
     assert window.main.width() <= 1366 and window.main.height() <= 768
+
+
+def test_the_time_left_follows_the_pace_once_it_is_known():
+    assert [time_left(*state) for state in [(1, 50, 900), (5, 0, 900), (5, 100, 0)]] == [""] * 3
+    assert [time_left(4, 100, 900), time_left(40, 100, 900)] == [", 36 s left", ", 6 min left"]
 
 
 def test_the_real_scans_in_the_window(window, real_data):

@@ -1,8 +1,10 @@
 """No order of actions may give a traceback, a hang, a stale number or lost work."""
 
+import gc
 import os
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -180,14 +182,38 @@ def test_a_second_scan_shows_no_old_numbers_and_the_first_ones_work_comes_back(p
     assert (
         not painted.points.table.cells.rows
         and not painted.masks.table.cells.rows
-        and not painted.load.draft_row.isVisible()
+        and not painted.load.earlier.isVisible()
     )
     assert len(painted.viewer.layers) == 5 and not any(
         isinstance(layer, Labels) for layer in painted.viewer.layers
     )
     painted.drop(tmp_path / "dwi.nii.gz")
-    painted.press(painted.load.restore)
+    painted.press(painted.load.earlier.restore)
     assert painted.session.marks.digest == marks.digest and painted.points.table.cells.rows
+    assert painted.masks.table.cells.rows and not stale(painted)
+
+
+def test_results_outlive_their_scans_layers_until_discarded(painted, tmp_path, monkeypatch):
+    painted.drop(tmp_path / "mask.nii.gz")  # which no draft holds
+    painted.viewer.layers.remove("earlier mask")
+    painted.bias.form.change(direction="1,-1,0")
+    painted.run(painted.bias)
+    values, scan = painted.map("map bias").copy(), weakref.ref(painted.session.scan)
+    painted.drop(write_small(tmp_path / "other", seed=1))
+    painted.bias.form.change(direction="x")
+    gc.collect()
+    assert scan() is None
+    monkeypatch.setattr(maps, "sample_posterior", None)
+    for _ in range(2):
+        painted.drop(tmp_path / "dwi.nii.gz")
+        painted.press(painted.load.earlier.restore)
+        assert np.array_equal(painted.map("map bias"), values, equal_nan=True) and not stale(painted)
+        assert painted.bias.form.controls["direction"].value == "1,-1,0"
+        assert painted.bias.saving.save_button.isEnabled()
+        painted.viewer.layers.clear()
+    painted.drop(tmp_path / "dwi.nii.gz")
+    painted.press(painted.load.earlier.discard)
+    assert painted.session.shelf.find(painted.session.scan) is None
 
 
 CRASH = """
@@ -212,7 +238,7 @@ def test_paint_is_offered_back_after_a_crash(window, tmp_path):
     window.paint(window.masks, (0, 0, 0))  # new work must not cost the work on offer
     window.load.bring_forward()
     pause()
-    window.press(window.load.restore)
+    window.press(window.load.earlier.restore)
     assert window.session.marks.labels[3, 2, 1] == 4
 
 

@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
+from ..core.directions import DIRECTIONS
 from ..core.errors import InputError
-from ..core.presets import DIRECTIONS, scheme_of
+from ..core.presets import scheme_of
 from ..core.scan import unit_axes
 from ..core.scheme import Scheme
 from ..core.settings import BiasSettings

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from .directions import DIAGONALS
+
 
 def as_axis(degrees: Any) -> Any:
     """The same axis, between −90° and 90°."""
@@ -86,12 +88,6 @@ METRICS = {
     "rhat": Metric("R-hat", "", "The largest nested split R-hat among the eight parameters.", 1, 3),
 }
 
-DIAGONALS = {
-    "diagonal-1": (1, 1, 1),
-    "diagonal-2": (-1, 1, 1),
-    "diagonal-3": (1, -1, 1),
-    "diagonal-4": (1, 1, -1),
-}
 DIAGONAL_METRICS = {f"systematic_bias_{name.replace('-', '_')}": vector for name, vector in DIAGONALS.items()}
 METRICS |= {
     name: Metric(

@@ -1,20 +1,11 @@
-"""Named sets of encoding directions."""
+"""Schemes from directions and b-values."""
 
 import numpy as np
 
-from .metrics import DIAGONALS
+from .directions import DIRECTIONS
 from .scheme import Scheme
 
 PAPER_B_VALUES = (50.0, 600.0, 900.0)
-DIRECTIONS = {
-    "orthogonal": [(1, 0, 0), (0, 1, 0), (0, 0, 1)],
-    "tetrahedral": list(DIAGONALS.values()),
-    "six": [(0, -1, 1), (0, -1, -1), (-1, 0, 1), (-1, 0, -1), (1, -1, 0), (-1, -1, 0)],
-    **{name: [vector] for name, vector in DIAGONALS.items()},
-    "x": [(1, 0, 0)],
-    "y": [(0, 1, 0)],
-    "z": [(0, 0, 1)],
-}
 
 
 def scheme_of(

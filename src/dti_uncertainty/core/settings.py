@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from .directions import DIRECTIONS
 from .errors import InputError
 
 METHODS = {
@@ -14,19 +15,10 @@ METHODS = {
 }
 FIGURE_FORMATS = ("svg", "pdf", "png")
 DEFAULT_FIGURES = ("svg", "png")
-PRESETS = (
-    "orthogonal",
-    "tetrahedral",
-    "six",
-    "diagonal-1",
-    "diagonal-2",
-    "diagonal-3",
-    "diagonal-4",
-    "x",
-    "y",
-    "z",
+_PROTOCOL_HELP = (
+    f"directions typed as 'x,y,z' (several: 'x,y,z; x,y,z'), a preset ({', '.join(DIRECTIONS)}), "
+    "or a scan or gradient file"
 )
-_PROTOCOL_HELP = f"directions typed as 'x,y,z' (several: 'x,y,z; x,y,z'), a preset ({', '.join(PRESETS)}), or a scan or gradient file"
 
 
 def setting(default: Any, label: str, help: str, **rules: Any) -> Any:

@@ -1,5 +1,8 @@
 """Long tables of results, laid out for people to read."""
 
+from itertools import chain
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -32,13 +35,16 @@ def with_interval(metric: str, value: float, low: float, high: float) -> str:
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
     """A row for each place and a column for each metric: ± SE for points, else with the 95% interval."""
-    keys = [column for column in PLACE_COLUMNS if column in table]
+    columns = {column: table[column].tolist() for column in table}  # pandas is slow for a click's few rows
+    keys = [column for column in PLACE_COLUMNS if column in columns]
     places: dict[tuple, dict[str, str]] = {}
-    for row in table.to_dict("records"):
-        metric = row["metric"]
-        cells = places.setdefault(tuple(row[key] for key in keys), {})
+    endings = []
+    for values in zip(*columns.values(), strict=True):
+        row = dict(zip(columns, values, strict=True))
+        metric, cells = row["metric"], places.setdefault(tuple(row[key] for key in keys), {})
         if not cells:
             cells |= {_HEADINGS.get(key, key): str(row[key]) for key in keys if key not in ("i", "j", "k")}
+            endings.append(_last_cells(row))
         if "method" in row:
             cells[f"{METRICS[metric].label} ± SE"] = plus_minus(metric, row["estimate"], row["se"])
         elif metric in DIAGONAL_METRICS:
@@ -47,17 +53,20 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
             cells[METRICS[metric].label] = with_interval(metric, row["estimate"], row["low"], row["high"])
         if metric == "systematic_bias":
             cells["verdict"] = row["verdict"]
-    wide = pd.DataFrame(list(places.values())).fillna("")
-    firsts = table.drop_duplicates(keys)
-    if "i" in keys:
-        wide["i, j, k"] = [
-            "{}, {}, {}".format(*Point("", *place).voxel)
-            for place in zip(firsts.i, firsts.j, firsts.k, strict=True)
-        ]
-    wide = wide.assign(**{"voxels": [f"{count:,}" for count in firsts.voxels]} if "voxels" in table else {})
-    return wide.assign(
-        **{column: list(firsts[column]) for column in ("candidate", "reference") if column in table}
+    headings = list(dict.fromkeys(chain(*places.values(), *endings)))
+    rows = (cells | ending for cells, ending in zip(places.values(), endings, strict=True))
+    return pd.DataFrame(
+        [[row.get(name, "") for name in headings] for row in rows], columns=headings, dtype=object
     )
+
+
+def _last_cells(row: dict[str, Any]) -> dict[str, str]:
+    cells = {}
+    if "i" in row:
+        cells["i, j, k"] = "{}, {}, {}".format(*Point("", row["i"], row["j"], row["k"]).voxel)
+    if "voxels" in row:
+        cells["voxels"] = f"{row['voxels']:,}"
+    return cells | {name: row[name] for name in ("candidate", "reference") if name in row}
 
 
 def paper_table(points: pd.DataFrame) -> pd.DataFrame:

@@ -11,8 +11,9 @@ import pandas as pd
 from ..bootstrap.mask import bootstrap_maps
 from ..bootstrap.support import obstacle
 from ..core.blocks import Control, in_threads
+from ..core.directions import DIRECTIONS
 from ..core.errors import InputError
-from ..core.presets import DIRECTIONS, scheme_of
+from ..core.presets import scheme_of
 from ..core.result import Result
 from ..core.scan import Scan
 from ..core.scheme import Scheme

@@ -31,6 +31,7 @@ ON_REQUEST = {
 }
 OUT_OF_DATE = " (out of date)"
 FILLING = ", filling in"
+_CLICKED = ("method", "metric", "se", "i", "j", "k")
 _UPDATED = ("contrast_limits", "edge_color")
 _LOOK = ("visible", "name", "colormap", "contrast_limits", "gamma")
 
@@ -47,9 +48,10 @@ def is_usual(kind: str, content: LayerData) -> bool:
 def click_layers(scan: Scan, analysis: Analysis | None, method: str) -> list[LayerData]:
     """The standard errors at the clicked voxels. A colour bar's title gives their unit."""
     maps = empty_maps(["fa_se", "md_se"], scan.shape)
-    for row in analysis.tables["points"].itertuples() if analysis else ():
-        if row.method == method:
-            maps[f"{row.metric}_se"][Point("", row.i, row.j, row.k).voxel] = row.se
+    columns = [analysis.tables["points"][name].tolist() for name in _CLICKED] if analysis else ()
+    for used, metric, se, *place in zip(*columns, strict=True):
+        if used == method:
+            maps[f"{metric}_se"][Point("", *place).voxel] = se
     layers = [map_layer(scan, f"clicks {name}", name, values) for name, values in maps.items()]
     for name, layer in zip(maps, layers, strict=True):
         layer.options["name"] = (

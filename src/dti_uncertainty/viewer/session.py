@@ -3,7 +3,7 @@
 import weakref
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import npe2
 import numpy as np
@@ -24,6 +24,7 @@ from .drafts import Drafts
 from .grid import KEY, find_layer, remove_layers, show_upright, tag_of
 from .marking import ROLES, Marking
 from .results import Results
+from .shelf import Kept, Shelf
 from .styles import LayerData, scan_layers
 
 WIDGETS = {
@@ -36,14 +37,8 @@ WIDGETS = {
 _sessions: weakref.WeakKeyDictionary[ViewerModel, "Session"] = weakref.WeakKeyDictionary()
 
 
-class Kept(NamedTuple):
-    analysis: Analysis
-    marks: Marks  # the viewer's at the time, of which the analysis may have used only some
-    settings: Settings  # as they were typed, with the whole path of a protocol's file
-
-
 class Session:
-    """One scan at a time. Opening another replaces its layers; its paint and points are kept as a draft."""
+    """One scan at a time. Opening another replaces its layers; its marks stay as a draft, its results on the shelf."""
 
     scan_changed = Signal()
     marks_changed = Signal(str)
@@ -57,6 +52,7 @@ class Session:
         self.results = Results(self.viewer)
         self.settings = {kind: settings() for kind, settings in SETTINGS.items()}
         self.kept: dict[str, Kept] = {}
+        self.shelf = Shelf()
         self.marking: Marking | None = None
         self.drafts: Drafts | None = None
         self.protocols: dict[tuple[str, str], Scheme] = {}  # of opened analyses, by setting and file name
@@ -113,6 +109,7 @@ class Session:
     def _switch(self, scan: Scan | None) -> None:
         earlier, saved = self.scan, self.drafts is None or self.drafts.flush()
         if self.marking:
+            self.shelf.put(self.marking.scan, self.kept, self.marks)
             self.marking.changed.disconnect()
             self.marking.edited.disconnect()
         self.marking, self.drafts, self.kept, self.memory = None, None, {}, {}
@@ -172,14 +169,22 @@ class Session:
     def open_analysis(self, analysis: Analysis) -> None:
         """With its marks and settings; its widget then shows the results."""
         self.open_scan(analysis.scan)
-        self.dock(analysis.kind)
         if self.marking:
-            self.marking.restore(
-                analysis.marks,
-                all_decisions=True,
-            )
-        self.change_settings(analysis.kind, analysis.settings)
-        self.kept[analysis.kind] = Kept(analysis, analysis.marks, analysis.settings)
+            self.marking.restore(analysis.marks, all_decisions=True)
+        self._take_up(Kept(analysis, analysis.marks, analysis.settings))
+
+    def unshelve(self) -> None:
+        """Bring back the open scan's earlier results, except where there are newer ones."""
+        if self.scan and (shelved := self.shelf.take(self.scan)):
+            for kind, kept in shelved.kept.items():
+                if kind not in self.kept:
+                    self._take_up(kept.with_scan(self.scan))
+
+    def _take_up(self, kept: Kept) -> None:
+        analysis = kept.analysis
+        self.dock(analysis.kind)
+        self.change_settings(analysis.kind, kept.settings)
+        self.kept[analysis.kind] = kept
         self.protocols |= {
             (role, getattr(analysis.settings, role)): scheme
             for role, scheme in analysis.marks.protocols.items()

@@ -41,9 +41,9 @@ class BiasPanel(Panel):
         self.voxel = Plot(
             session, "The posterior of the voxel last clicked.", "After a run, click a voxel on the image."
         )
-        self._previewed: Job | None = None
-        self._arriving: Iterator = iter(())
+        self._arriving: Iterator | None = None  # the steps that add the filling maps
         self._redrawn = 0.0
+        self.worker.busy_changed.connect(self._end_preview)
         self.inspector.failed.connect(self.on_refused)
         self.views.currentChanged.connect(self._put_down_brush)
         session.viewer.mouse_drag_callbacks.append(self._on_mouse)
@@ -73,8 +73,8 @@ class BiasPanel(Panel):
         super().on_tick(job)
         if job.preview is None or not job.progress[0] or not (scan := self.session.scan):
             return
-        if job is not self._previewed:
-            self._previewed, self._redrawn = job, time.perf_counter()
+        if self._arriving is None:
+            self._redrawn = time.perf_counter()
             self._arriving = self.place(map_layers(self.kind, scan, job.preview, FILLING))
         if time.perf_counter() - self._redrawn > REDRAW:
             for name in job.preview:
@@ -84,6 +84,9 @@ class BiasPanel(Panel):
             self._redrawn = time.perf_counter()
         else:
             next(self._arriving, None)
+
+    def _end_preview(self) -> None:
+        self._arriving = None
 
     def display(self, analysis: Analysis | None) -> None:
         tolerance = getattr(analysis and analysis.settings, "tolerance", 0)

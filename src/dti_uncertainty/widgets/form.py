@@ -11,8 +11,8 @@ from qtpy.QtWidgets import QFormLayout, QLabel, QMenu, QPushButton, QWidget
 from superqt import QCollapsible
 
 from ..bootstrap.support import obstacle
-from ..core.metrics import DIAGONALS
-from ..core.settings import METHODS, PRESETS
+from ..core.directions import DIAGONALS, DIRECTIONS
+from ..core.settings import METHODS
 from ..viewer.session import Session
 from .parts import choose_file, column, row
 
@@ -87,7 +87,7 @@ class SettingsForm(QWidget):
         opener = QPushButton("Choose")
         opener.setToolTip("A preset, or the protocol of a real scan.")
         opener.setMenu(menu := QMenu(opener))
-        for preset in PRESETS:
+        for preset in DIRECTIONS:
             menu.addAction(f"{preset} {DIAGONALS.get(preset, '')}", partial(self.change, **{name: preset}))
         menu.addAction("From a scan…", from_file)
         return opener

@@ -23,6 +23,7 @@ from ..viewer.drafts import Draft, Drafts
 from ..viewer.results import layers_of
 from ..viewer.session import Session
 from ..viewer.styles import LayerData, scan_layers
+from .earlier import EarlierWork
 from .jobs import Worker
 from .legend import Legend
 from .masks import MaskRow
@@ -36,14 +37,13 @@ class LoadWidget(Dock):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
         self.session, self.reader, self.fitter = Session.of(napari_viewer), Worker(self), Worker(self)
-        self.message, self.summary, self.draft_message, self.mask_row = (
+        self.message, self.summary, self.earlier, self.mask_row = (
             Message(),
             Message(),
-            Message(),
+            EarlierWork(self.session),
             MaskRow(self.session),
         )
         self._paths: tuple[Path, ...] = ()
-        self._draft: Draft | None = None
         self.series = QComboBox()
         self.series.setToolTip("The folder's diffusion series.")
         self.series_row = row(
@@ -53,10 +53,6 @@ class LoadWidget(Dock):
             "Choose the gradient files…",
             "FSL's .bval and .bvec, or an MRtrix .b table.",
             self._choose_gradients,
-        )
-        self.restore = button("Restore", "Bring them back. What is on show now is kept too.", self._restore)
-        self.draft_row = column(
-            self.draft_message, row(self.restore, button("Discard", "Delete them.", self._discard))
         )
         openers = row(
             button(
@@ -82,7 +78,7 @@ class LoadWidget(Dock):
             self.series_row,
             self.gradients,
         )
-        parts += self.draft_row, self.summary, Progress(self.fitter), self.mask_row  # type: ignore[assignment]
+        parts += self.earlier, self.summary, Progress(self.fitter), self.mask_row  # type: ignore[assignment]
         self.setWidget(column(*parts, filler := QWidget(), stretch=filler))
         self.reader.failed.connect(self._refuse)
         self.fitter.failed.connect(self._refuse)
@@ -169,7 +165,7 @@ class LoadWidget(Dock):
     def _on_scan(self) -> None:
         scan, drafts = self.session.scan, self.session.drafts
         self._refuse(None)
-        self._offer(None)
+        self.earlier.offer()
         self.mask_row.clear()
         self.mask_row.setVisible(scan is not None)
         if scan is None or drafts is None:
@@ -195,30 +191,11 @@ class LoadWidget(Dock):
             *(f"{name}: {fact}" for name, fact in facts.items()),
             notices=(*fit.scan.notices, *[MOTION] * (MOTION in fit.notices)),
         )
-        self._offer(draft if draft and draft.marks.digest != self.session.marks.digest else None)
+        if self.earlier.offer(draft, self.session.shelf.find(fit.scan)):
+            self.bring_forward()
         for layer in reversed(layers):
             yield
             yield from self.session.results.place_in_steps("fit", layer)
-
-    def _offer(self, draft: Draft | None) -> None:
-        self._draft = draft
-        self.draft_row.setVisible(draft is not None)
-        if draft:
-            self.draft_message.say(
-                notices=(f"Paint or points on this scan were kept from {draft.saved:%d %b %Y, %H:%M}.",)
-            )
-            self.bring_forward()
-
-    def _restore(self) -> None:
-        if self._draft and self.session.marking:
-            self.session.marking.restore(self._draft.marks)
-            self.session.keep_draft()
-        self._offer(None)
-
-    def _discard(self) -> None:
-        if self._draft:
-            self._draft.discard()
-        self._offer(None)
 
 
 def _survey(

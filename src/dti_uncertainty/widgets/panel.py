@@ -19,7 +19,8 @@ from ..study.preparation import prepared_scan
 from ..viewer import warm_up
 from ..viewer.grid import find_layer
 from ..viewer.results import is_usual, layers_of
-from ..viewer.session import Kept, Session
+from ..viewer.session import Session
+from ..viewer.shelf import Kept
 from ..viewer.styles import LayerData
 from .chooser import LayerChooser
 from .form import SettingsForm

@@ -1,0 +1,53 @@
+"""The results of closed scans, so that opening another or deleting the layers loses no run."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from ..core.scan import Scan
+from ..core.settings import Settings
+from ..study.analysis import Analysis
+from ..study.marks import Marks
+from ..study.provenance import scan_digest
+
+MAX_BYTES = 2**30  # of maps; the last two scans' stay whatever their size
+AUTOMATIC = ("fit", "points")  # these run again by themselves
+
+
+class Kept(NamedTuple):
+    analysis: Analysis
+    marks: Marks  # the viewer's at the time, of which the analysis may have used only some
+    settings: Settings  # as they were typed, with the whole path of a protocol's file
+
+    def with_scan(self, scan: Any) -> "Kept":
+        return self._replace(analysis=replace(self.analysis, scan=scan))
+
+
+class Shelved(NamedTuple):
+    kept: dict[str, Kept]  # without their scan, which is the larger part
+    marks: Marks
+    saved: datetime
+
+    @property
+    def size(self) -> int:
+        return sum(values.nbytes for kept in self.kept.values() for values in kept.analysis.maps.values())
+
+
+class Shelf:
+    def __init__(self) -> None:
+        self._by_scan: dict[str, Shelved] = {}
+
+    def put(self, scan: Scan, kept: dict[str, Kept], marks: Marks) -> None:
+        """Earlier results of other kinds stay."""
+        if results := {kind: one.with_scan(None) for kind, one in kept.items() if kind not in AUTOMATIC}:
+            earlier = self.take(scan)
+            shelved = Shelved((earlier.kept if earlier else {}) | results, marks, datetime.now())
+            self._by_scan[scan_digest(scan)] = shelved
+        while len(self._by_scan) > 2 and sum(shelved.size for shelved in self._by_scan.values()) > MAX_BYTES:
+            del self._by_scan[next(iter(self._by_scan))]
+
+    def find(self, scan: Scan) -> Shelved | None:
+        return self._by_scan.get(scan_digest(scan))
+
+    def take(self, scan: Scan) -> Shelved | None:
+        return self._by_scan.pop(scan_digest(scan), None)

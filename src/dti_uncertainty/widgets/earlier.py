@@ -1,0 +1,55 @@
+"""The offer to bring back earlier work on the open scan."""
+
+from qtpy.QtWidgets import QWidget
+
+from ..viewer.drafts import Draft
+from ..viewer.session import Session
+from ..viewer.shelf import Shelved
+from .parts import Message, button, column, row
+
+
+class EarlierWork(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session, self.message = session, Message()
+        self._earlier: tuple[Draft | None, Shelved | None] = None, None
+        self.restore = button("Restore", "Bring them back. What is on show now is kept too.", self._restore)
+        self.discard = button("Discard", "Delete them.", self._discard)
+        column(self.message, row(self.restore, self.discard), inside=self)
+
+    def offer(self, draft: Draft | None = None, shelved: Shelved | None = None) -> bool:
+        """Return whether there is anything that is not on show already."""
+        if draft and draft.marks.digest == self.session.marks.digest:
+            draft = None
+        if shelved and shelved.kept.keys() <= self.session.kept.keys():
+            shelved = None
+        self._earlier = draft, shelved
+        if shelved:
+            self._say(
+                f"Results on this scan were kept from {shelved.saved:%H:%M}, with their paint and points."
+            )
+        elif draft:
+            self._say(f"Paint or points on this scan were kept from {draft.saved:%d %b %Y, %H:%M}.")
+        self.setVisible(any(self._earlier))
+        return any(self._earlier)
+
+    def _say(self, notice: str) -> None:
+        self.message.say(notices=(notice,))
+
+    def _restore(self) -> None:
+        draft, shelved = self._earlier
+        self.offer()
+        if marking := self.session.marking:
+            found: list[Draft | Shelved] = [work for work in (draft, shelved) if work]
+            for work in sorted(found, key=lambda work: work.saved):  # the newer ends up on show
+                marking.restore(work.marks)
+            self.session.unshelve()
+        self.session.keep_draft()
+
+    def _discard(self) -> None:
+        draft, shelved = self._earlier
+        self.offer()
+        if draft:
+            draft.discard()
+        if shelved and self.session.scan:
+            self.session.shelf.take(self.session.scan)
