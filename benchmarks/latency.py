@@ -92,7 +92,9 @@ def main():
         panel.kind: [timed_run(window, panel)[2] for _ in range(2)] for panel in (window.masks, window.heart)
     }
 
+    opening = Stalls()
     window.open_sample("body")
+    opening = opening.longest()
     labels = window.session.marks.labels
     window.layer("mask").data = (labels * (np.cumsum(labels > 0).reshape(labels.shape) <= 2000)).T
     runs = []
@@ -111,6 +113,7 @@ def main():
         f"{kind} {1e3 * first:.0f} ms (again {1e3 * again:.0f})" for kind, (first, again) in stalls.items()
     )
     show("longest stall of the window in a run", figures, "100 ms", "30 ms")
+    show("for comparison, replacing a scan and its results with another", f"{1e3 * opening:.0f} ms")
     redraws = []
     for _ in range(9):
         window.canvas.native.update()

@@ -36,8 +36,12 @@ def test_the_legend_follows_the_top_map_into_screenshots(window, tmp_path):
     assert shows(window, greys**2 / 255) and not shows(window, greys)
     assert window.legend.scale.title == "mine, 10⁻³ mm²/s"
     window.viewer.dims.ndisplay = 3
-    assert shows(window, greys**2 / 255)
+    assert shows(window, greys**2 / 255) and window.legend.scale.title.startswith("Largest along each ray")
     window.viewer.dims.ndisplay = 2
+    window.viewer.canvas.grid.enabled = True
+    assert window.legend.scale is None and md.colorbar.visible and not fa.colorbar.visible
+    window.viewer.canvas.grid.enabled = False
+    assert window.legend.scale and not md.colorbar.visible
     fa.visible = True
     assert window.legend.scale.title == "FA"
     window.viewer.layers.move(window.viewer.layers.index(fa), 0)

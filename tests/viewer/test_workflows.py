@@ -89,6 +89,9 @@ def test_clicks_and_strokes_reach_the_right_voxels(window, tmp_path, turn):
     window.bias.views.setCurrentWidget(window.bias.voxel)
     window.click(5, 3, 2)
     assert "Voxel (5, 3, 2)" in window.bias.voxel.figure.get_suptitle()
+    assert window.layer("inspected").data.tolist() == [[2, 3, 5]] and len(window.session.marks.points) == 1
+    window.click(8, 3, 2)
+    assert window.layer("inspected").data.tolist() == [[2, 3, 8]] and len(window.session.marks.points) == 1
 
     window.layer("map md_se").save(str(tmp_path / "se.nii.gz"), plugin="napari-dti-uncertainty")
     written = nib.load(tmp_path / "se.nii.gz")

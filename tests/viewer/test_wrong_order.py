@@ -9,6 +9,7 @@ import weakref
 import numpy as np
 import pytest
 from napari.layers import Labels
+from napari.layers._layer_actions import _duplicate_layer
 from small_scans import write_heart, write_small
 from window import pause
 
@@ -214,6 +215,51 @@ def test_results_outlive_their_scans_layers_until_discarded(painted, tmp_path, m
     painted.drop(tmp_path / "dwi.nii.gz")
     painted.press(painted.load.earlier.discard)
     assert painted.session.shelf.find(painted.session.scan) is None
+
+
+def test_deleting_every_layer_keeps_the_results_with_their_mask(window, tmp_path):
+    for name in (write_small(tmp_path), tmp_path / "mask.nii.gz"):
+        window.drop(name)
+    window.run(window.masks)
+    window.viewer.layers.clear()
+    window.drop(tmp_path / "dwi.nii.gz")
+    window.press(window.load.earlier.restore)
+    assert window.map("mask").any() and window.masks.saving.save_button.isEnabled()
+
+
+def test_restoring_costs_neither_a_run_in_progress_nor_a_newer_result(painted, tmp_path):
+    painted.run(painted.masks)
+    older = painted.masks.table.cells.rows
+    for name in (write_small(tmp_path / "other", seed=1), tmp_path / "dwi.nii.gz", tmp_path / "mask.nii.gz"):
+        painted.drop(name)
+    painted.masks.run()
+    painted.load.earlier.restore.click()
+    assert "run in progress" in painted.load.earlier.message.plain
+    painted.settle()
+    newer = painted.masks.table.cells.rows
+    for expected in (older, newer):
+        painted.load.bring_forward()
+        painted.press(painted.load.earlier.restore)
+        assert painted.masks.table.cells.rows == expected and not stale(painted)
+    assert newer != older
+
+
+def test_a_duplicated_map_is_the_users_own(painted, tmp_path):
+    painted.viewer.layers.selection.active = original = painted.layer("map md")
+    _duplicate_layer(painted.viewer.layers)
+    copy = painted.viewer.layers[f"{original.name} copy"]
+    assert painted.session.results.maps() == [original, painted.layer("map fa")]
+    painted.drop(write_small(tmp_path / "other", seed=1))
+    assert copy in painted.viewer.layers and original not in painted.viewer.layers
+
+
+def test_a_resize_during_another_run_holds_up_no_layers(window, running):
+    window.masks.views.setCurrentWidget(window.masks.forest)
+    window.run(window.masks, settle=False)
+    window.wait_until(lambda: window.masks.forest.worker.job)
+    window.main.resize(1300, 740)
+    window.wait_until(lambda: window.layer("map cone"), seconds=60)
+    assert not running.outcome.done()
 
 
 CRASH = """

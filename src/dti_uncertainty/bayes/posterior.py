@@ -184,7 +184,7 @@ def log_likelihood(model: Lanes, design: np.ndarray, signals: np.ndarray, work: 
             product *= _bessel_part(measured * work[n])
             deviance += (measured - work[n]) * (measured - work[n])
             samples += 1
-            if samples % 4 == 0:  # so that one log serves all the samples, within float32's range
+            if samples % 3 == 0:  # so that one log serves all the samples, within float32's range
                 product, log_scale = rescale(product)
                 deviance += log_scale
     return -0.5 * (deviance + log(product)) - model[8] * (2 * samples)

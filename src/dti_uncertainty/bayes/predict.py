@@ -8,6 +8,7 @@ from .posterior import LOG_MD, MODEL, PARAMETERS, gather, log2_signals, signal_m
 from .protocol import Protocol
 
 _LOG2_SNR, _WEIGHT, _AVERAGES = 6, 7, 8  # columns of the encodings, after the design's six
+_PER_MD = MODEL  # kept after each signal model
 SHARING = 3  # images of equal weight whose product takes one log
 
 
@@ -25,7 +26,7 @@ def predict_draws(
         contrast,
         streams(seed, 1, keys),
         allocate(len(encodings)),
-        allocate(groups, MODEL),
+        allocate(groups, MODEL + 1),
         out,
     )
     return out[0].reshape(voxels, -1), out[1].reshape(voxels, -1)
@@ -56,13 +57,10 @@ def _predict(
             for group in range(len(models)):
                 gather(view(chains)[v, step], group, theta)
                 signal_model(theta, models[group])
-                noiseless, per_md = as_lanes(0.0), exp(-theta[LOG_MD])
+                difference, models[group, _PER_MD] = as_lanes(0.0), exp(-theta[LOG_MD])
                 for p in range(6):
-                    noiseless += models[group, p] * contrast[p]
-                systematic[group], noisy[group] = (
-                    noiseless * per_md,
-                    per_md + 0.0 * noiseless,
-                )  # NaN stays NaN
+                    difference += models[group, p] * contrast[p]
+                systematic[group] = difference * models[group, _PER_MD]
             for group in range(len(models)):
                 model = models[group]
                 log2_signals(model, encodings, images)
@@ -70,7 +68,8 @@ def _predict(
                     images[n] = exp2(images[n] + encodings[n, _LOG2_SNR])
                 for n in range(len(encodings)):
                     images[n] = _squared_image(images[n], encodings[n, _AVERAGES], streams[v])
-                noisy[group] *= 0.5 * _weighted_logs(images, encodings[:, _WEIGHT], exp2(-model[6]))
+                difference = 0.5 * _weighted_logs(images, encodings[:, _WEIGHT], exp2(-model[6]))
+                noisy[group] = difference * model[_PER_MD] + 0.0 * systematic[group]  # NaN stays NaN
 
 
 @inline

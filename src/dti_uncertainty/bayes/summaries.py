@@ -4,43 +4,54 @@ import numpy as np
 
 from ..lanes import WIDTH, Lanes, as_lanes, inline, kernel, lane_sum, view, where
 
-NAMES = (
-    "systematic_bias_low", "systematic_bias", "systematic_bias_high", "bias_low", "bias", "bias_high",
-    "systematic_bias_sd", "noise_scatter", "p_exceeds",
-)  # fmt: skip
 REACH = 6.5  # SDs from the mean, within which the 2.5th percentile of any distribution lies (Cantelli)
 HALVINGS = 14  # which leave 0.0004 SD, a fiftieth of a median's Monte Carlo error
 
 
 def summarise(systematic: np.ndarray, noisy: np.ndarray, tolerance: float) -> dict[str, np.ndarray]:
     """For draws (voxels, a multiple of 16)."""
-    out, in_lanes = np.empty((len(NAMES), len(noisy)), np.float32), (len(noisy), -1, WIDTH)
-    _summarise(systematic.reshape(in_lanes), noisy.reshape(in_lanes), float(tolerance), out)
-    return dict(zip(NAMES, out, strict=True))
+    systematic, noisy = (draws.reshape(len(draws), -1, WIDTH) for draws in (systematic, noisy))
+    found = {}
+    for name, draws in (("systematic_bias", systematic), ("bias", noisy)):
+        found[f"{name}_low"], found[name], found[f"{name}_high"] = _percentiles_by_voxel(draws).T
+    found["systematic_bias_sd"], found["noise_scatter"] = _sds(systematic), _sds(noisy - systematic)
+    found["p_exceeds"] = _shares_beyond(systematic, float(tolerance))
+    return found
 
 
 @kernel
-def _summarise(systematic: np.ndarray, noisy: np.ndarray, tolerance: float, out: np.ndarray) -> None:
-    for v in range(len(noisy)):
-        without_noise, with_noise = view(systematic)[v], view(noisy)[v]
-        mean, sd = _moments(without_noise, without_noise, 0.0)
-        out[0, v], out[1, v], out[2, v] = _percentiles(without_noise, mean, sd)
-        out[3, v], out[4, v], out[5, v] = _percentiles(with_noise, *_moments(with_noise, with_noise, 0.0))
-        out[6, v], out[7, v] = sd, _moments(with_noise, without_noise, 1.0)[1]
+def _percentiles_by_voxel(draws: np.ndarray) -> np.ndarray:
+    out = np.empty((len(draws), 3))
+    for v in range(len(draws)):
+        out[v, 0], out[v, 1], out[v, 2] = _percentiles(view(draws)[v], *_mean_and_sd(view(draws)[v]))
+    return out
+
+
+@kernel
+def _sds(draws: np.ndarray) -> np.ndarray:
+    out = np.empty(len(draws))
+    for v in range(len(draws)):
+        out[v] = _mean_and_sd(view(draws)[v])[1]
+    return out
+
+
+@kernel
+def _shares_beyond(draws: np.ndarray, bound: float) -> np.ndarray:
+    out = np.empty(len(draws))
+    for v in range(len(draws)):
         beyond = as_lanes(0.0)
-        for n in range(len(without_noise)):
-            beyond += where(abs(without_noise[n]) > tolerance, 1.0, 0.0)
-        out[8, v] = lane_sum(beyond) / (WIDTH * len(without_noise))
+        for values in view(draws)[v]:
+            beyond += where(abs(values) > bound, 1.0, 0.0)
+        out[v] = lane_sum(beyond) / draws[v].size
+    return out
 
 
 @inline
-def _moments(draws: Lanes, others: Lanes, share: float) -> tuple[float, float]:
-    """The mean and SD of draws − share × others."""
-    origin, count = lane_sum(draws[0] - share * others[0]) / WIDTH, WIDTH * len(draws)
+def _mean_and_sd(draws: Lanes) -> tuple[float, float]:
+    origin, count = lane_sum(draws[0]) / WIDTH, WIDTH * len(draws)
     total, squares = as_lanes(0.0), as_lanes(0.0)
-    for n in range(len(draws)):
-        value = draws[n] - share * others[n] - origin
-        total, squares = total + value, squares + value * value
+    for values in draws:
+        total, squares = total + (values - origin), squares + (values - origin) * (values - origin)
     shift = lane_sum(total) / count
     return origin + shift, np.sqrt(max(lane_sum(squares) - count * shift**2, 0.0) / (count - 1))
 

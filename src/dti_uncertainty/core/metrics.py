@@ -22,7 +22,7 @@ class Metric(NamedTuple):
         return f"{self.title} ({self.unit})" if self.unit else self.title
 
     def show(self, value: float) -> str:
-        return f"{value * self.scale:.{self.digits}f}".replace("-", "−") if value == value else "–"
+        return f"{value * self.scale:z.{self.digits}f}".replace("-", "−") if value == value else "–"
 
 
 METRICS = {

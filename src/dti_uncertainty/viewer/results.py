@@ -33,7 +33,7 @@ OUT_OF_DATE = " (out of date)"
 FILLING = ", filling in"
 _CLICKED = ("method", "metric", "se", "i", "j", "k")
 _UPDATED = ("contrast_limits", "edge_color")
-_LOOK = ("visible", "name", "colormap", "contrast_limits", "gamma")
+_LOOK = ("visible", "name", "colormap", "contrast_limits", "gamma", "rendering")
 
 
 def map_layers(kind: str, scan: Scan, maps: dict[str, np.ndarray], suffix: str = "") -> Iterator[LayerData]:
@@ -85,10 +85,11 @@ def layers_of(analysis: Analysis, prepared: Scan, suffix: str = "") -> list[Laye
     return layers
 
 
-def title_of(layer: Layer) -> str:
-    """A map's name, with its unit if the name lacks it."""
+def title_of(layer: Image, in_3d: bool) -> str:
+    """A map's name, with its unit if the name lacks it. A projection makes a signed map look positive."""
     unit = look_of(layer.metadata[KEY].role.partition(" ")[2]).metric.unit
-    return layer.name if unit in layer.name else f"{layer.name}, {unit}"
+    title = layer.name if unit in layer.name else f"{layer.name}, {unit}"
+    return f"Largest along each ray: {title}" if in_3d and layer.rendering == "mip" else title
 
 
 class Results:
@@ -115,7 +116,7 @@ class Results:
             made = Layer.create(*content)
             for name in _LOOK if content.kind == "image" else ():
                 made.events[name].connect(self._announce_look)
-            if content.kind == "labels":
+            if content.kind in ("labels", "points"):
                 made.editable = False
             with inserter(self.viewer, made) as insert:
                 yield
@@ -175,7 +176,7 @@ class Results:
             layer.name = layer.name + OUT_OF_DATE if stale else layer.name.removesuffix(OUT_OF_DATE)
             layer.opacity = 0.4 if stale else 1  # so that new paint shows through
 
-    def _maps(self) -> list[Image]:
+    def maps(self) -> list[Image]:
         return [
             layer
             for layer in self.viewer.layers
@@ -185,7 +186,7 @@ class Results:
     def show(self, shown: Layer, alone: bool) -> None:
         """If `alone`, the other maps are hidden."""
         for layer in [
-            *self._maps(),
+            *self.maps(),
             *filter(None, [find_layer(self.viewer, role) for role in ("colour", "segments")]),
         ]:
             if alone and layer.visible and layer is not shown:
@@ -194,7 +195,7 @@ class Results:
             shown.visible = True
 
     def top_map(self) -> Image | None:
-        return next((layer for layer in reversed(self._maps()) if layer.visible), None)
+        return next((layer for layer in reversed(self.maps()) if layer.visible), None)
 
     def _announce_look(self, event: Any) -> None:
         self.look_changed.emit()

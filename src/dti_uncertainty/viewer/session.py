@@ -1,7 +1,9 @@
 """All that one viewer knows: its scan, marks, settings and analyses. Widgets come and go; this stays."""
 
 import weakref
+from copy import deepcopy
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,7 @@ from ..study.folder import PRODUCT
 from ..study.marks import Marks
 from ..study.samples import sample_folder
 from .canvas import guard_opengl
-from .drafts import Drafts
+from .drafts import Draft, Drafts
 from .grid import KEY, find_layer, remove_layers, show_upright, tag_of
 from .marking import ROLES, Marking
 from .results import Results
@@ -52,6 +54,7 @@ class Session:
         self.results = Results(self.viewer)
         self.settings = {kind: settings() for kind, settings in SETTINGS.items()}
         self.kept: dict[str, Kept] = {}
+        self.running: set[str] = set()  # the kinds of analysis
         self.shelf = Shelf()
         self.marking: Marking | None = None
         self.drafts: Drafts | None = None
@@ -87,6 +90,8 @@ class Session:
 
     def _on_inserted(self, event: Any) -> None:
         tag = tag_of(event.value)
+        if tag and sum(tag_of(layer) is tag for layer in self.viewer.layers) > 1:  # a duplicate
+            tag = event.value.metadata[KEY] = deepcopy(tag)
         if tag and tag.role == "dwi" and tag.scan is not self.scan:
             self._switch(tag.scan)
             self.dock("fit")
@@ -173,12 +178,27 @@ class Session:
             self.marking.restore(analysis.marks, all_decisions=True)
         self._take_up(Kept(analysis, analysis.marks, analysis.settings))
 
-    def unshelve(self) -> None:
-        """Bring back the open scan's earlier results, except where there are newer ones."""
-        if self.scan and (shelved := self.shelf.take(self.scan)):
-            for kind, kept in shelved.kept.items():
-                if kind not in self.kept:
-                    self._take_up(kept.with_scan(self.scan))
+    def bring_back(self, draft: Draft | None) -> None:
+        """The open scan's draft and shelved results. Results that these displace are shelved in turn."""
+        if self.marking is None:
+            return
+        scan, shelved = self.marking.scan, self.shelf.take(self.marking.scan)
+        results = shelved.kept if shelved else {}
+        self.shelf.put(scan, {kind: kept for kind, kept in self.kept.items() if kind in results}, self.marks)
+        found = [(draft.saved, draft.marks)] if draft else []
+        if shelved:
+            found += [(shelved.saved, kept.marks) for kept in results.values()] + [
+                (shelved.saved, shelved.marks)
+            ]
+        in_order = [marks for _, marks in sorted(found, key=itemgetter(0))]
+        points = next((marks.points for marks in reversed(in_order) if marks.points), ())
+        for (
+            marks
+        ) in in_order:  # the newest end up on show, and those that older results need in hidden layers
+            self.marking.restore(replace(marks, points=points))
+        for kept in results.values():
+            self._take_up(kept.with_scan(scan))
+        self.keep_draft()
 
     def _take_up(self, kept: Kept) -> None:
         analysis = kept.analysis

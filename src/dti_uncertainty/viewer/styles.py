@@ -20,7 +20,8 @@ COLORMAPS: dict[tuple[str, ...], Colormap] = {
     colours: Colormap(list(colours), name=f"dti {name}", display_name=f"DTI {name}")
     for name, colours in (("value", VALUE), ("error", ERROR), ("signed", SIGNED))
 }
-_POINT_STYLES = {"points": ("points", "disc", "#ffd21e"), "landmarks": ("RV insertions", "cross", "#00e5ff")}
+MARKER = "#ffd21e"
+_POINT_STYLES = {"points": ("points", "disc", MARKER), "landmarks": ("RV insertions", "cross", "#00e5ff")}
 
 
 class LayerData(NamedTuple):
@@ -66,6 +67,8 @@ def map_layer(scan: Scan, role: str, name: str, values: np.ndarray, suffix: str 
         "name": look.metric.label + suffix,
         "colormap": COLORMAPS[look.colours],
         "contrast_limits": look.limits(values),
+        "blending": "translucent_no_depth",  # in 3-D it would otherwise hide behind the mask's surface
+        "interpolation3d": "nearest",  # linear would spread NaN into the map
         "rgb": False,
         "visible": False,
     }
@@ -118,6 +121,19 @@ def labels_layer(scan: Scan, labels: np.ndarray | None, role: str = "mask") -> L
         else np.nan_to_num(labels.T).astype(np.int32, order="C")
     )
     return LayerData(data, {"name": role, "opacity": 0.4} | placement(scan, role), "labels")
+
+
+def voxel_layer(scan: Scan, voxel: tuple[int, int, int]) -> LayerData:
+    """A frame around one voxel."""
+    options = {
+        "name": "inspected voxel",
+        "symbol": "square",
+        "size": 2,
+        "face_color": "transparent",
+        "border_color": MARKER,
+        "border_width": 0.2,
+    }
+    return LayerData(np.array([voxel[::-1]], float), options | placement(scan, "inspected"), "points")
 
 
 def points_layer(scan: Scan, role: str, points: Sequence[Point]) -> LayerData:

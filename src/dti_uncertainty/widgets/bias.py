@@ -18,6 +18,7 @@ from ..study.marks import Marks
 from ..viewer.grid import find_layer, to_indices
 from ..viewer.results import FILLING, map_layers
 from ..viewer.session import Session
+from ..viewer.styles import voxel_layer
 from .compare import CompareView
 from .jobs import Job, Worker
 from .masks import MaskRow
@@ -134,10 +135,14 @@ class BiasPanel(Panel):
                 tolerance=getattr(analysis.settings, "tolerance", 0),
             )
 
+        def show(drawing: partial) -> Iterator:
+            self.voxel.draw(drawing)
+            yield from self.session.results.place_in_steps(self.kind, voxel_layer(analysis.scan, voxel))
+
         self.error = ""
         self.views.setCurrentWidget(self.voxel)
         self.refresh()
-        self.inspector.start(work, self.voxel.draw)
+        self.inspector.start(work, show)
 
 
 class BiasWidget(Dock):

@@ -33,4 +33,5 @@ class LayerChooser(QWidget):
                 layer = results.place(self._kind, content)
                 results.mark_out_of_date(self._kind, self.session.is_out_of_date(self._kind))
             results.show(layer, alone=True)
+            self.session.viewer.layers.selection.active = layer  # for its controls, and its values on hover
             self.box.setCurrentIndex(0)

@@ -1,6 +1,6 @@
 """The difference between two regions or segments, with its interval."""
 
-from qtpy.QtWidgets import QComboBox, QLabel, QWidget
+from qtpy.QtWidgets import QComboBox, QLabel, QSizePolicy, QWidget
 
 from ..cardiac.segments import SEGMENTS
 from ..core.errors import InputError
@@ -21,6 +21,7 @@ class CompareView(QWidget):
         ):
             box.setToolTip(tooltip)
             box.setMinimumWidth(60)
+            box.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
             box.activated.connect(self.refresh)
         column(
             row(self.first, QLabel("minus"), self.second),

@@ -21,8 +21,6 @@ class EarlierWork(QWidget):
         """Return whether there is anything that is not on show already."""
         if draft and draft.marks.digest == self.session.marks.digest:
             draft = None
-        if shelved and shelved.kept.keys() <= self.session.kept.keys():
-            shelved = None
         self._earlier = draft, shelved
         if shelved:
             self._say(
@@ -38,13 +36,11 @@ class EarlierWork(QWidget):
 
     def _restore(self) -> None:
         draft, shelved = self._earlier
-        self.offer()
-        if marking := self.session.marking:
-            found: list[Draft | Shelved] = [work for work in (draft, shelved) if work]
-            for work in sorted(found, key=lambda work: work.saved):  # the newer ends up on show
-                marking.restore(work.marks)
-            self.session.unshelve()
-        self.session.keep_draft()
+        if shelved and self.session.running & shelved.kept.keys():
+            self._say("These results would replace the run in progress. Let it finish, or cancel it.")
+        elif scan := self.session.scan:
+            self.session.bring_back(draft)
+            self.offer(None, self.session.shelf.find(scan))
 
     def _discard(self) -> None:
         draft, shelved = self._earlier

@@ -14,7 +14,7 @@ from ..viewer.results import title_of
 from ..viewer.session import Session
 from .axis import paint_axis
 
-BAR_WIDTH, BAR_HEIGHT, MAX_WIDTH, PAD = 200, 9, 420, 8  # pixels
+BAR_WIDTH, BAR_HEIGHT, MAX_WIDTH, PAD = 200, 9, 540, 8  # pixels
 FONT_SIZE = 12
 
 
@@ -34,7 +34,6 @@ def _picture(scale: Scale, font: QFont, pixel_ratio: float) -> np.ndarray:
     height = bar.bottom() + metrics.height() + PAD
     image = QImage(round(width * pixel_ratio), round(height * pixel_ratio), QImage.Format.Format_RGBA8888)
     image.setDevicePixelRatio(pixel_ratio)
-    paper.setAlphaF(0.8)
     image.fill(paper)
     with QPainter(image) as painter:
         painter.setFont(font)
@@ -56,8 +55,11 @@ class Legend(QObject):
         super().__init__(canvas.native)
         self.session, self._native, self._inset = session, canvas.native, Inset(canvas)
         self.scale: Scale | None = None
+        self._was_tiled = False
         session.results.look_changed.connect(self._update)
         session.viewer.canvas.events.background_color.connect(self._update)
+        session.viewer.dims.events.ndisplay.connect(self._update)
+        session.viewer.canvas.grid.events.enabled.connect(self._update)
         self._update()
 
     @classmethod
@@ -67,12 +69,19 @@ class Legend(QObject):
 
     def _update(self, event: Any = None) -> None:
         earlier, self.scale = self.scale, None
-        if (layer := self.session.results.top_map()) is not None:
+        is_tiled = self.session.viewer.canvas.grid.enabled
+        for tile in self.session.results.maps() if is_tiled or self._was_tiled else ():
+            tile.colorbar.visible = is_tiled and tile.visible  # in a grid, each map needs a bar of its own
+        self._was_tiled = is_tiled
+        if not is_tiled and (layer := self.session.results.top_map()) is not None:
             colours = 255 * layer.colormap.map(np.linspace(0, 1, BAR_WIDTH) ** layer.gamma)
             paper = QColor.fromRgbF(*self.session.viewer.canvas.background_color.tolist()).name()
             low, high = layer.contrast_limits
             self.scale = Scale(
-                title_of(layer), (low, high), colours.round().astype(np.uint8).tobytes(), paper
+                title_of(layer, self.session.viewer.dims.ndisplay == 3),
+                (low, high),
+                colours.round().astype(np.uint8).tobytes(),
+                paper,
             )
         if self.scale == earlier:
             return

@@ -173,7 +173,7 @@ class LoadWidget(Dock):
             self.summary.say()
             return
         self.summary.say(
-            scan.name,
+            _place_of(scan),
             "Fitting tensors. On first use this also compiles, which takes a moment.",
             notices=scan.notices,
         )
@@ -187,7 +187,7 @@ class LoadWidget(Dock):
     def _show(self, found: tuple[Analysis, dict[str, str], Draft | None, list[LayerData]]) -> Iterator[None]:
         fit, facts, draft, layers = found
         self.summary.say(
-            fit.scan.name,
+            _place_of(fit.scan),
             *(f"{name}: {fact}" for name, fact in facts.items()),
             notices=(*fit.scan.notices, *[MOTION] * (MOTION in fit.notices)),
         )
@@ -196,6 +196,11 @@ class LoadWidget(Dock):
         for layer in reversed(layers):
             yield
             yield from self.session.results.place_in_steps("fit", layer)
+
+
+def _place_of(scan: Scan) -> str:
+    """With its folder, since so many scans are called dwi."""
+    return f"{scan.name}, in {scan.source.paths[0].absolute().parent.name}" if scan.source else scan.name
 
 
 def _survey(

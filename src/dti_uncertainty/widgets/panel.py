@@ -72,7 +72,7 @@ class Panel(QWidget):
         self.frames.decided.connect(self.run)
         self.progress.cancelled.connect(self._on_cancelled)
         self.worker.ticked.connect(self.on_tick)
-        self.worker.busy_changed.connect(self.refresh)
+        self.worker.busy_changed.connect(self._on_busy)
         self.views.currentChanged.connect(self.refresh)
         self.worker.failed.connect(self.on_refused)
         self.saving.worker.busy_changed.connect(self.refresh)
@@ -184,7 +184,7 @@ class Panel(QWidget):
         self.fill(outcome.analysis, outcome.table)
         self.chooser.offer(self.kind, outcome.layers)
         yield PAINT
-        while any(plot.is_busy() for plot in self.findChildren(Plot) if plot.isVisible()):
+        while any(plot.awaits_new_picture() for plot in self.findChildren(Plot)):
             yield PAINT  # both would be slower side by side, as they share the GIL
         self.session.results.remove(self.kind, but={layer.role for layer in outcome.layers})
         yield from self.place(outcome.layers)
@@ -231,6 +231,10 @@ class Panel(QWidget):
             self.session.results.remove(self.kind)
             self.chooser.offer(self.kind, [])
             self.fill(None, None)
+
+    def _on_busy(self, is_busy: bool) -> None:
+        (self.session.running.add if is_busy else self.session.running.discard)(self.kind)
+        self.refresh()
 
     def _on_cancelled(self) -> None:
         self.note = CANCELLED
@@ -282,8 +286,8 @@ class Panel(QWidget):
         self.clean_up.setVisible(MOTION in notices)
         lines = self.status() if scan else [NO_SCAN]
         self.message.say(
-            *lines,
             self.note,
+            *lines,
             error=self.error,
             notices=tuple(MOTION.partition(" Tick")[0] if notice == MOTION else notice for notice in notices),
         )

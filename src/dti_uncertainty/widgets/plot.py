@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ class Plot(QWidget):
         super().__init__()
         self.session, self.hint, self.worker = session, hint, Worker(self)
         self.drawing: Draw | None = None
-        self._drawn: Draw | None = None
+        self._shown: Draw | None = None
         self._asked_height = 0
         self.figure: Any = None
         self._image = QImage()
@@ -68,7 +69,7 @@ class Plot(QWidget):
         self.drawing = drawing
         if drawing is None or not self.isVisible():
             self.worker.cancel()
-            self.figure, self._image = None, QImage()
+            self.figure, self._image, self._shown = None, QImage(), None
             self.setMinimumHeight(MIN_HEIGHT)
             self.update()
         self._delay.start(1)
@@ -85,20 +86,23 @@ class Plot(QWidget):
     def is_busy(self) -> bool:
         return self._delay.isActive() or self.worker.job is not None
 
+    def awaits_new_picture(self) -> bool:
+        return self._shown is not self.drawing and self.isVisible() and self.is_busy()
+
     def _take_turn(self) -> None:
         turns().take(self._start)
 
     def _start(self) -> None:
         self._delay.stop()
-        if self.figure is not None and self._drawn is self.drawing and is_any_running():
+        if self._shown is self.drawing is not None and is_any_running():
             self._redraw()  # a mere change of size can wait for the cores
         elif (drawing := self.drawing) and self.isVisible():
-            self._drawn, self._asked_height = drawing, self.height()
+            self._asked_height = self.height()
             job = drawing, self.size(), self.devicePixelRatioF(), theme_colours(self.session)
-            self.worker.start(lambda control: _render(*job, control), self._show)
+            self.worker.start(lambda control: _render(*job, control), partial(self._show, drawing))
 
-    def _show(self, rendered: tuple[Any, np.ndarray]) -> None:
-        self.figure, pixels = rendered
+    def _show(self, drawing: Draw, rendered: tuple[Any, np.ndarray]) -> None:
+        (self.figure, pixels), self._shown = rendered, drawing
         self._image = QImage(
             pixels.tobytes(), pixels.shape[1], pixels.shape[0], QImage.Format.Format_RGBA8888
         ).copy()

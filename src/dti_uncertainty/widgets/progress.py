@@ -41,9 +41,9 @@ class Progress(QWidget):
 
     def _reset(self) -> None:
         self._due, self._first = time.perf_counter() + PROGRESS, (0.0, 0)
-        self._take_turn(False)
+        self._swap_in(False)
 
-    def _take_turn(self, shown: bool) -> None:
+    def _swap_in(self, shown: bool) -> None:
         if self._other is not None:
             self._other.setVisible(not shown)
         self.setVisible(shown)
@@ -58,4 +58,4 @@ class Progress(QWidget):
             self._bar.setFormat(
                 "%p%" + time_left(time.perf_counter() - self._first[0], done - self._first[1], total - done)
             )
-            self._take_turn(True)
+            self._swap_in(True)
