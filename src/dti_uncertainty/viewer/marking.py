@@ -1,6 +1,6 @@
 """The user's paint and clicks: from layers to `Marks`, and back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 from typing import Any
@@ -14,7 +14,7 @@ from ..cardiac.segments import PLACES, place_of
 from ..core.points import LANDMARKS, Point
 from ..core.scan import Scan
 from ..study.marks import Marks
-from .canvas import skip_hidden_text
+from .canvas import inserter, skip_hidden_text
 from .grid import KEY, Tag, find_layer, placement, tag_of, to_indices
 from .styles import labels_layer, points_layer
 
@@ -194,9 +194,18 @@ class Marking:
                 earlier.name, earlier.visible = f"earlier {earlier.name}", False
         self._add(role, content)
 
-    def replace_points(self, points: Sequence[Point]) -> None:
-        """In their own layer, with no copy kept."""
-        if (layer := find_layer(self.viewer, "points")) is None or layer.metadata[KEY].is_users:
+    def replace_points(self, points: Sequence[Point]) -> Iterator[None]:
+        """In short steps, and in their own layer, with no copy kept."""
+        if points and find_layer(self.viewer, "points") is None:
+            made: Any = Layer.create(*points_layer(self.scan, "points", points))
+            with inserter(self.viewer, made) as insert:
+                yield
+                if find_layer(self.viewer, "points") is None:
+                    with self.changed.paused():  # their analysis would slow the layer's first draw
+                        insert(len(self.viewer.layers))
+                        skip_hidden_text(self.viewer, made)
+                        yield
+        elif (layer := find_layer(self.viewer, "points")) is None or layer.metadata[KEY].is_users:
             self.put("points", points)
         elif tuple(points) != self.marks.points:
             content, self._named[layer] = points_layer(self.scan, "points", points), len(points)

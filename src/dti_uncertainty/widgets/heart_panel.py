@@ -1,6 +1,6 @@
 """From the wall and two clicks to bull's-eyes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -111,7 +111,7 @@ class HeartPanel(Panel):
                 self.note = "Now click the inferior insertion."
                 self.refresh()
 
-    def on_shown(self, analysis: Analysis) -> None:
+    def on_shown(self, analysis: Analysis) -> Iterator:
         """Points and masks go on with the prepared frames, and the 33 points become editable."""
         if (marking := self.session.marking) is None or self.session.is_out_of_date(self.kind):
             return
@@ -127,8 +127,11 @@ class HeartPanel(Panel):
             placed = dict.fromkeys(
                 map(Point._make, analysis.tables["points"][list(Point._fields)].to_numpy())
             )
-            show = partial(marking.put, "points") if named else marking.replace_points
-            show((*(point for point in points if point not in named), *placed))
+            points = (*(point for point in points if point not in named), *placed)
+            if named:
+                marking.put("points", points)
+            else:
+                yield from marking.replace_points(points)
 
     def to_save(self) -> Callable[[], Analysis]:
         """With the points as they are now. All else comes out as it was."""

@@ -141,8 +141,9 @@ class Panel(QWidget):
     def display(self, analysis: Analysis | None) -> None:
         """Fill or empty the panel's own views."""
 
-    def on_shown(self, analysis: Analysis) -> None:
-        """After a new or an opened analysis has all its layers."""
+    def on_shown(self, analysis: Analysis) -> Iterable:
+        """After a new or an opened analysis has all its layers. It may give further steps."""
+        return ()
 
     def to_save(self) -> Callable[[], Analysis]:
         analysis = self.session.kept[self.kind].analysis
@@ -190,7 +191,7 @@ class Panel(QWidget):
         yield from self.place(outcome.layers)
         self.session.results.mark_out_of_date(self.kind, self.session.is_out_of_date(self.kind))
         yield
-        self.on_shown(outcome.analysis)
+        yield from self.on_shown(outcome.analysis)
 
     def place(self, layers: Iterable[LayerData]) -> Iterator:
         """A step for each. The first comes on show, unless the user is looking at another of this panel's."""

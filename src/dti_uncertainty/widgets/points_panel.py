@@ -1,5 +1,6 @@
 """Click for error bars: the points are analysed as they are placed, moved or deleted."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -174,10 +175,11 @@ class PointsPanel(Panel):
         if analysis is None:
             self._write_features(None)
 
-    def on_shown(self, analysis: Analysis) -> None:
+    def on_shown(self, analysis: Analysis) -> Iterable:
         self._write_features(analysis)
         if self.session.is_out_of_date(self.kind) and self.note != CANCELLED:  # opened beside other marks
             self.run()
+        return ()
 
     def _fill_summary(self) -> None:
         if self.views.currentWidget() is self.by_segment:
