@@ -13,8 +13,8 @@ from . import noise, roi
 from .support import degrees_of_freedom, require
 from .table import t_factor
 
-# A block's voxels × replicates × cost: under 50 ms even where every replicate needs the constraint.
-BLOCK_WORK = 38_000_000
+# A block's voxels × replicates × cost: under 0.1 s even where every replicate needs the constraint.
+BLOCK_WORK = 76_000_000
 
 
 class Replicates(NamedTuple):
