@@ -30,7 +30,7 @@ class Stalls:
 
     def longest(self):
         self.timer.stop()
-        return np.diff(self.ticks).max()
+        return np.diff([*self.ticks, time.perf_counter()]).max()
 
 
 class Paints(QObject):

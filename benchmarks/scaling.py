@@ -70,7 +70,7 @@ def tables_by_slice(scan, rng):
 
 def timed(column, case):
     try:
-        return f"{seconds(lambda: analyse(column, *case)):.2f}"
+        return f"{seconds(lambda: analyse(column, *case), trials=2):.2f}"
     except dti.InputError:
         return "–"
 

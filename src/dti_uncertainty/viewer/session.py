@@ -3,7 +3,6 @@
 import weakref
 from copy import deepcopy
 from dataclasses import replace
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +25,7 @@ from .drafts import Draft, Drafts
 from .grid import KEY, find_layer, remove_layers, show_upright, tag_of
 from .marking import ROLES, Marking
 from .results import Results
-from .shelf import Kept, Shelf
+from .shelf import Kept, Shelf, oldest_first
 from .styles import LayerData, scan_layers
 
 WIDGETS = {
@@ -185,17 +184,8 @@ class Session:
         scan, shelved = self.marking.scan, self.shelf.take(self.marking.scan)
         results = shelved.kept if shelved else {}
         self.shelf.put(scan, {kind: kept for kind, kept in self.kept.items() if kind in results}, self.marks)
-        found = [(draft.saved, draft.marks)] if draft else []
-        if shelved:
-            found += [(shelved.saved, kept.marks) for kept in results.values()] + [
-                (shelved.saved, shelved.marks)
-            ]
-        in_order = [marks for _, marks in sorted(found, key=itemgetter(0))]
-        points = next((marks.points for marks in reversed(in_order) if marks.points), ())
-        for (
-            marks
-        ) in in_order:  # the newest end up on show, and those that older results need in hidden layers
-            self.marking.restore(replace(marks, points=points))
+        for marks in oldest_first(draft, shelved):  # the newest end up on show, and others in hidden layers
+            self.marking.restore(marks)
         for kept in results.values():
             self._take_up(kept.with_scan(scan))
         self.keep_draft()

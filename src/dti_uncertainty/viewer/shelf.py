@@ -9,6 +9,7 @@ from ..core.settings import Settings
 from ..study.analysis import Analysis
 from ..study.marks import Marks
 from ..study.provenance import scan_digest
+from .drafts import Draft
 
 MAX_BYTES = 2**30  # of maps; the last two scans' stay whatever their size
 AUTOMATIC = ("fit", "points")  # these run again by themselves
@@ -31,6 +32,17 @@ class Shelved(NamedTuple):
     @property
     def size(self) -> int:
         return sum(values.nbytes for kept in self.kept.values() for values in kept.analysis.maps.values())
+
+
+def oldest_first(draft: Draft | None, shelved: Shelved | None) -> list[Marks]:
+    """The draft's marks, each result's, and those on show at the close. No result needs older points."""
+    dated = [(draft.saved, draft.marks)] if draft else []
+    if shelved:
+        dated += [(shelved.saved, kept.marks) for kept in shelved.kept.values()]
+        dated.append((shelved.saved, shelved.marks))
+    ordered = [marks for _, marks in sorted(dated, key=lambda pair: pair[0])]
+    points = next((marks.points for marks in reversed(ordered) if marks.points), ())
+    return [replace(marks, points=points) for marks in ordered]
 
 
 class Shelf:
