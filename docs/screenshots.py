@@ -20,7 +20,7 @@ def take_screenshots(window, folder):
     window.viewer.layers.remove(window.layer("points"))
     window.layer("landmarks").visible = True
     window.run(window.heart)
-    window.layer("landmarks").text.visible = False
+    window.viewer.layers.selection.active = window.layer("map helix_angle")
     window.screenshot(folder / "heart.png")
     window.open_sample("body")
     window.run(window.bias)

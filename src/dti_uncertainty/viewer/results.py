@@ -101,7 +101,11 @@ class Results:
         self.viewer = viewer
         self._owners: dict[str, str] = {}  # the analysis that last wrote each role
         self._names: dict[str, str] = {}
-        for event in (viewer.layers.events.reordered, viewer.layers.events.removed):
+        for event in (
+            viewer.layers.events.inserted,
+            viewer.layers.events.reordered,
+            viewer.layers.events.removed,
+        ):
             event.connect(self._announce_look, position="last")
 
     def place(self, kind: str, content: LayerData) -> Any:

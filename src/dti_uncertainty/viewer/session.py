@@ -50,6 +50,8 @@ class Session:
     def __init__(self, viewer: ViewerModel) -> None:
         self.viewer: ViewerModel = weakref.proxy(viewer)
         self._viewer = weakref.ref(viewer)
+        # First, so that a duplicate has its own tag before the results see it.
+        viewer.layers.events.inserted.connect(self._on_inserted, position="last")
         self.results = Results(self.viewer)
         self.settings = {kind: settings() for kind, settings in SETTINGS.items()}
         self.kept: dict[str, Kept] = {}
@@ -60,7 +62,6 @@ class Session:
         self.protocols: dict[tuple[str, str], Scheme] = {}  # of opened analyses, by setting and file name
         self.memory: dict[str, Any] = {}
         guard_opengl(viewer)
-        viewer.layers.events.inserted.connect(self._on_inserted, position="last")
         viewer.layers.events.removed.connect(self._on_removed, position="last")
         viewer.layers.selection.events.active.connect(self._on_selected)
 

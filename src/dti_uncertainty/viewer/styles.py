@@ -143,12 +143,11 @@ def points_layer(scan: Scan, role: str, points: Sequence[Point]) -> LayerData:
         "ndim": 3,
         "features": pd.DataFrame({"name": pd.Series([point.name for point in points], dtype=object)}),
         "text": {
-            "string": "name",
+            "string": " {name}" if role == "points" else "{name}  ",
             "visible": len(points) <= MAX_NAMES,
             "size": 8,
             "color": colour,
-            "anchor": "upper_left",
-            "translation": (0, 0, 0.6),
+            "anchor": "upper_left" if role == "points" else "upper_right",  # off the wall, towards the RV
         },
         "symbol": symbol,
         "size": 0.8 if role == "points" else 2,

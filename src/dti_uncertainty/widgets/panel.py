@@ -199,15 +199,15 @@ class Panel(QWidget):
         for layer in layers:
             if is_usual(self.kind, layer) or find_layer(self.session.viewer, layer.role) is not None:
                 yield
-                yield from results.place_in_steps(self.kind, layer, beneath=last)
-                placed = find_layer(self.session.viewer, layer.role)
-                if (
+                shown = (
                     not last
                     and self.isVisible()
                     and not any(own.visible for own in results.owned_by(self.kind))
-                ):
-                    yield
-                    results.show(placed, alone=self.kind != "points")
+                )
+                content = layer._replace(options=layer.options | {"visible": True}) if shown else layer
+                yield from results.place_in_steps(self.kind, content, beneath=last)
+                if shown:
+                    results.show(find_layer(self.session.viewer, layer.role), alone=self.kind != "points")
                 last = layer.role
 
     def fill(self, analysis: Analysis | None, table: pd.DataFrame | None) -> None:
