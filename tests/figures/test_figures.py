@@ -6,6 +6,7 @@ from scipy import stats
 from dti_uncertainty.figures.bullseye import draw_bullseyes, place_under
 from dti_uncertainty.figures.kernel_density import grid_for, kernel_density, silverman_bandwidth
 from dti_uncertainty.figures.style import new_figure
+from dti_uncertainty.figures.ticks import ticks_between
 from dti_uncertainty.figures.upright import upright
 
 # Degrees counter-clockwise from 3 o'clock, and radius, of the AHA's own diagram.
@@ -51,3 +52,9 @@ def test_an_axial_slice_has_the_patients_front_right_at_the_top_left(axes):
     affine[:2, :2] = axes
     right_plus_front = np.einsum("ab,bij->ij", axes, np.indices((4, 3)))
     assert upright(affine)(right_plus_front)[0, 0] == right_plus_front.max()
+
+
+def test_ticks_keep_their_digits():
+    assert ticks_between(-25, 25) == [(0.1, "−20"), (0.5, "0"), (0.9, "20")]
+    assert [label for _, label in ticks_between(1.0001, 1.0016)] == ["1.0005", "1.001", "1.0015"]
+    assert ticks_between(9000, 31000)[0][1] == "10000"

@@ -131,14 +131,15 @@ def from_root(root: Lanes, theta: Lanes) -> Lanes:
 
 
 @inline
-def tensor_of(theta: Lanes) -> Lanes:
-    return scaled(shape_of(theta), exp(theta[LOG_MD]))
+def tensor_of(theta: Lanes, factor: float) -> Lanes:
+    """factor × D."""
+    return scaled(shape_of(theta), exp(theta[LOG_MD]) * factor)
 
 
 @inline
 def signal_model(theta: Lanes, model: Lanes) -> None:
     """Fill in the coefficients that give log₂(signal / σ) through a design's row, then 1 / σ and log σ."""
-    store(model, scaled(shape_of(theta), exp(theta[LOG_MD]) * (1 / LOG_2)))
+    store(model, tensor_of(theta, 1 / LOG_2))
     model[6] = minimum((theta[LOG_S0] - theta[LOG_SIGMA]) * (1 / LOG_2), 60.0)
     model[7], model[8] = exp(-theta[LOG_SIGMA]), theta[LOG_SIGMA]
 

@@ -85,27 +85,27 @@ def _at_radii(mixture: Lanes, root: Lanes, parts: Lanes) -> Lanes:
 
 
 @inline
-def draw(mixture: Lanes, stream: np.ndarray, out: Lanes) -> Lanes:
+def draw(mixture: Lanes, stream: np.ndarray, root: Lanes) -> Lanes:
     """Fill in 16 draws, each from a component of its own choosing, and return their log density."""
-    z, root, centre, parts = local(PARAMETERS), local(PARAMETERS), local(PARAMETERS), local(COMPONENTS)
+    z, offsets, centre, parts = local(PARAMETERS), local(PARAMETERS), local(PARAMETERS), local(COMPONENTS)
     inflation, squares = pick(_INFLATION, stream), as_lanes(0.0)
     for p in range(PARAMETERS):
         z[p] = pick(NORMAL, stream)
         squares += z[p] * z[p]
-    _place(mixture[0], z, as_lanes(1.0) > 0.0, root, centre)
+    _place(mixture[0], z, as_lanes(1.0) > 0.0, offsets, centre)
     if len(mixture) > 1:
         lot = pick(UNIFORM, stream)
         for k in range(1, len(mixture)):
             lot -= mixture[k - 1, _SHARE]
-            _place(mixture[k], z, lot > 0.0, root, centre)
-    out[LOG_SIGMA] = centre[LOG_SIGMA] + root[LOG_SIGMA] * inflation
-    widening = inflation * exp(FLARE * out[LOG_SIGMA])
+            _place(mixture[k], z, lot > 0.0, offsets, centre)
+    root[LOG_SIGMA] = centre[LOG_SIGMA] + offsets[LOG_SIGMA] * inflation
+    widening = inflation * exp(FLARE * root[LOG_SIGMA])
     for p in range(1, PARAMETERS):
-        out[p] = centre[p] + root[p] * widening
+        root[p] = centre[p] + offsets[p] * widening
     if len(mixture) > 1:
-        return log_density(mixture, out, parts)
+        return log_density(mixture, root, parts)
     parts[0] = squares * inflation * inflation
-    return _at_radii(mixture[:1], out, parts)
+    return _at_radii(mixture[:1], root, parts)
 
 
 @inline

@@ -99,4 +99,4 @@ def _tensors_of(chain: np.ndarray, out: np.ndarray) -> None:
     for step in range(len(chain)):
         for group in range(chain.shape[2]):
             gather(view(chain)[step], group, theta)
-            store(view(out)[step, group], tensor_of(theta))
+            store(view(out)[step, group], tensor_of(theta, 1.0))

@@ -9,11 +9,11 @@ from matplotlib.collections import PatchCollection
 from matplotlib.colors import Colormap, LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Wedge
-from matplotlib.ticker import MaxNLocator
 
 from ..cardiac.segments import CAP, SEGMENTS, segment_at
 from .colours import ERROR, SIGNED, Look, look_of
 from .style import NORMAL, SMALL, set_height
+from .ticks import ticks_between
 
 RADII = (1.0, 0.735, 0.47, 0.2, 0.0)  # the edges of the basal, mid and apical rings and the cap
 MIN_SPAN = 0.25  # of the mean, for a colour scale
@@ -105,16 +105,8 @@ def _draw_colour_bar(axes: Axes, colours: Colormap, scale: Normalize) -> None:
     """In the disc's own axes: matplotlib's colour bars would take most of the figure's time."""
     edges = np.linspace(-0.8, 0.8, 65)
     axes.pcolormesh(edges, [-1.3, -1.21], [edges[1:]], cmap=colours, edgecolors="face", linewidth=0.2)
-    for tick in MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(scale.vmin or 0, scale.vmax or 0):
-        if 0 <= (share := float(scale(tick))) <= 1:
-            axes.text(
-                1.6 * share - 0.8,
-                -1.34,
-                f"{round(tick, 9):g}".replace("-", "−"),
-                size=SMALL - 1,
-                ha="center",
-                va="top",
-            )
+    for share, label in ticks_between(scale.vmin or 0, scale.vmax or 0):
+        axes.text(1.6 * share - 0.8, -1.34, label, size=SMALL - 1, ha="center", va="top")
 
 
 def _discs(figure: Figure, rows: int, columns: int, top: float = 1, bottom: float = 0) -> np.ndarray:

@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.np.arrayobj import populate_array
 
-from .vector import WIDTH, floats, intrinsic, words
+from .vector import WIDTH, floats, intrinsic
 
 _BYTES = 4 * WIDTH
 
@@ -26,10 +26,9 @@ def _array_of(context: Any, builder: Any, array_type: Any, data: Any, shape: lis
 @intrinsic
 def view(context: Any, array: Any) -> Any:
     """See a kernel's argument, of shape (..., 16), as an array of vectors of shape (...)."""
-    if array.layout != "C":
+    if array.layout != "C" or array.dtype != types.float32:
         return None
-    element = {types.float32: floats, types.uint32: words}[array.dtype]
-    result = types.Array(element, array.ndim - 1, "C", aligned=False)
+    result = types.Array(floats, array.ndim - 1, "C", aligned=False)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         source = context.make_array(array)(context, builder, values[0])

@@ -1,6 +1,6 @@
 """Random numbers in lanes, read 16 at a time from a random place in a shuffled table of quantiles.
 
-That takes a tenth of the time of drawing them. Each lane on its own gets independent numbers, evenly spread
+That takes a fraction of the time of drawing them. Each lane on its own gets independent numbers, evenly spread
 over the distribution's 16,384 quantiles; the normal ones reach ±4.
 """
 

@@ -91,10 +91,7 @@ _define("invert", truths, truths, lambda b, x: b.xor(x, ir.Constant(x.type, [1] 
 _define("add", words, words, lambda b, x, y: b.add(x, y))
 _define("sub", words, words, lambda b, x, y: b.sub(x, y))
 _define("and_", words, words, lambda b, x, y: b.and_(x, y))
-_define("or_", words, words, lambda b, x, y: b.or_(x, y))
-_define("xor ixor", words, words, lambda b, x, y: b.xor(x, y))
 _define("lshift", words, words, lambda b, x, y: b.shl(x, y))
-_define("rshift", words, words, lambda b, x, y: b.lshr(x, y))
 
 
 def _function(operand: Vector, result: types.Type, emit: Callable[..., Any]) -> Any:

@@ -30,7 +30,6 @@ ON_REQUEST = {
     "bias": ("systematic_bias_sd", "bias_low", "bias_high", "noise_scatter", "ess", "rhat"),
 }
 OUT_OF_DATE = " (out of date)"
-FILLING = ", filling in"
 _CLICKED = ("method", "metric", "se", "i", "j", "k")
 _UPDATED = ("contrast_limits", "edge_color")
 _LOOK = ("visible", "name", "colormap", "contrast_limits", "gamma", "rendering")

@@ -16,7 +16,7 @@ from ..study.analysis import Analysis
 from ..study.api import inspect_voxel
 from ..study.marks import Marks
 from ..viewer.grid import find_layer, to_indices
-from ..viewer.results import FILLING, map_layers
+from ..viewer.results import map_layers
 from ..viewer.session import Session
 from ..viewer.styles import voxel_layer
 from .compare import CompareView
@@ -27,6 +27,7 @@ from .parts import Dock
 from .plot import Plot
 
 REDRAW = 0.25  # seconds between views of the filling maps
+FILLING = ", filling in"
 FOREST_TOOLTIP = (
     "Positive: the candidate reads a lower ADC than the reference. Intervals are 95%, of this scan's noise."
 )

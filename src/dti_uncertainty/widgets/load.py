@@ -173,7 +173,7 @@ class LoadWidget(Dock):
             self.summary.say()
             return
         self.summary.say(
-            _place_of(scan),
+            _name_and_folder(scan),
             "Fitting tensors. On first use this also compiles, which takes a moment.",
             notices=scan.notices,
         )
@@ -187,7 +187,7 @@ class LoadWidget(Dock):
     def _show(self, found: tuple[Analysis, dict[str, str], Draft | None, list[LayerData]]) -> Iterator[None]:
         fit, facts, draft, layers = found
         self.summary.say(
-            _place_of(fit.scan),
+            _name_and_folder(fit.scan),
             *(f"{name}: {fact}" for name, fact in facts.items()),
             notices=(*fit.scan.notices, *[MOTION] * (MOTION in fit.notices)),
         )
@@ -198,8 +198,8 @@ class LoadWidget(Dock):
             yield from self.session.results.place_in_steps("fit", layer)
 
 
-def _place_of(scan: Scan) -> str:
-    """With its folder, since so many scans are called dwi."""
+def _name_and_folder(scan: Scan) -> str:
+    """So many scans are called dwi."""
     return f"{scan.name}, in {scan.source.paths[0].absolute().parent.name}" if scan.source else scan.name
 
 

@@ -94,7 +94,7 @@ class Plot(QWidget):
 
     def _start(self) -> None:
         self._delay.stop()
-        if self._shown is self.drawing is not None and is_any_running():
+        if self._shown is not None and self._shown is self.drawing and is_any_running():
             self._redraw()  # a mere change of size can wait for the cores
         elif (drawing := self.drawing) and self.isVisible():
             self._asked_height = self.height()
