@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from dti_uncertainty.cardiac.frames import motion_notice, prepare_frames
 from dti_uncertainty.core.blocks import Control
 from dti_uncertainty.core.settings import HeartSettings
 from dti_uncertainty.phantoms.motion import moving_heart
 from dti_uncertainty.phantoms.signal import spiral_scheme
+from dti_uncertainty.preparation.frames import motion_notice, prepare_frames
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "frames"))
 import frame_measures as measures

@@ -19,6 +19,14 @@ def uniform_scan(shape=(5, 5, 2), tensor=MUSCLE, snr=30, seed=0, scheme=None, af
     return scan_of(add_noise(clean, 100 / snr, np.random.default_rng(seed)), scheme, affine)
 
 
+def with_samples(scan, *changes):
+    """A scan is read-only, so this is a copy. Each change is an index and its new values."""
+    data = scan.data.copy(order="F")
+    for index, values in changes:
+        data[index] = values
+    return replace(scan, data=data)
+
+
 def mirrored(scan, axis):
     """The same scan, stored in the other direction along an axis."""
     flip = np.eye(4)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.spatial.transform import Rotation
-from small_scans import MUSCLE, mirrored, uniform_scan
+from small_scans import MUSCLE, mirrored, uniform_scan, with_samples
 
 import dti_uncertainty as dti
 from dti_uncertainty.bayes import maps
@@ -171,7 +171,7 @@ def test_each_slice_uses_its_own_b_values():
 
 def test_low_b_values_can_be_left_out():
     scan = uniform_scan(snr=100, scheme=scheme_of(spiral_scheme(12, 1).bvecs[1:], (0, 200, 600, 900)))
-    scan.data[..., 0] *= 1.5  # perfusion
+    scan = with_samples(scan, (np.s_[..., 0], 1.5 * scan.data[..., 0]))  # perfusion
     found = [dti.predict_bias(scan, settings=dti.BiasSettings(b_min=b)) for b in (0, 100)]
     mds = [one.tables["regions"].set_index("metric").estimate["md"] for one in found]
     assert mds[0] > 1.65e-3 and mds[1] == pytest.approx(1.5e-3, rel=0.01)
@@ -203,7 +203,7 @@ def test_a_new_protocol_reuses_the_posterior(analysis, monkeypatch):
 
 def test_voxels_that_fail_are_nan_and_counted(monkeypatch):
     scan, sample = uniform_scan((3, 1, 1)), maps.sample_posterior
-    scan.data[0, 0, 0, 5:] = 0
+    scan = with_samples(scan, (np.s_[0, 0, 0, 5:], 0))
 
     def last_unconverged(*arguments):
         (posterior := sample(*arguments)).rhat[-1] = 1.5

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from small_scans import with_samples
 from tensor.plain_fit import REPEATED, noisy_scan
 
 from dti_uncertainty.bootstrap.mask import bootstrap_maps
@@ -17,7 +18,7 @@ from dti_uncertainty.tensor.foreground import as_labels
 def scan():
     """Air where i is 0."""
     scan = noisy_scan((8, 7, 3), REPEATED)
-    scan.data[0] = noisy_scan((1, 7, 3), REPEATED, snr=1e-3).data[0] * 3e-5
+    scan = with_samples(scan, (np.s_[0], noisy_scan((1, 7, 3), REPEATED, snr=1e-3).data[0] * 3e-5))
     return scan
 
 
@@ -76,7 +77,7 @@ def test_neighbours_come_from_the_mask_or_else_the_foreground(scan):
 
 
 def test_a_point_with_no_fit_has_a_notice_and_no_numbers(scan):
-    scan.data[3, 3, 1, 4:] = 0
+    scan = with_samples(scan, (np.s_[3, 3, 1, 4:], 0))
     result = at_points(scan, [Point("a", 3, 3, 1)])
     assert result.tables["points"][["estimate", "se", "low", "high", "lilliefors_p"]].isna().all(axis=None)
     assert len(result.notices) == 2

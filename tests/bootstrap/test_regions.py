@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from small_scans import with_samples
 from tensor.plain_fit import measures, noisy_scan
 
 from dti_uncertainty.bootstrap.mask import bootstrap_maps, resample_mask
@@ -22,7 +23,7 @@ SETTINGS = BootstrapSettings(replicates=100)
 @pytest.fixture(scope="module")
 def scan():
     scan = noisy_scan((9, 8, 3))
-    scan.data[:2, 0, 0] = 0
+    scan = with_samples(scan, (np.s_[:2, 0, 0], 0))
     return scan
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.spatial.transform import Rotation
+from small_scans import with_samples
 from tensor.plain_fit import (
     REPEATED,
     SCHEME,
@@ -66,7 +67,7 @@ def roi_signals(image, allowed, i, j, uniforms):
 def test_roi_replicates_are_refits_of_neighbours_samples(estimator):
     scan, allowed = noisy_scan((6, 5, 1)), np.ones((6, 5), bool)
     allowed[[1, 0, 3, 4], [0, 1, 3, 1]] = False
-    scan.data[2, 2, 0, 4] = scan.data[5, 3, 0, 0] = 0
+    scan = with_samples(scan, (np.s_[2, 2, 0, 4], 0), (np.s_[5, 3, 0, 0], 0))
     ours, uniforms = (
         draws_of(scan, "roi", allowed, estimator=estimator),
         balanced_uniforms(0, 200, len(SCHEME))[0],
@@ -175,7 +176,7 @@ def test_moments_survive_a_large_mean():
 
 def test_intervals_use_the_samples_that_a_voxel_has():
     scan = noisy_scan((4, 1, 1))
-    scan.data[1, ..., 5:8], scan.data[2, ..., 3::2], scan.data[3] = 0, np.nan, 0
+    scan = with_samples(scan, (np.s_[1, ..., 5:8], 0), (np.s_[2, ..., 3::2], np.nan), (3, 0))
     result = run(scan, "residual")
     md, se, high = (result.maps[name].ravel() for name in ("md", "md_se", "md_high"))
     np.testing.assert_allclose((high - md) / se, stats.t.ppf(0.975, [15, 12, 5, np.nan]), rtol=1e-4)
@@ -186,7 +187,7 @@ def test_intervals_use_the_samples_that_a_voxel_has():
 @pytest.mark.parametrize("lost", [[4], [0, 9], [1, 2, 10, 20]], ids=["one", "two references", "four"])
 def test_errors_stay_true_with_missing_samples(method, lost):
     scan = noisy_scan((3000, 1, 1), REPEATED)
-    scan.data[::2, :, :, lost] = 0
+    scan = with_samples(scan, (np.s_[::2, :, :, lost], 0))
     maps = run(scan, method).maps
     for voxels in (slice(0, None, 2), slice(1, None, 2)):
         assert np.sqrt(np.mean(maps["md_se"][voxels] ** 2)) == pytest.approx(
@@ -197,7 +198,7 @@ def test_errors_stay_true_with_missing_samples(method, lost):
 @pytest.mark.parametrize("method", METHODS)
 def test_a_voxel_with_no_fit_has_no_map_at_all(method):
     scan = noisy_scan((3, 3, 1), REPEATED)
-    scan.data[1, 1, 0, 4:] = 0
+    scan = with_samples(scan, (np.s_[1, 1, 0, 4:], 0))
     maps = run(scan, method).maps
     assert all(np.argwhere(np.isnan(maps[name])).tolist() == [[1, 1, 0]] for name in MAPS)
 

@@ -15,9 +15,9 @@ from frames.frame_measures import (
 )
 from scipy import ndimage
 
-from dti_uncertainty.cardiac.frames.shifting import moved_back
 from dti_uncertainty.phantoms.heart import heart_phantom
 from dti_uncertainty.phantoms.motion import moving_heart
+from dti_uncertainty.preparation.frames.shifting import moved_back
 
 
 @pytest.mark.parametrize(("seed", "name"), list(enumerate(SURROUNDINGS)))

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from frames.frame_measures import BOTH, ONE_SLICE, ONE_THREAD, prepare, with_data
 
-from dti_uncertainty.cardiac.frames import motion_notice
-from dti_uncertainty.cardiac.frames.shifting import moved_back
 from dti_uncertainty.io.load import load_scan
 from dti_uncertainty.io.masks import load_mask
 from dti_uncertainty.phantoms.body import body_phantom
 from dti_uncertainty.phantoms.heart import heart_phantom
 from dti_uncertainty.phantoms.motion import moving_heart
 from dti_uncertainty.phantoms.signal import spiral_scheme
+from dti_uncertainty.preparation.frames import motion_notice
+from dti_uncertainty.preparation.frames.shifting import moved_back
 from dti_uncertainty.tensor.foreground import as_labels
 
 
@@ -78,7 +78,7 @@ def test_tiny_scans_and_empty_masks_get_none(breathing):
 def test_the_notice_imports_nothing_heavy():
     code = (
         "import sys\n"
-        "from dti_uncertainty.cardiac.frames import motion_notice\n"
+        "from dti_uncertainty.preparation.frames import motion_notice\n"
         "from dti_uncertainty.core.blocks import Control\n"
         "from dti_uncertainty.phantoms.heart import heart_phantom\n"
         "phantom = heart_phantom((68, 60, 1))\n"

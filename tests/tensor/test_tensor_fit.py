@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
+from small_scans import with_samples
 from tensor.plain_fit import (
     COLUMNS,
     ROWS,
@@ -102,7 +103,9 @@ def test_a_missing_sample_is_left_out_of_its_voxel_only(value, weighted):
 
 def test_voxels_with_too_few_samples_are_nan_and_counted():
     scan = noisy_scan()
-    scan.data[0, 0, 0] = scan.data[1, 0, 0, 6:] = scan.data[2, 0, 0, :2] = scan.data[3, 0, 0, 5] = 0
+    scan = with_samples(
+        scan, (np.s_[0, 0, 0], 0), (np.s_[1, 0, 0, 6:], 0), (np.s_[2, 0, 0, :2], 0), (np.s_[3, 0, 0, 5], 0)
+    )
     result = maps_of(scan)
     for image in result.maps.values():
         assert np.unique(np.argwhere(np.isnan(image))[:, :3], axis=0).tolist() == [

@@ -4,7 +4,8 @@ import numpy as np
 
 from ..core.blocks import Block, Control, over_blocks
 from ..core.errors import InputError
-from ..core.result import Result, counted, empty_maps
+from ..core.notices import counted
+from ..core.result import Result, empty_maps
 from ..core.scan import Scan
 from ..core.scheme import UNKNOWNS, Scheme
 from ..core.settings import BiasSettings

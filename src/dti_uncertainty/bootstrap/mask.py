@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..core.blocks import Block, Control, over_blocks
-from ..core.result import Result, counted, empty_maps
+from ..core.notices import counted
+from ..core.result import Result, empty_maps
 from ..core.scan import Scan
 from ..core.settings import BootstrapSettings
 from ..tensor.voxels import measure_bundles

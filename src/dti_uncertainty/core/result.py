@@ -26,8 +26,3 @@ class Result:
 def empty_maps(names: Iterable[str], shape: tuple[int, ...]) -> dict[str, np.ndarray]:
     """NaN everywhere, in the memory order of NIfTI files."""
     return {name: np.full(shape, np.nan, np.float32, order="F") for name in names}
-
-
-def counted(number: int, noun: str) -> str:
-    """As in '1 voxel' and '2,400 voxels'."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,17 +1,22 @@
 """A diffusion scan in memory."""
 
+import hashlib
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from .errors import InputError
+from .notices import Notice, Rank, ranked
 from .scheme import Scheme
 
 if TYPE_CHECKING:
     from dipy.core.gradients import GradientTable
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ def unit_axes(affine: np.ndarray) -> np.ndarray:
 class Scan:
     """Magnitude images in the file's axis order, with a gradient table for each slice.
 
+    A scan is read-only. To change the images, edit a copy and give it to `scan_from_arrays`.
+
     Attributes
     ----------
     data
@@ -52,8 +59,16 @@ class Scan:
         (Z, N): false for frames that are left out of every analysis.
     notices
         Whatever was assumed, converted or left out.
-    source, files
-        What was asked for, and every file that was read. A DICOM folder counts as one file.
+    source
+        What was asked for, if the scan came from files.
+    checksums
+        Of every file, as it was when it was read. A DICOM folder counts as one file.
+
+    Examples
+    --------
+    >>> scan = dti.load_scan(dti.sample_folder("body") / "dwi.nii.gz")
+    >>> scan.bvals.shape == (scan.shape[2], 18), scan.data.flags.writeable
+    (True, False)
     """
 
     data: np.ndarray = field(repr=False)
@@ -62,9 +77,38 @@ class Scan:
     bvals: np.ndarray = field(repr=False)
     bvecs: np.ndarray = field(repr=False)
     usable: np.ndarray = field(repr=False)
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
     source: Source | None = None
-    files: tuple[Path, ...] = ()
+    checksums: Mapping[Path, str] = field(default_factory=dict, repr=False)
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        for array in (self.data, self.affine, self.bvals, self.bvecs, self.usable):
+            array.flags.writeable = False
+        object.__setattr__(self, "notices", ranked(self.notices))
+
+    def derived(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """What `compute` returns. It is worked out once for each key, and lives as long as the scan."""
+        if key not in self._derived:
+            self._derived[key] = compute()
+        return self._derived[key]
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Every file that was read."""
+        return tuple(self.checksums)
+
+    @cached_property
+    def digest(self) -> str:
+        """A checksum that is the same for the same data, wherever it lies."""
+        digest = hashlib.sha256(
+            repr((sorted(self.checksums.values()), self.source and self.source.series)).encode()
+        )
+        for array in (
+            () if self.checksums else (self.data.T, self.affine, self.bvals, self.bvecs, self.usable)
+        ):
+            digest.update(array.data if array.flags.c_contiguous else array.tobytes())
+        return digest.hexdigest()
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -101,7 +145,8 @@ class Scan:
         usable = self.usable & (self.bvals >= b_min) & (self.bvals <= b_max)
         if np.array_equal(usable, self.usable):
             return self
-        notice = f"Only the frames with b from {b_min:g} to {min(b_max, self.bvals.max()):g} were fitted."
+        text = f"Only the frames with b from {b_min:g} to {min(b_max, self.bvals.max()):g} were fitted."
+        notice = Notice("b-range", Rank.ROUTINE, text)
         restricted = replace(self, usable=usable, notices=(*self.notices, notice))
         try:
             restricted.check()

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.errors import InputError
+from ..core.notices import ranked
 from ..core.scan import Scan, Source
 from ..core.scheme import UNKNOWNS, UNWEIGHTED_B, Scheme
 from .image import check_memory, check_size
@@ -115,7 +115,6 @@ def _read_voxels(
 def assemble(
     series: Sequence[Series],
     source: Source | None = None,
-    files: Sequence[Path] = (),
     notices: Sequence[str] = (),
 ) -> Scan:
     layout, name = lay_out([one.image for one in series]), series[0].image.name
@@ -140,9 +139,8 @@ def assemble(
         bvals=tables.bvals,
         bvecs=tables.bvecs,
         usable=tables.usable,
-        notices=tuple(dict.fromkeys(notices)),
+        notices=ranked(notices),
         source=source,
-        files=tuple(dict.fromkeys(files)),
     )
     try:
         scan.check()

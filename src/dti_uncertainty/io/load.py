@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -12,6 +13,7 @@ from ..core.errors import InputError
 from ..core.scan import Scan, Source
 from ..core.scheme import Scheme
 from .assembly import assemble, gather_tables, tidy
+from .checksums import checksum
 from .dicom import GLANCE, holds_dicom, is_dicom
 from .folders import Contents, looks_like_series, open_folder
 from .gradients import read_mrtrix
@@ -81,7 +83,18 @@ def load_scan(
     given = GradientFiles(*(absolute(file) if file else None for file in (bval, bvec, grad)))
     source = Source(tuple(dict.fromkeys(map(_scan_path, paths))), *given, tuple(series))
     with _opened(source) as found:
-        return assemble(found.series, source, found.files, found.notices)
+        stamps = _stamps(found.files)
+        scan = assemble(found.series, source, found.notices)
+    checksums = {file: checksum(file) for file in found.files}
+    if _stamps(found.files) != stamps:
+        raise InputError(f"{scan.name} changed while it was being read. Open it again once it is complete.")
+    return replace(scan, checksums=checksums)
+
+
+def _stamps(files: Sequence[Path]) -> list[tuple[int, int, int]]:
+    """What changes when a file is rewritten or replaced."""
+    statuses = [file.stat() for file in files if file.exists()]
+    return [(status.st_mtime_ns, status.st_size, status.st_ino) for status in statuses]
 
 
 def looks_like_scan(path: str | Path) -> bool:

@@ -4,7 +4,6 @@ New files are made in a hidden folder. One rename then commits them, after which
 the record last. Whoever next reads or writes the folder finishes a move that was cut short.
 """
 
-import hashlib
 import json
 import os
 import shutil
@@ -17,23 +16,11 @@ from typing import Any
 import psutil
 
 from ..core.errors import ExistingResultsError, InputError
-from ..io.names import files_under
+from ..io.checksums import checksum
 
 FORMAT = 1
 PRODUCT = "napari-dti-uncertainty"
 Record = dict[str, Any]
-
-
-def checksum(path: Path) -> str:
-    """SHA-256. A folder's is that of its DICOM files' contents, whose names may identify a patient."""
-    if path.is_dir():
-        from ..io.dicom import is_dicom
-
-        return hashlib.sha256(
-            "".join(sorted(map(checksum, filter(is_dicom, files_under(path))))).encode()
-        ).hexdigest()
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _parse(path: Path) -> Record:

@@ -4,12 +4,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..cardiac.frames import motion_notice, prepare_frames
 from ..core.blocks import Control
 from ..core.errors import InputError
 from ..core.result import Result
 from ..core.scan import Scan
 from ..core.settings import Settings
+from ..preparation.frames import motion_notice, prepare_frames
 from ..tensor.foreground import as_labels, foreground_of_slice
 from .marks import Marks
 

@@ -7,18 +7,17 @@ from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 from ..core.errors import InputError
 from ..core.scan import Scan
 from ..core.settings import Settings
+from ..io.checksums import checksum
 from ..io.load import load_scan
 from ..io.names import absolute
-from .folder import PRODUCT, Record, checksum
+from .folder import PRODUCT, Record
 from .marks import Marks
 
 LIBRARIES = (PRODUCT, "numpy", "scipy", "numba", "emcee", "nibabel", "pandas", "statsmodels", "dcm2niix")
-_checksums: WeakKeyDictionary[Scan, dict[Path, str]] = WeakKeyDictionary()
 
 
 @cache
@@ -26,26 +25,9 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}}
 
 
-def checksums_of(scan: Scan) -> dict[Path, str]:
-    """Taken once, so that they stay those of the data in memory."""
-    if scan not in _checksums:
-        _checksums[scan] = {file: checksum(file) for file in scan.files}
-    return _checksums[scan]
-
-
-def scan_digest(scan: Scan) -> str:
-    """The same for the same data, wherever it lies."""
-    digest = hashlib.sha256(
-        repr((sorted(checksums_of(scan).values()), scan.source and scan.source.series)).encode()
-    )
-    for array in () if scan.files else (scan.data.T, scan.affine, scan.bvals, scan.bvecs, scan.usable):
-        digest.update(array.data if array.flags.c_contiguous else array.tobytes())
-    return digest.hexdigest()
-
-
 def recipe_digest(kind: str, scan: Scan, marks: Marks, settings: Settings) -> str:
     """Equal for analyses that give equal results."""
-    recipe = kind, scan_digest(scan), marks.digest, asdict(settings), versions()[PRODUCT]
+    recipe = kind, scan.digest, marks.digest, asdict(settings), versions()[PRODUCT]
     return hashlib.sha256(repr(recipe).encode()).hexdigest()
 
 
@@ -60,11 +42,11 @@ def describe_source(scan: Scan, folder: Path) -> Record:
             os.path.relpath(real, folder.resolve()) if real.anchor == folder.resolve().anchor else real
         ).as_posix()
 
-    found: Record = {"digest": scan_digest(scan), "paths": []}
+    found: Record = {"digest": scan.digest, "paths": []}
     if source := scan.source:
         found |= {"paths": [relative(path) for path in source.paths], "series": list(source.series)}
         found |= {"bval": relative(source.bval), "bvec": relative(source.bvec), "grad": relative(source.grad)}
-    return found | {"checksums": {relative(file): known for file, known in checksums_of(scan).items()}}
+    return found | {"checksums": {relative(file): known for file, known in scan.checksums.items()}}
 
 
 def find_scan(source: Record, folder: Path, given: Scan | None) -> Scan:
@@ -85,12 +67,10 @@ def find_scan(source: Record, folder: Path, given: Scan | None) -> Scan:
         given = load_scan(
             *(absolute(name, start) for name in source["paths"]), series=source["series"], **gradients
         )
-    if scan_digest(given) != source["digest"]:
-        _refuse_changed(source, set(checksums_of(given).values()))
+    if given.digest != source["digest"]:
+        _refuse_changed(source, set(given.checksums.values()))
         new = [
-            file.name
-            for file, known in checksums_of(given).items()
-            if known not in source["checksums"].values()
+            file.name for file, known in given.checksums.items() if known not in source["checksums"].values()
         ]
         raise InputError(
             f"{', '.join(new) or given.name} is not part of the scan that was analysed. Give that scan as it was."

@@ -1,7 +1,5 @@
 """Where a scan is clearly above its noise."""
 
-from weakref import WeakKeyDictionary
-
 import numpy as np
 
 from ..core.errors import InputError
@@ -12,8 +10,6 @@ from .voxels import fit_voxels
 MIN_SNR = 4.0  # pure noise passes this in 3 voxels of 10,000
 MAX_LABELS = 5000
 _SAMPLED_SLICES, _SAMPLED_VOXELS = 8, 512
-_noise_levels: WeakKeyDictionary[Scan, float] = WeakKeyDictionary()
-_foregrounds: WeakKeyDictionary[Scan, dict[int, np.ndarray]] = WeakKeyDictionary()
 
 
 def reference_image(scan: Scan, k: int) -> np.ndarray:
@@ -25,12 +21,14 @@ def reference_image(scan: Scan, k: int) -> np.ndarray:
 
 def noise_level(scan: Scan) -> float:
     """The typical SD of the noise in signal units, from a sample of the brighter voxels."""
-    if scan not in _noise_levels:
+
+    def measure() -> float:
         slices = np.unique(np.linspace(0, scan.shape[2] - 1, _SAMPLED_SLICES).round().astype(int))
         levels = np.concatenate([_noise_in_slice(scan, k) for k in slices])
         levels = levels[np.isfinite(levels)]
-        _noise_levels[scan] = float(np.median(levels)) if len(levels) else 0.0
-    return _noise_levels[scan]
+        return float(np.median(levels)) if len(levels) else 0.0
+
+    return scan.derived("noise level", measure)
 
 
 def _noise_in_slice(scan: Scan, k: int) -> np.ndarray:
@@ -50,11 +48,13 @@ def _noise_in_slice(scan: Scan, k: int) -> np.ndarray:
 
 def foreground_of_slice(scan: Scan, k: int) -> np.ndarray:
     """Read-only, as it is kept for the next click."""
-    known = _foregrounds.setdefault(scan, {})
-    if k not in known:
-        known[k] = reference_image(scan, k) > MIN_SNR * noise_level(scan)
-        known[k].flags.writeable = False
-    return known[k]
+
+    def measure() -> np.ndarray:
+        foreground = reference_image(scan, k) > MIN_SNR * noise_level(scan)
+        foreground.flags.writeable = False
+        return foreground
+
+    return scan.derived(("foreground", k), measure)
 
 
 def as_labels(scan: Scan, mask: np.ndarray | None) -> np.ndarray:

@@ -17,7 +17,6 @@ from ..core.errors import InputError
 from ..core.scan import Scan
 from ..study.folder import PRODUCT, read_record, write_folder
 from ..study.marks import Marks, read_marks, write_marks
-from ..study.provenance import scan_digest
 
 DELAY = 0.3  # seconds, so that a run of strokes is saved once
 KEPT = 5  # for each scan
@@ -62,14 +61,14 @@ class Drafts:
 
     def _write(self, marks: Marks) -> None:
         self._root.mkdir(0o700, parents=True, exist_ok=True)
-        folder = self._root / scan_digest(self.scan)[:32] / self._name
+        folder = self._root / self.scan.digest[:32] / self._name
         write_folder(folder / RECORD, {}, lambda staging: write_marks(staging, marks, self.scan.affine), True)
         for old in sorted(folder.parent.iterdir())[:-KEPT]:
             shutil.rmtree(old, ignore_errors=True)
 
     def latest(self) -> Draft | None:
         """The newest earlier draft that can be read."""
-        for folder in sorted((self._root / scan_digest(self.scan)[:32]).glob("*"), reverse=True):
+        for folder in sorted((self._root / self.scan.digest[:32]).glob("*"), reverse=True):
             with suppress(OSError, InputError):
                 if folder.name != self._name and (record := read_record(folder / RECORD)):
                     marks = read_marks([folder / name for name in record["files"]])

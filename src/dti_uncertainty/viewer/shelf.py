@@ -8,7 +8,6 @@ from ..core.scan import Scan
 from ..core.settings import Settings
 from ..study.analysis import Analysis
 from ..study.marks import Marks
-from ..study.provenance import scan_digest
 from .drafts import Draft
 
 MAX_BYTES = 2**30  # of maps; the last two scans' stay whatever their size
@@ -54,12 +53,12 @@ class Shelf:
         if results := {kind: one.with_scan(None) for kind, one in kept.items() if kind not in AUTOMATIC}:
             earlier = self.take(scan)
             shelved = Shelved((earlier.kept if earlier else {}) | results, marks, datetime.now())
-            self._by_scan[scan_digest(scan)] = shelved
+            self._by_scan[scan.digest] = shelved
         while len(self._by_scan) > 2 and sum(shelved.size for shelved in self._by_scan.values()) > MAX_BYTES:
             del self._by_scan[next(iter(self._by_scan))]
 
     def find(self, scan: Scan) -> Shelved | None:
-        return self._by_scan.get(scan_digest(scan))
+        return self._by_scan.get(scan.digest)
 
     def take(self, scan: Scan) -> Shelved | None:
-        return self._by_scan.pop(scan_digest(scan), None)
+        return self._by_scan.pop(scan.digest, None)

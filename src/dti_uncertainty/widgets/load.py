@@ -9,12 +9,12 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 from qtpy.QtWidgets import QComboBox, QFileDialog, QWidget
 
-from ..cardiac.frames.notice import NOTICE as MOTION
 from ..core.blocks import Control
 from ..core.errors import MaskHeaderError, MissingGradientsError, SeveralSeriesError
 from ..core.scan import Scan
 from ..core.settings import FitSettings
 from ..io.load import load_scan
+from ..preparation.frames.notice import NOTICE as MOTION
 from ..study.analysis import Analysis, run
 from ..study.marks import Marks
 from ..study.wording import describe_scan

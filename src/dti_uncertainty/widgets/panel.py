@@ -8,11 +8,11 @@ import pandas as pd
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QTabWidget, QWidget
 
-from ..cardiac.frames.notice import NOTICE as MOTION
 from ..core.blocks import Control
 from ..core.scan import Scan
 from ..core.settings import Settings
 from ..figures.tables import readable
+from ..preparation.frames.notice import NOTICE as MOTION
 from ..study.analysis import MAIN_TABLES, Analysis, run
 from ..study.marks import Marks
 from ..study.preparation import prepared_scan

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...core.blocks import Control
+from ...core.notices import Notice, Rank
 from ...core.scan import Scan
 from ...core.scheme import Scheme
 from .dropouts import find_dropouts
@@ -14,13 +15,15 @@ FRAMES = 240  # to look at, in two or three slices
 MIN_WIDTH = 16  # voxels; a smaller image shows too little
 MIN_VOXELS = 100  # a smaller mask is judged with its surroundings
 EVIDENT_LOSS = 0.2
-NOTICE = (
+NOTICE = Notice(
+    "motion",
+    Rank.WARNING,
     "Some frames show motion or signal dropouts, which bias the results. "
-    "Tick Align frames and Reject corrupted frames, or pass --align --reject, with the wall as the mask."
+    "Tick Align frames and Reject corrupted frames, or pass --align --reject, with the wall as the mask.",
 )
 
 
-def motion_notice(scan: Scan, mask: np.ndarray, control: Control) -> str | None:
+def motion_notice(scan: Scan, mask: np.ndarray, control: Control) -> Notice | None:
     """Two sentences that offer the clean-up, if a few of the mask's slices show evident motion or dropouts."""
     slices = np.flatnonzero(mask.any(axis=(0, 1)))
     if not len(slices) or min(scan.shape[:2]) < MIN_WIDTH:

@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ...core.blocks import Control, in_threads
 from ...core.errors import InputError
-from ...core.result import counted
+from ...core.notices import Notice, Rank, counted
 from ...core.scan import Scan
 from ...core.scheme import Scheme
 from ...core.settings import Settings
@@ -78,10 +77,6 @@ class _Survey(NamedTuple):
     corrupted: np.ndarray
 
 
-# Each scan's latest, so that a click on one frame does not align all of them again.
-_surveys: WeakKeyDictionary[Scan, _Survey] = WeakKeyDictionary()
-
-
 def prepare_frames(
     scan: Scan,
     wall: np.ndarray,
@@ -96,17 +91,19 @@ def prepare_frames(
             f"The wall has shape {wall.shape} and the scan {scan.shape}. Give a mask on its grid."
         )
     decided, unwanted = _read_decisions(scan, decisions)
-    survey = _surveys.get(scan)
+    # The latest is kept, so that a click on one frame does not align all of them again.
+    kept: dict[str, _Survey] = scan.derived("survey of frames", dict)
+    survey = kept.get("latest")
     if survey is None or survey.align != settings.align or not np.array_equal(survey.wall, wall):
-        survey = _surveys[scan] = _survey(scan, wall, settings.align, control)
+        survey = kept["latest"] = _survey(scan, wall, settings.align, control)
     rejected = unwanted | (survey.corrupted & ~decided & settings.reject)
     for k in np.flatnonzero(unwanted.any(axis=1)).tolist():
         # The user's rejections come first: automatic ones give way, mildest first, until a tensor fits.
         for n in sorted(np.flatnonzero(rejected[k] & ~decided[k]), key=survey.misfit[k].__getitem__):
             rejected[k, n] = gives_tensor(scan.schemes[k], ~rejected[k, scan.usable[k]])
     measured = scan.usable & wall.any(axis=(0, 1))[:, None]
-    if notices := _notices(survey.shifts, rejected, unwanted):
-        usable = scan.usable & ~rejected
+    if survey.data is not scan.data or rejected.any():
+        usable, notices = scan.usable & ~rejected, _notices(survey.shifts, rejected, unwanted)
         scan = replace(scan, data=survey.data, usable=usable, notices=(*scan.notices, *notices))
     return Prepared(scan, survey.shifts.copy(), survey.misfit.copy(), rejected, measured, decided)
 
@@ -165,7 +162,7 @@ def _survey_slice(
     return shifts, aligned, find_dropouts(wall_signal(aligned, wall, scheme), scheme)
 
 
-def _notices(shifts: np.ndarray, rejected: np.ndarray, unwanted: np.ndarray) -> list[str]:
+def _notices(shifts: np.ndarray, rejected: np.ndarray, unwanted: np.ndarray) -> list[Notice]:
     notices = []
     if moved := int(shifts.any(axis=(1, 2)).sum()):
         largest = np.linalg.norm(shifts, axis=-1).max()
@@ -175,4 +172,4 @@ def _notices(shifts: np.ndarray, rejected: np.ndarray, unwanted: np.ndarray) -> 
     if rejected.any():
         by_user = f", {unwanted.sum():,} of them by you" if unwanted.any() else ""
         notices.append(f"Rejected: {counted(int(rejected.sum()), 'frame')}{by_user}.")
-    return notices
+    return [Notice("frames", Rank.ROUTINE, text) for text in notices]

@@ -1,0 +1,54 @@
+"""What an analysis tells its user beside the numbers."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+
+
+class Rank(IntEnum):
+    """How much a notice matters. Notices are shown in this order."""
+
+    WARNING = 0  # it may change a conclusion
+    NOTE = 1  # something was assumed or left out
+    ROUTINE = 2  # a record of what was done
+
+
+class Notice(str):
+    """A message with a code and a rank. It prints and compares as its text.
+
+    Parameters
+    ----------
+    code
+        A short name for the cause, such as "motion". Programs test this, and never the text.
+    rank
+        How much it matters.
+    text
+        Whole sentences for the user.
+
+    Examples
+    --------
+    >>> notice = Notice("clipped", Rank.WARNING, "Some samples are clipped.")
+    >>> notice.code, notice == "Some samples are clipped."
+    ('clipped', True)
+    """
+
+    code: str
+    rank: Rank
+
+    def __new__(cls, code: str, rank: Rank, text: str) -> "Notice":
+        notice = super().__new__(cls, text)
+        notice.code, notice.rank = code, rank
+        return notice
+
+    def __getnewargs__(self) -> tuple[str, Rank, str]:  # type: ignore[override]
+        return self.code, self.rank, str(self)
+
+
+def ranked(notices: Iterable[str]) -> tuple[Notice, ...]:
+    """Each notice once, with those that matter most first. Plain text counts as a note."""
+    whole = [text if isinstance(text, Notice) else Notice("note", Rank.NOTE, text) for text in notices]
+    return tuple(sorted(dict.fromkeys(whole), key=lambda notice: notice.rank))
+
+
+def counted(number: int, noun: str) -> str:
+    """As in '1 voxel' and '2,400 voxels'."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""What is done to a scan before it is analysed."""
