@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..core.errors import InputError
-from ..core.result import counted
+from ..core.notices import counted
 
 STRAY_SHARE = 0.15  # of the largest piece
 MIN_VOXELS = 4
