@@ -59,8 +59,8 @@ def has_tensor(scan, tensor=TENSOR, tolerance=1e-7):
     return all(abs(fitted_tensors(scan, k) - tensor).max() < tolerance for k in range(scan.shape[2]))
 
 
-def noticed(scan, words):
-    return sum(words in notice for notice in scan.notices) == 1
+def noticed(scan, code):
+    return [notice.code for notice in scan.notices].count(code) == 1
 
 
 def refused(words):

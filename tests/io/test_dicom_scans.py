@@ -43,13 +43,13 @@ def test_a_series_that_lacks_a_file_is_refused(folder):
         load_scan(folder)
     write_dicom_series(folder, 8)
     scan = load_scan(folder)
-    assert noticed(scan, "series 7 is incomplete") and noticed(scan, "converted DICOM series 8")
+    assert noticed(scan, "dicom-left-out") and noticed(scan, "dicom")
 
 
 def test_gaps_that_add_up_to_a_volume_are_noticed(folder):
     for image in ("5.0", "6.1", "7.2"):
         (folder / f"Quillfeather.7.{image}.dcm").unlink()
-    assert noticed(load_scan(folder), "wrong volume")
+    assert noticed(load_scan(folder), "slice-order")
 
 
 def test_files_that_only_look_like_dicom(tmp_path):

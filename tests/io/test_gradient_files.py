@@ -109,13 +109,13 @@ def test_swapped_files(tmp_path):
 @pytest.mark.parametrize(
     ("bvals", "directions", "data", "notice"),
     [
-        (BVALS * 1e6, DIRECTIONS, signals(), "s/m²"),
-        (BVALS / 1e3, DIRECTIONS, signals(), "ms/µm²"),
-        (np.sign(BVALS) * 600, SHORT, signals(TWO_SHELLS), "scaled by"),
-        (TWO_SHELLS, SHORT, signals(TWO_SHELLS), "only normalised"),
-        (changed(BVALS, 0, 50), DIRECTIONS, None, "isotropically"),
-        (*WITH_TRACE.values(), changed(signals(**WITH_TRACE), (..., 13), 7), "left out"),
-        (BVALS[:7], DIRECTIONS[:7], None, "no residual"),
+        (BVALS * 1e6, DIRECTIONS, signals(), "b-unit"),
+        (BVALS / 1e3, DIRECTIONS, signals(), "b-unit"),
+        (np.sign(BVALS) * 600, SHORT, signals(TWO_SHELLS), "b-scaled"),
+        (TWO_SHELLS, SHORT, signals(TWO_SHELLS), "vectors-normalised"),
+        (changed(BVALS, 0, 50), DIRECTIONS, None, "isotropic"),
+        (*WITH_TRACE.values(), changed(signals(**WITH_TRACE), (..., 13), 7), "scanner-made"),
+        (BVALS[:7], DIRECTIONS[:7], None, "no-residual"),
     ],
 )
 def test_tables_that_need_a_notice(tmp_path, bvals, directions, data, notice):
@@ -178,6 +178,6 @@ def test_an_fsl_protocol_needs_its_image(tmp_path):
 def test_arrays_follow_the_same_rules(frame, vectors):
     table = gradient_table(BVALS / 1000, bvecs=vectors, b0_threshold=0)
     scan = scan_from_arrays(signals(), AFFINE, table, frame)
-    assert has_tensor(scan) and noticed(scan, "ms/µm²")
+    assert has_tensor(scan) and noticed(scan, "b-unit")
     with refused("12 volumes"):
         scan_from_arrays(signals()[..., 1:], AFFINE, table, frame)

@@ -3,13 +3,21 @@ import nrrd
 import numpy as np
 import pytest
 from scan_files import AFFINE, SHAPE, refused, save, shifted, signals, write_fsl
+from scipy.spatial.transform import Rotation
 
 from dti_uncertainty.core.errors import MaskHeaderError
+from dti_uncertainty.io.labels import read_label_map
 from dti_uncertainty.io.load import load_scan
-from dti_uncertainty.io.masks import load_mask
+from dti_uncertainty.io.masks import load_mask, read_mask
+from dti_uncertainty.io.resampling import resample_labels
+from dti_uncertainty.io.volumes import is_label_map, read_volume
 
 LABELS = np.zeros(SHAPE, np.int16)
 LABELS[1, 1, 0], LABELS[3, 1:3, 1] = 13, 255
+
+
+def codes(notices):
+    return {notice.code for notice in notices}
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +40,7 @@ def test_labels_keep_their_numbers(scan, path, stored):
 def test_masks_are_matched_by_position(scan, path, axes):
     nib.save(nib.Nifti1Image(LABELS, AFFINE).as_reoriented(np.array(axes)), path)
     labels, (notice,) = load_mask(path, scan)
-    assert np.array_equal(labels, LABELS) and "by position" in notice
+    assert np.array_equal(labels, LABELS) and notice.code == "mask-reordered"
 
 
 def test_slicers_cropped_segmentation(scan, tmp_path):
@@ -47,7 +55,7 @@ def test_one_slice_takes_a_flat_mask_or_its_part_of_a_stack(tmp_path, path):
     labels, _ = load_mask(save(path, LABELS[..., 0], AFFINE * (1, 1, 1 / 8, 1)), scan)
     assert np.array_equal(labels, LABELS[..., :1])
     labels, notices = load_mask(save(path, LABELS), scan)
-    assert np.array_equal(labels, LABELS[..., :1]) and "not reach 2" in notices[-1]
+    assert np.array_equal(labels, LABELS[..., :1]) and {"mask-outside", "labels-lost"} <= codes(notices)
 
 
 @pytest.mark.parametrize("affine", [np.eye(4), shifted((0, 0, 1)), shifted((0.5, 0, 0))])
@@ -55,21 +63,142 @@ def test_a_stand_in_header_needs_the_option(scan, path, affine):
     with pytest.raises(MaskHeaderError, match="--mask-by-index"):
         load_mask(save(path, LABELS, affine), scan)
     labels, (notice,) = load_mask(path, scan, by_index=True)
-    assert np.array_equal(labels, LABELS) and "voxel for voxel" in notice
+    assert np.array_equal(labels, LABELS) and notice.code == "mask-by-index"
 
 
 @pytest.mark.parametrize(
     ("stored", "affine", "cause"),
     [
         (LABELS.repeat(2, axis=0), AFFINE * (0.5, 1, 1, 1), "another grid"),
-        (LABELS[::2], AFFINE * (2, 1, 1, 1), "another grid"),
+        (LABELS[1::2], AFFINE * (2, 1, 1, 1), "another grid"),
         (0 * LABELS, AFFINE, "empty"),
         (LABELS / 255, AFFINE, "probabilities"),
         (-LABELS, AFFINE, "whole numbers"),
         (np.where(LABELS, np.inf, 0), AFFINE, "whole numbers"),
-        (np.stack([LABELS] * 2, axis=-1), AFFINE, "2 volumes"),
+        (np.stack([LABELS, LABELS[::-1]], axis=-1), AFFINE, "2 volumes"),
     ],
 )
 def test_masks_that_are_refused(scan, path, stored, affine, cause):
     with refused(f"mask.nii.gz.*{cause}"):
         load_mask(save(path, stored, affine), scan, by_index=True)
+
+
+@pytest.mark.parametrize("greatest", [2, 3, 26, 100])
+def test_labels_that_a_writer_spread_over_its_integers(scan, path, greatest):
+    labels = np.linspace(0, greatest, 60).round().reshape(SHAPE)
+    nib.save(nib.Nifti1Image(labels, AFFINE, dtype=np.uint8), path)
+    assert nib.load(path).dataobj.slope != 1
+    assert np.array_equal(load_mask(path, scan)[0], labels)
+
+
+def test_labels_under_the_scans_own_scale_factor(scan, path):
+    image = nib.Nifti1Image(LABELS, AFFINE)
+    image.header.set_slope_inter(1.37, 0)
+    nib.save(image, path)
+    assert np.array_equal(load_mask(path, scan)[0], LABELS)
+    image.header.set_slope_inter(1 / 255, 0)
+    nib.save(image, path)
+    with refused("probabilities"):
+        load_mask(path, scan)
+
+
+@pytest.mark.parametrize("volumes", [[0], [7], slice(None)])
+def test_a_mask_painted_over_a_series(scan, path, volumes):
+    painted = np.zeros((*SHAPE, 13), np.int16)
+    painted[..., volumes] = LABELS[..., None]
+    assert np.array_equal(load_mask(save(path, painted), scan)[0], LABELS)
+
+
+def test_a_mask_on_a_finer_grid(scan, path):
+    finer = nib.affines.from_matvec(np.diag([1 / 3, 1 / 2, 1 / 4]), (-1 / 3, -1 / 4, -3 / 8))
+    fine = np.kron(LABELS, np.ones((3, 2, 4), np.int16))
+    labels, notices = load_mask(save(path, fine, AFFINE @ finer), scan)
+    assert np.array_equal(labels, LABELS) and codes(notices) == {"mask-resampled"}
+    fine[1, 0, 1] = 5
+    labels, notices = load_mask(save(path, fine, AFFINE @ finer), scan)
+    assert np.array_equal(labels, LABELS) and "labels-lost" in codes(notices)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_ball_keeps_its_place_and_volume_on_a_tilted_grid(seed):
+    def distances(shape, affine):
+        places = nib.affines.apply_affine(affine, np.moveaxis(np.indices(shape), 0, -1))
+        return np.linalg.norm(places - (3, -2, 1), axis=-1)
+
+    def centred(axes, shape):
+        return nib.affines.from_matvec(axes, -axes @ shape / 2)
+
+    fine = centred(Rotation.random(random_state=seed).as_matrix(), (50, 50, 50))
+    coarse = centred(Rotation.random(random_state=seed + 9).as_matrix() * (-2, 2, 4), (24, 24, 12))
+    ball = resample_labels(distances((50, 50, 50), fine) < 15, fine, (24, 24, 12), coarse)
+    radii = distances((24, 24, 12), coarse)
+    assert ball[radii < 14.3].all() and not ball[radii > 15.7].any()
+    assert ball.sum() * 16 == pytest.approx(4 / 3 * np.pi * 15**3, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("affine", "cause"), [(np.eye(4), "no position"), (shifted((40, 0, 0)), "outside the scan")]
+)
+def test_a_mask_from_elsewhere_is_not_resampled(scan, path, affine, cause):
+    with refused(cause):
+        load_mask(save(path, np.ones((9, 9, 9), np.uint8), affine), scan)
+
+
+def write_segmentation(path, layers, segments):
+    """As 3D Slicer does: layers first, and names in UTF-8, which pynrrd cannot write."""
+    header = {"space": "RAS", "space origin": AFFINE[:3, 3]}
+    header["space directions"] = np.vstack([np.full(3, np.nan), AFFINE[:3, :3].T])
+    for n, segment in enumerate(segments):
+        header |= {f"Segment{n}_{key}": value for key, value in segment.items()}
+    nrrd.write(str(path), np.array(layers, np.uint8), header)
+    path.write_bytes(path.read_bytes().replace(b"Laesion", "Läsion".encode()))
+    return path
+
+
+def test_slicers_layers_are_merged_and_keep_their_names(scan, tmp_path):
+    path, layers = tmp_path / "a.seg.nrrd", [LABELS == 13, LABELS == 255]
+    old = [{"Name": "Liver"}, {"Name": "Laesion"}]
+    new = [segment | {"Layer": n, "LabelValue": 1} for n, segment in enumerate(old)]
+    for segments in (old, new):
+        mask = read_mask(write_segmentation(path, layers, segments), scan)
+        assert mask.names == {1: "Liver", 2: "Läsion"}
+        assert np.array_equal(mask.labels, layers[0] + 2 * layers[1])
+    with refused("'Liver' and 'Läsion' overlap"):
+        read_mask(write_segmentation(path, [LABELS > 0, LABELS == 255], new), scan)
+
+
+@pytest.mark.parametrize(
+    ("ending", "text", "names"),
+    [
+        (".tsv", "index\tname\tcolor\n0\tair\t#000\n13\tSoleus\t#f00\n14\tAbsent\t#0f0\n", {13: "Soleus"}),
+        (
+            ".txt",
+            '# IDX -R- LABEL\n  0 0 0 0 0 0 0 "Clear Label"\n 13 255 0 0 0.5 1 1 "Soleus"\n',
+            {13: "Soleus"},
+        ),
+        (".csv", "Name;Label\nSoleus;13\n", {13: "Soleus"}),
+        (".csv", "name,i,j,k\na,1,1,1\n", {}),
+        (".txt", "The name of each label is in the paper.", {}),
+    ],
+)
+def test_names_come_from_a_table_beside_the_mask(scan, path, ending, text, names):
+    path.with_name(f"mask{ending}").write_text(text)
+    assert read_mask(save(path, LABELS), scan).names == names
+
+
+def test_the_limit_is_five_thousand_labels(path):
+    labels = np.arange(1, 5002, dtype=np.int16).reshape(-1, 1, 1).repeat(2, axis=2)
+    assert read_label_map(save(path, labels[:-1])).labels.max() == 5000
+    with refused("5,001 labels, and the limit is 5,000"):
+        read_label_map(save(path, labels))
+
+
+@pytest.mark.parametrize("brightest", [200, 4000])
+def test_whole_intensities_are_not_labels(path, brightest):
+    smooth = np.linspace(0.1, 1, 30)[:, None, None] * np.ones((30, 30, 8)) * brightest
+    image = np.random.default_rng(0).normal(smooth, brightest / 50).round().astype(np.int16)
+    values, affine = read_volume(save(path, image))
+    assert np.array_equal(values, image) and np.allclose(affine, AFFINE, atol=1e-5)
+    assert not is_label_map(values) and is_label_map(smooth.round())
+    with refused("intensities"):
+        read_label_map(path)

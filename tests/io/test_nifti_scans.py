@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 import tracemalloc
@@ -57,10 +58,30 @@ def test_complex_images_give_their_magnitude(path):
     assert has_tensor(scan) and noticed(scan, "magnitude")
 
 
-def test_unusable_samples_are_counted(path):
+def test_unusable_samples_are_kept_as_they_are(path):
     data = signals()
     data[0, 0, 0], data[1, 1, 1, 4], data[2, 2, 2, 5] = 0, np.nan, np.inf
-    assert noticed(load_scan(save(path, data)), "in 3 voxels")
+    scan = load_scan(save(path, data))
+    assert np.array_equal(scan.data, data, equal_nan=True) and scan.notices == ()
+
+
+@pytest.mark.parametrize(
+    ("description", "facts", "expected"),
+    [
+        ("dwidenoise dwi.mif", {}, "MP-PCA"),
+        ("", {"command_history": ["mrconvert a b", "/opt/bin/dwidenoise Smith.mif out.mif"]}, "MP-PCA"),
+        ("", {"GeneratedBy": [{"Name": "dipy_denoise_patch2self"}]}, "Patch2Self"),
+        ("", {"SeriesDescription": "dti_NORDIC"}, "NORDIC"),
+        ("", {"MPPCA": True}, "MP-PCA"),
+        ("TE=60", {"MPPCA": False, "InstitutionName": "NORDIC CLINIC", "Software": "NordicNeuroLab"}, ""),
+    ],
+)
+def test_denoising_is_known_from_the_header_or_the_sidecar(path, description, facts, expected):
+    image = nib.Nifti1Image(signals(), AFFINE)
+    image.header["descrip"] = description
+    nib.save(image, path)
+    path.with_name("dwi.json").write_text(json.dumps(facts))
+    assert load_scan(path).denoising == expected
 
 
 def test_the_sform_wins_unless_the_qform_has_the_other_hand(path):
@@ -68,7 +89,7 @@ def test_the_sform_wins_unless_the_qform_has_the_other_hand(path):
     image.set_qform(np.diag([2, 2.5, 8, 1]), 1)
     nib.save(image, path)
     scan = load_scan(path)
-    assert has_tensor(scan) and noticed(scan, "sform was used")
+    assert has_tensor(scan) and noticed(scan, "sform")
     image.set_qform(np.diag([-2, 2.5, 8, 1]), 1)
     nib.save(image, path)
     with refused("left and right"):
@@ -76,7 +97,7 @@ def test_the_sform_wins_unless_the_qform_has_the_other_hand(path):
 
 
 def test_a_header_without_orientation_is_noticed(path):
-    assert noticed(load_scan(save(path, signals(), None)), "no orientation")
+    assert noticed(load_scan(save(path, signals(), None)), "no-orientation")
 
 
 def test_a_stand_in_sform_leaves_the_voxel_size_to_pixdim(path):
@@ -84,7 +105,7 @@ def test_a_stand_in_sform_leaves_the_voxel_size_to_pixdim(path):
     image.header.set_zooms((2, 3, 8, 1))
     nib.save(image, path)
     scan = load_scan(path)
-    assert scan.voxel_size == (2, 3, 8) and noticed(scan, "pixdim")
+    assert scan.voxel_size == (2, 3, 8) and noticed(scan, "voxel-size")
 
 
 def test_microns_become_millimetres(path):

@@ -69,9 +69,9 @@ def test_repeated_entries_and_trace_images(tmp_path):
 @pytest.mark.parametrize(
     ("fields", "notice"),
     [
-        (header(VECTORS * 1.41), "longest"),
-        (header(frame=np.eye(3)) | {"measurement frame": None}, "identity"),
-        (header(signs=np.ones(3)) | {"measurement frame": AFFINE[:3, :3].T / (2, 2.5, 8)}, "dcm2niix"),
+        (header(VECTORS * 1.41), "longest-vector"),
+        (header(frame=np.eye(3)) | {"measurement frame": None}, "no-measurement-frame"),
+        (header(signs=np.ones(3)) | {"measurement frame": AFFINE[:3, :3].T / (2, 2.5, 8)}, "skewed-frame"),
     ],
 )
 def test_headers_that_need_a_notice(tmp_path, fields, notice):

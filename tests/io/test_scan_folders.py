@@ -57,7 +57,7 @@ def test_scanner_made_series_are_passed_over_with_a_notice(tmp_path):
     write_spin_echo(tmp_path, "dti_ph")
     write_fsl(tmp_path, "trace", BVALS[:2], np.zeros((2, 3)))
     scan = load_scan(tmp_path)
-    assert scan.data.shape[3] == 13 and noticed(scan, "only dti.nii.gz")
+    assert scan.data.shape[3] == 13 and noticed(scan, "series-left-out")
 
 
 def test_the_user_chooses_among_several(tmp_path):
@@ -93,7 +93,7 @@ def test_a_folder_without_gradients_asks_for_them(tmp_path):
 def test_each_image_gets_its_corrected_b(tmp_path):
     write_steam(tmp_path, 1, slices=3)
     scan = load_scan(tmp_path)
-    assert has_tensor(scan) and noticed(scan, "s1.csv") and scan.usable.all()
+    assert has_tensor(scan) and noticed(scan, "b-per-image") and scan.usable.all()
     sheet = tmp_path / "s1.csv"
     sheet.write_text(sheet.read_text().rpartition("\n")[0])
     with refused("s1.csv has 38 rows"):
@@ -105,7 +105,7 @@ def test_each_image_gets_its_corrected_b(tmp_path):
 def test_exchange_series_are_joined_stacked_and_padded(tmp_path):
     top, bottom, middle, again = (write_steam(tmp_path, n, height) for n, height in enumerate([4, 0, 2, 2]))
     scan = load_scan(tmp_path)
-    assert has_tensor(scan) and noticed(scan, "4 series") and noticed(scan, "13 to 26 frames")
+    assert has_tensor(scan) and noticed(scan, "series-joined") and noticed(scan, "frames-padded")
     assert scan.usable.sum(axis=1).tolist() == [13, 26, 13]
     assert np.array_equal(scan.data[..., :13], np.concatenate([bottom, middle, top], axis=2))
     assert np.array_equal(scan.data[:, :, 1:2, 13:], again)
@@ -116,7 +116,7 @@ def test_exchange_series_are_joined_stacked_and_padded(tmp_path):
 def test_uneven_slices_are_noticed(tmp_path):
     for number, height in enumerate([0, 1, 4]):
         write_steam(tmp_path, number, height)
-    assert noticed(load_scan(tmp_path), "misplaces one by 8.0 mm")
+    assert noticed(load_scan(tmp_path), "uneven-slices")
 
 
 def test_a_damaged_series_is_not_dropped(tmp_path):
@@ -134,7 +134,7 @@ def test_only_separate_series_of_one_protocol_join_unasked(tmp_path, difference)
     assert load_scan(tmp_path).data.shape[3] == 26
     write_spin_echo(tmp_path, "b", **difference)
     assert len(choices(tmp_path)) == 2
-    assert noticed(load_scan(tmp_path, series=["all"]), "echo time") == ("EchoTime" in difference)
+    assert noticed(load_scan(tmp_path, series=["all"]), "echo-times") == ("EchoTime" in difference)
 
 
 def test_several_paths_make_one_scan(tmp_path):

@@ -14,8 +14,10 @@ from dti_uncertainty.io.sheets import (
     Subject,
     read_cohort,
     read_frame_decisions,
+    read_label_names,
     read_landmarks,
     read_points,
+    write_label_names,
     write_points,
 )
 from dti_uncertainty.io.text import read_numbers
@@ -165,8 +167,15 @@ def test_a_whole_row_in_one_quoted_cell(path):
     assert read_numbers(typed(path, '"0 500 500"')).tolist() == [[0, 500, 500]]
 
 
-def test_another_encoding_is_named(path):
-    path.write_text("name,i,j,k\na,1,2,3", encoding="utf-16")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["Läsion groß", "é", "Ærø – µ°", "cœur"])
+def test_text_as_excel_and_powershell_save_it(path, encoding, name):
+    path.write_bytes(f"name;i;j;k\r\n{name};1;2;3\r\n".encode(encoding))
+    assert read_points(path) == ((name, 1, 2, 3),)
+
+
+def test_bytes_that_are_no_text_are_named(path):
+    path.write_bytes(bytes(range(256)))
     with refused("UTF-8"):
         read_points(path)
 
@@ -187,7 +196,14 @@ def test_another_encoding_is_named(path):
         (read_frame_decisions, "slice,frame,rejected\n0,1,maybe", "true or false"),
         (read_frame_decisions, "slice,frame,rejected\n0,1.5,true", "whole numbers"),
         (read_frame_decisions, "slice,frame,rejected\n0,1,true\n0,1,false", "both kept and rejected"),
-        (read_cohort, "subject,scan\na,1.nii\nA,2.nii", "listed twice"),
+        (read_cohort, "subject,scan\na,1.nii\na,2.nii", "listed twice"),
+        (read_cohort, "subject,scan\na,1.nii\nA,2.nii", "subjects a and A differ only in letter case"),
+        (read_cohort, "subject,scan,group\na,1,HCM\nb,2,hcm", "line 3: the groups HCM and hcm"),
+        (read_cohort, "subject,scan,visit\na,1,Pre\nb,2,pre", "visits Pre and pre"),
+        (read_cohort, "subject,scan,visit\na,1,pre\na,2,pre", "listed twice"),
+        (read_cohort, "subject,scan,visit\na,1,pre\na,2,", "visit is missing"),
+        (read_cohort, "subject,scan,steam_rr\na,1,fast", "not a number"),
+        (read_label_names, "label,name\n1,a\n1,b", "two names"),
         (read_cohort, "subject,scan\na,", "scan is missing"),
         (read_cohort, "subject,scan,masks\na,1.nii,m.nii", "none named mask"),
     ],
@@ -221,3 +237,14 @@ def test_cohort_paths_are_relative_to_the_sheet(path):
         ),
         Subject("b", path.parent / "dicom"),
     )
+
+
+def test_a_subject_may_have_a_row_for_each_visit(path):
+    first, second = read_cohort(typed(path, "Subject;Scan;Visit;STEAM RR\na;1;pre;857,5\na;2;post;\n"))
+    assert (first.visit, first.steam_rr, second.visit, second.steam_rr) == ("pre", 857.5, "post", None)
+
+
+def test_names_of_labels_read_back(path):
+    names = {2: "Läsion, groß", 1: "=1+1", 30: "index"}
+    write_label_names(path, names)
+    assert read_label_names(path) == names and "'=1+1" in path.read_text("utf-8")

@@ -28,6 +28,7 @@ class Source:
     bvec: Path | None = None
     grad: Path | None = None
     series: tuple[str, ...] = ()
+    steam_rr: float | None = None
 
 
 def describe_shape(shape: tuple[int, ...]) -> str:
@@ -63,6 +64,9 @@ class Scan:
         What was asked for, if the scan came from files.
     checksums
         Of every file, as it was when it was read. A DICOM folder counts as one file.
+    denoising
+        The methods of denoising across volumes that the header or its sidecar names, such as "MP-PCA".
+        It is empty if they name none.
 
     Examples
     --------
@@ -80,6 +84,7 @@ class Scan:
     notices: tuple[Notice, ...] = ()
     source: Source | None = None
     checksums: Mapping[Path, str] = field(default_factory=dict, repr=False)
+    denoising: str = ""
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -104,6 +109,8 @@ class Scan:
         digest = hashlib.sha256(
             repr((sorted(self.checksums.values()), self.source and self.source.series)).encode()
         )
+        if self.source and self.source.steam_rr:
+            digest.update(repr(float(self.source.steam_rr)).encode())
         for array in (
             () if self.checksums else (self.data.T, self.affine, self.bvals, self.bvecs, self.usable)
         ):

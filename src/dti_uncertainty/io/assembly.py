@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.notices import ranked
+from ..core.notices import Notice, Rank, counted, ranked
 from ..core.scan import Scan, Source
 from ..core.scheme import UNKNOWNS, UNWEIGHTED_B, Scheme
 from .image import check_memory, check_size
 from .layout import Layout, lay_out
 from .series import Series
+from .sidecars import denoisers, read_sidecar
 
 GREATEST_B = 1e6  # s/mm²; a table that goes above is in s/m²
 LEAST_B = 15.0  # s/mm²; a table that stays below is in ms/µm²
@@ -24,14 +25,10 @@ class Tables(NamedTuple):
     bvals: np.ndarray
     bvecs: np.ndarray
     usable: np.ndarray
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
     def scheme(self, k: int) -> Scheme:
         return Scheme(self.bvals[k, self.usable[k]], self.bvecs[k, self.usable[k]])
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def tidy(bvals: np.ndarray, bvecs: np.ndarray, present: np.ndarray) -> Tables:
@@ -39,23 +36,26 @@ def tidy(bvals: np.ndarray, bvecs: np.ndarray, present: np.ndarray) -> Tables:
     notices = []
     if bvals.max() > GREATEST_B:
         bvals = bvals / 1e6
-        notices.append("The b-values were read as s/m² and converted to s/mm².")
+        notices.append(Notice("b-unit", Rank.NOTE, "The b-values were read as s/m² and converted to s/mm²."))
     elif 0 < bvals.max() < LEAST_B:
         bvals = bvals * 1e3
-        notices.append("The b-values were read as ms/µm² and converted to s/mm².")
+        notices.append(
+            Notice("b-unit", Rank.NOTE, "The b-values were read as ms/µm² and converted to s/mm².")
+        )
 
     weighted, directed = bvals > UNWEIGHTED_B, bvecs.any(axis=-1)
     lowest_shell = np.where(weighted & directed, bvals, np.inf).min(axis=1, keepdims=True)
     isotropic = weighted & ~directed & (bvals < 0.9 * lowest_shell)
     scanner_made = weighted & ~directed & ~isotropic
-    for volumes, fate in (
-        (isotropic, "taken as isotropically weighted"),
-        (scanner_made, "taken as scanner-made and left out"),
+    for volumes, code, fate in (
+        (isotropic, "isotropic", "taken as isotropically weighted"),
+        (scanner_made, "scanner-made", "taken as scanner-made and left out"),
     ):
         if count := int(volumes.sum(axis=1).max()):
             values = ", ".join(f"{b:g}" for b in np.unique(bvals[volumes].round()))
             verb = "was" if count == 1 else "were"
-            notices.append(f"{_count(count, 'volume')} with b = {values} and no direction {verb} {fate}.")
+            text = f"{counted(count, 'volume')} with b = {values} and no direction {verb} {fate}."
+            notices.append(Notice(code, Rank.NOTE, text))
     return Tables(bvals, bvecs, present & ~scanner_made, tuple(notices))
 
 
@@ -83,45 +83,42 @@ def _check_magnitude(name: str, least: float, greatest: float) -> None:
         )
 
 
-def _read_voxels(
-    series: Sequence[Series], layout: Layout, usable: np.ndarray
-) -> tuple[np.ndarray, list[str]]:
+def _read_voxels(series: Sequence[Series], layout: Layout) -> tuple[np.ndarray, list[Notice]]:
     """One volume at a time, so that the scan is in memory only once."""
-    data = np.zeros(layout.shape, np.float32, order="F")
-    flawed, notices = np.zeros(layout.shape[:3], bool, order="F"), []
+    data, notices = np.zeros(layout.shape, np.float32, order="F"), []
     for one, (slices, frames) in zip(series, layout.places, strict=True):
         least = greatest = 0.0
         for n, volume in enumerate(one.image.volumes()):
             if np.iscomplexobj(volume):
                 volume = abs(volume)
-                notices.append("The image is complex; its magnitude was taken.")
-            for plane, k, frame in zip(volume.T, slices[:, 0], frames[:, n], strict=True):
-                data.T[frame, k] = plane
-                low, high = float(plane.min()), float(plane.max())
-                if not (low > 0 and high < np.inf):
-                    finite = np.isfinite(plane)
-                    low, high = (float(end(plane, where=finite, initial=0)) for end in (np.min, np.max))
-                    flawed.T[k] |= usable[k, frame] and ~(finite & (plane > 0))
-                least, greatest = min(least, low), max(greatest, high)
+                notices.append(
+                    Notice("magnitude", Rank.ROUTINE, "The image is complex; its magnitude was taken.")
+                )
+            data.T[frames[:, n], slices[:, 0]] = volume.T
+            finite = np.isfinite(volume)
+            least = min(least, float(volume.min(where=finite, initial=0)))
+            greatest = max(greatest, float(volume.max(where=finite, initial=0)))
         _check_magnitude(one.image.name, least, greatest)
-    if count := int(flawed.sum()):
-        notices.append(
-            f"There are unusable samples (zero, negative or not finite) in {_count(count, 'voxel')}, "
-            "counting any background."
-        )
     return data, notices
+
+
+def _denoising(series: Sequence[Series]) -> str:
+    methods = []
+    for one in series:
+        methods += denoisers(one.image.description, read_sidecar(one.files[0]) if one.files else {})
+    return ", ".join(dict.fromkeys(methods))
 
 
 def assemble(
     series: Sequence[Series],
     source: Source | None = None,
-    notices: Sequence[str] = (),
+    notices: Sequence[Notice] = (),
 ) -> Scan:
     layout, name = lay_out([one.image for one in series]), series[0].image.name
     check_size(name, layout.shape)
     check_memory(name, 4 * math.prod(layout.shape))
     tables = gather_tables(series, layout)
-    data, voxel_notices = _read_voxels(series, layout, tables.usable)
+    data, voxel_notices = _read_voxels(series, layout)
     notices = [
         *notices,
         *(notice for one in series for notice in (*one.image.notices, *one.gradients.notices)),
@@ -130,7 +127,8 @@ def assemble(
         *voxel_notices,
     ]
     if tables.usable.sum(axis=1).min() == UNKNOWNS:
-        notices.append("Seven volumes leave no residual, so the noise cannot be estimated from the fit.")
+        text = "Seven volumes leave no residual, so the noise cannot be estimated from the fit."
+        notices.append(Notice("no-residual", Rank.NOTE, text))
     x, y, z = map(float, layout.voxel_size)
     scan = Scan(
         data=data,
@@ -141,6 +139,7 @@ def assemble(
         usable=tables.usable,
         notices=ranked(notices),
         source=source,
+        denoising=_denoising(series),
     )
     try:
         scan.check()

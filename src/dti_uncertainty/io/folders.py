@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import InputError, SeveralSeriesError
+from ..core.notices import Notice, Rank
 from ..core.scan import describe_shape
 from ..core.scheme import UNKNOWNS, UNWEIGHTED_B
 from .dicom import convert, holds_dicom
 from .names import NIFTI, NRRD, GradientFiles, beside, files_under, find_gradients, has_suffix, is_bids, stem
-from .series import Series, acquisition, corrections_file, is_phase, open_image, open_series
+from .series import Series, corrections_file, open_image, open_series
+from .sidecars import is_phase, read_sidecar
 
 EVERY_SERIES = "all"
 PROTOCOL = ("ProtocolName", "EchoTime", "PhaseEncodingDirection")
@@ -21,7 +23,7 @@ class Contents(NamedTuple):
     """What a path gave, and the files that may be recorded as read."""
 
     series: list[Series]
-    notices: list[str]
+    notices: list[Notice]
     files: list[Path]
 
 
@@ -103,7 +105,7 @@ def _is_exchange_format(candidates: list[Candidate]) -> bool:
     paths = [one.path for one in candidates]
     if len({path.parent for path in paths}) > 1 or any(map(is_bids, paths)):
         return False
-    facts = [acquisition(path) for path in paths]
+    facts = [read_sidecar(path) for path in paths]
     numbers = [str(fact["SeriesNumber"]) for fact in facts if "SeriesNumber" in fact]
     if len(set(numbers)) < len(numbers):
         return False  # a series and its processed copy
@@ -135,7 +137,7 @@ def _named(folder: Path, name: str, candidates: list[Candidate], offered: list[C
 
 def _choose(
     folder: Path, candidates: list[Candidate], names: Sequence[str], may_join: bool
-) -> tuple[list[Series], list[str]]:
+) -> tuple[list[Series], list[Notice]]:
     offered = _diffusion_series(candidates) or [one for one in candidates if looks_like_series(one.path)]
     if not offered:
         raise InputError(
@@ -151,11 +153,9 @@ def _choose(
         if len(chosen) > 1:
             raise _ask(f"{folder.name} holds {len(chosen)} diffusion series", offered)
     series = [one.series() for one in {one.name: one for one in chosen}.values()]
-    picked = ", ".join(one.image.name for one in series)
-    others = len(series) < sum(
-        isinstance(one.opened, Series) or looks_like_series(one.path) for one in candidates
-    )
-    return series, [f"Of the series in {folder.name}, only {picked} went into the scan."] * others
+    held = sum(isinstance(one.opened, Series) or looks_like_series(one.path) for one in candidates)
+    text = f"Of the {held} series in the folder, {len(series)} went into the scan."
+    return series, [Notice("series-left-out", Rank.ROUTINE, text)] if len(series) < held else []
 
 
 def _open_dicom(folder: Path, given: GradientFiles, names: Sequence[str], scratch: Path) -> Contents:
@@ -169,15 +169,18 @@ def _open_dicom(folder: Path, given: GradientFiles, names: Sequence[str], scratc
         )
         if not _diffusion_series(candidates):
             raise InputError(f"{folder.name}: {fault}. Files are missing or damaged; export them again.")
-        notices.append(f"{fault}, so part of the folder was left out.")
+        notices.append(
+            Notice("dicom-left-out", Rank.WARNING, f"{fault}, so part of the folder was left out.")
+        )
     series, passed_over = _choose(folder, candidates, names, may_join=False)
     for one in series:
-        notices.append(f"dcm2niix converted {one.image.name}.")
+        notices.append(Notice("dicom", Rank.ROUTINE, f"dcm2niix converted {one.image.name}."))
         if one.files[0].stem in order_guessed:
-            notices.append(
+            text = (
                 f"The images of {one.image.name} are not numbered in slice order. If any file is missing, "
                 "slices may lie in the wrong volume."
             )
+            notices.append(Notice("slice-order", Rank.WARNING, text))
     return Contents(series, notices + passed_over, [folder, *filter(None, given)])
 
 

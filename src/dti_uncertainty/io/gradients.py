@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.errors import InputError
+from ..core.notices import Notice, Rank, counted
 from ..core.scan import unit_axes
 from .text import read_numbers
 
 LENGTH_TOLERANCE = 0.01  # directions rounded to two decimals are this near unit length
+ONE_SHELL = 0.2  # imaging gradients spread the true b of one shell by less than this
 NEGLIGIBLE_B = 0.01  # of the greatest b; scanners write any direction for such a volume
 
 
@@ -18,7 +20,7 @@ class Gradients(NamedTuple):
 
     bvals: np.ndarray
     bvecs: np.ndarray
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
     files: tuple[Path, ...] = ()
 
 
@@ -62,11 +64,17 @@ def normalised(name: str, bvals: np.ndarray, vectors: np.ndarray, lengths_scale_
         return Gradients(bvals, directions)
     one_nominal_b = np.allclose(b, b.max(), rtol=0.01)
     if not one_nominal_b and np.allclose(b / b.max(), (length / length.max()) ** 2, rtol=0.05, atol=0.005):
-        notice = "The vectors were only normalised, as b already follows their squared lengths."
-        return Gradients(bvals, directions, (notice,))
-    if lengths_scale_b or (one_nominal_b and length.max() <= 1 + LENGTH_TOLERANCE):
+        text = "The vectors were only normalised, as b already follows their squared lengths."
+        return Gradients(bvals, directions, (Notice("vectors-normalised", Rank.ROUTINE, text),))
+    longest_is_unit = abs(length.max() - 1) <= LENGTH_TOLERANCE
+    if lengths_scale_b or (one_nominal_b and longest_is_unit):
+        text = "Each b-value was scaled by its vector's squared length."
         scaled = np.where(weighted, bvals * lengths**2, bvals)
-        return Gradients(scaled, directions, ("Each b-value was scaled by its vector's squared length.",))
+        return Gradients(scaled, directions, (Notice("b-scaled", Rank.NOTE, text),))
+    # Bruker gives each vector as a fraction of the strongest gradient, beside the true b.
+    if length.max() < 1 and np.ptp(b) < ONE_SHELL * b.max() and np.ptp(length) <= 2 * LENGTH_TOLERANCE:
+        text = f"Every vector has length {length.mean():.2f}, as on a Bruker scanner. They were normalised, and b was kept."
+        return Gradients(bvals, directions, (Notice("short-vectors", Rank.NOTE, text),))
     raise InputError(
         f"{name}: the vectors' lengths run from {length.min():.3g} to {length.max():.3g}, which may or "
         "may not scale b. Give unit vectors and the true b-values."
@@ -74,7 +82,7 @@ def normalised(name: str, bvals: np.ndarray, vectors: np.ndarray, lengths_scale_
 
 
 def _describe(numbers: np.ndarray) -> str:
-    return f"{len(numbers)} row{'s' * (len(numbers) > 1)} of {numbers.shape[1]}"
+    return f"{counted(len(numbers), 'row')} of {numbers.shape[1]}"
 
 
 def read_fsl(bval: Path, bvec: Path) -> Gradients:

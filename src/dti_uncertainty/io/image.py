@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 
 from ..core.errors import InputError
+from ..core.notices import Notice
 from ..core.scan import describe_shape
 
 MAX_SAMPLES = 10**10  # a 400 × 400 × 400 × 100 ex-vivo scan has 6.4 × 10⁹
@@ -20,15 +21,21 @@ READ_ERRORS = (OSError, EOFError, ValueError, LookupError, OverflowError, zlib.e
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    """`shape` is (X, Y, Z, N), and `volumes` reads the N volumes in turn. `files[0]` is the header."""
+    """`shape` is (X, Y, Z, N), and `volumes` reads the N volumes in turn. `files[0]` is the header.
+
+    `name` is for refusals, and never for notices, which are saved. `description` is the header's free text.
+    `scaling` is the slope and intercept that were applied to stored integers, if any were.
+    """
 
     name: str
     shape: tuple[int, ...]
     affine: np.ndarray
     voxel_size: np.ndarray
     volumes: Callable[[], Iterator[np.ndarray]]
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
     files: tuple[Path, ...] = ()
+    description: str = ""
+    scaling: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         check_size(self.name, self.shape)

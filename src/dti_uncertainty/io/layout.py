@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.errors import InputError
+from ..core.notices import Notice, Rank
 from .image import Image
 
 SAME_PLACE = 0.1  # voxels
+DRIFT = 0.4  # voxels
 
 
 class Layout(NamedTuple):
@@ -18,7 +20,7 @@ class Layout(NamedTuple):
     affine: np.ndarray
     voxel_size: np.ndarray
     places: list[tuple[np.ndarray, np.ndarray]]
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
 
 def _heights(image: Image, first: Image) -> np.ndarray:
@@ -48,23 +50,22 @@ def lay_out(images: Sequence[Image]) -> Layout:
 
     affine, voxel_size, notices = first.affine.copy(), first.voxel_size.copy(), []
     if len(images) > 1:
-        names = ", ".join(image.name for image in images)
         stacked = f" and stacked into {len(levels)} slices" if len(levels) > first.shape[2] else ""
-        notices.append(f"{len(images)} series were joined{stacked}: {names}.")
+        notices.append(Notice("series-joined", Rank.ROUTINE, f"{len(images)} series were joined{stacked}."))
     if len(levels) > first.shape[2]:
         even, step = np.linspace(levels[0], levels[-1], len(levels), retstep=True)
         affine[:, 3] += levels[0] * affine[:, 2]
         affine[:, 2] *= step
         voxel_size[2] *= step
         if (error := abs(even - levels).max()) > SAME_PLACE:
-            notices.append(
+            text = (
                 "The slices are unevenly spaced; the mean spacing was used, which misplaces one by "
                 f"{error * first.voxel_size[2]:.1f} mm."
             )
+            notices.append(Notice("uneven-slices", Rank.WARNING, text))
     if np.ptp(filled):
-        notices.append(
-            f"The slices have {filled.min()} to {filled.max()} frames; unused blanks pad the shorter."
-        )
+        text = f"The slices have {filled.min()} to {filled.max()} frames; unused blanks pad the shorter."
+        notices.append(Notice("frames-padded", Rank.ROUTINE, text))
     return Layout(
         (*first.shape[:2], len(levels), int(filled.max())), affine, voxel_size, places, tuple(notices)
     )

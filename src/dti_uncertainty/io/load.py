@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 import numpy as np
 
 from ..core.errors import InputError
+from ..core.notices import Notice, Rank
 from ..core.scan import Scan, Source
 from ..core.scheme import Scheme
 from .assembly import assemble, gather_tables, tidy
@@ -19,7 +20,8 @@ from .folders import Contents, looks_like_series, open_folder
 from .gradients import read_mrtrix
 from .layout import lay_out
 from .names import NIFTI, NRRD, GradientFiles, absolute, files_under, find_gradients, has_suffix
-from .series import Series, acquisition, open_image, open_series
+from .series import Series, open_image, open_series
+from .sidecars import read_sidecar
 
 
 def _scan_path(path: str | Path) -> Path:
@@ -28,11 +30,10 @@ def _scan_path(path: str | Path) -> Path:
     return path.parent if is_dicom(path) else path
 
 
-def _echo_notices(series: Sequence[Series]) -> list[str]:
-    times = {str(facts["EchoTime"]) for one in series if "EchoTime" in (facts := acquisition(one.files[0]))}
-    return ["The joined series differ in echo time, which biases the tensor where they share a slice."] * (
-        len(times) > 1
-    )
+def _echo_notices(series: Sequence[Series]) -> list[Notice]:
+    times = {str(facts["EchoTime"]) for one in series if "EchoTime" in (facts := read_sidecar(one.files[0]))}
+    text = "The joined series differ in echo time, which biases the tensor where they share a slice."
+    return [Notice("echo-times", Rank.WARNING, text)] if len(times) > 1 else []
 
 
 @contextmanager
@@ -64,6 +65,7 @@ def load_scan(
     bvec: str | Path | None = None,
     grad: str | Path | None = None,
     series: Sequence[str] = (),
+    steam_rr: float | None = None,
 ) -> Scan:
     """Read NIfTI, NRRD or DICOM files or folders as one scan.
 
@@ -75,13 +77,22 @@ def load_scan(
         FSL's pair of files or MRtrix's table, where they are not found by the image's name.
     series
         Which of a folder's series to read: some of `SeveralSeriesError.choices`, or "all".
+    steam_rr
+        For STEAM DICOM, the RR interval in ms that the protocol's nominal b assumes. Each image's b is
+        corrected for its own RR interval.
+
+    Examples
+    --------
+    >>> scan = dti.load_scan(dti.sample_folder("body") / "dwi.nii.gz")
+    >>> scan.data.shape[3]
+    18
     """
     if not paths:
         raise InputError("No scan was given. Choose an image or a folder.")
     if grad and (bval or bvec):
         raise InputError(f"{Path(grad).name} is a whole gradient table. Give --grad, or --bval and --bvec.")
     given = GradientFiles(*(absolute(file) if file else None for file in (bval, bvec, grad)))
-    source = Source(tuple(dict.fromkeys(map(_scan_path, paths))), *given, tuple(series))
+    source = Source(tuple(dict.fromkeys(map(_scan_path, paths))), *given, tuple(series), steam_rr)
     with _opened(source) as found:
         stamps = _stamps(found.files)
         scan = assemble(found.series, source, found.notices)

@@ -1,97 +1,171 @@
 """Masks and label maps, matched to a scan by position."""
 
-import math
-from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from nibabel.affines import apply_affine, voxel_sizes
 
 from ..core.errors import InputError, MaskHeaderError
+from ..core.notices import Notice, Rank, counted, ranked
 from ..core.scan import Scan, describe_shape
-from .image import Image, check_memory
-from .layout import SAME_PLACE
-from .names import absolute
-from .series import open_image
+from .labels import LabelMap, read_label_map
+from .layout import DRIFT
+from .resampling import corners, resample_labels, share_outside
 
-MAX_LABELS = 2000  # more than any atlas has; an image of intensities soon has more
-BYTES_PER_VOXEL = 24  # while the values are tested
+MUCH_OUTSIDE = 0.1  # of a mask; more than this may mean that it belongs to another scan
+LISTED = 8  # labels that a notice spells out
 
 
-def _read_labels(image: Image) -> np.ndarray:
-    if image.shape[3] > 1:
-        raise InputError(
-            f"{image.name} holds {image.shape[3]} volumes or overlapping layers, but a mask is one volume. "
-            "Export it as one label map."
+class Mask(NamedTuple):
+    """int32 labels on a scan's grid with 0 outside, the names of those that have one, and notices."""
+
+    labels: np.ndarray
+    names: dict[int, str]
+    notices: tuple[Notice, ...]
+
+
+def _voxels_coincide(shape: tuple[int, ...], affine: np.ndarray, scan: Scan) -> bool:
+    """Whether a grid is the scan's, but for its axis order, direction and extent."""
+    exact, extended = np.linalg.solve(scan.affine, affine), np.greater(shape, 1)
+    whole = exact.round()
+    steps = whole[:3, :3] * extended  # a lone slice's thickness does not matter
+    error = apply_affine(exact, corners(shape)) - apply_affine(whole, corners(shape))
+    return np.array_equal(steps.T @ steps, np.diag(extended)) and abs(error).max() <= DRIFT
+
+
+def _fills_the_scan(shape: tuple[int, ...], affine: np.ndarray, scan: Scan) -> bool:
+    box = apply_affine(np.linalg.solve(scan.affine, affine), corners(shape)).round()
+    return not box.min(axis=0).any() and np.array_equal(box.max(axis=0) + 1, scan.shape)
+
+
+def _is_stand_in(affine: np.ndarray) -> bool:
+    """What a program writes when it has lost the position: no rotation and no offset."""
+    return np.allclose(abs(affine), np.diag([*voxel_sizes(affine), 1]))
+
+
+def _losses(labels: np.ndarray, affine: np.ndarray, placed: np.ndarray, scan: Scan) -> list[Notice]:
+    notices = []
+    if outside := share_outside(labels, affine, scan.shape, scan.affine):
+        share = f"{outside:.0%}" if outside >= 0.01 else "Under 1%"
+        rank = Rank.WARNING if outside > MUCH_OUTSIDE else Rank.NOTE
+        notices.append(
+            Notice("mask-outside", rank, f"{share} of the mask lies outside the scan, and was left out.")
         )
-    check_memory(image.name, BYTES_PER_VOXEL * math.prod(image.shape))
-    (values,) = image.volumes()
-    values = np.where(np.isnan(values), 0, values.real)
-    distinct = np.unique(values)
-    in_range = distinct[0] > -0.5 and distinct[-1] < 2**31
-    # Stored with a scale factor, a label comes back only nearly whole.
-    if not in_range or len(distinct) > MAX_LABELS or not np.allclose(distinct, distinct.round(), atol=1e-3):
-        raise InputError(
-            f"{image.name} has {len(distinct):,} distinct values from {distinct[0]:g} to {distinct[-1]:g}, "
-            "like probabilities or intensities. Threshold it: labels are whole numbers, with 0 outside."
-        )
-    return values.round().astype(np.int32)
+    if lost := np.setdiff1d(labels[labels != 0], placed).tolist():
+        listed = ", ".join(map(str, lost[:LISTED])) + (", …" if len(lost) > LISTED else "")
+        text = f"The mask lost {counted(len(lost), 'label')} ({listed}), too small for the scan's voxels or outside them."
+        notices.append(Notice("labels-lost", Rank.WARNING, text))
+    return notices
 
 
-def _by_position(labels: np.ndarray, affine: np.ndarray, scan: Scan) -> np.ndarray | None:
-    """The labels on the scan's grid, if the voxels coincide and one box holds the other."""
-    corners = np.array([(*corner, 1) for corner in product(*((0, size - 1) for size in labels.shape))]).T
-    exact = np.linalg.solve(scan.affine, affine)[:3]
-    whole = exact.round().astype(int)
-    steps = whole[:, :3] * (np.array(labels.shape) > 1)  # a lone slice's thickness does not matter
-    one_to_one = np.array_equal(steps.T @ steps, np.diag(np.array(labels.shape) > 1))
-    if not one_to_one or abs((exact - whole) @ corners).max() > SAME_PLACE:
-        return None
-    low, high, last = (whole @ corners).min(axis=1), (whole @ corners).max(axis=1), np.array(scan.shape) - 1
-    if not (((low >= 0) & (high <= last)).all() or ((low <= 0) & (high >= last)).all()):
-        return None
-    drawn = np.argwhere(labels)
-    moved = drawn @ steps.T + whole[:, 3]
-    inside = ((moved >= 0) & (moved <= last)).all(axis=1)
-    placed = np.zeros(scan.shape, np.int32)
-    placed[tuple(moved[inside].T)] = labels[tuple(drawn[inside].T)]
-    return placed
+def place_labels(labels: np.ndarray, affine: np.ndarray, scan: Scan) -> tuple[np.ndarray, tuple[Notice, ...]]:
+    """Labels from any grid on a scan's grid, by position, with notices of what changed or was lost.
 
+    Parameters
+    ----------
+    labels
+        (X, Y, Z) whole numbers, with 0 outside.
+    affine
+        From the labels' indices to scanner RAS, in mm.
+    scan
+        The scan whose grid they go to.
 
-def _elsewhere(image: Image, scan: Scan) -> InputError:
-    if image.shape[:3] == scan.shape:
-        return MaskHeaderError(
-            f"{image.name} has the scan's shape, but its affine puts it in another position. If its header "
-            "is a stand-in, take it voxel for voxel with --mask-by-index; otherwise resample it."
-        )
-    return InputError(
-        f"{image.name} is on another grid: its shape is {describe_shape(image.shape[:3])}, and the scan's is "
-        f"{describe_shape(scan.shape)}. Resample it to the scan's grid, with nearest-neighbour interpolation."
-    )
-
-
-def load_mask(path: str | Path, scan: Scan, by_index: bool = False) -> tuple[np.ndarray, tuple[str, ...]]:
-    """int32 labels on the scan's grid, with 0 outside, and notices.
-
-    With `by_index`, the header of a mask that has the scan's shape is ignored.
+    Examples
+    --------
+    >>> scan = dti.load_scan(dti.sample_folder("body") / "dwi.nii.gz")
+    >>> labels, notices = place_labels(np.ones((4, 4, 1), int), scan.affine, scan)
+    >>> labels.shape == scan.shape, int(labels.sum())
+    (True, 16)
     """
-    image = open_image(absolute(path))
-    labels, notices = _read_labels(image), []
-    placed = _by_position(labels, image.affine, scan)
-    if by_index and labels.shape == scan.shape and (placed is None or (placed != labels).any()):
-        placed = labels
-        notices.append(f"{image.name} was taken voxel for voxel; the position in its header was ignored.")
-    elif placed is None:
-        raise _elsewhere(image, scan)
+    placed = resample_labels(labels, affine, scan.shape, scan.affine)
+    notices = _losses(labels, affine, placed, scan)
+    if not _voxels_coincide(labels.shape, affine, scan):
+        text = (
+            "The mask was drawn on another grid, and was resampled by position. Check that it fits: the "
+            "subject may have moved, and diffusion images are distorted."
+        )
+        notices.append(Notice("mask-resampled", Rank.NOTE, text))
     elif not np.array_equal(placed, labels):
-        notices.append(
-            f"{image.name} has another axis order or extent, and was matched to the scan by position."
+        text = "The mask has another axis order or extent, and was matched to the scan by position."
+        notices.append(Notice("mask-reordered", Rank.ROUTINE, text))
+    return placed, ranked(notices)
+
+
+def _on_scan(name: str, drawn: LabelMap, scan: Scan, by_index: bool) -> tuple[np.ndarray, tuple[Notice, ...]]:
+    labels, affine, shape = drawn.labels, drawn.affine, drawn.labels.shape
+    coincide = _voxels_coincide(shape, affine, scan)
+    if shape == scan.shape:
+        fits = coincide and _fills_the_scan(shape, affine, scan)
+        by_position = place_labels(labels, affine, scan) if fits else None
+        if by_position and (not by_index or np.array_equal(by_position[0], labels)):
+            return by_position
+        if not by_index:
+            raise MaskHeaderError(
+                f"{name} has the scan's shape, but its affine puts it in another position. If its header "
+                "is a stand-in, take it voxel for voxel with --mask-by-index; otherwise resample it."
+            )
+        text = "The mask was taken voxel for voxel; the position in its header was ignored."
+        return labels, (Notice("mask-by-index", Rank.NOTE, text),)
+    if not coincide and (by_index or (_is_stand_in(affine) and not _is_stand_in(scan.affine))):
+        way_out = (
+            "Leave out --mask-by-index"
+            if by_index
+            else "Its header gives no position. Save it with its image's header"
         )
-    if not placed.any():
         raise InputError(
-            f"{image.name} is empty: it marks no voxel of the scan. Draw a region and save it again."
+            f"{name} is on another grid: its shape is {describe_shape(shape)}, and the scan's is "
+            f"{describe_shape(scan.shape)}. {way_out}, so that it can be resampled by position."
         )
-    if outside := np.count_nonzero(labels) - np.count_nonzero(placed):
-        notices.append(
-            f"The scan does not reach {outside:,} of the voxels in {image.name}; they were left out."
+    return place_labels(labels, affine, scan)
+
+
+def read_mask(path: str | Path, scan: Scan, by_index: bool = False) -> Mask:
+    """Read a mask onto a scan's grid, with the names of its labels.
+
+    Parameters
+    ----------
+    path
+        A NIfTI or NRRD label map, or a 3D Slicer segmentation. It may be on another grid.
+    scan
+        The scan that it belongs to.
+    by_index
+        Ignore the header of a mask that has the scan's shape.
+
+    Examples
+    --------
+    >>> folder = dti.sample_folder("heart")
+    >>> scan = dti.load_scan(folder / "dwi.nii.gz")
+    >>> read_mask(folder / "mask.nii.gz", scan).labels.shape == scan.shape
+    True
+    """
+    name, drawn = Path(path).name, read_label_map(path)
+    if not drawn.labels.any():
+        raise InputError(f"{name} is empty: it marks no voxel. Draw a region and save it again.")
+    labels, notices = _on_scan(name, drawn, scan, by_index)
+    if not labels.any():
+        raise InputError(
+            f"{name} marks no voxel of the scan: its position is outside the scan, or its regions fill less "
+            "than half of any voxel. Check that it was drawn on an image of the same examination."
         )
-    return placed, tuple(notices)
+    names = {
+        label: drawn.names[label] for label in np.unique(labels).tolist() if label and drawn.names.get(label)
+    }
+    return Mask(labels, names, ranked((*drawn.notices, *notices)))
+
+
+def load_mask(path: str | Path, scan: Scan, by_index: bool = False) -> tuple[np.ndarray, tuple[Notice, ...]]:
+    """Read a mask onto a scan's grid, as int32 labels with 0 outside, and notices.
+
+    Parameters
+    ----------
+    path, scan, by_index
+        As for `read_mask`, which also gives the labels' names.
+
+    Examples
+    --------
+    >>> folder = dti.sample_folder("heart")
+    >>> labels, notices = dti.load_mask(folder / "mask.nii.gz", dti.load_scan(folder / "dwi.nii.gz"))
+    """
+    labels, _, notices = read_mask(path, scan, by_index)
+    return labels, notices

@@ -13,6 +13,7 @@ from nibabel.openers import ImageOpener
 from nibabel.spatialimages import HeaderDataError
 
 from ..core.errors import InputError
+from ..core.notices import Notice, Rank
 from ..core.scan import describe_shape
 from .image import Image, refusing_damage
 
@@ -29,9 +30,10 @@ def _four_axes(name: str, shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(map(int, (*(*shape, 1, 1)[:3], *beyond_space)))
 
 
-def _affine(name: str, header: nib.Nifti1Header, notices: list[str]) -> np.ndarray:
+def _affine(name: str, header: nib.Nifti1Header, notices: list[Notice]) -> np.ndarray:
     if not (header["sform_code"] or header["qform_code"]):
-        notices.append("The header has no orientation, so directions are relative to the image.")
+        text = "The header has no orientation, so directions are relative to the image and may be mirrored."
+        notices.append(Notice("no-orientation", Rank.WARNING, text))
     elif header["sform_code"] and header["qform_code"]:
         sform, qform = header.get_sform(), header.get_qform()
         if np.linalg.det(sform) * np.linalg.det(qform) < 0:
@@ -40,22 +42,30 @@ def _affine(name: str, header: nib.Nifti1Header, notices: list[str]) -> np.ndarr
                 "Copy the right one over the other, as with fslorient -copysform2qform."
             )
         if not np.allclose(sform, qform, atol=0.02):
-            notices.append("The qform and the sform differ; the sform was used.")
+            notices.append(Notice("sform", Rank.NOTE, "The qform and the sform differ; the sform was used."))
     return header.get_best_affine()
 
 
-def _voxel_size(header: nib.Nifti1Header, affine: np.ndarray, notices: list[str]) -> np.ndarray:
+def _voxel_size(header: nib.Nifti1Header, affine: np.ndarray, notices: list[Notice]) -> np.ndarray:
     sizes, pixdim = voxel_sizes(affine), header["pixdim"][1:4].astype(float)
     if np.allclose(sizes, pixdim, rtol=0.01):
         return sizes
     stand_in = np.allclose(sizes, 1) and np.isfinite(pixdim).all()
     used = "pixdim was used, as a 1 mm sform is a stand-in" if stand_in else "the sform's was used"
-    notices.append(f"The voxel size differs between the sform and pixdim; {used}.")
+    notices.append(
+        Notice("voxel-size", Rank.NOTE, f"The voxel size differs between the sform and pixdim; {used}.")
+    )
     return pixdim if stand_in else sizes
 
 
+def _description(header: nib.Nifti1Header) -> str:
+    """Programs keep their history in the description, or in an extension."""
+    texts = [header["descrip"].item(), *(extension.content for extension in header.extensions)]
+    return b"\n".join(texts).decode("latin-1")
+
+
 def open_nifti(path: Path, name: str) -> Image:
-    notices: list[str] = []
+    notices: list[Notice] = []
     with refusing_damage(name, ImageFileError, HeaderDataError):
         image = nib.load(path, mmap=False)
         if not isinstance(image, nib.Nifti1Image) or image.get_data_dtype().kind not in "iufc":
@@ -67,7 +77,9 @@ def open_nifti(path: Path, name: str) -> Image:
     if units := SPACE_UNITS.get(int(header["xyzt_units"]) & 7):
         unit, mm = units
         affine, voxel_size = np.diag([mm, mm, mm, 1]) @ affine, voxel_size * mm
-        notices.append(f"The header's lengths were converted from {unit} to mm.")
+        notices.append(
+            Notice("length-unit", Rank.ROUTINE, f"The header's lengths were converted from {unit} to mm.")
+        )
 
     def volumes() -> Iterator[np.ndarray]:
         with refusing_damage(name), ImageOpener(str(path)) as file:
@@ -76,4 +88,8 @@ def open_nifti(path: Path, name: str) -> Image:
             yield from (voxels[..., n] for n in range(shape[3]))
             file.read(1)  # gzip tests its checksum only on reaching the end
 
-    return Image(name, shape, affine, voxel_size, volumes, tuple(notices), (path,))
+    scaled = stored.dtype.kind in "iu" and (stored.slope, stored.inter) != (1, 0)
+    scaling = (float(stored.slope), float(stored.inter)) if scaled else None
+    return Image(
+        name, shape, affine, voxel_size, volumes, tuple(notices), (path,), _description(header), scaling
+    )

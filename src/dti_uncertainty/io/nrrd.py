@@ -4,12 +4,13 @@ import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from nibabel.affines import from_matvec, voxel_sizes
 
 from ..core.errors import InputError
+from ..core.notices import Notice, Rank
 from ..core.scan import describe_shape, unit_axes
 from .gradients import Gradients, unit_vectors
 from .image import Image, check_memory, refusing_damage
@@ -21,11 +22,20 @@ SIGNS_TO_RAS = {"ras": (1, 1, 1), "las": (-1, 1, 1), "lps": (-1, -1, 1)}
 READ_COPIES = 2  # pynrrd holds this many copies of compressed voxels while it reads
 
 
+class Segment(NamedTuple):
+    """One region of a 3D Slicer segmentation: its value in one layer of the image."""
+
+    layer: int
+    label: int
+    name: str
+
+
 def _read_header(path: Path) -> Header:
     import nrrd
 
-    with refusing_damage(path.name, nrrd.NRRDError, StopIteration):
-        return nrrd.read_header(str(path))
+    with refusing_damage(path.name, nrrd.NRRDError, StopIteration), path.open("rb") as file:
+        # Given bytes, pynrrd drops every letter that is not ASCII from a segment's name.
+        return nrrd.read_header(line.decode(errors="replace") for line in file)
 
 
 def _to_ras(name: str, header: Header) -> np.ndarray:
@@ -85,7 +95,23 @@ def open_nrrd(path: Path, name: str) -> Image:
             voxels = _read_voxels(path, header, data_file).transpose(order).reshape(shape)
         yield from np.moveaxis(voxels, 3, 0)
 
-    return Image(name, shape, affine, voxel_sizes(affine), volumes, files=(path, data_file))
+    description = "\n".join(value for value in header.values() if isinstance(value, str))
+    return Image(name, shape, affine, voxel_sizes(affine), volumes, (), (path, data_file), description)
+
+
+def nrrd_segments(path: Path) -> list[Segment]:
+    """The segments that 3D Slicer lists in the header. Before version 4.11 each had a layer of its own."""
+    header = _read_header(path)
+    numbers = [int(match[1]) for key in header if (match := re.fullmatch(r"Segment(\d+)_Name", key))]
+    with refusing_damage(path.name):
+        return [
+            Segment(
+                int(header.get(f"Segment{number}_Layer", number)),
+                int(header.get(f"Segment{number}_LabelValue", 1)),
+                header[f"Segment{number}_Name"],
+            )
+            for number in sorted(numbers)
+        ]
 
 
 def _vector(kind: str, text: str) -> np.ndarray:
@@ -116,18 +142,18 @@ def _vectors(name: str, header: Header, count: int) -> np.ndarray:
     return np.array([vectors[n] for n in range(count)])
 
 
-def _frame_to_ras(image: Image, header: Header, notices: list[str]) -> np.ndarray:
+def _frame_to_ras(image: Image, header: Header, notices: list[Notice]) -> np.ndarray:
     to_ras = _to_ras(image.name, header)
     if "measurement frame" not in header:
-        notices.append("The header has no measurement frame; the identity was assumed.")
+        text = "The header has no measurement frame; the identity was assumed."
+        notices.append(Notice("no-measurement-frame", Rank.NOTE, text))
         return to_ras
     frame = to_ras @ np.transpose(header["measurement frame"])  # pynrrd gives its vectors as rows
     if np.allclose(frame.T @ frame, np.eye(3), atol=0.01):
         return frame
     if np.allclose(frame, image.affine[:3, :3] / image.voxel_size[:, None], atol=1e-3):
-        notices.append(
-            "The measurement frame, skewed by dcm2niix, was replaced by the unit space directions."
-        )
+        text = "The measurement frame, skewed by dcm2niix, was replaced by the unit space directions."
+        notices.append(Notice("skewed-frame", Rank.ROUTINE, text))
         return unit_axes(image.affine)
     raise InputError(
         f"{image.name}: the measurement frame is not orthonormal. Convert the scan to NIfTI instead."
@@ -139,7 +165,7 @@ def nrrd_gradients(image: Image) -> Gradients | None:
     header = _read_header(image.files[0])
     if "DWMRI_b-value" not in header:
         return None
-    notices: list[str] = []
+    notices: list[Notice] = []
     with refusing_damage(image.name):
         nominal, vectors = float(header["DWMRI_b-value"]), _vectors(image.name, header, image.shape[3])
         if not 0 <= nominal < np.inf:
@@ -149,6 +175,7 @@ def nrrd_gradients(image: Image) -> Gradients | None:
     lengths = np.linalg.norm(vectors, axis=1)
     longest = lengths.max() or 1.0
     if abs(longest - 1) > 0.01:
-        notices.append(f"The longest gradient vector, {longest:.3g}, was taken to stand for b = {nominal:g}.")
+        text = f"The longest gradient vector, {longest:.3g}, was taken to stand for b = {nominal:g}."
+        notices.append(Notice("longest-vector", Rank.NOTE, text))
     bvals = nominal * np.where(traces, 1, lengths / longest) ** 2
     return Gradients(bvals, unit_vectors(vectors @ frame.T), tuple(notices))

@@ -1,20 +1,20 @@
 """One image with its gradient table."""
 
-import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ..core.errors import InputError, MissingGradientsError
+from ..core.notices import Notice, Rank
 from ..core.scan import describe_shape
 from .gradients import Gradients, agree, from_fsl, read_fsl, read_mrtrix
 from .image import Image
 from .names import NIFTI, NRRD, GradientFiles, beside, find_gradients, has_suffix, stem
 from .nifti import open_nifti
 from .nrrd import nrrd_gradients, open_nrrd
+from .sidecars import is_phase
 from .text import index_columns, number_columns, read_sheet, read_text
 
 
@@ -58,22 +58,6 @@ def open_image(path: Path, name: str = "") -> Image:
     )
 
 
-def acquisition(path: Path) -> dict[str, Any]:
-    """The JSON file beside an image. It only tells series apart, so a broken one counts as empty."""
-    sidecar = beside(path, ".json")
-    try:
-        facts = json.loads(read_text(sidecar)) if sidecar else {}
-    except ValueError:
-        return {}
-    return facts if isinstance(facts, dict) else {}
-
-
-def is_phase(path: Path) -> bool:
-    """By the names and image types that BIDS and dcm2niix give."""
-    named = re.search(r"_part-phase(_|$)|_ph$", stem(path))
-    return bool(named) or "PHASE" in str(acquisition(path).get("ImageType"))
-
-
 def _missing(image: Image, files: GradientFiles) -> MissingGradientsError:
     if image.shape[3] == 1 and not any(files):
         cause = "is one 3-D volume with no gradient files. Choose the 4-D diffusion series, or give them"
@@ -101,10 +85,16 @@ def _read_gradients(image: Image, given: GradientFiles) -> Gradients:
         gradients = read_mrtrix(grad)
     else:
         raise _missing(image, files)
-    if any(file not in given and file.stem.lower() != stem(path).lower() for file in gradients.files):
-        notice = f"The gradients were taken from {' and '.join(file.name for file in gradients.files)}."
-        return gradients._replace(notices=(*gradients.notices, notice))
-    return gradients
+    if bvec and has_suffix(bvec, (".eddy_rotated_bvecs",)):
+        notice = Notice("rotated-vectors", Rank.ROUTINE, "The directions are those that eddy rotated.")
+    elif any(
+        file not in given and not file.name.lower().startswith(stem(path).lower()) for file in gradients.files
+    ):
+        text = "The image has no gradient files of its own name, so those that its folder shares were used."
+        notice = Notice("shared-gradients", Rank.NOTE, text)
+    else:
+        return gradients
+    return gradients._replace(notices=(*gradients.notices, notice))
 
 
 def corrections_file(path: Path) -> Path | None:
@@ -141,7 +131,7 @@ def open_series(image: Image, given: GradientFiles) -> Series:
     if not (sheet := corrections_file(path)):
         return series
     bvals, bvecs, notices, files = series.gradients
-    notice = f"Each image's b-value was taken from {sheet.name}."
+    notice = Notice("b-per-image", Rank.ROUTINE, "Each image's b-value was taken from the table beside it.")
     return Series(
         image, Gradients(bvals, bvecs, (*notices, notice), (*files, sheet)), _read_corrections(sheet, image)
     )

@@ -1,18 +1,21 @@
-"""Points, landmarks, frame decisions and cohorts."""
+"""Points, landmarks, frame decisions, names of labels, and cohorts."""
 
 import csv
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.points import LANDMARKS, Point
 from .names import absolute
-from .text import Cell, guard_formula, index_columns, number_columns, read_sheet, unguard_formula
+from .text import Cell, guard_formula, index_columns, number_columns, read_sheet, read_text, unguard_formula
 
 YES, NO = ("true", "yes", "y", "1", "1.0"), ("false", "no", "n", "0", "0.0")
 OPTIONAL_FILES = ("mask", "landmarks", "points", "frames", "bval", "bvec", "grad")
+LABEL_HEADER = re.compile(r"(?im)^(?=.*\bname\b).*?\b(label|index)\b")
+# ITK-SNAP's label descriptions: the label, six numbers for its look, and its name in quotes.
+SNAP_ROW = re.compile(r'(?m)^[ \t]*(\d+)(?:[ \t]+[\d.]+){6}[ \t]+"(.*)"')
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Subject:
     grad: Path | None = None
     series: tuple[str, ...] = ()
     frames: Path | None = None
+    visit: str = ""
+    steam_rr: float | None = None
 
 
 def _filled(path: Path, row: dict[str, Cell], column: str) -> str:
@@ -50,11 +55,14 @@ def read_points(path: str | Path) -> tuple[Point, ...]:
     return tuple(dict.fromkeys(points))
 
 
-def write_points(path: str | Path, points: Iterable[Point]) -> None:
+def _write_sheet(path: str | Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     with Path(path).open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(Point._fields)
-        writer.writerows((guard_formula(name), *map(float, place)) for name, *place in points)
+        csv.writer(file, lineterminator="\n").writerows([header, *rows])
+
+
+def write_points(path: str | Path, points: Iterable[Point]) -> None:
+    """Write the sheet that `read_points` reads."""
+    _write_sheet(path, Point._fields, ((guard_formula(name), *map(float, place)) for name, *place in points))
 
 
 def read_landmarks(path: str | Path) -> tuple[Point, ...]:
@@ -92,32 +100,95 @@ def read_frame_decisions(path: str | Path) -> dict[tuple[int, int], bool]:
     return decisions
 
 
+def is_label_table(path: Path) -> bool:
+    text = read_text(path)
+    return bool(SNAP_ROW.search(text) or LABEL_HEADER.search(text))
+
+
+def read_label_names(path: str | Path) -> dict[int, str]:
+    """Read the names of a mask's labels. The background, and labels without a name, are left out.
+
+    Parameters
+    ----------
+    path
+        A sheet with the columns label and name, a BIDS table with index and name, or ITK-SNAP's label
+        descriptions.
+
+    Examples
+    --------
+    >>> write_label_names("names.csv", {1: "Liver", 2: "Lesion"})
+    >>> read_label_names("names.csv")
+    {1: 'Liver', 2: 'Lesion'}
+    """
+    path = Path(path)
+    text = read_text(path)
+    if described := SNAP_ROW.findall(text):
+        return {int(label): name for label, name in described if int(label) and name}
+    column = "index" if "index" in map(str.lower, LABEL_HEADER.findall(text)) else "label"
+    rows, names = read_sheet(path, (column, "name")), dict[int, str]()
+    for row, (label,) in zip(rows, index_columns(path, rows, (column,)), strict=True):
+        line, name = row["name"].line, unguard_formula(row["name"].text)
+        if label and name and names.setdefault(label, name) != name:
+            raise InputError(f"{path.name}, line {line}: label {label} has two names. Remove one row.")
+    return names
+
+
+def write_label_names(path: str | Path, names: Mapping[int, str]) -> None:
+    """Write the sheet that `read_label_names` reads, with the columns label and name."""
+    _write_sheet(path, ("label", "name"), ((label, guard_formula(names[label])) for label in sorted(names)))
+
+
 def _subject(path: Path, row: dict[str, Cell]) -> Subject:
     def beside_sheet(name: str) -> Path:
         return absolute(name.replace("\\", "/"), path.parent)
+
+    def words(column: str) -> str:
+        return " ".join(unguard_formula(row[column].text).split())
 
     files = {column: beside_sheet(row[column].text) for column in OPTIONAL_FILES if row[column].text}
     return Subject(
         subject=_filled(path, row, "subject"),
         scan=beside_sheet(_filled(path, row, "scan")),
-        group=" ".join(unguard_formula(row["group"].text).split()),
+        group=words("group"),
         series=tuple(name.strip() for name in re.split("[;,]", row["series"].text) if name.strip()),
+        visit=words("visit"),
+        steam_rr=number_columns(path, [row], ("steam_rr",)).item() if row["steam_rr"].text else None,
         **files,
     )
 
 
-def read_cohort(path: str | Path) -> tuple[Subject, ...]:
-    """The subjects of a sheet. Their files need not exist: one missing scan should not stop the rest."""
-    path = Path(path)
-    subjects: dict[str, Subject] = {}
-    for row in read_sheet(path, ("subject", "scan"), (*OPTIONAL_FILES, "group", "series")):
-        subject = _subject(path, row)
-        # Each subject gets a folder, and many file systems ignore letter case.
-        if subjects.setdefault(subject.subject.casefold(), subject) is not subject:
+def _check_spellings(path: Path, column: str, lines: list[int], subjects: list[Subject]) -> None:
+    """Names that differ only in letter case are a slip, and would share a folder on many file systems."""
+    spellings: dict[str, str] = {}
+    for line, subject in zip(lines, subjects, strict=True):
+        name = getattr(subject, column)
+        if (first := spellings.setdefault(name.casefold(), name)) != name:
             raise InputError(
-                f"{path.name}, line {row['subject'].line}: subject {subject.subject} is listed twice. "
-                "Give each row its own name."
+                f"{path.name}, line {line}: the {column}s {first} and {name} differ only in letter case. "
+                "Spell them alike, or give each its own name."
             )
-    if not subjects:
+
+
+def read_cohort(path: str | Path) -> tuple[Subject, ...]:
+    """A sheet's rows: one for each subject, or for each visit of each.
+
+    Their files need not exist: one missing scan should not stop the rest.
+    """
+    path = Path(path)
+    rows = read_sheet(path, ("subject", "scan"), (*OPTIONAL_FILES, "group", "series", "visit", "steam_rr"))
+    if not rows:
         raise InputError(f"{path.name} holds no subjects. Add a row for each below the header.")
-    return tuple(subjects.values())
+    subjects, lines = [_subject(path, row) for row in rows], [row["subject"].line for row in rows]
+    for column in ("subject", "group", "visit"):
+        _check_spellings(path, column, lines, subjects)
+    has_visits, listed = any(subject.visit for subject in subjects), set()
+    for line, row, subject in zip(lines, rows, subjects, strict=True):
+        if has_visits:
+            _filled(path, row, "visit")
+        if (subject.subject, subject.visit) in listed:
+            raise InputError(
+                f"{path.name}, line {line}: subject {subject.subject} is listed twice. Give each row its own "
+                "subject, or its own name in a column named visit."
+            )
+        listed.add((subject.subject, subject.visit))
+    return tuple(subjects)

@@ -12,6 +12,8 @@ import numpy as np
 
 from ..core.errors import InputError
 
+# As editors, PowerShell and Excel save text. Nearly any bytes are valid in the last, so order decides.
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 NUMBER = re.compile(r"[+-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|nan|inf)", re.IGNORECASE | re.ASCII)
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 # A spreadsheet would run this as a formula. Leading apostrophes count too, so that guarding can be undone.
@@ -24,14 +26,17 @@ class Cell(NamedTuple):
 
 
 def read_text(path: Path) -> str:
+    """A file's text, with every line ending in a line feed."""
+    from charset_normalizer import from_path
+
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(
-            f"{path.name} is not text in the UTF-8 encoding. Save it as UTF-8 text or CSV UTF-8."
-        ) from None
+        readings = from_path(path, cp_isolation=ENCODINGS, threshold=np.inf, preemptive_behaviour=False)
     except OSError as error:
         raise InputError(f"{path} cannot be opened: {error.strerror}. Check the path.") from None
+    if not readings:
+        raise InputError(f"{path.name} is not text in a known encoding. Save it as UTF-8 text or CSV UTF-8.")
+    reading = min(readings, key=lambda one: ENCODINGS.index(one.encoding))
+    return re.sub("\r\n?", "\n", str(reading))
 
 
 def guard_formula(text: str) -> str:
