@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 from pydicom.dataset import Dataset, FileMetaDataset
-from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage, generate_uid
+from pydicom.uid import EnhancedMRImageStorage, ExplicitVRLittleEndian, MRImageStorage, generate_uid
 
 IDENTIFYING_TAGS = {
     "PatientName": "Quillfeather^Zebedee",
@@ -45,19 +45,34 @@ _HALF = [
 ]
 _ENCODINGS = [(0, np.zeros(3))] + [(600, np.array(g) / np.linalg.norm(g)) for g in _HALF * 2]
 _ALONG_ROW, _ALONG_COLUMN = np.array([0.8, 0.6, 0.0]), np.array([-0.576, 0.768, 0.28])  # oblique, in LPS
+_NORMAL = np.cross(_ALONG_ROW, _ALONG_COLUMN)
+VOLUMES = len(_ENCODINGS)
 
 
-def _image(number, volume, k, noise):
+def position(height, sideways=0.0):
+    """In LPS, of a slice that lies some mm above the first."""
+    return (np.array([-20, -10, 5]) + height * _NORMAL + sideways * _ALONG_ROW).round(6).tolist()
+
+
+def _pixels(volume, b_factor, spoiler_b, random):
+    b, direction_lps = _ENCODINGS[volume]
+    if b == 0:
+        b, direction_lps = spoiler_b, (_ALONG_ROW + _ALONG_COLUMN + _NORMAL) / np.sqrt(3)
+    direction = direction_lps * (-1, -1, 1)
+    signal = 4000 * np.exp(-b * b_factor * direction @ TENSOR_RAS @ direction)
+    return random.normal(signal, 20, SHAPE[:2]).round().astype(np.uint16)
+
+
+def _image(number, volume, instance, height, pixels):
     b, direction_lps = _ENCODINGS[volume]
     image = Dataset()
     image.file_meta = FileMetaDataset()
     image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-    position = np.array([-20, -10, 5]) + 5 * k * np.cross(_ALONG_ROW, _ALONG_COLUMN)
     image.update(
         IDENTIFYING_TAGS
         | {
             "SOPClassUID": MRImageStorage,
-            "SOPInstanceUID": generate_uid(entropy_srcs=[f"{number} {volume} {k}"]),
+            "SOPInstanceUID": generate_uid(entropy_srcs=[f"{number} {instance}"]),
             "SeriesInstanceUID": generate_uid(entropy_srcs=[f"series {number}"]),
             "StudyInstanceUID": generate_uid(entropy_srcs=["study"]),
             "StudyTime": "101500",
@@ -67,11 +82,11 @@ def _image(number, volume, k, noise):
             "PatientPosition": "HFS",
             "SeriesNumber": number,
             "AcquisitionNumber": volume + 1,
-            "InstanceNumber": volume * SHAPE[2] + k + 1,
+            "InstanceNumber": instance,
             "RepetitionTime": 3000,
             "EchoTime": 60,
             "ImageOrientationPatient": [*_ALONG_ROW, *_ALONG_COLUMN],
-            "ImagePositionPatient": position.round(6).tolist(),
+            "ImagePositionPatient": position(height),
             "PixelSpacing": [2, 2],
             "SliceThickness": 5,
         }
@@ -79,17 +94,81 @@ def _image(number, volume, k, noise):
     siemens = image.private_block(0x0019, "SIEMENS MR HEADER", create=True)
     siemens.add_new(0x0C, "IS", b)
     siemens.add_new(0x0E, "FD", direction_lps.tolist())
-    direction = direction_lps * (-1, -1, 1)
-    signal = 4000 * np.exp(-b * direction @ TENSOR_RAS @ direction) + noise
-    image.set_pixel_data(signal.round().astype(np.uint16), "MONOCHROME2", 16, generate_instance_uid=False)
+    image.set_pixel_data(pixels, "MONOCHROME2", 16, generate_instance_uid=False)
     return image
 
 
-def write_dicom_series(folder, number=7):
-    """Write 19 volumes at an SNR of 200, in files named after the patient, and return the folder."""
+def _item(**tags):
+    item = Dataset()
+    item.update(tags)
+    return [item]
+
+
+def _enhanced(images):
+    """One volume's slices as one file, as Siemens' XA software writes them."""
+    whole, frames = images[0], []
+    for k, image in enumerate(images):
+        volume = int(image.AcquisitionNumber)
+        direction = _item(DiffusionGradientOrientation=list(image[0x0019100E].value))
+        frames += _item(
+            MREchoSequence=_item(EffectiveEchoTime=float(image.EchoTime)),
+            MRDiffusionSequence=_item(
+                DiffusionDirectionality="DIRECTIONAL",
+                DiffusionGradientDirectionSequence=direction,
+                DiffusionBValue=float(image[0x0019100C].value),
+            ),
+            CardiacSynchronizationSequence=_item(
+                RRIntervalTimeNominal=float(image.get("NominalInterval", 0))
+            ),
+            FrameContentSequence=_item(
+                InStackPositionNumber=k + 1,
+                TemporalPositionIndex=volume,
+                DimensionIndexValues=[1, k + 1, volume],
+            ),
+            PlanePositionSequence=_item(ImagePositionPatient=image.ImagePositionPatient),
+            PlaneOrientationSequence=_item(ImageOrientationPatient=image.ImageOrientationPatient),
+            PixelMeasuresSequence=_item(SliceThickness=5, SpacingBetweenSlices=5, PixelSpacing=[2, 2]),
+        )
+    shared = _item(MRTimingAndRelatedParametersSequence=_item(RepetitionTime=whole.RepetitionTime))
+    whole.PixelData = b"".join(image.PixelData for image in images)
+    whole.remove_private_tags()
+    for tag in [
+        "EchoTime",
+        "RepetitionTime",
+        "NominalInterval",
+        "ImagePositionPatient",
+        "ImageOrientationPatient",
+    ]:
+        whole.pop(tag, None)
+    whole.SOPClassUID, whole.SoftwareVersions, whole.InstanceNumber = (
+        EnhancedMRImageStorage,
+        "syngo MR XA30",
+        volume,
+    )
+    whole.NumberOfFrames = len(images)
+    whole.SharedFunctionalGroupsSequence, whole.PerFrameFunctionalGroupsSequence = shared, frames
+    return whole
+
+
+def write_dicom_series(
+    folder, number=7, heights=(0, 5, 10), edit=None, b_factors=1.0, spoiler_b=0.0, storage="volume by volume"
+):
+    """Write 19 volumes at an SNR of 200, in files named after the patient, and return the folder.
+
+    `edit(image, volume, k)` changes each header. The true b is the nominal one times `b_factors`, which is
+    (slices, volumes). `storage` may also be "slice by slice" or "enhanced".
+    """
     folder, random = Path(folder), np.random.default_rng(number)
     folder.mkdir(parents=True, exist_ok=True)
-    for volume, k in np.ndindex(len(_ENCODINGS), SHAPE[2]):
-        image = _image(number, volume, k, random.normal(0, 20, SHAPE[:2]))
-        image.save_as(folder / f"Quillfeather.{number}.{volume}.{k}.dcm", enforce_file_format=True)
+    b_factors = np.broadcast_to(b_factors, (len(heights), VOLUMES))
+    for volume in range(VOLUMES):
+        images = []
+        for k, height in enumerate(heights):
+            instance = k * VOLUMES + volume if storage == "slice by slice" else volume * len(heights) + k
+            pixels = _pixels(volume, b_factors[k, volume], spoiler_b, random)
+            images.append(_image(number, volume, instance + 1, height, pixels))
+            if edit:
+                edit(images[-1], volume, k)
+        for k, image in enumerate([_enhanced(images)] if storage == "enhanced" else images):
+            image.save_as(folder / f"Quillfeather.{number}.{volume}.{k}.dcm", enforce_file_format=True)
     return folder

@@ -1,9 +1,17 @@
+import errno
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from dicom_series import IDENTIFIERS, SHAPE, TENSOR_RAS, write_dicom_series
-from scan_files import fitted_tensors, noticed, refused
+from scan_files import fitted_tensors, noticed, refused, write_fsl
 
 from dti_uncertainty.core.errors import SeveralSeriesError
+from dti_uncertainty.core.notices import Rank
 from dti_uncertainty.io.load import load_scan, load_scheme, looks_like_scan
 
 
@@ -56,3 +64,65 @@ def test_files_that_only_look_like_dicom(tmp_path):
     (tmp_path / "1.dcm").write_bytes(bytes(500))
     with refused("could not convert"):
         load_scan(tmp_path)
+
+
+@pytest.mark.parametrize("storage", ["volume by volume", "slice by slice"])
+def test_uneven_slices_keep_their_ends_and_are_noticed(tmp_path, storage):
+    uneven = load_scan(write_dicom_series(tmp_path / "uneven", heights=(0, 5, 20), storage=storage))
+    even = load_scan(write_dicom_series(tmp_path / "even", heights=(0, 10, 20), storage=storage))
+    assert noticed(uneven, "uneven-slices") and not noticed(even, "uneven-slices")
+    assert np.allclose(uneven.affine, even.affine, atol=1e-3) and uneven.voxel_size == pytest.approx(
+        (2, 2, 10)
+    )
+
+
+def test_gradients_that_dcm2niix_cannot_orient_are_noticed(tmp_path):
+    def as_ge(image, volume, k):
+        b, direction = image[0x0019100C].value, image[0x0019100E].value
+        image.remove_private_tags()
+        image.Manufacturer, image.ScanningSequence = "GE MEDICAL SYSTEMS", ["EP", "SE"]
+        for offset, value in zip((0xBB, 0xBC, 0xBD), direction, strict=True):
+            image.private_block(0x0019, "GEMS_ACQU_01", create=True).add_new(offset, "DS", f"{value:.6f}")
+        image.private_block(0x0043, "GEMS_PARM_01", create=True).add_new(0x39, "IS", [b, 8, 0, 0])
+
+    first = load_scan(write_dicom_series(tmp_path, edit=as_ge)).notices[0]
+    assert (first.code, first.rank) == ("gradients-unoriented", Rank.WARNING)
+
+
+def test_copies_of_the_files_count_once(folder):
+    shutil.copytree(folder, folder.parent / "copy")
+    assert np.array_equal(load_scan(folder.parent).data, load_scan(folder).data)
+
+
+@pytest.mark.parametrize("links", [True, False])
+def test_dcm2niix_meets_only_plain_names(tmp_path, monkeypatch, links):
+    """On Windows it cannot open a path with letters outside the code page."""
+    folder, run, seen = write_dicom_series(tmp_path / "Łukasz/心", heights=(0,)), subprocess.run, []
+
+    def watched(command, cwd, **options):
+        seen.extend([*command[1:], *(path.name for path in cwd.rglob("*"))])
+        return run(command, cwd=cwd, **options)
+
+    monkeypatch.setattr(subprocess, "run", watched)
+    monkeypatch.setattr(tempfile, "tempdir", str(folder.parent))
+    if not links:
+        monkeypatch.setattr(Path, "symlink_to", Mock(side_effect=PermissionError))
+    assert load_scan(folder).data.shape[3] == 19
+    assert len(seen) > 19 and "".join(seen).isascii()
+    assert list(folder.parent.iterdir()) == [folder] and len(list(folder.iterdir())) == 19
+
+
+@pytest.mark.parametrize(
+    ("target", "failure"),
+    [
+        ("tempfile.mkdtemp", Mock(side_effect=FileNotFoundError)),
+        ("pathlib.Path.mkdir", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device"))),
+        ("shutil.disk_usage", Mock(return_value=Mock(free=0))),
+    ],
+)
+def test_a_full_temporary_folder_is_named(folder, monkeypatch, target, failure):
+    nifti = write_fsl(folder.parent / "nifti")
+    monkeypatch.setattr(target, failure)
+    with refused("temporary folder.* is full.*TMPDIR"):
+        load_scan(folder)
+    assert load_scan(nifti).shape == (5, 4, 3)

@@ -20,6 +20,7 @@ from dti_uncertainty.io.arrays import scan_from_arrays
 from dti_uncertainty.io.load import load_scan, load_scheme
 
 SHORT = DIRECTIONS * np.sqrt(TWO_SHELLS / 600)[:, None]
+JITTERED = BVALS * np.linspace(0.96, 1.04, 13)
 WITH_TRACE = {"bvals": np.append(BVALS, 500), "directions": np.vstack([DIRECTIONS, np.zeros(3)])}
 
 
@@ -113,6 +114,8 @@ def test_swapped_files(tmp_path):
         (BVALS / 1e3, DIRECTIONS, signals(), "b-unit"),
         (np.sign(BVALS) * 600, SHORT, signals(TWO_SHELLS), "b-scaled"),
         (TWO_SHELLS, SHORT, signals(TWO_SHELLS), "vectors-normalised"),
+        (BVALS, 0.834 * DIRECTIONS, signals(), "short-vectors"),
+        (JITTERED, 0.5 * DIRECTIONS, signals(JITTERED), "short-vectors"),
         (changed(BVALS, 0, 50), DIRECTIONS, None, "isotropic"),
         (*WITH_TRACE.values(), changed(signals(**WITH_TRACE), (..., 13), 7), "scanner-made"),
         (BVALS[:7], DIRECTIONS[:7], None, "no-residual"),
@@ -149,6 +152,7 @@ def test_tables_that_just_open(tmp_path, bvals, directions):
         (BVALS, changed(DIRECTIONS, 4, np.nan), "volume 4.*not finite"),
         (BVALS, DIRECTIONS * 1.41, "lengths"),
         (TWO_SHELLS, DIRECTIONS * 0.5, "lengths"),
+        (BVALS, SHORT * 0.8, "lengths"),
         (0 * BVALS, DIRECTIONS, "every b-value is 0"),
         (changed(BVALS, 0, 500), DIRECTIONS, "no direction"),
         (TWO_SHELLS, 0 * DIRECTIONS, "0 distinct directions"),

@@ -84,6 +84,32 @@ def test_denoising_is_known_from_the_header_or_the_sidecar(path, description, fa
     assert load_scan(path).denoising == expected
 
 
+@pytest.mark.parametrize("slope", [1, 0.37])
+def test_unsigned_samples_labelled_signed(path, slope):
+    unsigned = (30 * signals()).round().astype(np.uint16)
+    image = nib.Nifti1Image(unsigned.view(np.int16), AFFINE)
+    image.header.set_slope_inter(slope, 0)
+    nib.save(image, path)
+    scan = load_scan(path)
+    assert np.allclose(scan.data, slope * unsigned) and noticed(scan, "overflow")
+
+
+def test_integer_phase_and_padding_are_no_overflow(path):
+    with refused("phase"):
+        load_scan(save(path, np.random.default_rng(0).integers(-32768, 32768, (*SHAPE, 13), np.int16)))
+    padded = signals().astype(np.int16)
+    padded[0] = -32768
+    scan = load_scan(save(path, padded))
+    assert np.array_equal(scan.data, padded) and scan.notices == ()
+
+
+def test_mrtrix_images_are_refused_with_the_converting_command(tmp_path):
+    (tmp_path / "my dwi.mif").write_text("mrtrix image")
+    for given in (tmp_path, tmp_path / "my dwi.mif"):
+        with refused('mrconvert "my dwi.mif" dwi.nii.gz -export_grad_fsl'):
+            load_scan(given)
+
+
 def test_the_sform_wins_unless_the_qform_has_the_other_hand(path):
     image = nib.Nifti1Image(signals(), AFFINE)
     image.set_qform(np.diag([2, 2.5, 8, 1]), 1)

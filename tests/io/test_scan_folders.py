@@ -6,6 +6,8 @@ from scan_files import (
     BVALS,
     DIRECTIONS,
     SHAPE,
+    TENSOR,
+    fitted_tensors,
     has_tensor,
     noticed,
     refused,
@@ -150,3 +152,85 @@ def test_what_looks_like_a_scan(tmp_path):
     scans = [write_fsl(tmp_path), save(tmp_path / "bare.nii", signals()), tmp_path]
     assert all(map(looks_like_scan, scans))
     assert not any(map(looks_like_scan, [mask, mask.parent, tmp_path / "dwi.bval", tmp_path / "lost.nii"]))
+
+
+def write_textured(folder, stem, b, gain=1.0, seed=0, shift=(0, 0, 0), edit=None):
+    """A bright disc in noise at an SNR of 30, with one reference image."""
+    random, bvals = np.random.default_rng(seed), np.sign(BVALS) * b
+    disc = np.hypot(*(np.indices((40, 40)) - 20)) < 15
+    clean = disc[..., None, None] * signals(bvals, shape=(1, 1, 1)).astype(float)
+    if edit:
+        edit(clean)
+    data = abs(clean + random.normal(0, 33, clean.shape) + 1j * random.normal(0, 33, clean.shape))
+    return write_fsl(folder, stem, bvals, data=gain * data, affine=shifted(shift))
+
+
+def md_error(scan):
+    inner = fitted_tensors(scan, 0).reshape(40, 40, 3, 3)[11:30, 11:30]
+    return abs(inner.mean(axis=(0, 1)).trace() / TENSOR.trace() - 1)
+
+
+@pytest.mark.parametrize("gain", [0.5, 0.96, 1.15])
+def test_series_of_unequal_gain_are_matched(tmp_path, gain, monkeypatch):
+    paths = write_textured(tmp_path, "a", 100), write_textured(tmp_path, "b", 450, gain, seed=1)
+    scan = load_scan(*paths)
+    assert md_error(scan) < 0.01 and noticed(scan, "gain")
+    assert md_error(load_scan(*paths[::-1])) < 0.01
+    monkeypatch.setattr("dti_uncertainty.io.assembly.match_gains", lambda *_: [])
+    assert md_error(load_scan(*paths)) > 0.04
+
+
+def lose_signal_in_part(images):
+    images[10:18, :, :, 0] *= 0.5
+
+
+def lose_one_reference(images):
+    images[..., 0] *= 0.7
+
+
+def move(images):
+    images[:] = np.roll(images, 3, axis=0)
+
+
+@pytest.mark.parametrize(
+    ("b", "edit"), [(100, None), (100, lose_signal_in_part), (100, move), (450, lose_one_reference)]
+)
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_noise_motion_and_signal_loss_are_no_gain(tmp_path, b, edit, seed):
+    scan = load_scan(
+        write_textured(tmp_path, "a", 450), write_textured(tmp_path, "b", b, seed=seed, edit=edit)
+    )
+    assert [notice.code for notice in scan.notices] == ["series-joined"]
+
+
+def test_breath_holds_that_drift_stay_on_their_slices(tmp_path):
+    shifts = [(0, 0, 0), (0.3, -0.2, 0.15), (-0.2, 0, -0.2), (0.1, 0.1, 2.2), (0, 0.4, 1.9)]
+    paths = [write_textured(tmp_path, f"s{n}", 450, seed=n, shift=shift) for n, shift in enumerate(shifts)]
+    scan = load_scan(*paths)
+    assert scan.usable.sum(axis=1).tolist() == [39, 26] and noticed(scan, "series-drift")
+    assert md_error(scan) < 0.01
+    creeping = [write_textured(tmp_path, f"s{n}", 450, shift=(0, 0, 0.3 * n)) for n in range(5)]
+    with refused("drift by 9.6 mm"):
+        load_scan(*creeping)
+
+
+def test_a_reference_image_in_a_series_of_its_own(tmp_path):
+    write_fsl(tmp_path, "s2", BVALS[:1], DIRECTIONS[:1])
+    write_fsl(tmp_path, "s3", BVALS[1:], DIRECTIONS[1:])
+    scan = load_scan(tmp_path)
+    assert np.array_equal(scan.data, signals()) and noticed(scan, "gain-unknown")
+    (tmp_path / "s2.json").write_text('{"PhaseEncodingDirection": "j-"}')
+    assert choices(tmp_path) == ("s2.nii.gz", "s3.nii.gz")
+    write_fsl(tmp_path, "s3")
+    assert np.array_equal(load_scan(tmp_path).data, signals())
+
+
+def test_no_notice_names_a_file_or_a_folder(tmp_path):
+    folder = tmp_path / "Quillfeather"
+    for number in (1, 2):
+        write_steam(folder, number)
+    write_fsl(folder, "trace", BVALS[:2], np.zeros((2, 3)))
+    for path in list(folder.iterdir()):
+        path.rename(folder / f"Quillfeather_{path.name.replace('s1.bvec', 's1.eddy_rotated_bvecs')}")
+    notices = load_scan(folder).notices
+    assert len(notices) >= 4 and "Quillfeather" not in " ".join(notices)

@@ -109,7 +109,7 @@ class Scan:
         digest = hashlib.sha256(
             repr((sorted(self.checksums.values()), self.source and self.source.series)).encode()
         )
-        if self.source and self.source.steam_rr:
+        if self.source and self.source.steam_rr is not None:
             digest.update(repr(float(self.source.steam_rr)).encode())
         for array in (
             () if self.checksums else (self.data.T, self.affine, self.bvals, self.bvecs, self.usable)

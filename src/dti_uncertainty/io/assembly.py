@@ -10,8 +10,10 @@ from ..core.errors import InputError
 from ..core.notices import Notice, Rank, counted, ranked
 from ..core.scan import Scan, Source
 from ..core.scheme import UNKNOWNS, UNWEIGHTED_B, Scheme
+from .gains import match_gains
 from .image import check_memory, check_size
 from .layout import Layout, lay_out
+from .samples import read_samples
 from .series import Series
 from .sidecars import denoisers, read_sidecar
 
@@ -72,36 +74,6 @@ def gather_tables(series: Sequence[Series], layout: Layout) -> Tables:
     return tables
 
 
-def _check_magnitude(name: str, least: float, greatest: float) -> None:
-    if greatest <= 0:
-        raise InputError(f"{name} holds no positive values. Choose the magnitude image, or export it again.")
-    # Interpolation and denoising leave small negative values; only phase makes them as large as the signal.
-    if least < -0.8 * greatest:
-        raise InputError(
-            f"{name} runs from {least:.3g} to {greatest:.3g}, like a phase image or one part of a complex "
-            "one. Choose the magnitude image."
-        )
-
-
-def _read_voxels(series: Sequence[Series], layout: Layout) -> tuple[np.ndarray, list[Notice]]:
-    """One volume at a time, so that the scan is in memory only once."""
-    data, notices = np.zeros(layout.shape, np.float32, order="F"), []
-    for one, (slices, frames) in zip(series, layout.places, strict=True):
-        least = greatest = 0.0
-        for n, volume in enumerate(one.image.volumes()):
-            if np.iscomplexobj(volume):
-                volume = abs(volume)
-                notices.append(
-                    Notice("magnitude", Rank.ROUTINE, "The image is complex; its magnitude was taken.")
-                )
-            data.T[frames[:, n], slices[:, 0]] = volume.T
-            finite = np.isfinite(volume)
-            least = min(least, float(volume.min(where=finite, initial=0)))
-            greatest = max(greatest, float(volume.max(where=finite, initial=0)))
-        _check_magnitude(one.image.name, least, greatest)
-    return data, notices
-
-
 def _denoising(series: Sequence[Series]) -> str:
     methods = []
     for one in series:
@@ -118,13 +90,15 @@ def assemble(
     check_size(name, layout.shape)
     check_memory(name, 4 * math.prod(layout.shape))
     tables = gather_tables(series, layout)
-    data, voxel_notices = _read_voxels(series, layout)
+    data, sample_notices = read_samples([one.image for one in series], layout)
+    gain_notices = match_gains(data, layout, tables.bvals, tables.bvecs, tables.usable)
     notices = [
         *notices,
         *(notice for one in series for notice in (*one.image.notices, *one.gradients.notices)),
         *layout.notices,
         *tables.notices,
-        *voxel_notices,
+        *sample_notices,
+        *gain_notices,
     ]
     if tables.usable.sum(axis=1).min() == UNKNOWNS:
         text = "Seven volumes leave no residual, so the noise cannot be estimated from the fit."

@@ -1,15 +1,56 @@
-"""DICOM folders, through dcm2niix. Series go by their numbers, as any other tag may name the patient."""
+"""DICOM series. They go by their numbers, as any other tag may name the patient."""
 
 import re
-import subprocess
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
-from ..core.errors import InputError
+import numpy as np
+
+from ..core.notices import Notice, Rank
+from .conversion import Conversion
+from .dicom_headers import Stack
+from .layout import SAME_PLACE, uneven_slices
 from .names import files_under
+from .series import Series
+from .sidecars import read_sidecar
+from .steam import with_true_b, without_heartbeats
 
 GLANCE = 2000  # files of a folder that are looked at to tell what it holds
+ONE_PHASE = 100.0  # ms; trigger times further apart than this catch the heart in different shapes
+SIMILAR_RECOVERY = 1.25  # TRs within this ratio change the signal by under a tenth
+UNORIENTED = "MD and FA do not depend on that, but eigenvectors, helix angles and ADC bias do."
+# What dcm2niix prints, and what that means for the user.
+SERIES_WARNINGS = {
+    "Unable to determine DTI gradients": Notice(
+        "gradients-unoriented",
+        Rank.WARNING,
+        f"The DICOM headers lack the phase-encoding direction, so the gradient directions may be swapped or mirrored. {UNORIENTED}",
+    ),
+    "confirm gradient vector transformation|VALIDATE SLICETIMING AND BVECS|slice orientation not reported": Notice(
+        "gradients-unchecked",
+        Rank.WARNING,
+        f"dcm2niix is not sure how gradient directions are stored for this scanner and orientation. {UNORIENTED}",
+    ),
+    "Check bvecs": Notice(
+        "patient-position",
+        Rank.NOTE,
+        f"The subject did not lie head first and supine, so dcm2niix advises checking the gradient directions. {UNORIENTED}",
+    ),
+    "Assuming volumes without gradients": Notice(
+        "gradients-missing",
+        Rank.NOTE,
+        "Some DICOM images have no diffusion tags, and were taken to have b = 0.",
+    ),
+}
+# These are printed while the headers are read, before any series is named.
+FOLDER_WARNINGS = {
+    "Bruker DTI support experimental|Underspecified BMatrix|vectors may have been removed|Bizarre b-vectors": Notice(
+        "gradients-doubtful",
+        Rank.WARNING,
+        "dcm2niix doubts the gradient tags of these DICOM files. Compare the b-values and directions with the protocol.",
+    ),
+}
 
 
 def is_dicom(path: Path) -> bool:
@@ -24,34 +65,85 @@ def holds_dicom(folder: Path) -> bool:
     return any(path.is_file() and is_dicom(path) for path in islice(files_under(folder), GLANCE))
 
 
-class Conversion(NamedTuple):
-    """Series by number. dcm2niix writes those that lack files too, as one scrambled volume."""
-
-    images: dict[str, Path]
-    incomplete: list[str]
-    order_guessed: list[str]
-    status: int
+def dicom_files(folder: Path) -> list[Path]:
+    return [path for path in files_under(folder) if path.is_file() and is_dicom(path)]
 
 
-def _warned(log: str, warning: str) -> list[str]:
-    """The series of which dcm2niix gave a warning. Each one's warnings come before its "Convert" line."""
-    parts = re.split(r"(?m)^Convert \d+ DICOM as .*[/\\](\S+) \(.*$", log)
-    return [name for warnings, name in zip(parts[::2], parts[1::2], strict=False) if warning in warnings]
+def _stack_of(image: Path, conversion: Conversion) -> Stack | None:
+    """The frames that went into one of dcm2niix's images."""
+    facts = read_sidecar(image)
+    orientation = facts.get("ImageOrientationPatientDICOM", np.zeros(6))
+    stacks = [
+        stack
+        for stack in conversion.stacks
+        if stack.protocol.series_uid == facts.get("SeriesInstanceUID")
+        and stack.protocol.is_acquired_magnitude
+        and abs(stack.protocol.echo_time - 1000 * facts.get("EchoTime", 0)) < 0.1
+        and np.allclose(stack.protocol.orientation, orientation, atol=0.01)
+    ]
+    return max(stacks, key=lambda stack: len(stack.frames), default=None)
 
 
-def convert(folder: Path, scratch: Path) -> Conversion:
-    """Write every series to `scratch` as NIfTI."""
-    import dcm2niix
+def faults(conversion: Conversion) -> dict[str, str]:
+    """The series that cannot be used, with the cause. dcm2niix writes them too, scrambled."""
+    found = {}
+    for name, image in conversion.images.items():
+        stack = _stack_of(image, conversion)
+        if (
+            stack
+            and stack.drift > stack.thickness > 0
+            and len(np.unique(stack.values("b"), equal_nan=True)) > 1
+        ):
+            found[name] = (
+                f"DICOM series {name} has slices that move by {stack.drift:.0f} mm, more than their thickness"
+            )
+        elif "Slice positions repeated" in conversion.log_of(name):
+            found[name] = f"DICOM series {name} is incomplete"
+    return found
 
-    # "-g i" ignores the user's own defaults. The log can quote tags, so none of it is passed on.
-    options = ["-g", "i", "-f", "%s", "-z", "n", "-b", "y", "-ba", "y", "-o", str(scratch), str(folder)]
-    try:
-        run = dcm2niix.main(options, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace")
-    except OSError as error:
-        raise InputError(
-            f"{folder.name}: dcm2niix cannot be run ({error.strerror}). Install it again."
-        ) from None
-    incomplete = _warned(run.stdout, "Slice positions repeated")
-    images = {path.stem: path for path in scratch.glob("*.nii") if path.stem not in incomplete}
-    guessed = _warned(run.stdout, "assuming meaningful instance number")
-    return Conversion(images, incomplete, guessed, run.returncode)
+
+def _timing_notices(stack: Stack) -> list[Notice]:
+    notices = []
+    times, triggers = stack.values("repetition_time"), stack.values("trigger")
+    if np.ptp(times) > 0:
+        rank = Rank.WARNING if times.max() > SIMILAR_RECOVERY * times.min() else Rank.NOTE
+        text = f"TR varies from {times.min():g} to {times.max():g} ms. The signal was not corrected for that."
+        notices.append(Notice("repetition-times", rank, text))
+    spread = max(np.ptp(triggers[stack.slices == k]) for k in range(len(stack.centres)))
+    if stack.gated and spread > ONE_PHASE:
+        text = f"The trigger times of one slice differ by {spread:.0f} ms, so its images may show different cardiac phases."
+        notices.append(Notice("trigger-times", Rank.WARNING, text))
+    if stack.is_tracked:
+        text = "The slices' stated positions vary, as with slice tracking. Each slice was placed at its mean position."
+        notices.append(Notice("slice-tracking", Rank.ROUTINE, text))
+    return notices
+
+
+def _evenly_spaced(series: Series, stack: Stack) -> Series:
+    """dcm2niix gives all slices the first gap. The mean gap at least puts the last slice in its place."""
+    image, heights = series.image, stack.centres @ stack.axes[2]
+    if len(heights) != image.shape[2] or len(heights) < 3:
+        return series
+    even, step = np.linspace(heights[0], heights[-1], len(heights), retstep=True)
+    if (error := abs(even - heights).max()) <= SAME_PLACE * step:
+        return series
+    stretch = np.array([1, 1, step / image.voxel_size[2]])
+    image = replace(image, affine=image.affine * (*stretch, 1), voxel_size=image.voxel_size * stretch)
+    return replace(series, image=image).noting(uneven_slices(error))
+
+
+def completed(series: Series, conversion: Conversion, steam_rr: float | None) -> Series:
+    """A converted series, with what dcm2niix warned of and what only the headers tell."""
+    path = series.files[0]
+    notices = [Notice("dicom", Rank.ROUTINE, f"dcm2niix converted {series.image.name}.")]
+    for warnings, log in ((SERIES_WARNINGS, conversion.log_of(path.stem)), (FOLDER_WARNINGS, conversion.log)):
+        notices += [notice for pattern, notice in warnings.items() if re.search(pattern, log)]
+    stack = _stack_of(path, conversion)
+    may_lack_files = not stack or np.ptp(stack.values("instance")) >= len(stack.frames)
+    if may_lack_files and "assuming meaningful instance number" in conversion.log_of(path.stem):
+        text = "The DICOM images are not numbered in slice order. If any file is missing, slices may lie in the wrong volume."
+        notices.append(Notice("slice-order", Rank.WARNING, text))
+    series = series.noting(*notices)
+    if not stack:
+        return without_heartbeats(series, steam_rr)
+    return with_true_b(_evenly_spaced(series, stack), stack, steam_rr).noting(*_timing_notices(stack))

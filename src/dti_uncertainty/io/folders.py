@@ -2,17 +2,33 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import InputError, SeveralSeriesError
 from ..core.notices import Notice, Rank
-from ..core.scan import describe_shape
-from ..core.scheme import UNKNOWNS, UNWEIGHTED_B
-from .dicom import convert, holds_dicom
-from .names import NIFTI, NRRD, GradientFiles, beside, files_under, find_gradients, has_suffix, is_bids, stem
+from ..core.scan import Source, describe_shape
+from ..core.scheme import MAX_CONDITION, UNKNOWNS, UNWEIGHTED_B, Scheme
+from .conversion import converted
+from .dicom import completed, dicom_files, faults, holds_dicom
+from .layout import is_parallel
+from .names import (
+    MRTRIX,
+    NIFTI,
+    NRRD,
+    PARREC,
+    GradientFiles,
+    beside,
+    files_under,
+    find_gradients,
+    has_suffix,
+    is_bids,
+    stem,
+)
 from .series import Series, corrections_file, open_image, open_series
 from .sidecars import is_phase, read_sidecar
+from .steam import without_heartbeats
 
 EVERY_SERIES = "all"
 PROTOCOL = ("ProtocolName", "EchoTime", "PhaseEncodingDirection")
@@ -63,7 +79,9 @@ def _volume_count(path: Path) -> int:
 
 def looks_like_series(path: Path) -> bool:
     """An image with enough volumes for a tensor, or with gradient files of its own name."""
-    return has_suffix(path, NIFTI + NRRD) and (_has_own_gradients(path) or _volume_count(path) >= UNKNOWNS)
+    return has_suffix(path, NIFTI + NRRD + PARREC) and (
+        _has_own_gradients(path) or _volume_count(path) >= UNKNOWNS
+    )
 
 
 def _has_own_gradients(path: Path) -> bool:
@@ -116,7 +134,9 @@ def _is_exchange_format(candidates: list[Candidate]) -> bool:
 
 
 def _ask(cause: str, candidates: list[Candidate]) -> SeveralSeriesError:
-    listed = "; ".join(one.describe() for one in candidates[:LISTED]) + "; …" * (len(candidates) > LISTED)
+    listed = "; ".join(one.describe() for one in candidates[:LISTED])
+    if len(candidates) > LISTED:
+        listed += "; …"
     return SeveralSeriesError(
         f"{cause}: {listed}. Choose with --series; to join several, repeat it or give "
         f"--series {EVERY_SERIES}.",
@@ -135,10 +155,45 @@ def _named(folder: Path, name: str, candidates: list[Candidate], offered: list[C
     return matches
 
 
+def _with_references(folder: Path, chosen: Candidate, offered: list[Candidate]) -> list[Candidate]:
+    """A series without b = 0 gets the folder's unweighted series, if they were acquired as it was.
+
+    One with the opposite phase encoding is distorted the other way, and is only for correcting that.
+    """
+    weighted = chosen.series()
+    bvals, bvecs, *_ = weighted.gradients
+    references = [one for one in offered if one is not chosen and not one.is_directed]
+    if bvals.min() <= UNWEIGHTED_B or not references:
+        return [chosen]
+
+    def readout(one: Candidate) -> list[object]:
+        facts = read_sidecar(one.path)
+        return [
+            one.path.parent,
+            one.series().image.shape[:3],
+            facts.get("EchoTime"),
+            facts.get("PhaseEncodingDirection"),
+        ]
+
+    alike = [
+        one
+        for one in references
+        if readout(one) == readout(chosen) and is_parallel(one.series().image, weighted.image)
+    ]
+    if not alike and Scheme(bvals, bvecs).condition > MAX_CONDITION:
+        raise _ask(
+            f"{folder.name} holds no reference image with the grid, echo time and phase encoding of {chosen.name}",
+            offered,
+        )
+    return [one for one in offered if one is chosen or one in alike]
+
+
 def _choose(
     folder: Path, candidates: list[Candidate], names: Sequence[str], may_join: bool
 ) -> tuple[list[Series], list[Notice]]:
-    offered = _diffusion_series(candidates) or [one for one in candidates if looks_like_series(one.path)]
+    offered = _diffusion_series(candidates) or [
+        one for one in candidates if looks_like_series(one.path) or has_suffix(one.path, MRTRIX)
+    ]
     if not offered:
         raise InputError(
             f"{folder.name} holds no diffusion series. Choose a folder of DICOM files, or a 4-D NIfTI or "
@@ -152,47 +207,50 @@ def _choose(
         chosen = [one for one in offered if one.is_directed] or offered
         if len(chosen) > 1:
             raise _ask(f"{folder.name} holds {len(chosen)} diffusion series", offered)
+        chosen = _with_references(folder, chosen[0], offered)
     series = [one.series() for one in {one.name: one for one in chosen}.values()]
     held = sum(isinstance(one.opened, Series) or looks_like_series(one.path) for one in candidates)
     text = f"Of the {held} series in the folder, {len(series)} went into the scan."
     return series, [Notice("series-left-out", Rank.ROUTINE, text)] if len(series) < held else []
 
 
-def _open_dicom(folder: Path, given: GradientFiles, names: Sequence[str], scratch: Path) -> Contents:
-    images, incomplete, order_guessed, status = convert(folder, scratch)
+def _open_dicom(folder: Path, source: Source, cleanup: ExitStack) -> Contents:
+    conversion, given = cleanup.enter_context(converted(dicom_files(folder))), gradient_files(source)
+    unusable = faults(conversion)
+    images = {name: path for name, path in conversion.images.items() if name not in unusable}
     candidates, notices = _open_all(images, given, "DICOM series "), []
-    if status or incomplete:
+    if conversion.status or unusable:
         fault = (
-            f"DICOM series {', '.join(incomplete)} is incomplete"
-            if incomplete
-            else f"dcm2niix could not convert every DICOM file (exit status {status})"
+            "; ".join(unusable.values())
+            or f"dcm2niix could not convert every DICOM file (exit status {conversion.status})"
         )
-        if not _diffusion_series(candidates):
-            raise InputError(f"{folder.name}: {fault}. Files are missing or damaged; export them again.")
+        if not _diffusion_series(candidates) or unusable.keys() & set(source.series):
+            raise InputError(f"{folder.name}: {fault}. Files may be missing or damaged; export them again.")
         notices.append(
             Notice("dicom-left-out", Rank.WARNING, f"{fault}, so part of the folder was left out.")
         )
-    series, passed_over = _choose(folder, candidates, names, may_join=False)
-    for one in series:
-        notices.append(Notice("dicom", Rank.ROUTINE, f"dcm2niix converted {one.image.name}."))
-        if one.files[0].stem in order_guessed:
-            text = (
-                f"The images of {one.image.name} are not numbered in slice order. If any file is missing, "
-                "slices may lie in the wrong volume."
-            )
-            notices.append(Notice("slice-order", Rank.WARNING, text))
+    series, passed_over = _choose(folder, candidates, source.series, may_join=False)
+    series = [completed(one, conversion, source.steam_rr) for one in series]
     return Contents(series, notices + passed_over, [folder, *filter(None, given)])
 
 
-def open_folder(folder: Path, given: GradientFiles, names: Sequence[str], scratch: Path) -> Contents:
-    """Images that are ready to use come before DICOM files, which are converted into `scratch`."""
-    images = {
-        path.relative_to(folder).as_posix(): path
-        for path in files_under(folder)
-        if has_suffix(path, NIFTI + NRRD)
-    }
-    candidates = _open_all(images, given)
-    if not _diffusion_series(candidates) and holds_dicom(folder):
-        return _open_dicom(folder, given, names, scratch)
-    series, notices = _choose(folder, candidates, names, may_join=True)
+def gradient_files(source: Source) -> GradientFiles:
+    return GradientFiles(source.bval, source.bvec, source.grad)
+
+
+def open_folder(folder: Path, source: Source, cleanup: ExitStack) -> Contents:
+    """Images that are ready to use come before the scanner's own files. `cleanup` removes converted ones."""
+    files = {path.relative_to(folder).as_posix(): path for path in files_under(folder)}
+
+    def open_those(suffixes: tuple[str, ...]) -> list[Candidate]:
+        images = {name: path for name, path in files.items() if has_suffix(path, suffixes)}
+        return _open_all(images, gradient_files(source))
+
+    candidates = open_those(NIFTI + NRRD)
+    if not _diffusion_series(candidates):
+        if holds_dicom(folder):
+            return _open_dicom(folder, source, cleanup)
+        candidates += open_those((".par", *MRTRIX))
+    series, notices = _choose(folder, candidates, source.series, may_join=True)
+    series = [without_heartbeats(one, source.steam_rr) for one in series]
     return Contents(series, notices, [file for one in series for file in one.files])

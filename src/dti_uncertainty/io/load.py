@@ -1,11 +1,10 @@
 """Open a scan, or only its scheme."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
 
 import numpy as np
 
@@ -16,12 +15,23 @@ from ..core.scheme import Scheme
 from .assembly import assemble, gather_tables, tidy
 from .checksums import checksum
 from .dicom import GLANCE, holds_dicom, is_dicom
-from .folders import Contents, looks_like_series, open_folder
+from .folders import Contents, gradient_files, looks_like_series, open_folder
 from .gradients import read_mrtrix
 from .layout import lay_out
-from .names import NIFTI, NRRD, GradientFiles, absolute, files_under, find_gradients, has_suffix
+from .names import (
+    MRTRIX,
+    NIFTI,
+    NRRD,
+    PARREC,
+    GradientFiles,
+    absolute,
+    files_under,
+    find_gradients,
+    has_suffix,
+)
 from .series import Series, open_image, open_series
 from .sidecars import read_sidecar
+from .steam import check_steam_rr, without_heartbeats
 
 
 def _scan_path(path: str | Path) -> Path:
@@ -39,14 +49,15 @@ def _echo_notices(series: Sequence[Series]) -> list[Notice]:
 @contextmanager
 def _opened(source: Source) -> Iterator[Contents]:
     """Headers and gradients. The voxels of converted DICOM files can be read until the block ends."""
-    given = GradientFiles(source.bval, source.bvec, source.grad)
     found = Contents([], [], [])
-    with TemporaryDirectory() as scratch:
+    with ExitStack() as cleanup:
         for path in source.paths:
             if path.is_dir():
-                series, notices, files = open_folder(path, given, source.series, Path(mkdtemp(dir=scratch)))
+                series, notices, files = open_folder(path, source, cleanup)
             else:
-                one = open_series(open_image(path), given)
+                one = without_heartbeats(
+                    open_series(open_image(path), gradient_files(source)), source.steam_rr
+                )
                 series, notices, files = [one], [], list(one.files)
             found.series.extend(series)
             found.notices.extend(notices)
@@ -67,7 +78,7 @@ def load_scan(
     series: Sequence[str] = (),
     steam_rr: float | None = None,
 ) -> Scan:
-    """Read NIfTI, NRRD or DICOM files or folders as one scan.
+    """Read NIfTI, NRRD, PAR/REC or DICOM files or folders as one scan.
 
     Parameters
     ----------
@@ -79,7 +90,8 @@ def load_scan(
         Which of a folder's series to read: some of `SeveralSeriesError.choices`, or "all".
     steam_rr
         For STEAM DICOM, the RR interval in ms that the protocol's nominal b assumes. Each image's b is
-        corrected for its own RR interval.
+        corrected for its own RR interval. It is needed only if the header does not give it, and 0 keeps
+        the nominal b.
 
     Examples
     --------
@@ -91,6 +103,7 @@ def load_scan(
         raise InputError("No scan was given. Choose an image or a folder.")
     if grad and (bval or bvec):
         raise InputError(f"{Path(grad).name} is a whole gradient table. Give --grad, or --bval and --bvec.")
+    check_steam_rr(steam_rr)
     given = GradientFiles(*(absolute(file) if file else None for file in (bval, bvec, grad)))
     source = Source(tuple(dict.fromkeys(map(_scan_path, paths))), *given, tuple(series), steam_rr)
     with _opened(source) as found:
@@ -132,12 +145,13 @@ def load_scheme(path: str | Path) -> Scheme:
     """Another scan's protocol in scanner RAS, from its image, folder or gradient file.
 
     It need not give a tensor. Scanner-made volumes are left out; of several slices, the first is taken.
+    STEAM DICOM gives its nominal b-values.
     """
     path = _scan_path(path)
-    if path.is_file() and not has_suffix(path, NIFTI + NRRD):
+    if path.is_file() and not has_suffix(path, NIFTI + NRRD + PARREC + MRTRIX):
         if has_suffix(path, (".b",)) or not any(kind in path.name.lower() for kind in ("bval", "bvec")):
             bvals, bvecs, *_ = read_mrtrix(path)
             return tidy(bvals[None], bvecs[None], np.ones((1, len(bvals)), bool)).scheme(0)
         path = _owner(path)
-    with _opened(Source((path,))) as found:
+    with _opened(Source((path,), steam_rr=0)) as found:
         return gather_tables(found.series, lay_out([one.image for one in found.series])).scheme(0)

@@ -10,6 +10,7 @@ from ..core.errors import InputError
 from .text import read_text
 
 NIFTI, NRRD = (".nii", ".nii.gz"), (".nrrd", ".nhdr")
+PARREC, MRTRIX = (".par", ".rec"), (".mif", ".mif.gz", ".mih")
 MAX_DEPTH = 5  # of folders within a folder; dcm2niix looks as deep
 BIDS_DEPTH = 4  # dwi, session, subject, data set
 SHARED_NAMES = {
@@ -35,7 +36,7 @@ def has_suffix(path: Path, suffixes: tuple[str, ...]) -> bool:
 
 
 def stem(image: Path) -> str:
-    return re.sub(r"\.(nii|nii\.gz|nrrd|nhdr)$", "", image.name, flags=re.IGNORECASE)
+    return re.sub(r"\.(nii|nii\.gz|nrrd|nhdr|par|rec)$", "", image.name, flags=re.IGNORECASE)
 
 
 def is_bids(image: Path) -> bool:

@@ -1,7 +1,7 @@
 """One image with its gradient table."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +11,10 @@ from ..core.notices import Notice, Rank
 from ..core.scan import describe_shape
 from .gradients import Gradients, agree, from_fsl, read_fsl, read_mrtrix
 from .image import Image
-from .names import NIFTI, NRRD, GradientFiles, beside, find_gradients, has_suffix, stem
+from .names import MRTRIX, NIFTI, NRRD, PARREC, GradientFiles, beside, find_gradients, has_suffix, stem
 from .nifti import open_nifti
 from .nrrd import nrrd_gradients, open_nrrd
+from .parrec import open_parrec, parrec_gradients
 from .sidecars import is_phase
 from .text import index_columns, number_columns, read_sheet, read_text
 
@@ -45,6 +46,9 @@ class Series:
     def files(self) -> tuple[Path, ...]:
         return *self.image.files, *self.gradients.files
 
+    def noting(self, *notices: Notice) -> "Series":
+        return replace(self, image=replace(self.image, notices=(*self.image.notices, *notices)))
+
 
 def open_image(path: Path, name: str = "") -> Image:
     if not path.exists():
@@ -53,8 +57,16 @@ def open_image(path: Path, name: str = "") -> Image:
         return open_nifti(path, name or path.name)
     if has_suffix(path, NRRD):
         return open_nrrd(path, name or path.name)
+    if has_suffix(path, PARREC):
+        return open_parrec(path, name or path.name)
+    if has_suffix(path, MRTRIX):
+        raise InputError(
+            f'{path.name} is in MRtrix\'s own format. Convert it with: mrconvert "{path.name}" dwi.nii.gz '
+            "-export_grad_fsl dwi.bvec dwi.bval -json_export dwi.json (for a mask, leave out both options)."
+        )
     raise InputError(
-        f"{path.name} is not a NIfTI or NRRD image. Choose a .nii, .nii.gz, .nrrd or .nhdr file."
+        f"{path.name} is not a NIfTI or NRRD image. Choose a .nii, .nii.gz, .nrrd, .nhdr or .par file, or a "
+        "DICOM folder."
     )
 
 
@@ -72,6 +84,8 @@ def _missing(image: Image, files: GradientFiles) -> MissingGradientsError:
 def _read_gradients(image: Image, given: GradientFiles) -> Gradients:
     path = image.files[0]
     if has_suffix(path, NRRD) and not any(given) and (embedded := nrrd_gradients(image)):
+        return embedded
+    if has_suffix(path, PARREC) and not any(given) and (embedded := parrec_gradients(image)):
         return embedded
     bval, bvec, grad = files = find_gradients(path, given)
     if bval and bvec:
@@ -130,8 +144,6 @@ def open_series(image: Image, given: GradientFiles) -> Series:
     series = Series(image, _read_gradients(image, given))
     if not (sheet := corrections_file(path)):
         return series
-    bvals, bvecs, notices, files = series.gradients
+    gradients = series.gradients._replace(files=(*series.gradients.files, sheet))
     notice = Notice("b-per-image", Rank.ROUTINE, "Each image's b-value was taken from the table beside it.")
-    return Series(
-        image, Gradients(bvals, bvecs, (*notices, notice), (*files, sheet)), _read_corrections(sheet, image)
-    )
+    return Series(image, gradients, _read_corrections(sheet, image)).noting(notice)
