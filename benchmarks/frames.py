@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from dti_uncertainty.analyses.heart import HeartSettings
 from dti_uncertainty.core.blocks import Control
-from dti_uncertainty.core.settings import HeartSettings
 from dti_uncertainty.phantoms.motion import moving_heart
 from dti_uncertainty.phantoms.signal import spiral_scheme
 from dti_uncertainty.preparation.frames import motion_notice, prepare_frames

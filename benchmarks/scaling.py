@@ -12,7 +12,7 @@ from workloads import command, fresh_command, seconds, tissue  # isort: skip
 import numpy as np
 
 import dti_uncertainty as dti
-from dti_uncertainty.core.settings import METHODS
+from dti_uncertainty.bootstrap.methods import METHODS
 from dti_uncertainty.io.maps import write_map, write_scan
 from dti_uncertainty.io.sheets import write_points
 from dti_uncertainty.phantoms.heart import heart_phantom

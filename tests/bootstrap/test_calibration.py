@@ -1,5 +1,6 @@
 """Standard errors and intervals against Monte Carlo truth, through the simulation study's functions."""
 
+from dataclasses import replace
 from functools import cache
 from itertools import product
 
@@ -8,7 +9,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from dti_uncertainty.bootstrap import noise, resampler
+from dti_uncertainty.bootstrap.methods import METHODS, WILD
 from dti_uncertainty.core.blocks import Control
 from dti_uncertainty.core.errors import CancelledError, InputError
 from dti_uncertainty.figures.bootstrap_study import draw_bootstrap_study
@@ -41,16 +42,13 @@ def test_noise_methods_match_the_true_spread_and_cover(scheme, snr, fa):
 
 
 def test_a_lone_reference_must_borrow_its_noise(monkeypatch):
-    monkeypatch.setattr(resampler, "_prepare", resampler._prepare.__wrapped__)
-    plain = noise.plan
-
-    def without_borrowing(scheme, method, uniforms):
+    def without_borrowing(scheme, uniforms):
         """The reference's draw from the pool is always the same, so it adds no variance."""
-        plan = plain(scheme, method, uniforms)
+        plan = WILD.plan(scheme, uniforms)
         plan.picks[:, 0] = 1
         return plan
 
-    monkeypatch.setattr(noise, "plan", without_borrowing)
+    monkeypatch.setitem(METHODS, "wild", replace(WILD, plan=without_borrowing))
     md = voxels(Condition("1 + 16", 30, 0.5), ("wild",), 1000).set_index("metric").loc["md"]
     assert md.rms_se_ratio < 0.6 and md.coverage < 0.85
 

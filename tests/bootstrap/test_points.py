@@ -3,14 +3,15 @@ import pytest
 from small_scans import with_samples
 from tensor.plain_fit import REPEATED, noisy_scan
 
+from dti_uncertainty.analyses.points import PointSettings
 from dti_uncertainty.bootstrap.mask import bootstrap_maps
+from dti_uncertainty.bootstrap.methods import METHODS
 from dti_uncertainty.bootstrap.points import MAX_POINTS, bootstrap_at_points, point_problems
 from dti_uncertainty.core.blocks import Control
 from dti_uncertainty.core.directions import DIRECTIONS
 from dti_uncertainty.core.errors import InputError
 from dti_uncertainty.core.points import Point
 from dti_uncertainty.core.presets import scheme_of
-from dti_uncertainty.core.settings import METHODS, PointSettings
 from dti_uncertainty.tensor.foreground import as_labels
 
 

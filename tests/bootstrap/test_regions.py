@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -7,14 +8,16 @@ from small_scans import with_samples
 from tensor.plain_fit import measures, noisy_scan
 
 from dti_uncertainty.bootstrap.mask import bootstrap_maps, resample_mask
+from dti_uncertainty.bootstrap.methods import RESIDUAL, BootstrapSettings
 from dti_uncertainty.bootstrap.regions import add_tallies
 from dti_uncertainty.bootstrap.resampler import Resampler
 from dti_uncertainty.bootstrap.summaries import sum_by_group
-from dti_uncertainty.bootstrap.table import Rows, difference
+from dti_uncertainty.bootstrap.table import Rows
+from dti_uncertainty.cardiac.metrics import HELIX_ANGLE
 from dti_uncertainty.core.blocks import Block, Control
 from dti_uncertainty.core.errors import InputError
-from dti_uncertainty.core.settings import BootstrapSettings
 from dti_uncertainty.lanes import unbundle
+from dti_uncertainty.study.comparison import difference
 from dti_uncertainty.validation.bootstrap import SIDE, Condition, bootstrap_of_squares
 
 SETTINGS = BootstrapSettings(replicates=100)
@@ -46,7 +49,7 @@ def between(result, first, second):
 
 
 def test_a_region_is_the_mean_of_its_voxels_replicate_by_replicate(scan, labels, result):
-    resampler, table = Resampler(scan, "residual", 100, 0), result.tables["regions"]
+    resampler, table = Resampler(scan, RESIDUAL, 100, 0), result.tables["regions"]
     assert ",".join(table.columns[:7]) == "region,metric,estimate,se,low,high,voxels"
     for label in (1, 2, 70_000):
         inside = (labels == label) & scan.data.all(axis=-1)
@@ -79,10 +82,12 @@ def test_roi_maps_come_with_residual_regions(scan, labels, result):
 
 
 def test_more_sums_can_be_tallied(scan, labels):
-    def tensor_sums(block, tensors, groups, count):
-        return {"tensors": sum_by_group(tensors, groups, count)}
-
-    whole = add_tallies(resample_mask(scan, labels, SETTINGS, Control(), tensor_sums)[1].values())
+    tensors = SimpleNamespace(
+        measure=lambda block, tensors: tensors,
+        fill_maps=lambda block, values: None,
+        sums=lambda block, values, groups, count: {"tensors": sum_by_group(values, groups, count)},
+    )
+    whole = add_tallies(resample_mask(scan, labels, SETTINGS, Control(), tensors)[1].values())
     assert whole["voxels"] == np.count_nonzero(labels) - 2
     np.testing.assert_allclose(whole["tensors"][:, :3].mean(axis=1), whole["values"][:, 0], rtol=1e-5)
 
@@ -100,7 +105,7 @@ def test_a_difference_changes_sign_and_needs_two_results(result):
 def test_differences_pair_replicates_and_wrap_helix_angles():
     rows, shared = Rows(500), np.random.default_rng(0).normal(size=500)
     for region, angle, gain in ((1, 85, 1.0), (2, -85, 1.1)):
-        rows.add({"region": region}, "helix_angle", angle + np.append(0, gain * shared), 20)
+        rows.add({"region": region}, HELIX_ANGLE, angle + np.append(0, gain * shared), 20)
     (row,) = difference(*rows.finish(), {"region": 1}, {"region": 2}).itertuples()
     assert (row.estimate, row.se) == pytest.approx((-10, 0.1 * shared.std(ddof=1)), rel=1e-3)
 

@@ -23,17 +23,17 @@ from tensor.plain_fit import (
 )  # fmt: skip
 
 from dti_uncertainty.bootstrap.mask import bootstrap_maps
+from dti_uncertainty.bootstrap.methods import METHODS, BootstrapSettings
 from dti_uncertainty.bootstrap.resampler import Resampler, balanced_uniforms
 from dti_uncertainty.bootstrap.summaries import MAPS, moments
-from dti_uncertainty.bootstrap.support import obstacle
 from dti_uncertainty.core.blocks import Block, Control
 from dti_uncertainty.core.directions import DIRECTIONS
 from dti_uncertainty.core.errors import CancelledError, InputError
 from dti_uncertainty.core.presets import scheme_of
 from dti_uncertainty.core.scheme import Scheme
-from dti_uncertainty.core.settings import METHODS, BootstrapSettings, FitSettings
 from dti_uncertainty.lanes import bundle, unbundle
 from dti_uncertainty.phantoms.signal import random_axes, scan_of
+from dti_uncertainty.tensor.estimators import FitSettings
 from dti_uncertainty.tensor.maps import fit_maps
 
 NOISE_METHODS = ("residual", "wild", "repetition")
@@ -49,7 +49,7 @@ def draws_of(scan, method, allowed=None, replicates=200, **options):
     """Tensors (voxels, 1 + replicates, 6) of the first slice's allowed voxels, in C order."""
     allowed = np.ones(scan.shape[:2], bool) if allowed is None else allowed
     block = Block.of_voxels(*np.nonzero(allowed), 0)
-    tensors = Resampler(scan, method, replicates, 0, **options)(block, allowed).tensors
+    tensors = Resampler(scan, METHODS[method], replicates, 0, **options)(block, allowed).tensors
     return np.moveaxis(unbundle(tensors, block.size), -1, 0).astype(float)
 
 
@@ -69,7 +69,7 @@ def test_roi_replicates_are_refits_of_neighbours_samples(estimator):
     allowed[[1, 0, 3, 4], [0, 1, 3, 1]] = False
     scan = with_samples(scan, (np.s_[2, 2, 0, 4], 0), (np.s_[5, 3, 0, 0], 0))
     ours, uniforms = (
-        draws_of(scan, "roi", allowed, estimator=estimator),
+        draws_of(scan, "roi", allowed, weighted=estimator == "wls"),
         balanced_uniforms(0, 200, len(SCHEME))[0],
     )
 
@@ -289,8 +289,8 @@ def test_only_roi_runs_on_seven_volumes():
 
 
 def test_repetition_needs_repeats():
-    assert "only once" in obstacle(noisy_scan(), "repetition")
-    assert obstacle(noisy_scan(scheme=REPEATED), "repetition") is None
+    assert "only once" in METHODS["repetition"].obstacle(noisy_scan())
+    assert METHODS["repetition"].obstacle(noisy_scan(scheme=REPEATED)) is None
 
 
 def test_progress_is_reported_and_cancel_stops_the_run():

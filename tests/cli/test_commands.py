@@ -24,7 +24,7 @@ def test_help_loads_no_heavy_library_and_the_api_no_qt():
     helped = loaded_by(
         "from dti_uncertainty.cli import main\nmain(['bias', '--help'], standalone_mode=False)"
     )
-    assert "click" in helped and not helped & {"numba", "dipy", "numpy", "pandas"}
+    assert "click" in helped and not helped & {"numba", "dipy", "scipy", "pandas", "nibabel", "matplotlib"}
     everything = loaded_by("import dti_uncertainty as dti\n[getattr(dti, name) for name in dir(dti)]")
     assert "numba" in everything and not everything & {"qtpy", "PyQt6", "PySide6", "napari"}
 

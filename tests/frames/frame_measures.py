@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from dti_uncertainty.analyses.heart import HeartSettings
 from dti_uncertainty.bootstrap.mask import bootstrap_maps
+from dti_uncertainty.bootstrap.methods import BootstrapSettings
 from dti_uncertainty.core.blocks import Control
-from dti_uncertainty.core.settings import BootstrapSettings, FitSettings, HeartSettings
 from dti_uncertainty.phantoms.heart import S0
 from dti_uncertainty.phantoms.motion import moving_heart
 from dti_uncertainty.phantoms.signal import add_noise
 from dti_uncertainty.preparation.frames import prepare_frames
+from dti_uncertainty.tensor.estimators import FitSettings
 from dti_uncertainty.tensor.maps import fit_maps
 
 ONE_THREAD = Control(threads=1)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from frames.frame_measures import BOTH, ONE_SLICE, prepare, shift_error, with_data
 
+from dti_uncertainty.analyses.heart import HeartSettings
 from dti_uncertainty.core.blocks import Control
 from dti_uncertainty.core.errors import CancelledError, InputError
-from dti_uncertainty.core.settings import HeartSettings
 from dti_uncertainty.phantoms.heart import heart_phantom
 from dti_uncertainty.phantoms.motion import moving_heart
 from dti_uncertainty.phantoms.signal import scan_of, spiral_scheme

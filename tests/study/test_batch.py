@@ -12,7 +12,7 @@ from scipy import stats
 from small_scans import contents, write_cohort, write_heart, write_small
 
 import dti_uncertainty as dti
-from dti_uncertainty.study.summary import summarise_groups
+from dti_uncertainty.cohorts.summary import summarise_groups
 
 ONE = dti.Control(threads=1)
 

@@ -13,7 +13,7 @@ from dicom_series import IDENTIFIERS, write_dicom_series
 from small_scans import contents, write_heart, write_small
 
 import dti_uncertainty as dti
-from dti_uncertainty.study import saved
+from dti_uncertainty.saving import analyses as saved
 
 VERSION_1 = Path(__file__).parent / "version-1"
 NAMES = ["007", "Zoë", "../x", "=1+1", "<b>", "$\\oops$", "NA"]
@@ -102,7 +102,7 @@ def test_results_that_moved_alone_open_with_their_scan(folder, tmp_path, command
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format": 2}, "later release"),
+        ({"format": 99}, "later release"),
         ({"files": {"../x": ""}}, "damaged"),
         ({"settings": {"x": 1}}, "damaged"),
         ({"product": 0}, "not written"),
@@ -125,17 +125,16 @@ def test_results_are_replaced_only_on_request_and_other_files_never(folder, comm
     )
     assert contents(folder) == before | {"tensor.nii.gz": b"mine"}
     (folder / "tensor.nii.gz").rename(folder / "notes.txt")
-    (folder / "regions.csv").write_text("edited")
-    assert "regions.csv was changed" in command("bootstrap", scan, "--out", folder, "--overwrite", status=1)
+    (folder / "forest.svg").write_text("edited")
+    assert "forest.svg was changed" in command("bootstrap", scan, "--out", folder, "--overwrite", status=1)
     command("fit", scan, "--out", folder, "--overwrite")
     kept = {
         "notes.txt",
+        "forest.svg",
         "regions.csv",
         "analysis.json",
         "report.html",
-        "md.nii.gz",
-        "fa.nii.gz",
-        "tensor.nii.gz",
+        *(f"{name}.nii.gz" for name in dti.open_analysis(folder).maps),
     }
     assert contents(folder).keys() == kept
 

@@ -22,10 +22,10 @@ from dti_uncertainty.core.blocks import Control
 from dti_uncertainty.core.directions import DIRECTIONS
 from dti_uncertainty.core.presets import paper_scheme, scheme_of
 from dti_uncertainty.core.scheme import Scheme
-from dti_uncertainty.core.settings import FitSettings
 from dti_uncertainty.phantoms.signal import attenuation, cylinder, random_axes, scan_of, spiral_scheme
+from dti_uncertainty.tensor.estimators import FitSettings
 from dti_uncertainty.tensor.maps import fit_maps
-from dti_uncertainty.tensor.voxels import first_eigenvectors, fit_voxels, md_and_fa
+from dti_uncertainty.tensor.voxels import first_eigenvectors, fit_voxels, measures_of
 
 SCHEMES = {
     "7 volumes": scheme_of(DIRECTIONS["six"], (0, 800)),
@@ -33,6 +33,11 @@ SCHEMES = {
     "22 volumes": SCHEME,
     "300 volumes": spiral_scheme(290, 1500, references=10),
 }
+
+
+def md_and_fa(tensors):
+    found = measures_of(tensors)
+    return found["md"], found["fa"]
 
 
 def fitted(signals, scheme=SCHEME, **options):

@@ -3,7 +3,7 @@ import pytest
 from qtpy.QtWidgets import QFileDialog
 from window import Window
 
-from dti_uncertainty.core.settings import SETTINGS
+from dti_uncertainty.analyses import KINDS
 from dti_uncertainty.viewer.shelf import Shelf
 
 
@@ -23,7 +23,7 @@ def window(viewer, qtbot):
     yield opened
     viewer.layers.clear()
     opened.session.shelf = Shelf()
-    for kind, settings in SETTINGS.items():
+    for kind, settings in {name: kind.settings for name, kind in KINDS.items()}.items():
         opened.session.change_settings(kind, settings())
     for panel in (opened.points, opened.masks, opened.heart, opened.bias):
         panel.views.setCurrentIndex(0)

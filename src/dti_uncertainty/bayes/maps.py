@@ -4,15 +4,15 @@ import numpy as np
 
 from ..core.blocks import Block, Control, over_blocks
 from ..core.errors import InputError
-from ..core.notices import counted
+from ..core.notices import counted, ranked
 from ..core.result import Result, empty_maps
 from ..core.scan import Scan
 from ..core.scheme import UNKNOWNS, Scheme
-from ..core.settings import BiasSettings
 from ..tensor.voxels import fit_voxels
 from .predict import predict_draws
 from .protocol import Protocol
 from .sampler import Posterior, sample_posterior
+from .settings import BiasSettings
 from .summaries import summarise
 
 MAPS = (
@@ -25,15 +25,13 @@ LEAST_NOISE = 4e-4  # of the signal
 MAX_KEPT_BYTES = 300 * 2**20
 
 
-def fitted_frames(scan: Scan, settings: BiasSettings) -> Scan:
-    """The scan within the range of fitted b-values, if the noise can be estimated from it."""
-    scan = scan.within(settings.b_min, settings.b_max)
+def require_residuals(scan: Scan) -> None:
+    """Refuse a scan from which the noise cannot be estimated."""
     if (volumes := min(map(len, scan.schemes))) <= UNKNOWNS:
         raise InputError(
             f"{scan.name}: {volumes} volumes leave no residual, so the noise cannot be estimated. "
             "The ADC bias needs 8 or more."
         )
-    return scan
 
 
 def keys_of(scan: Scan, block: Block) -> np.ndarray:
@@ -120,4 +118,4 @@ def bias_maps(
         notices.append(
             f"The chains did not converge in {counted(failed, 'voxel')} of {inside.sum():,}, shown as NaN."
         )
-    return Result(maps=maps, notices=tuple(notices))
+    return Result(maps=maps, notices=ranked(notices))

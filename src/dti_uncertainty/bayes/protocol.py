@@ -12,7 +12,7 @@ from ..core.errors import InputError
 from ..core.presets import scheme_of
 from ..core.scan import unit_axes
 from ..core.scheme import Scheme
-from ..core.settings import BiasSettings
+from .settings import BiasSettings
 
 MAX_IMAGES = 5000  # in one protocol, averages included
 FRAME_NAMES = {"ras": "RAS", "lps": "LPS", "image": "image axes"}

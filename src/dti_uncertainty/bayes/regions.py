@@ -3,22 +3,24 @@
 Neighbours share noise, so the intervals come from resampling whole images and not from the posteriors.
 """
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
+from ..bootstrap.methods import RESIDUAL
 from ..bootstrap.regions import Tally, add_blocks, mean_of, tally_block
 from ..bootstrap.resampler import Resampler
 from ..bootstrap.table import Rows
 from ..core.blocks import Block, Control, in_threads, split
-from ..core.metrics import DIAGONAL_METRICS
 from ..core.result import Result
 from ..core.scan import Scan
 from ..core.scheme import UNIT, Scheme
-from ..core.settings import BiasSettings
+from ..tensor.measures import MD
 from ..tensor.voxels import fit_voxels
+from .metrics import BIAS, DIAGONAL_BIASES, DIAGONAL_METRICS, MEAN_ABS_BIAS, NOISE_SCATTER, SYSTEMATIC_BIAS
 from .protocol import FRAME_NAMES, Protocol, systematic_bias, to_scanner
+from .settings import BiasSettings
 
 REPLICATES = 1000
 SIMULATED_PAIRS = 2048
@@ -34,16 +36,16 @@ def verdict(low: float, high: float, offset: float, tolerance: float) -> str:
 
 def mean_tensors(scan: Scan, labels: np.ndarray, seed: int, control: Control) -> dict[int, Tally]:
     """Each label's sums of free tensors, replicate by replicate, with its noise and its slices."""
-    resampler = Resampler(scan, "residual", REPLICATES, seed, constrained=False)
+    resampler = Resampler(scan, RESIDUAL, REPLICATES, seed, constrained=False)
 
-    def noise_sums(block: Block, tensors: np.ndarray, groups: np.ndarray, count: int) -> Tally:
+    def noise_sums(block: Block, groups: np.ndarray, count: int) -> Tally:
         fit = fit_voxels(scan.signals(block.k, block.i, block.j), scan.schemes[block.k], constrained=False)
         variances = np.bincount(groups + 1, np.nan_to_num(fit.noise / fit.s0) ** 2, count + 1)[1:]
         return {"variance": variances, "slice": block.k * np.bincount(groups + 1, minlength=count + 1)[1:]}
 
     def resample_block(block: Block) -> dict[int, Tally]:
         replicates = resampler(block, labels[:, :, block.k] > 0)
-        return tally_block(block, replicates, replicates.tensors, noise_sums)
+        return tally_block(block, replicates, replicates.tensors, partial(noise_sums, block))
 
     return add_blocks(in_threads(resample_block, split(labels, resampler.block_size), control))
 
@@ -95,8 +97,8 @@ def bias_table(
 ) -> Result:
     """For each label: the candidate's bias, the four diagonals', and summaries of the maps."""
     (reference, candidate), rows = protocols, Rows(REPLICATES)
-    candidates = {"systematic_bias": (candidate.name, candidate)}
-    for metric, vector in DIAGONAL_METRICS.items():
+    candidates = {SYSTEMATIC_BIAS: (candidate.name, candidate)}
+    for metric, vector in zip(DIAGONAL_BIASES, DIAGONAL_METRICS.values(), strict=True):
         name = "({},{},{}) {}".format(*vector, FRAME_NAMES[settings.frame])
         candidates[metric] = name, candidate.along(to_scanner([vector], settings.frame, scan.affine)[0])
     statistics = _voxel_statistics(maps, labels)
@@ -119,13 +121,14 @@ def bias_table(
             more: dict[str, Any] = facts | {"candidate": name, "offset": offset, "voxel_sd": spread}
             rows.add(place, metric, draws - offset, freedom, **more)
             if protocol is candidate:
-                rows.add(place, "bias", draws - offset + of_voxels["new_noise_shift"], freedom, **facts)
-        for metric in ("mean_abs_bias", "noise_scatter"):
-            rows.add(place, metric, np.array([of_voxels[metric]]), np.nan, **facts)
-        rows.add(place, "md", tensors[:, :3].mean(axis=1) * UNIT, md_freedom, **facts)
+                rows.add(place, BIAS, draws - offset + of_voxels["new_noise_shift"], freedom, **facts)
+        for metric in (MEAN_ABS_BIAS, NOISE_SCATTER):
+            rows.add(place, metric, np.array([of_voxels[metric.name]]), np.nan, **facts)
+        rows.add(place, MD, tensors[:, :3].mean(axis=1) * UNIT, md_freedom, **facts)
     table, replicates = rows.finish()
+    judged = {metric.name for metric in candidates}
     verdicts = [
-        verdict(row.low, row.high, row.offset, settings.tolerance) if row.metric in candidates else ""
+        verdict(row.low, row.high, row.offset, settings.tolerance) if row.metric in judged else ""
         for row in table.itertuples()
     ]
     table = table.drop(columns=["raw", "noise_bias"])

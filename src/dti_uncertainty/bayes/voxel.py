@@ -9,15 +9,15 @@ from ..core.errors import InputError
 from ..core.points import Point
 from ..core.scan import Scan, describe_shape
 from ..core.scheme import UNIT, Scheme
-from ..core.settings import BiasSettings
 from ..lanes import WIDTH, allocate, kernel, local, view
 from ..tensor.algebra import store
-from ..tensor.voxels import md_and_fa
+from ..tensor.voxels import measures_of
 from .maps import keys_of, posterior_of
 from .posterior import LOG_S0, LOG_SIGMA, PARAMETERS, gather, tensor_of
 from .predict import predict_draws
 from .protocol import Protocol
 from .reference import reference_chain
+from .settings import BiasSettings
 
 ELEMENTS = ("xx", "yy", "zz", "xy", "xz", "yz")
 STOCK_STEPS = 1500
@@ -78,9 +78,8 @@ def voxel_posterior(
     _tensors_of(chains[0], tensors)
     elements = np.moveaxis(tensors, 2, 0).reshape(6, -1) * UNIT
     systematic, noisy = predict_draws(chains, *protocols, keys_of(scan, block), settings.seed)
-    md, fa = md_and_fa(elements)
     s0, sigma = scale * np.exp(chains[0, :, LOG_S0]), scale * np.exp(chains[0, :, LOG_SIGMA])
-    draws = {"systematic_bias": systematic, "bias": noisy, "md": md, "fa": fa, "s0": s0, "sigma": sigma}
+    draws = {"systematic_bias": systematic, "bias": noisy, **measures_of(elements), "s0": s0, "sigma": sigma}
     draws |= dict(zip(ELEMENTS, elements, strict=True))
     return VoxelPosterior(
         voxel,

@@ -1,66 +1,98 @@
 """Maps of standard errors and intervals, and a table of regions."""
 
+from functools import partial
+from typing import Protocol
+
 import numpy as np
 
 from ..core.blocks import Block, Control, over_blocks
-from ..core.notices import counted
+from ..core.notices import Notice, Rank, counted
 from ..core.result import Result, empty_maps
 from ..core.scan import Scan
-from ..core.settings import BootstrapSettings
+from ..tensor.measures import MD
 from ..tensor.voxels import measure_bundles
-from .regions import Tallier, Tally, add_blocks, add_md_and_fa, tally_block
+from .methods import BootstrapSettings, Method
+from .metrics import POOL_SIZE
+from .regions import Tally, add_blocks, add_measures, tally_block
 from .resampler import Resampler
 from .summaries import MAPS, error_bars
-from .support import obstacle
 from .table import Rows
 
 
+class MoreMetrics(Protocol):
+    """Further metrics of the replicate tensors, such as the heart's angles."""
+
+    def measure(self, block: Block, tensors: np.ndarray) -> np.ndarray:
+        """Values (bundles, draws, metrics, 16) of tensors (bundles, draws, 6, 16)."""
+
+    def fill_maps(self, block: Block, values: np.ndarray) -> None:
+        """Given the values of the voxels' own replicates."""
+
+    def sums(self, block: Block, values: np.ndarray, groups: np.ndarray, count: int) -> Tally:
+        """Given the values of the regions' replicates, each voxel's group or −1, and the number of groups."""
+
+
 def resample_mask(
-    scan: Scan, labels: np.ndarray, settings: BootstrapSettings, control: Control, more: Tallier | None = None
+    scan: Scan,
+    labels: np.ndarray,
+    settings: BootstrapSettings,
+    control: Control,
+    more: MoreMetrics | None = None,
 ) -> tuple[Result, dict[int, Tally]]:
     """The maps, and each label's sums over the replicates."""
-    recipe = settings.replicates, settings.seed, settings.estimator
-    for_voxels = Resampler(scan, settings.method, *recipe)
-    is_roi = settings.method == "roi"
-    for_regions = Resampler(scan, "residual", *recipe) if is_roi and not obstacle(scan, "residual") else None
-    names, inside = MAPS + ("pool",) * is_roi, labels > 0
+    method, inside = settings.bootstrap, labels > 0
+    for_voxels = Resampler.of(scan, method, settings)
+    regional = method.for_noise(scan)
+    for_regions = regional and Resampler.of(scan, regional, settings)
+    names = (*MAPS, POOL_SIZE.name) if method.uses_neighbours else MAPS
     (stack,) = empty_maps(["stack"], (*scan.shape, len(names))).values()
     maps = dict(zip(names, np.moveaxis(stack, -1, 0), strict=True))
 
     def resample_block(block: Block) -> dict[int, Tally]:
         replicates = for_voxels(block, inside[:, :, block.k])
-        # The bias of `roi` is not only noise's: it holds the neighbours' FA too.
-        found, measures = error_bars(replicates.tensors, replicates.t, widen=not is_roi)
+        # With neighbours, the replicates' mean holds their tissue too, and is no measure of noise's bias.
+        found, measures = error_bars(replicates.tensors, replicates.t, widen=not method.uses_neighbours)
         stack[block.i, block.j, block.k, : len(MAPS)] = found.T
-        if is_roi:
-            maps["pool"][block.index] = replicates.pool
+        if more:
+            further = more.measure(block, replicates.tensors)
+            more.fill_maps(block, further)
+        if method.uses_neighbours:
+            maps[POOL_SIZE.name][block.index] = replicates.pool
             own_fits = replicates._replace(tensors=replicates.tensors[:, :1].copy())
             replicates = for_regions(block, inside[:, :, block.k]) if for_regions else own_fits
             measures = measure_bundles(replicates.tensors)
-        return tally_block(block, replicates, measures, more)
+            if more:
+                further = more.measure(block, replicates.tensors)
+        return tally_block(block, replicates, measures, partial(more.sums, block, further) if more else None)
 
     regions = add_blocks(over_blocks(resample_block, labels, for_voxels.block_size, control))
+    failed = int(np.count_nonzero(np.isnan(maps[f"{MD.name}_se"]) & inside))
+    return Result(maps=maps, notices=_notices(method, regional, failed)), regions
+
+
+def _notices(method: Method, regional: Method | None, failed: int) -> tuple[Notice, ...]:
     notices = []
-    if failed := np.count_nonzero(np.isnan(maps["md_se"]) & inside):
-        notices.append(
-            f"Too few {'neighbours or ' * is_roi}samples were left for an error bar in {counted(int(failed), 'voxel')}, shown as NaN."
-        )
-    if is_roi:
+    if failed:
+        lacking = "neighbours or samples" if method.uses_neighbours else "samples"
+        text = f"Too few {lacking} were left for an error bar in {counted(failed, 'voxel')}, shown as NaN."
+        notices.append(Notice("no-error-bar", Rank.NOTE, text))
+    if regional is not method:
         instead = (
-            "use the residual bootstrap"
-            if for_regions
+            f"use the {regional.title} bootstrap"
+            if regional
             else "have no intervals, as the scan has no spare volume"
         )
-        notices.append(f"The ROI bootstrap only shifts a region, so regions {instead}.")
-    return Result(maps=maps, notices=tuple(notices)), regions
+        text = f"The {method.title} bootstrap only shifts a region, so regions {instead}."
+        notices.append(Notice("regional-method", Rank.NOTE, text))
+    return tuple(notices)
 
 
 def bootstrap_maps(scan: Scan, labels: np.ndarray, settings: BootstrapSettings, control: Control) -> Result:
-    """Error bars of MD and FA in each labelled voxel, and for each label as a whole."""
+    """Error bars of each measure in each labelled voxel, and for each label as a whole."""
     voxels, regions = resample_mask(scan, labels, settings, control)
     rows = Rows(settings.replicates)
     for label, tally in regions.items():
-        add_md_and_fa(rows, {"region": label}, tally)
+        add_measures(rows, {"region": label}, tally)
     table, replicates = rows.finish()
     return Result(
         maps=voxels.maps,

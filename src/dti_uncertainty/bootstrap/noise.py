@@ -10,61 +10,49 @@ only in the rows of a table from which each sample's noise is picked:
 A sample with no noise estimate of its own borrows from the pool. For `residual`, every sample does.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from ..core.scheme import UNKNOWNS, Scheme
-from ..lanes import Lanes, allocate, any_lane, as_lanes, inline, kernel, local, maximum, sqrt, view, where
+from ..core.blocks import Block
+from ..core.scan import Scan
+from ..core.scheme import UNKNOWNS
+from ..lanes import (
+    Lanes,
+    allocate,
+    any_lane,
+    as_lanes,
+    bundle,
+    inline,
+    kernel,
+    local,
+    maximum,
+    sqrt,
+    view,
+    where,
+)
 from ..lanes.cholesky import factorise, solve
 from ..tensor.algebra import load, store
 from ..tensor.constraint import constrain
 from ..tensor.regression import PACKED, count, design_table, predict, regress, residual_variance, take_logs
-from .backlog import Backlog, backlog_for, settle, store_constrained
+from .constraint_queue import ConstraintQueue, queue_for, settle, store_constrained
+from .plans import NoisePlan
 from .scratch import scratch
-from .support import lone_samples, unrepeated
 
 MIN_SLACK = 0.01  # 1 − leverage; missing samples can leave a voxel's sample alone where the scheme does not
 
 
-class Plan(NamedTuple):
-    """One scheme's resampling, shared by all voxels so that their correlated noise stays correlated."""
-
-    picks: np.ndarray  # (replicates, 2N) table rows: N from the pool, then N of a sample's own
-    pooled: np.ndarray  # whether a sample's residual enters the pool
-    borrows: np.ndarray
-    repeats: np.ndarray  # each sample's encoding for `repetition`, else empty
-
-
-def plan(scheme: Scheme, method: str, uniforms: np.ndarray) -> Plan:
-    """Turn uniform numbers (2, replicates, N) into table rows."""
-    size, lone, repeats = len(scheme), lone_samples(scheme), np.empty(0, np.int64)
-    pooled = ~lone | (np.count_nonzero(~lone) < 2)
-    pool = np.flatnonzero(pooled)
-    own, borrows = np.arange(size) + size * np.where(uniforms[1] < 0.5, 1, 2), lone | (method == "residual")
-    if method == "repetition":
-        borrows, repeats = unrepeated(scheme), scheme.repeats.astype(np.int64)
-        for encoding in np.unique(repeats[~borrows]):
-            members = np.flatnonzero(repeats == encoding)
-            left_out = (uniforms[0][:, members[:1]] * len(members)).astype(int)  # the bootknife
-            drawn = left_out + 1 + (uniforms[1][:, members] * (len(members) - 1)).astype(int)
-            own[:, members] = size + members[drawn % len(members)]
-    picks = np.hstack([pool[(uniforms[0] * len(pool)).astype(int)], own])
-    return Plan(np.ascontiguousarray(picks, np.uint16), pooled, borrows, repeats)
-
-
 def replicate(
-    signals: np.ndarray, scheme: Scheme, plan: Plan, weighted: bool, constrained: bool
+    scan: Scan, block: Block, plan: NoisePlan, weighted: bool, constrained: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Tensors (bundles, 1 + replicates, 6, 16), the fit first, and each voxel's number of samples."""
+    signals, scheme = bundle(scan.signals(block.k, block.i, block.j), fill=1.0), scan.schemes[block.k]
     size = len(scheme)
     tensors, samples = allocate(len(signals), 1 + len(plan.picks), 6), allocate(len(signals))
     rows, table, gains, terms = scratch((7, size), (3 * size,), (size, 6), (2 * size, 6))
     work = rows, table, gains, terms, np.empty(2 * size, np.uint16)
     _replicate(
-        design_table(scheme), signals, weighted, constrained, *plan, *work, backlog_for(tensors), samples
+        design_table(scheme), signals, weighted, constrained, *plan, *work, queue_for(tensors), samples
     )
-    return tensors, samples
+    return tensors, samples.ravel()[: block.size].astype(int)
 
 
 @kernel
@@ -72,7 +60,7 @@ def _replicate(
     design: np.ndarray, signals: np.ndarray, weighted: bool, constrained: bool,
     picks: np.ndarray, pooled: np.ndarray, borrows: np.ndarray, repeats: np.ndarray,
     rows: np.ndarray, table_memory: np.ndarray, gain_memory: np.ndarray, term_memory: np.ndarray, columns: np.ndarray,
-    backlog: Backlog, samples: np.ndarray,
+    queue: ConstraintQueue, samples: np.ndarray,
 ) -> None:  # fmt: skip
     work, table, gains, terms = view(rows), view(table_memory), view(gain_memory), view(term_memory)
     logs, present, weights, noise_weights = work[0], work[1], work[2], work[3]
@@ -98,14 +86,14 @@ def _replicate(
         if constrained:
             constrain(fit, normal)
         first = b * (1 + len(picks))
-        store(view(backlog.out)[first], load(fit))
+        store(view(queue.out)[first], load(fit))
         for r in range(len(picks)):
             store(tensor, _perturbed(fit, terms, columns, used, table, picks[r]))
             if constrained:
-                store_constrained(backlog, first + 1 + r, tensor, normal)
+                store_constrained(queue, first + 1 + r, tensor, normal)
             else:
-                store(view(backlog.out)[first + 1 + r], load(tensor))
-    settle(backlog)
+                store(view(queue.out)[first + 1 + r], load(tensor))
+    settle(queue)
 
 
 @inline

@@ -10,16 +10,17 @@ import numpy as np
 
 from ..core.blocks import Block, Control, in_threads
 from ..core.errors import InputError
+from ..core.notices import Notice, Rank
 from ..core.points import Point
 from ..core.result import Result
 from ..core.scan import Scan, describe_shape
-from ..core.scheme import UNIT
-from ..core.settings import BootstrapSettings
 from ..lanes import unbundle
 from ..tensor.foreground import foreground_of_slice
+from ..tensor.measures import MEASURES
 from ..tensor.voxels import measure_bundles
+from .methods import BootstrapSettings, Method
 from .resampler import Resampler
-from .support import obstacle
+from .support import SHAPE, SIZE
 from .table import Rows
 
 MAX_POINTS = 2000
@@ -29,8 +30,8 @@ Voxel = tuple[int, int, int]
 class _Draws(NamedTuple):
     """One method's result at one point."""
 
-    method: str
-    values: np.ndarray  # (2, 1 + replicates): MD and FA, the fit first
+    method: Method
+    values: np.ndarray  # (measures, 1 + replicates), the fit first
     freedom: np.ndarray
     pool: int
 
@@ -59,7 +60,7 @@ def bootstrap_at_points(
     settings: BootstrapSettings,
     control: Control,
 ) -> Result:
-    """MD and FA at each point by the chosen method, with `residual` beside `roi`.
+    """Each measure at each point by the chosen method and, beside one that uses neighbours, by one for noise.
 
     A point in the mask draws on its neighbours in the mask; any other on those in the foreground.
     """
@@ -67,10 +68,8 @@ def bootstrap_at_points(
         raise InputError(f"There are {len(points):,} points. Give from 1 to {MAX_POINTS:,}, or use a mask.")
     if problems := [problem for problem in point_problems(scan, points, labels) if problem]:
         raise InputError(" ".join(problems[:5]))
-    methods = [settings.method, *["residual"] * (settings.method == "roi" and not obstacle(scan, "residual"))]
-    resamplers = [
-        Resampler(scan, name, settings.replicates, settings.seed, settings.estimator) for name in methods
-    ]
+    methods = dict.fromkeys([settings.bootstrap, settings.bootstrap.for_noise(scan)])
+    resamplers = [Resampler.of(scan, method, settings) for method in methods if method]
 
     def resample(voxels: list[Voxel]) -> dict[Voxel, list[_Draws]]:
         i, j, (k, *_) = zip(*voxels, strict=True)
@@ -81,7 +80,9 @@ def bootstrap_at_points(
         found = defaultdict(list)
         for resampler in resamplers:
             tensors, pool, freedom, _ = resampler(block, allowed)
-            values = unbundle(measure_bundles(tensors), block.size).T * [[UNIT], [1]]
+            values = unbundle(measure_bundles(tensors), block.size).T * [
+                [measure.to_file_unit] for measure in MEASURES
+            ]
             for v, voxel in enumerate(voxels):
                 found[voxel].append(_Draws(resampler.method, values[v], freedom[:, v], pool[v]))
         return found
@@ -94,10 +95,9 @@ def bootstrap_at_points(
         control.check()
         for draws in found[point.voxel]:
             if not _add_rows(rows, point, draws):
-                lacking = "neighbours or samples" if draws.method == "roi" else "samples"
-                notices.append(
-                    f"Point '{point.name}' has too few {lacking} for the {draws.method} bootstrap."
-                )
+                lacking = "neighbours or samples" if draws.method.uses_neighbours else "samples"
+                text = f"Point '{point.name}' has too few {lacking} for the {draws.method.name} bootstrap."
+                notices.append(Notice("no-error-bar", Rank.NOTE, text))
         control.progress(done, len(points))
     table, replicates = rows.finish()
     return Result(tables={"points": table}, replicates={"points": replicates}, notices=tuple(notices))
@@ -122,15 +122,15 @@ def _normality(replicates: bytes) -> float:
 
 def _add_rows(rows: Rows, point: Point, draws: _Draws) -> bool:
     """Return whether the point has error bars."""
-    known, is_roi = bool(np.isfinite(draws.freedom[0] + draws.values.sum())), draws.method == "roi"
-    for metric, values, freedom in zip(("md", "fa"), draws.values, draws.freedom, strict=True):
+    known, method = bool(np.isfinite(draws.freedom[SIZE] + draws.values.sum())), draws.method
+    for measure, values in zip(MEASURES, draws.values, strict=True):
         rows.add(
-            {**point._asdict(), "method": draws.method},
-            metric,
+            {**point._asdict(), "method": method.name},
+            measure,
             values,
-            freedom,
-            widen=metric == "fa" and not is_roi,
+            draws.freedom[SHAPE if measure.of_shape else SIZE],
+            widen=measure.biased_by_noise and not method.uses_neighbours,
             lilliefors_p=_normality(values[1:].tobytes()) if known and np.ptp(values[1:]) > 0 else np.nan,
-            pool=draws.pool if is_roi else np.nan,
+            pool=draws.pool if method.uses_neighbours else np.nan,
         )
     return known

@@ -7,26 +7,31 @@ from typing import Any
 import numpy as np
 
 from ..core.blocks import Block
-from ..core.scheme import UNIT
 from ..lanes import WIDTH, kernel
+from ..tensor.measures import MEASURES
 from .resampler import Replicates
 from .summaries import sum_by_group
+from .support import SHAPE, SIZE
 from .table import Rows
 
 Tally = dict[str, np.ndarray]
-# More sums for a block: (block, its replicate tensors, each voxel's group or −1, how many groups).
-Tallier = Callable[[Block, np.ndarray, np.ndarray, int], Tally]
 
 
 def tally_block(
-    block: Block, replicates: Replicates, values: np.ndarray, more: Tallier | None = None
+    block: Block,
+    replicates: Replicates,
+    values: np.ndarray,
+    more: Callable[[np.ndarray, int], Tally] | None = None,
 ) -> dict[int, Tally]:
-    """For each label, sums over its voxels of values (bundles, draws, measures, 16)."""
+    """For each label, sums over its voxels of values (bundles, draws, measures, 16).
+
+    `more` gives further sums, from each voxel's group (−1 for none) and the number of groups.
+    """
     labels, groups, totals = _count_voxels(block.labels.astype(np.int64), values, replicates.freedom)
     sums = {"voxels": totals[:, 0], "freedom": totals[:, 1:3], "squares": totals[:, 3:]}
     sums["values"] = sum_by_group(values, groups, len(labels))
     if more:
-        sums |= more(block, replicates.tensors, groups, len(labels))
+        sums |= more(groups, len(labels))
     return {
         label: {name: part[group] for name, part in sums.items()}
         for group, label in enumerate(labels.tolist())
@@ -78,20 +83,20 @@ def mean_of(tally: Tally, name: str) -> np.ndarray:
     return tally[name] / (tally["voxels"] or np.nan)
 
 
-def add_md_and_fa(rows: Rows, place: dict[str, Any], tally: Tally) -> None:
-    """Averaging shrinks noise but not the bias that it gives FA, so that bias is subtracted."""
+def add_measures(rows: Rows, place: dict[str, Any], tally: Tally) -> None:
+    """Averaging shrinks noise but not the bias that it gives a measure, so that bias is subtracted."""
     voxels, means, freedom = int(tally["voxels"]), mean_of(tally, "values"), mean_of(tally, "freedom")
     spread = np.sqrt(
         (mean_of(tally, "squares") - means[0] ** 2).clip(0)
         * (voxels / (voxels - 1) if voxels > 1 else np.nan)
     )
-    for m, (metric, unit) in enumerate((("md", UNIT), ("fa", 1.0))):
+    for m, measure in enumerate(MEASURES):
         rows.add(
             place,
-            metric,
-            means[:, m] * unit,
-            freedom[m],
-            metric == "fa",
+            measure,
+            means[:, m] * measure.to_file_unit,
+            freedom[SHAPE if measure.of_shape else SIZE],
+            debias=measure.biased_by_noise,
             voxels=voxels,
-            voxel_sd=spread[m] * unit,
+            voxel_sd=spread[m] * measure.to_file_unit,
         )

@@ -7,20 +7,21 @@ import numpy as np
 
 from ..core.blocks import Block
 from ..core.scan import Scan
-from ..core.scheme import UNKNOWNS, Scheme
-from ..lanes import WIDTH, bundle
+from ..core.scheme import Scheme
+from ..lanes import WIDTH
 from . import noise, roi
-from .support import degrees_of_freedom, require
+from .methods import BootstrapSettings, Method
 from .table import t_factor
 
 # A block's voxels × replicates × cost: under 0.1 s even where every replicate needs the constraint.
 BLOCK_WORK = 76_000_000
+REFIT_COST = 3  # of a replicate that is fitted from scratch, against one that is not
 
 
 class Replicates(NamedTuple):
     tensors: np.ndarray  # (bundles, 1 + replicates, 6, 16) in 10⁻³ mm²/s, the fit first
     pool: np.ndarray  # each voxel's neighbours with itself (roi), or its samples
-    freedom: np.ndarray  # (2, voxels): degrees of freedom of MD and of the shape; NaN with no error bar
+    freedom: np.ndarray  # (2, voxels): degrees of freedom of the size and the shape; NaN with no error bar
     t: np.ndarray  # (2, voxels): how many standard errors reach the end of a 95% interval
 
 
@@ -34,17 +35,11 @@ def balanced_uniforms(seed: int, replicates: int, volumes: int) -> np.ndarray:
 
 @lru_cache(maxsize=16)
 def _prepare(
-    scheme: Scheme, method: str, seed: int, replicates: int, volumes: int
+    scheme: Scheme, method: Method, seed: int, replicates: int, volumes: int
 ) -> tuple[Any, np.ndarray, np.ndarray]:
     """The plan, and the degrees of freedom and t for every size of pool."""
-    uniforms = balanced_uniforms(seed, replicates, volumes)[:, :, : len(scheme)]
-    nominal = degrees_of_freedom(scheme, method)[:, None]
-    if method == "roi":
-        plan: Any = roi.plan(uniforms[0])
-        freedom = nominal * (np.arange(roi.POOL + 1) - 1)
-    else:
-        plan = noise.plan(scheme, method, uniforms)
-        freedom = np.minimum(nominal, np.arange(len(scheme) + 1) - UNKNOWNS)
+    plan = method.plan(scheme, balanced_uniforms(seed, replicates, volumes)[:, :, : len(scheme)])
+    freedom = method.freedom(scheme)
     freedom = np.where(freedom > 0, freedom, np.nan)
     return plan, freedom, t_factor(freedom)
 
@@ -55,27 +50,27 @@ class Resampler:
     def __init__(
         self,
         scan: Scan,
-        method: str,
+        method: Method,
         replicates: int,
         seed: int,
-        estimator: str = "wls",
+        weighted: bool = True,
         constrained: bool = True,
     ) -> None:
-        require(scan, method)
-        self.scan, self.method = scan, method
-        self.weighted, self.constrained = estimator == "wls", constrained
+        method.require(scan)
+        self.scan, self.method, self.weighted, self.constrained = scan, method, weighted, constrained
         self._recipe = method, seed, replicates, scan.data.shape[3]
-        cost = (100 + scan.data.shape[3]) * (3 if method == "roi" else 1)
+        cost = (100 + scan.data.shape[3]) * (REFIT_COST if method.uses_neighbours else 1)
         self.block_size = WIDTH * max(1, BLOCK_WORK // (cost * replicates * WIDTH))
 
+    @classmethod
+    def of(cls, scan: Scan, method: Method, settings: BootstrapSettings) -> "Resampler":
+        return cls(scan, method, settings.replicates, settings.seed, settings.weighted)
+
     def __call__(self, block: Block, allowed: np.ndarray) -> Replicates:
-        """`allowed` marks the voxels of the block's slice that `roi` may draw from."""
-        scheme = self.scan.schemes[block.k]
-        plan, freedom, t = _prepare(scheme, *self._recipe)
-        if self.method == "roi":
+        """`allowed` marks the voxels of the block's slice that may serve as neighbours."""
+        plan, freedom, t = _prepare(self.scan.schemes[block.k], *self._recipe)
+        if self.method.uses_neighbours:
             tensors, pool = roi.replicate(self.scan, block, allowed, plan, self.weighted)
         else:
-            signals = bundle(self.scan.signals(block.k, block.i, block.j), fill=1.0)
-            tensors, samples = noise.replicate(signals, scheme, plan, self.weighted, self.constrained)
-            pool = samples.ravel()[: block.size].astype(int)
+            tensors, pool = noise.replicate(self.scan, block, plan, self.weighted, self.constrained)
         return Replicates(tensors, pool, freedom.take(pool, axis=1), t.take(pool, axis=1))

@@ -11,20 +11,11 @@ from ..core.scan import Scan
 from ..core.scheme import UNKNOWNS
 from ..lanes import WIDTH, Lanes, allocate, as_lanes, bundle, inline, kernel, local, log, view, where
 from ..tensor.regression import PACKED, design_table, is_sample, regress, take_logs
-from .backlog import Backlog, backlog_for, settle, store_constrained
+from .constraint_queue import ConstraintQueue, queue_for, settle, store_constrained
+from .plans import EDGES, NEIGHBOURS, POOL
 from .scratch import scratch
 
-OFFSETS = ((0, 0), (-1, 0), (1, 0), (0, -1), (0, 1))
-POOL = len(OFFSETS)
-# Between two neighbouring edges, ⌊u × size⌋ is constant for every size of pool. So one pick of an
-# interval is a fair draw in all 16 voxels, however many neighbours each has.
-EDGES = np.unique([part / size for size in range(1, POOL + 1) for part in range(size + 1)])
 MIDDLES = (EDGES[1:] + EDGES[:-1]) / 2
-
-
-def plan(uniforms: np.ndarray) -> np.ndarray:
-    """Turn uniform numbers (replicates, N) into intervals."""
-    return np.ascontiguousarray(np.searchsorted(EDGES, uniforms, side="right") - 1, np.uint8)
 
 
 def replicate(
@@ -34,7 +25,7 @@ def replicate(
 
     `allowed` marks the voxels of the block's slice that may serve as neighbours.
     """
-    i, j = np.array(OFFSETS).T[:, :, None] + np.array([block.i, block.j])[:, None]
+    i, j = np.array(NEIGHBOURS).T[:, :, None] + np.array([block.i, block.j])[:, None]
     inside = (i >= 0) & (i < scan.shape[0]) & (j >= 0) & (j < scan.shape[1])
     i, j = i * inside, j * inside
     inside &= allowed[i, j]
@@ -43,7 +34,7 @@ def replicate(
     pools = bundle(signals.reshape(-1, block.size), fill=1.0).reshape(-1, size, POOL, WIDTH)
     tensors = allocate(len(pools), 1 + len(picks), 6)
     rows, table = scratch((4, size), (size, len(MIDDLES)))
-    _replicate(design, pools, weighted, picks, rows, table, backlog_for(tensors))
+    _replicate(design, pools, weighted, picks, rows, table, queue_for(tensors))
     return tensors, ((signals > 0) & (signals < np.inf)).any(axis=0).sum(axis=0)
 
 
@@ -55,7 +46,7 @@ def _replicate(
     picks: np.ndarray,
     rows: np.ndarray,
     table_memory: np.ndarray,
-    backlog: Backlog,
+    queue: ConstraintQueue,
 ) -> None:
     work, table = view(rows), view(table_memory)
     logs, present, weights, own = work[0], work[1], work[2], work[3]
@@ -72,8 +63,8 @@ def _replicate(
                 for n in range(len(design)):
                     logs[n] = table[n, picks[r - 1, n]]
             regress(design, logs, present, weighted, weights, fit, normal)
-            store_constrained(backlog, b * (1 + len(picks)) + r, fit, normal)
-    settle(backlog)
+            store_constrained(queue, b * (1 + len(picks)) + r, fit, normal)
+    settle(queue)
 
 
 @inline

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ..core.scheme import UNIT
 from ..lanes import (
     WIDTH,
     Lanes,
@@ -10,64 +9,65 @@ from ..lanes import (
     any_lane,
     as_lanes,
     atan2,
-    bundle,
     inline,
     kernel,
     lane_sum,
     local,
     maximum,
-    minimum,
     sqrt,
     unbundle,
     view,
     where,
-)  # fmt: skip
-from ..tensor.algebra import eigen_dyad, eigenvalues, fractional_anisotropy, inner, load, scaled, trace
+)
+from ..tensor.algebra import eigen_dyad, eigenvalues, inner, load, scaled
+from ..tensor.measures import MEASURES, Measure, measure_all
+from .metrics import CONE
 from .scratch import scratch
+from .support import SHAPE, SIZE
+from .table import interval
 
-MAPS = ("md", "md_se", "md_low", "md_high", "fa", "fa_se", "fa_low", "fa_high", "fa_bias", "cone")
+
+def _parts_of(measure: Measure) -> tuple[str, ...]:
+    parts = ("", "_se", "_low", "_high")
+    return (*parts, "_bias") if measure.biased_by_noise else parts
+
+
+MAPS = (*(measure.name + part for measure in MEASURES for part in _parts_of(measure)), CONE.name)
 
 
 def error_bars(tensors: np.ndarray, t: np.ndarray, widen: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The values (maps, voxels) of `MAPS`, and each draw's MD and FA (bundles, 1 + replicates, 2, 16).
+    """The values (maps, voxels) of `MAPS`, and each draw's measures (bundles, 1 + replicates, measures, 16).
 
-    `t` (2, voxels) is NaN for a voxel with no error bar. Intervals are those of `table.interval`.
+    `t` (2, voxels) is NaN for a voxel with no error bar. With `widen`, intervals allow for the noise's bias.
     """
-    bundles, draws = tensors.shape[:2]
-    out, measures = allocate(bundles, len(MAPS)), allocate(bundles, draws, 2)
-    dyads, angles = scratch((draws - 1, 6), (draws - 1,))
-    _error_bars(tensors, bundle(t), widen, dyads, angles, measures, out)
-    return unbundle(out, t.shape[1]), measures
+    (bundles, draws), voxels = tensors.shape[:2], t.shape[1]
+    measures, cones = allocate(bundles, draws, len(MEASURES)), allocate(bundles)
+    spectra, dyads, angles = scratch((draws, 3), (draws - 1, 6), (draws - 1,))
+    _measure_with_cones(tensors, spectra, dyads, angles, measures, cones)
+    estimates, biases, errors = moments(measures, voxels)
+    t, rows = t.astype(np.float32), []
+    unknown = np.isnan(t[SIZE] * errors[0])
+    for measure, estimate, bias, se in zip(MEASURES, estimates, biases, errors, strict=True):
+        allowed_bias = bias if widen and measure.biased_by_noise else 0.0
+        low, high = interval(measure, estimate, t[SHAPE if measure.of_shape else SIZE] * se, allowed_bias)
+        se[unknown] = bias[unknown] = np.nan
+        parts = (estimate, se, low, high, bias)[: len(_parts_of(measure))]
+        rows += [part * np.float32(measure.to_file_unit) for part in parts]
+    return np.array([*rows, np.where(unknown, np.nan, unbundle(cones, voxels))]), measures
 
 
 @kernel
-def _error_bars(
+def _measure_with_cones(
     tensors: np.ndarray,
-    t: np.ndarray,
-    widen: bool,
+    spectra: np.ndarray,
     dyads: np.ndarray,
     angles: np.ndarray,
     measures: np.ndarray,
-    out: np.ndarray,
+    cones: np.ndarray,
 ) -> None:
     for b in range(len(tensors)):
-        draws, values, result = view(tensors)[b], view(measures)[b], view(out)[b]
-        for r in range(len(draws)):
-            values[r, 0], values[r, 1] = (
-                trace(load(draws[r])) * (1 / 3),
-                fractional_anisotropy(load(draws[r])),
-            )
-        md, _, md_se = _moments_of(values, 0)
-        fa, bias, fa_se = _moments_of(values, 1)
-        md_reach, fa_reach = view(t)[b, 0] * md_se, view(t)[b, 1] * fa_se
-        known = 1.0 + 0.0 * md_reach
-        other_centre = fa - bias if widen else fa
-        result[0], result[1] = UNIT * md, UNIT * md_se * known
-        result[2], result[3] = UNIT * maximum(md - md_reach, 0.0), UNIT * (md + md_reach)
-        result[4], result[5] = fa, fa_se * known
-        result[6] = maximum(minimum(fa, other_centre) - fa_reach, 0.0)
-        result[7] = minimum(maximum(fa, other_centre) + fa_reach, 1.0)
-        result[8], result[9] = bias * known, _cone(draws, view(dyads), view(angles)) * known
+        measure_all(view(tensors)[b], view(spectra), view(measures)[b])
+        view(cones)[b] = _cone(view(tensors)[b, 1:], view(dyads), view(angles))
 
 
 def moments(values: np.ndarray, voxels: int) -> np.ndarray:
@@ -96,14 +96,14 @@ def _moments_of(draws: Lanes, m: int) -> tuple[Lanes, Lanes, Lanes]:
 
 
 @inline
-def _cone(draws: Lanes, dyads: Lanes, squared_sines: Lanes) -> Lanes:
+def _cone(replicates: Lanes, dyads: Lanes, squared_sines: Lanes) -> Lanes:
     """The 95th percentile, in degrees, of the angle between the first eigenvectors and their mean axis."""
     # Two short loops rather than one long one let the processor overlap replicates.
     for r in range(len(dyads)):
-        squared_sines[r] = eigenvalues(load(draws[1 + r]))[0]
+        squared_sines[r] = eigenvalues(load(replicates[r]))[0]
     total = local(6)
     for r in range(len(dyads)):
-        dyad = eigen_dyad(load(draws[1 + r]), squared_sines[r])
+        dyad = eigen_dyad(load(replicates[r]), squared_sines[r])
         for p in range(6):
             dyads[r, p] = dyad[p]
             total[p] += dyad[p]
@@ -112,7 +112,7 @@ def _cone(draws: Lanes, dyads: Lanes, squared_sines: Lanes) -> Lanes:
     for r in range(len(dyads)):
         squared_sines[r] = 1.0 - inner(axis, load(dyads[r]))
     bound = _bound(squared_sines, len(dyads) // 20)
-    return atan2(sqrt(bound), sqrt(1.0 - bound)) * (180 / np.pi) + 0.0 * axis[0]
+    return where(axis[0] == axis[0], atan2(sqrt(bound), sqrt(1.0 - bound)) * (180 / np.pi), np.nan)
 
 
 @inline

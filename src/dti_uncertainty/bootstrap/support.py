@@ -1,31 +1,15 @@
-"""What each method can learn from a scheme: whether it runs, and with how many degrees of freedom."""
+"""What a scheme lets each bootstrap learn: which samples show their own noise, and the degrees of freedom.
+
+Degrees of freedom come as an array (2, pools): those of the tensor's size and of its shape, for a voxel with
+each number of samples (or, for `roi`, of neighbours).
+"""
 
 import numpy as np
 
-from ..core.errors import InputError
-from ..core.scan import Scan
 from ..core.scheme import UNKNOWNS, Scheme, quadratic_form
-from ..core.settings import METHODS
 
+SIZE, SHAPE = 0, 1
 LONE_LEVERAGE = 0.9  # above this, the fit follows a sample so closely that its residual says little
-
-
-def obstacle(scan: Scan, method: str) -> str | None:
-    """Why a method cannot run on this scan, if it cannot."""
-    for scheme in dict.fromkeys(scan.schemes):
-        if method != "roi" and len(scheme) <= UNKNOWNS:
-            return f"{len(scheme)} volumes leave no residual, so the noise cannot be estimated from the fit"
-        if method == "repetition" and unrepeated(scheme).mean() > 0.5:
-            return "most encodings were acquired only once"
-    return None
-
-
-def require(scan: Scan, method: str) -> None:
-    if reason := obstacle(scan, method):
-        supported = ", ".join(name for name in METHODS if not obstacle(scan, name))
-        raise InputError(
-            f"{scan.name}: the {method} bootstrap cannot run, as {reason}. This scan supports: {supported}."
-        )
 
 
 def unrepeated(scheme: Scheme) -> np.ndarray:
@@ -44,32 +28,44 @@ def lone_samples(scheme: Scheme) -> np.ndarray:
     return (design * inverse.T).sum(axis=1) > LONE_LEVERAGE
 
 
-def degrees_of_freedom(scheme: Scheme, method: str) -> np.ndarray:
-    """Those of the variance of MD, and of the tensor's shape. For `roi`, those of each neighbour.
+def roi_freedom(scheme: Scheme, largest_pool: int) -> np.ndarray:
+    """Each neighbour beyond the first gives every volume one more."""
+    return _satterthwaite(scheme, np.eye(len(scheme))) * (np.arange(largest_pool + 1) - 1)
+
+
+def residual_freedom(scheme: Scheme) -> np.ndarray:
+    """The samples that the fit leaves spare."""
+    return np.tile(np.arange(len(scheme) + 1.0) - UNKNOWNS, (2, 1))
+
+
+def wild_freedom(scheme: Scheme) -> np.ndarray:
+    design, inverse = _typical_fit(scheme)
+    left = np.eye(len(scheme)) - design @ inverse
+    own = left**2 / np.maximum(np.outer(left.diagonal(), left.diagonal()), 1e-12)
+    return _with_borrowing(scheme, own, lone_samples(scheme))
+
+
+def repetition_freedom(scheme: Scheme) -> np.ndarray:
+    together = scheme.repeats[:, None] == scheme.repeats
+    return _with_borrowing(scheme, together / np.maximum(together.sum(axis=1) - 1, 1), unrepeated(scheme))
+
+
+def _with_borrowing(scheme: Scheme, own: np.ndarray, borrows: np.ndarray) -> np.ndarray:
+    covariance = np.where(borrows[:, None] | borrows, 1 / (len(scheme) - UNKNOWNS), own)
+    return np.minimum(_satterthwaite(scheme, covariance), residual_freedom(scheme))
+
+
+def _satterthwaite(scheme: Scheme, covariance: np.ndarray) -> np.ndarray:
+    """Degrees of freedom (2, 1) of the size and the shape.
 
     Notes
     -----
     The bootstrap's variance is Σ cₙ vₙ, where vₙ estimates sample n's noise and cₙ is its influence.
-    Welch and Satterthwaite's rule gives (Σ c)² / cᵀKc, with K = cov(v) / 2σ⁴.
+    Welch and Satterthwaite's rule gives (Σ c)² / cᵀKc, with K = cov(v) / 2σ⁴ the `covariance`.
     """
-    spare = len(scheme) - UNKNOWNS
-    if method == "residual":
-        return np.full(2, float(spare))
-    design, inverse = _typical_fit(scheme)
-    if method == "roi":
-        covariance = np.eye(len(scheme))
-    else:
-        if method == "wild":
-            borrows, left = lone_samples(scheme), np.eye(len(scheme)) - design @ inverse
-            own = left**2 / np.maximum(np.outer(left.diagonal(), left.diagonal()), 1e-12)
-        else:
-            borrows, together = unrepeated(scheme), scheme.repeats[:, None] == scheme.repeats
-            own = together / np.maximum(together.sum(axis=1) - 1, 1)
-        covariance = np.where(borrows[:, None] | borrows, 1 / spare, own)
     mean = quadratic_form(np.zeros((1, 3)))
-    shapes = (
-        quadratic_form(scheme.bvecs[(scheme.shells == scheme.shells.max()) & scheme.bvecs.any(axis=1)]) - mean
-    )
-    influence = (np.vstack([mean, shapes]) @ inverse[:6]) ** 2
+    strongest = (scheme.shells == scheme.shells.max()) & scheme.bvecs.any(axis=1)
+    shapes = quadratic_form(scheme.bvecs[strongest]) - mean
+    influence = (np.vstack([mean, shapes]) @ _typical_fit(scheme)[1][:6]) ** 2
     freedom = influence.sum(axis=1) ** 2 / (influence @ covariance * influence).sum(axis=1)
-    return np.array([freedom[0], freedom[1:].mean() if len(shapes) else freedom[0]])
+    return np.array([[freedom[0]], [freedom[1:].mean() if len(shapes) else freedom[0]]])

@@ -4,13 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.errors import InputError
-from ..core.metrics import as_axis
+from ..core.metrics import Metric
 
 if TYPE_CHECKING:
     import pandas as pd
-
-RANGES = {"md": (0, np.inf), "fa": (0, 1), "abs_e2a": (0, 90)}
 
 
 def t_factor(freedom: np.ndarray | float) -> np.ndarray:
@@ -20,13 +17,13 @@ def t_factor(freedom: np.ndarray | float) -> np.ndarray:
     return stdtrit(freedom, 0.975)
 
 
-def interval(metric: str, estimate: Any, half_width: Any, bias: Any = 0.0) -> tuple[Any, Any]:
+def interval(metric: Metric, estimate: Any, half_width: Any, bias: Any = 0.0) -> tuple[Any, Any]:
     """Estimate ± half-width, held to the values that the metric can take.
 
     With a bias, it also spans the same interval about estimate − bias. One voxel's bias is too noisy to
     subtract outright, but with it ignored, intervals of FA 0.2 at SNR 15 cover only 90%.
     """
-    least, greatest = RANGES.get(metric, (-np.inf, np.inf))
+    least, greatest = metric.range
     ends = (
         np.minimum(estimate, estimate - bias) - half_width,
         np.maximum(estimate, estimate - bias) + half_width,
@@ -46,7 +43,7 @@ class Rows:
     def add(
         self,
         place: dict[str, Any],
-        metric: str,
+        metric: Metric,
         draws: np.ndarray,
         freedom: float,
         debias: bool = False,
@@ -70,7 +67,15 @@ class Rows:
         low, high = interval(metric, estimate, t_factor(freedom) * se, bias if widen else 0.0)
         numbers = {"estimate": estimate, "se": se, "low": low, "high": high}
         self._rows.append(
-            {**place, "metric": metric, **numbers, **more, "raw": raw, "noise_bias": bias, "dof": freedom}
+            {
+                **place,
+                "metric": metric.name,
+                **numbers,
+                **more,
+                "raw": raw,
+                "noise_bias": bias,
+                "dof": freedom,
+            }
         )
         self._replicates.append(replicates)
 
@@ -78,33 +83,3 @@ class Rows:
         import pandas as pd
 
         return pd.DataFrame(self._rows), np.array(self._replicates, np.float32)
-
-
-def difference(
-    table: "pd.DataFrame", replicates: np.ndarray, first: dict[str, Any], second: dict[str, Any]
-) -> "pd.DataFrame":
-    """First place − second place, for each metric with an interval. Replicates pair up, as they share draws."""
-    rows = Rows(replicates.shape[1])
-    chosen = []
-    for place in (first, second):
-        matching = table[(table[list(place)] == list(place.values())).all(axis=1) & table.estimate.notna()]
-        if matching.empty:
-            raise InputError(
-                f"There is no result for {', '.join(f'{key} {value}' for key, value in place.items())}."
-            )
-        chosen.append(dict(zip(matching.metric, matching.index, strict=True)))
-    for metric, a in chosen[0].items():
-        b = chosen[1].get(metric)
-        if b is None or not np.isfinite(table.se[[a, b]]).all():
-            continue
-        change = table.estimate[a] - table.estimate[b]
-        if metric == "helix_angle":
-            change = as_axis(change)
-        paired = replicates[a].astype(float) - replicates[b]
-        rows.add({}, f"{metric}_difference", np.append(change, paired), min(table.dof[a], table.dof[b]))
-    result = rows.finish()[0]
-    if result.empty:
-        raise InputError("These places have no intervals to compare.")
-    return result.assign(metric=result.metric.str.removesuffix("_difference")).drop(
-        columns=["raw", "noise_bias"]
-    )

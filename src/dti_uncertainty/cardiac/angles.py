@@ -46,7 +46,7 @@ class FibreAngles:
         self.maps = empty_maps(["helix_angle", "helix_angle_se", "e2a"], scan.shape)
         self.line = self._overall_helix(scan)
 
-    def _measure(self, block: Block, tensors: np.ndarray) -> np.ndarray:
+    def measure(self, block: Block, tensors: np.ndarray) -> np.ndarray:
         normal, depth = self.wall.normal[block.index], self.wall.depth[block.index]
         around, along = np.cross(self.wall.long_axis, normal), np.tile(self.wall.long_axis, (block.size, 1))
         frames = np.column_stack([along, around, normal, depth, self.line[0] + self.line[1] * depth])
@@ -62,7 +62,7 @@ class FibreAngles:
             stride = 1 + len(i) // _SAMPLED_VOXELS
             block = Block.of_voxels(i[::stride], j[::stride], k)
             tensors = fit_voxels(scan.signals(k, block.i, block.j), scan.schemes[k]).tensor / UNIT
-            values = unbundle(self._measure(block, bundle(tensors)[:, None]), block.size)[0]
+            values = unbundle(self.measure(block, bundle(tensors)[:, None]), block.size)[0]
             axes.append(np.nan_to_num(values[COS] + 1j * values[SIN]))
             depths.append(self.wall.depth[block.index])
         slopes = np.arange(-240, 241, 10)
@@ -70,13 +70,14 @@ class FibreAngles:
         best = abs(resultants).argmax()
         return float(np.degrees(np.angle(resultants[best])) / 2), float(slopes[best])
 
-    def __call__(self, block: Block, tensors: np.ndarray, groups: np.ndarray, count: int) -> Tally:
-        values = self._measure(block, tensors)
+    def fill_maps(self, block: Block, values: np.ndarray) -> None:
         estimates, _, errors = moments(values, block.size)
         self.maps["helix_angle"][block.index] = as_axis(estimates[UNWRAPPED])
-        self.maps["helix_angle_se"][block.index] = errors[CHANGE] if tensors.shape[1] > 1 else np.nan
+        self.maps["helix_angle_se"][block.index] = errors[CHANGE]
         self.maps["e2a"][block.index] = estimates[E2A]
-        histograms = np.zeros((count, tensors.shape[1], _BINS), np.float32)
+
+    def sums(self, block: Block, values: np.ndarray, groups: np.ndarray, count: int) -> Tally:
+        histograms = np.zeros((count, values.shape[1], _BINS), np.float32)
         _count(values, groups.astype(np.int64), histograms)
         depth = self.wall.depth[block.index].astype(float)
         return {

@@ -6,16 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from ..bootstrap.mask import resample_mask
+from ..bootstrap.methods import RESIDUAL, ROI, BootstrapSettings
 from ..bootstrap.points import bootstrap_at_points
-from ..bootstrap.regions import Tally, add_md_and_fa, add_tallies, mean_of
+from ..bootstrap.regions import Tally, add_measures, add_tallies, mean_of
+from ..bootstrap.support import SHAPE
 from ..bootstrap.table import Rows
 from ..core.blocks import Control
+from ..core.notices import ranked
 from ..core.points import Point
 from ..core.result import Result
 from ..core.scan import Scan
-from ..core.settings import HeartSettings
 from ..tensor.maps import fit_maps
 from .angles import FibreAngles, helix_slope, mean_helix_angle, median_abs_e2a
+from .metrics import ABS_E2A, HELIX_ANGLE, HELIX_SLOPE
 from .segments import SEGMENTS, astray
 from .wall import Wall, place_points
 
@@ -28,7 +31,7 @@ def study_heart(
     labels: np.ndarray,
     wall: Wall,
     points: Sequence[Point],
-    settings: HeartSettings,
+    settings: BootstrapSettings,
     control: Control,
 ) -> Result:
     """With no points given, Pieciak's 33 are placed."""
@@ -51,8 +54,8 @@ def study_heart(
             _add_segment(segments, number, layer, tally, sizes[np.isin(parts, wanted)])
     for n, label in enumerate(names):
         tally = add_tallies(tally for code, tally in tallies.items() if code // _CODES == n)
-        add_md_and_fa(regions, {"region": int(label)}, tally)
-    for_points = replace(settings, method="roi") if settings.method == "residual" else settings
+        add_measures(regions, {"region": int(label)}, tally)
+    for_points = replace(settings, method=ROI.name) if settings.bootstrap is RESIDUAL else settings
     clicked = bootstrap_at_points(scan, points or place_points(wall), wall.segments, for_points, control)
     tables, replicates = dict(clicked.tables), dict(clicked.replicates)
     for name, rows in (("segments", segments), ("regions", regions)):
@@ -62,20 +65,21 @@ def study_heart(
         | angles.maps
         | {"segments": np.where(inside, wall.segments, np.float32(np.nan)), "depth": wall.depth}
     )
-    maps["tensor"] = fit_maps(scan, wall.segments, settings, control).maps["tensor"]
+    fitted = fit_maps(scan, wall.segments, settings, control).maps
+    maps |= {name: values for name, values in fitted.items() if name not in maps}
     notices = wall.notices + voxels.notices + clicked.notices
     if names_astray := ", ".join(f"'{point.name}'" for point in astray(points, wall.segments)):
         notices += (f"These points lie in another segment than the one they are named for: {names_astray}.",)
-    return Result(maps=maps, tables=tables, replicates=replicates, notices=notices)
+    return Result(maps=maps, tables=tables, replicates=replicates, notices=ranked(notices))
 
 
 def _add_segment(rows: Rows, number: int, layer: str, tally: Tally, sizes: np.ndarray) -> None:
     place = {"segment": number, "layer": layer}
-    add_md_and_fa(rows, place, tally)
-    voxels, freedom = int(tally["voxels"]), mean_of(tally, "freedom")[1]
+    add_measures(rows, place, tally)
+    voxels, freedom = int(tally["voxels"]), mean_of(tally, "freedom")[SHAPE]
     medians, sizes = median_abs_e2a(tally), sizes[np.isfinite(sizes)]
     exact = np.median(sizes) if len(sizes) else np.nan
-    rows.add(place, "helix_angle", mean_helix_angle(tally), freedom, voxels=voxels)
-    rows.add(place, "abs_e2a", medians - medians[0] + exact, freedom, voxels=voxels)
+    rows.add(place, HELIX_ANGLE, mean_helix_angle(tally), freedom, voxels=voxels)
+    rows.add(place, ABS_E2A, medians - medians[0] + exact, freedom, voxels=voxels)
     if layer == "wall":
-        rows.add(place, "helix_slope", helix_slope(tally), freedom, voxels=voxels)
+        rows.add(place, HELIX_SLOPE, helix_slope(tally), freedom, voxels=voxels)

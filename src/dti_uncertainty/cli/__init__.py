@@ -7,17 +7,36 @@ from typing import Any
 
 import click
 
+from .. import __version__
 from ..core.errors import InputError
-from . import analyses, folders, viewing
+
+
+def _commands() -> dict[str, click.Command]:
+    # The matrices here are tiny, and OpenBLAS's own threads would only fight ours for the cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before numpy is first imported
+    from ..analyses import KINDS
+    from . import analyses, cohorts, folders, studies, viewing, voxel
+
+    commands = [
+        viewing.view,
+        viewing.demo,
+        analyses.info,
+        *map(analyses.command_of, KINDS.values()),
+        voxel.voxel,
+    ]
+    commands += [folders.compare, folders.rerun, cohorts.batch_command(), studies.validate]
+    return {str(command.name): command for command in commands}
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        self.commands = _commands()
+        return super().main(*arguments, **options)
+
     def invoke(self, context: click.Context) -> Any:
         """A refusal is one message, with no traceback."""
         if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(
-                errors="replace"
-            )  # units and names may not exist in the console's encoding
+            sys.stdout.reconfigure(errors="replace")  # the console's encoding may lack a unit's signs
         try:
             return super().invoke(context)
         except InputError as error:
@@ -35,11 +54,8 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*viewing.COMMANDS, *analyses.COMMANDS, *folders.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
 )
-@click.version_option(package_name="napari-dti-uncertainty")
+@click.version_option(__version__)
 def main() -> None:
     """Error bars for diffusion tensor MRI. SCAN is a NIfTI or NRRD file, or a DICOM or BIDS folder."""
-    # The matrices here are tiny, and OpenBLAS's own threads would only fight ours for the cores.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

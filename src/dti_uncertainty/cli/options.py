@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..core.settings import DEFAULT_FIGURES, FIGURE_FORMATS, Settings
+from ..core.settings import DEFAULT_FIGURES, FIGURE_FORMATS, ScanSettings, Settings
 
 if TYPE_CHECKING:
     from ..core.blocks import Control
@@ -31,14 +31,14 @@ def together(decorators: Iterable[Decorator]) -> Decorator:
 
 def option_for(item: Field, with_default: bool = True) -> Decorator:
     flag, rules = "--" + item.name.replace("_", "-"), item.metadata
-    kind = click.Choice(rules["choices"], case_sensitive=False) if "choices" in rules else item.type
+    kind = click.Choice(list(rules["choices"]), case_sensitive=False) if "choices" in rules else item.type
     names = f"{flag}/--no-{flag[2:]}" if item.type is bool else flag
     return click.option(names, type=kind, default=item.default if with_default else None, help=rules["help"])
 
 
 def settings_options(settings: type[Settings]) -> Decorator:
     """The analysis's own settings come before those that all share."""
-    shared = {item.name for item in fields(Settings)}
+    shared = {item.name for item in fields(ScanSettings)}
     return together(map(option_for, sorted(fields(settings), key=lambda item: item.name in shared)))
 
 
@@ -55,6 +55,12 @@ gradient_options = together(
             "--series",
             multiple=True,
             help="Which of a folder's series to read. Repeat it to join several, or give 'all'.",
+        ),
+        click.option(
+            "--steam-rr",
+            type=float,
+            metavar="MS",
+            help="For STEAM, the RR interval that the protocol's b-values assume. 0 says that it is not STEAM.",
         ),
     ]
 )
@@ -97,7 +103,8 @@ def take_scan(options: dict[str, Any]) -> "Scan":
     from ..io.load import load_scan
 
     return load_scan(
-        *options.pop("scan"), **{name: options.pop(name) for name in ("bval", "bvec", "grad", "series")}
+        *options.pop("scan"),
+        **{name: options.pop(name) for name in ("bval", "bvec", "grad", "series", "steam_rr")},
     )
 
 

@@ -42,7 +42,7 @@ def view(**options: Any) -> None:
 @output_options("demo-results")
 def demo(no_viewer: bool, out: Path, overwrite: bool, threads: int | None) -> None:
     """Run every analysis on the synthetic samples, then show them in napari."""
-    from ..study.samples import run_demo
+    from ..samples import run_demo
 
     click.echo("Analysing the synthetic samples. The first run also compiles, which takes a minute or two.")
     with progress_bar(threads) as control:
@@ -57,6 +57,3 @@ def demo(no_viewer: bool, out: Path, overwrite: bool, threads: int | None) -> No
 
     click.echo(f"Opening the heart. For the ADC bias, drop {out / 'bias'} on the window.")
     show_window(analyses=[out / "points", out / "heart"])
-
-
-COMMANDS = [view, demo]

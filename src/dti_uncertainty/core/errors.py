@@ -23,6 +23,10 @@ class SeveralSeriesError(InputError):
         self.choices = tuple(choices)
 
 
+class SteamRRError(InputError):
+    """A STEAM scan does not say which RR interval its b-values assume, so the user must."""
+
+
 class ExistingResultsError(InputError):
     """A folder holds results, which are replaced only on request."""
 

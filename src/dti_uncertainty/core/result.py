@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .notices import Notice
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -20,7 +22,7 @@ class Result:
     maps: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
     tables: dict[str, "pd.DataFrame"] = field(default_factory=dict, repr=False)
     replicates: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
 
 
 def empty_maps(names: Iterable[str], shape: tuple[int, ...]) -> dict[str, np.ndarray]:

@@ -1,6 +1,8 @@
 """Bull's-eyes of the 17 segments, seen from the apex: anterior at the top, the septum on the left."""
 
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ from .style import NORMAL, SMALL, set_height
 from .ticks import ticks_between
 
 RADII = (1.0, 0.735, 0.47, 0.2, 0.0)  # the edges of the basal, mid and apical rings and the cap
+MAX_COLUMNS = 4
 MIN_SPAN = 0.25  # of the mean, for a colour scale
 MISSING = "#b5b5b5"
 Values = Mapping[tuple[int, str], float]
@@ -77,7 +80,7 @@ def draw_bullseye(
             spot = np.exp(1j * np.radians(middle)) * (inner + outer) / 2 * (number != CAP)
             is_light = np.dot(colours(scale(value * look.metric.scale))[:3], [0.3, 0.6, 0.1]) > 0.5
             axes.text(
-                spot.real, spot.imag, look.metric._replace(digits=digits).show(value),
+                spot.real, spot.imag, replace(look.metric, digits=digits).show(value),
                 size=SMALL - 1 if layer == "wall" else SMALL - 1.5, color="#111111" if is_light else "white",
                 rotation=middle % 180 - 90, ha="center", va="center_baseline", rotation_mode="anchor",
             )  # fmt: skip
@@ -121,10 +124,14 @@ def _discs(figure: Figure, rows: int, columns: int, top: float = 1, bottom: floa
 def draw_bullseyes(figure: Figure, table: pd.DataFrame, metrics: Sequence[str], split: bool) -> None:
     """Values and their standard errors. With `split`, each ring's inner half is the endocardium."""
     beside = len(metrics) == 1 and figure.get_figwidth() > 0.85 * figure.get_figheight()
-    rows, columns = (1, 2) if beside else (2, len(metrics))
+    bands = math.ceil(len(metrics) / MAX_COLUMNS)  # each is a row of values above a row of their errors
+    rows, columns = (1, 2) if beside else (2 * bands, math.ceil(len(metrics) / bands))
     set_height(figure, 0.2 + 1.28 * rows * figure.get_figwidth() / max(columns, 2.4))
-    grid = _discs(figure, rows, columns, bottom=split * 0.2 / figure.get_figheight()).reshape(2, -1)
-    for metric, pair in zip(metrics, grid.T, strict=True):
+    grid = _discs(figure, rows, columns, bottom=0.2 / figure.get_figheight() if split else 0)
+    pairs = grid.reshape(bands, 2, -1).swapaxes(1, 2).reshape(-1, 2)
+    for spare in pairs[len(metrics) :].ravel():
+        spare.remove()
+    for metric, pair in zip(metrics, pairs, strict=False):
         for axes, column, look in zip(
             pair, ("estimate", "se"), (look_of(metric), look_of(f"{metric}_se")), strict=True
         ):

@@ -1,10 +1,12 @@
 """Each map's title, colours and contrast."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..core.metrics import METRICS, Metric
+from ..core.metrics import Metric
+from .metrics import METRICS
 
 # Evenly spaced samples of matplotlib's colour maps, which spare the viewer and the report its import.
 VALUE = ("#440154", "#472d7b", "#3b528b", "#2c728e", "#21918c", "#28ae80", "#5ec962", "#addc30", "#fde725")
@@ -13,8 +15,7 @@ SIGNED = ("#2166ac", "#4393c3", "#92c5de", "#d1e5f0", "#f7f7f7", "#fddbc7", "#f4
 BLUE, ORANGE, GREEN, RED, GREY = "#2f8fd0", "#e69f00", "#009e73", "#d9532c", "#8c8c8c"
 
 _PARTS = {"se": "{} SE", "sd": "{} SD", "low": "95% low: {}", "high": "95% high: {}", "bias": "{} noise bias"}
-_SIGNED = ("bias", "systematic_bias", "helix_angle", "e2a")
-_FIXED = {"helix_angle": (-75, 75), "e2a": (-75, 75), "p_exceeds": (0, 1), "depth": (0, 1)}
+_COLOURS = {"value": VALUE, "error": ERROR, "signed": SIGNED}
 
 
 class Look(NamedTuple):
@@ -41,11 +42,11 @@ def look_of(name: str) -> Look:
     """For a map such as `md` or `md_se`."""
     base, _, part = (name, "", "") if name in METRICS else name.rpartition("_")
     metric = METRICS[base]
-    if part:
-        metric = metric._replace(title=_PARTS[part].format(metric.title))
-    if part in ("se", "sd", "bias") or name in ("cone", "noise_scatter", "p_exceeds"):
-        return Look(metric, ERROR, _FIXED.get(name))
-    return Look(metric, SIGNED if base in _SIGNED else VALUE, _FIXED.get(name))
+    if not part:
+        return Look(metric, _COLOURS[metric.colours], metric.colour_limits)
+    is_bound = part in ("low", "high")
+    titled = replace(metric, title=_PARTS[part].format(metric.title))
+    return Look(titled, _COLOURS[metric.colours] if is_bound else ERROR, None)
 
 
 def coloured(shares: np.ndarray, colours: tuple[str, ...]) -> np.ndarray:

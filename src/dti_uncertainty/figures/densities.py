@@ -1,4 +1,4 @@
-"""Bootstrap densities of MD and FA at points: Pieciak's Figure 2, with a row for each place."""
+"""Bootstrap densities at points: Pieciak's Figure 2, with a row for each place."""
 
 from typing import NamedTuple
 
@@ -9,12 +9,12 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from ..bootstrap.methods import METHODS
 from ..cardiac.segments import SEGMENTS
-from ..core.metrics import METRICS
-from ..core.settings import METHODS
 from .colours import BLUE, GREEN, GREY, ORANGE, RED
 from .kernel_density import density_curve
-from .style import NORMAL, SMALL, name_rows, set_height, tidy
+from .metrics import METRICS, measures_in
+from .style import NORMAL, SMALL, columns_that_fit, name_rows, set_height, tidy
 from .tables import by_segment
 
 MAX_ROWS = 40
@@ -35,10 +35,10 @@ def method_colours(table: pd.DataFrame) -> dict[str, str]:
 def draw_point_densities(figure: Figure, table: pd.DataFrame, replicates: np.ndarray) -> None:
     """A row for each point, with each method's density."""
     colours = method_colours(table)
-    rows = np.arange(len(table)) // (2 * len(colours))
-    names = table.name[:: 2 * len(colours)].tolist()
+    rows_each = table.metric.nunique() * len(colours)
+    rows, names = np.arange(len(table)) // rows_each, table.name[::rows_each].tolist()
     ridges = table.assign(row=rows, colour=table.method.map(colours))[rows < MAX_ROWS]
-    legend = {f"{method}: {METHODS[method]}": colour for method, colour in colours.items()}
+    legend = {f"{method}: {METHODS[method].answers}": colour for method, colour in colours.items()}
     _draw(figure, _Ridges(ridges, names[:MAX_ROWS], legend), replicates)
     if len(names) > MAX_ROWS:
         figure.suptitle(f"The first {MAX_ROWS} of {len(names):,} points", size=NORMAL)
@@ -58,7 +58,8 @@ def draw_segment_densities(figure: Figure, table: pd.DataFrame, replicates: np.n
 
 def _draw(figure: Figure, ridges: _Ridges, replicates: np.ndarray) -> None:
     set_height(figure, 1.5 + 0.3 * len(ridges.names), len(ridges.names))
-    for axes, metric in zip(figure.subplots(1, 2), ("md", "fa"), strict=True):
+    metrics = measures_in(ridges.table.metric)[: columns_that_fit(figure)]
+    for axes, metric in zip(figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True):
         rows = ridges.table[(ridges.table.metric == metric) & ridges.table.se.notna()]
         outlines, rejected = [], []
         for row in rows.itertuples():
@@ -81,7 +82,7 @@ def _draw(figure: Figure, ridges: _Ridges, replicates: np.ndarray) -> None:
         name_rows(axes, ridges.names)
         axes.spines["left"].set_visible(False)
         axes.grid(axis="x", color=GREY, alpha=0.25, linewidth=0.5)
-        if metric == "fa":
+        if metric != metrics[0]:
             axes.set_yticks([])
     keys = [Line2D([], [], color=colour, label=label) for label, colour in ridges.legend.items()]
     keys.append(

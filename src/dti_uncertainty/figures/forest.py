@@ -5,9 +5,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..core.metrics import DIAGONAL_METRICS, METRICS
+from ..bayes.metrics import DIAGONAL_METRICS
 from .colours import BLUE, GREEN, GREY, RED
-from .style import NORMAL, SMALL, name_rows, set_height, tidy
+from .metrics import METRICS, measures_in
+from .style import NORMAL, SMALL, columns_that_fit, name_rows, set_height, tidy
+from .tables import label_titles
 
 MAX_ROWS = 40
 VERDICT_COLOURS = {"within": GREEN, "undecided": "#c98400", "beyond": RED}
@@ -26,16 +28,17 @@ def _intervals(axes: Axes, rows: pd.DataFrame, colours: list[str] | str, scale: 
     places = np.arange(len(rows))
     axes.hlines(places, rows.low * scale, rows.high * scale, colors=colours, linewidth=1.6)
     axes.scatter(rows.estimate * scale, places, 12, colours, marker="s", zorder=3)
-    name_rows(axes, [f"label {region}" for region in rows.region])
+    name_rows(axes, label_titles(rows))
 
 
 def draw_region_forest(figure: Figure, table: pd.DataFrame) -> None:
-    shown = _shown(figure, table, table.voxels[table.metric == "md"], "most voxels")
-    for axes, metric in zip(figure.subplots(1, 2), ("md", "fa"), strict=True):
-        tidy(axes, f"{METRICS[metric].label}, 95% interval")
+    metrics = measures_in(table.metric)[: columns_that_fit(figure)]
+    shown = _shown(figure, table, table.voxels[table.metric == metrics[0]], "most voxels")
+    for axes, metric in zip(figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True):
+        tidy(axes, METRICS[metric].label)
         _intervals(axes, shown[metric], BLUE, METRICS[metric].scale)
         axes.grid(axis="y", color=GREY, alpha=0.2, linewidth=0.5)
-        axes.tick_params(labelleft=metric == "md")
+        axes.tick_params(labelleft=metric == metrics[0])
 
 
 def draw_bias_forest(figure: Figure, table: pd.DataFrame, tolerance: float) -> None:

@@ -33,6 +33,11 @@ def set_height(figure: Figure, inches: float, rows: int = 0) -> None:
     figure.set_figheight(max(figure.get_figheight(), 0.9 + 0.125 * rows) if on_screen else inches)
 
 
+def columns_that_fit(figure: Figure) -> int:
+    """How many plots can stand side by side: a dock has room for fewer than a page."""
+    return int(figure.get_figwidth() / 1.4) if figure.get_figwidth() > 6 else 2
+
+
 def tidy(axes: Axes, x_label: str = "", y_label: str = "", title: str = "") -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.tick_params(labelsize=SMALL, length=2.5, width=0.6)

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..bayes.metrics import DIAGONAL_METRICS
 from ..cardiac.segments import CAP, LAYERS, SEGMENTS, place_of
-from ..core.metrics import DIAGONAL_METRICS, METRICS
 from ..core.points import Point
+from .metrics import METRICS, measures_in
 
-PLACE_COLUMNS = ("name", "i", "j", "k", "method", "region", "segment", "layer")
+PLACE_COLUMNS = ("name", "i", "j", "k", "method", "region", "label_name", "segment", "layer")
 MARKED = 3  # of the largest standard errors in each column of the paper's table
-_HEADINGS = {"name": "point", "region": "label"}
+_HEADINGS = {"name": "point", "region": "label", "label_name": "name"}
 
 
 def by_segment(points: pd.DataFrame) -> pd.DataFrame:
@@ -21,6 +22,12 @@ def by_segment(points: pd.DataFrame) -> pd.DataFrame:
     places = [place_of(name) or (0, "") for name in rows.name]
     rows = rows.assign(segment=[place[0] for place in places], layer=[place[1] for place in places])
     return rows[rows.segment > 0].drop_duplicates(["segment", "layer", "metric"])
+
+
+def label_titles(table: pd.DataFrame) -> list[str]:
+    """For each row, its label's name, or else as in 'label 3'."""
+    names = table["label_name"] if "label_name" in table else [""] * len(table)
+    return [name or f"label {label}" for label, name in zip(table.region, names, strict=True)]
 
 
 def plus_minus(metric: str, value: float, spread: float) -> str:
@@ -73,7 +80,7 @@ def paper_table(points: pd.DataFrame) -> pd.DataFrame:
     """Pieciak's Table 1: the replicates' mean ± SD by segment. A star marks each column's largest errors."""
     rows = by_segment(points)
     table = pd.DataFrame({"segment": {n: f"{n} {SEGMENTS[n].name}" for n in sorted(rows.segment.unique())}})
-    for metric in ("md", "fa"):
+    for metric in measures_in(rows.metric):
         for layer in LAYERS:
             column = rows[
                 (rows.metric == metric)
@@ -82,7 +89,7 @@ def paper_table(points: pd.DataFrame) -> pd.DataFrame:
             largest = column.se.dropna().nlargest(min(MARKED, len(column) // 2)).index
             table[f"{METRICS[metric].label}, {layer}"] = {
                 row.segment: plus_minus(metric, row.raw + np.nan_to_num(row.noise_bias), row.se)
-                + " *" * (row.Index in largest)
+                + (" *" if row.Index in largest else "")
                 for row in column.itertuples()
             }
     return table.fillna("").reset_index(drop=True)

@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..bayes.voxel import VoxelPosterior
-from ..core.metrics import METRICS
 from .colours import BLUE, GREY, ORANGE
 from .kernel_density import density_curve
+from .metrics import METRICS
 from .style import NORMAL, SMALL, set_height, tidy
 
 SHOWN_WALKERS = 12

@@ -9,7 +9,7 @@ import pandas as pd
 from ..core.errors import InputError
 from .text import guard_formula, read_text, unguard_formula
 
-TEXT_COLUMNS = ("name", "subject", "group", "layer", "metric", "method", "verdict")
+TEXT_COLUMNS = ("name", "label_name", "subject", "group", "layer", "metric", "method", "verdict")
 
 
 def _map_text(table: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFrame:

@@ -1,13 +1,13 @@
 """How kernels are compiled and cached."""
 
-import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.core.dispatcher import Dispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -22,16 +22,23 @@ def inline(function: Function) -> Function:
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It is serial and frees the GIL, so threads can share it."""
     # numba's cache misses edits to other files, so they become part of the cached file's name.
-    sources = [Path(sys.modules[name].__file__ or "") for name in _modules_behind(function)]
-    sources += [*Path(__file__).parent.glob("*.py"), Path(__file__).parents[1] / "core" / "scheme.py"]
-    function.__qualname__ += f"_{sum(map(_checksum, set(sources))):x}"
+    own_files = sum(map(_checksum, Path(__file__).parent.glob("*.py")))
+    function.__qualname__ += f"_{own_files + sum(set(_checksums_behind(function))):x}"
     return numba.njit(error_model="numpy", nogil=True, cache=True, no_cfunc_wrapper=True)(function)  # type: ignore[call-overload]
 
 
-def _modules_behind(function: Any) -> set[str]:
-    named = (function.__globals__.get(name) for name in function.__code__.co_names)
-    steps = [step.py_func for step in named if isinstance(step, Dispatcher)]
-    return {function.__module__}.union(*map(_modules_behind, steps))
+def _checksums_behind(function: Any) -> Iterator[int]:
+    """Of the files of a function and of the steps that it calls, and of the constants that they name."""
+    yield _checksum(Path(function.__code__.co_filename))
+    named = {name: function.__globals__.get(name) for name in function.__code__.co_names}
+    enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+    for name, value in (named | dict(zip(function.__code__.co_freevars, enclosed, strict=True))).items():
+        if isinstance(value, Dispatcher):
+            yield from _checksums_behind(value.py_func)
+        elif isinstance(value, np.ndarray):
+            yield zlib.crc32(name.encode() + value.tobytes())
+        elif isinstance(value, int | float | tuple | np.generic):
+            yield zlib.crc32(repr((name, value)).encode())
 
 
 @cache

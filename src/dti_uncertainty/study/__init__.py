@@ -1,1 +1,1 @@
-"""Analyses as users run and keep them: the API, the saved folder, the report, and cohorts."""
+"""What an analysis is made of, and the one path that runs any of them."""

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
@@ -10,12 +10,10 @@ from typing import TypeAlias
 import numpy as np
 
 from ..core.errors import InputError
+from ..core.notices import Notice, ranked
 from ..core.points import Point
 from ..core.scan import Scan
 from ..core.scheme import Scheme
-from ..io.maps import read_map, write_map, write_scheme
-from ..io.masks import load_mask
-from ..io.sheets import read_frame_decisions, read_landmarks, read_points, write_points
 
 Mask: TypeAlias = np.ndarray | str | Path
 Points: TypeAlias = Sequence[Point] | str | Path
@@ -31,7 +29,8 @@ class Marks:
     landmarks: tuple[Point, ...] = ()
     decisions: Mapping[tuple[int, int], bool] = field(default_factory=dict)
     protocols: Mapping[str, Scheme] = field(default_factory=dict)
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
+    label_names: Mapping[int, str] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self.points or self.landmarks or self.decisions) or self.labels is not None
@@ -47,7 +46,8 @@ class Marks:
             (role, scheme.bvals.tolist(), scheme.bvecs.tolist())
             for role, scheme in sorted(self.protocols.items())
         ]
-        digest = hashlib.sha256(repr((places, sorted(self.decisions.items()), schemes)).encode())
+        described = places, sorted(self.decisions.items()), schemes, sorted(self.label_names.items())
+        digest = hashlib.sha256(repr(described).encode())
         if self.labels is not None:
             digest.update(np.ascontiguousarray(self.labels.T, np.int32).data)
         return digest.hexdigest()
@@ -62,7 +62,12 @@ def gather_marks(
     mask_by_index: bool = False,
 ) -> Marks:
     """Each may be given in memory or as a file."""
-    labels, notices = load_mask(mask, scan, mask_by_index) if isinstance(mask, str | Path) else (mask, ())
+    from ..io.masks import read_mask
+    from ..io.sheets import read_frame_decisions, read_landmarks, read_points
+
+    labels, names, notices = (
+        read_mask(mask, scan, mask_by_index) if isinstance(mask, str | Path) else (mask, {}, ())
+    )
     return Marks(
         labels,
         read_points(points) if isinstance(points, str | Path) else tuple(map(_checked, points or ())),
@@ -72,7 +77,8 @@ def gather_marks(
         read_frame_decisions(frames)
         if isinstance(frames, str | Path)
         else {(int(k), int(n)): bool(rejected) for (k, n), rejected in (frames or {}).items()},
-        notices=tuple(notices),
+        notices=ranked(notices),
+        label_names=names,
     )
 
 
@@ -82,37 +88,3 @@ def _checked(point: Point) -> Point:
     if not str(name).strip() or not np.isfinite(place).all():
         raise InputError(f"{point} needs a name and three finite indices.")
     return Point(str(name).strip(), *map(float, place))
-
-
-def write_marks(folder: Path, marks: Marks, affine: np.ndarray) -> None:
-    """In the formats that the commands read."""
-    folder.mkdir(exist_ok=True)
-    if marks.labels is not None:
-        write_map(folder / "mask.nii.gz", marks.labels, affine)
-    for name, points in (("points", marks.points), ("landmarks", marks.landmarks)):
-        if points:
-            write_points(folder / f"{name}.csv", points)
-    if marks.decisions:
-        rows = [f"{k},{frame},{rejected}\n" for (k, frame), rejected in sorted(marks.decisions.items())]
-        (folder / "frames.csv").write_text("".join(["slice,frame,rejected\n", *rows]), newline="")
-    for role, scheme in marks.protocols.items():
-        write_scheme(folder / f"{role}.b", scheme)
-
-
-def read_marks(files: Sequence[Path]) -> Marks:
-    """Undo `write_marks`."""
-    marks, protocols = Marks(), {}
-    for file in files:
-        match file.name:
-            case "mask.nii.gz":
-                marks = replace(marks, labels=np.asfortranarray(read_map(file), np.int32))
-            case "points.csv":
-                marks = replace(marks, points=read_points(file))
-            case "landmarks.csv":
-                marks = replace(marks, landmarks=read_points(file))
-            case "frames.csv":
-                marks = replace(marks, decisions=read_frame_decisions(file))
-            case "reference.b" | "direction.b":
-                table = np.loadtxt(file, ndmin=2)
-                protocols[file.stem] = Scheme(table[:, 3], table[:, :3])
-    return replace(marks, protocols=protocols)

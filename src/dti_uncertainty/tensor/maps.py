@@ -3,24 +3,27 @@
 import numpy as np
 
 from ..core.blocks import Block, Control, over_blocks
-from ..core.notices import counted
+from ..core.notices import Notice, Rank, counted
 from ..core.result import Result, empty_maps
 from ..core.scan import Scan
-from ..core.settings import FitSettings
-from .voxels import fit_voxels, md_and_fa
+from .estimators import FitSettings
+from .measures import EIGENVALUES, MEASURES
+from .voxels import eigenvalues_of, fit_voxels, measures_of
 
 BLOCK_SAMPLES = 2**18
 
 
 def fit_maps(scan: Scan, labels: np.ndarray, settings: FitSettings, control: Control) -> Result:
-    """`md`, `fa` and `tensor` in the labelled voxels."""
-    maps = empty_maps(["md", "fa"], scan.shape) | empty_maps(["tensor"], (*scan.shape, 6))
+    """The tensor, its measures and its eigenvalues in the labelled voxels."""
+    maps = empty_maps([metric.name for metric in (*MEASURES, *EIGENVALUES)], scan.shape)
+    maps |= empty_maps(["tensor"], (*scan.shape, 6))
 
     def fit_block(block: Block) -> np.ndarray:
         scheme = scan.schemes[block.k]
-        fit = fit_voxels(scan.signals(block.k, block.i, block.j), scheme, settings.estimator == "wls")
+        fit = fit_voxels(scan.signals(block.k, block.i, block.j), scheme, settings.weighted)
+        for name, values in (measures_of(fit.tensor) | eigenvalues_of(fit.tensor)).items():
+            maps[name][block.index] = values
         maps["tensor"][block.index] = fit.tensor.T
-        maps["md"][block.index], maps["fa"][block.index] = md_and_fa(fit.tensor)
         return np.array([(fit.samples < len(scheme)).sum(), np.isnan(fit.s0).sum()])
 
     incomplete, unfitted = np.sum(
@@ -28,11 +31,11 @@ def fit_maps(scan: Scan, labels: np.ndarray, settings: FitSettings, control: Con
     )
     notices = []
     if incomplete:
-        notices.append(
+        text = (
             f"Samples that are zero, negative or not finite were left out in {counted(incomplete, 'voxel')}."
         )
+        notices.append(Notice("missing-samples", Rank.ROUTINE, text))
     if unfitted:
-        notices.append(
-            f"Too few samples were left for a tensor in {counted(unfitted, 'voxel')}, shown as NaN."
-        )
+        text = f"Too few samples were left for a tensor in {counted(unfitted, 'voxel')}, shown as NaN."
+        notices.append(Notice("no-tensor", Rank.NOTE, text))
     return Result(maps=maps, notices=tuple(notices))

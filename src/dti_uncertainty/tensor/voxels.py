@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.scheme import UNIT, UNKNOWNS, Scheme
-from ..lanes import allocate, bundle, exp, kernel, local, sqrt, unbundle, view
-from .algebra import eigen_dyad, eigenvalues, fractional_anisotropy, load, store, trace
+from ..lanes import allocate, bundle, exp, kernel, local, sqrt, unbundle, view, where
+from .algebra import eigen_dyad, eigenvalues, load, store
 from .constraint import constrain
+from .measures import EIGENVALUES, MEASURES, measure_all
 from .regression import PACKED, count, design_table, regress, residual_variance, take_logs
 
+_S0, _NOISE, _SAMPLES = 6, 7, 8  # the kernel's rows, after the tensor's
 _MATRIX = np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])
 
 
@@ -48,34 +50,51 @@ def _fit(
         result = view(out)[b]
         peak = take_logs(view(signals)[b], logs, present)
         regress(design, logs, present, weighted, weights, fit, normal)
-        result[6] = peak * exp(fit[6]) + 0.0 * fit[6]
-        result[7] = peak * sqrt(residual_variance(design, logs, present, weights, fit))
-        result[8] = count(present)
+        result[_S0] = where(fit[6] == fit[6], peak * exp(fit[6]), np.nan)
+        result[_NOISE] = peak * sqrt(residual_variance(design, logs, present, weights, fit))
+        result[_SAMPLES] = count(present)
         if constrained:
             constrain(fit, normal)
         store(result, load(fit))
 
 
 def measure_bundles(tensors: np.ndarray) -> np.ndarray:
-    """From tensors (bundles, draws, 6, 16) to MD and FA (bundles, draws, 2, 16)."""
-    measures = allocate(*tensors.shape[:2], 2)
-    _measure(tensors, measures)
+    """From tensors (bundles, draws, 6, 16) to `MEASURES` (bundles, draws, measures, 16), in the kernels' unit."""
+    measures = allocate(*tensors.shape[:2], len(MEASURES))
+    _measure(tensors, allocate(tensors.shape[1], 3), measures)
     return measures
 
 
 @kernel
-def _measure(tensors: np.ndarray, out: np.ndarray) -> None:
-    for b in range(tensors.shape[0]):
-        for r in range(tensors.shape[1]):
-            tensor = load(view(tensors)[b, r])
-            view(out)[b, r, 0] = trace(tensor) * (1 / 3)
-            view(out)[b, r, 1] = fractional_anisotropy(tensor)
+def _measure(tensors: np.ndarray, spectra: np.ndarray, out: np.ndarray) -> None:
+    for b in range(len(tensors)):
+        measure_all(view(tensors)[b], view(spectra), view(out)[b])
 
 
-def md_and_fa(tensors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """MD and FA of tensors (6, voxels) in mm²/s."""
-    md, fa = unbundle(measure_bundles(bundle(tensors / UNIT)[:, None]), tensors.shape[1])[0]
-    return md * np.float32(UNIT), fa
+def measures_of(tensors: np.ndarray) -> dict[str, np.ndarray]:
+    """Each measure by name, of tensors (6, voxels) in mm²/s."""
+    values = unbundle(measure_bundles(bundle(tensors / UNIT)[:, None]), tensors.shape[1])[0]
+    return {
+        measure.name: row * np.float32(measure.to_file_unit)
+        for measure, row in zip(MEASURES, values, strict=True)
+    }
+
+
+def eigenvalues_of(tensors: np.ndarray) -> dict[str, np.ndarray]:
+    """The three `EIGENVALUES` by name, of tensors (6, voxels) in mm²/s that have no negative one."""
+    bundles = bundle(tensors / UNIT)
+    _replace_by_eigenvalues(bundles)
+    values = unbundle(bundles, tensors.shape[1])[:3].clip(0) * np.float32(
+        UNIT
+    )  # rounding can leave less than 0
+    return {metric.name: row for metric, row in zip(EIGENVALUES, values, strict=True)}
+
+
+@kernel
+def _replace_by_eigenvalues(tensors: np.ndarray) -> None:
+    for b in range(len(tensors)):
+        elements = view(tensors)[b]
+        elements[0], elements[1], elements[2] = eigenvalues(load(elements))
 
 
 def first_eigenvectors(tensors: np.ndarray) -> np.ndarray:

@@ -9,11 +9,11 @@ import pandas as pd
 from ..bayes.predict import predict_draws
 from ..bayes.protocol import Protocol, protocols_of, systematic_bias
 from ..bayes.sampler import sample_posterior
+from ..bayes.settings import BiasSettings
 from ..core.blocks import Control, in_threads
 from ..core.presets import paper_scheme
 from ..core.result import Result
 from ..core.scheme import UNIT
-from ..core.settings import BiasSettings
 from ..figures.kernel_density import grid_for, kernel_density
 from ..phantoms.signal import add_noise, attenuation, cylinder, random_axes
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..bootstrap.mask import bootstrap_maps
-from ..bootstrap.support import obstacle
+from ..bootstrap.methods import METHODS, BootstrapSettings
 from ..core.blocks import Control, in_threads
 from ..core.directions import DIRECTIONS
 from ..core.errors import InputError
@@ -17,9 +17,8 @@ from ..core.presets import scheme_of
 from ..core.result import Result
 from ..core.scan import Scan
 from ..core.scheme import Scheme
-from ..core.settings import METHODS, BootstrapSettings
 from ..phantoms.signal import add_noise, attenuation, cylinder, scan_of, spiral_scheme
-from ..tensor.voxels import fit_voxels, md_and_fa
+from ..tensor.voxels import fit_voxels, measures_of
 
 MD, B = 1e-3, 800.0
 _TWELVE_THRICE = spiral_scheme(12, B, repeats=3)
@@ -94,11 +93,14 @@ def voxel_rows(
     """
     scheme = SCHEMES[condition.scheme]
     rescans = condition.acquire((1, TRUTH_SCANS), seed).data[0, :, 0].T
-    fits = dict(zip(("md", "fa"), md_and_fa(fit_voxels(rescans, scheme).tensor), strict=True))
-    for method, tissue in [*product(methods, ["uniform"]), *[("roi", "varying")] * ("roi" in methods)]:
-        shape, inner = ((3, scans // 6 + 2), (1, slice(1, -1))) if method == "roi" else ((1, scans), (0,))
+    fits = measures_of(fit_voxels(rescans, scheme).tensor)
+    with_neighbours = [name for name in methods if METHODS[name].uses_neighbours]
+    for method, tissue in [*product(methods, ["uniform"]), *product(with_neighbours, ["varying"])]:
+        shape, inner = (
+            ((3, scans // 6 + 2), (1, slice(1, -1))) if method in with_neighbours else ((1, scans), (0,))
+        )
         scan = condition.acquire(shape, seed + 1, varying=tissue == "varying")
-        if obstacle(scan, method):
+        if METHODS[method].obstacle(scan):
             continue
         settings = BootstrapSettings(method=method, replicates=REPLICATES, seed=seed)
         maps = bootstrap_maps(scan, np.ones(scan.shape, np.int32), settings, control).maps
@@ -131,7 +133,9 @@ def region_rows(condition: Condition, regions: int, seed: int, control: Control)
     """
     for noise, smoothing in SMOOTHING.items():
         scan = condition.acquire((SIDE, SIDE * regions), seed, smoothing)
-        for method in (name for name in METHODS if name != "roi" and not obstacle(scan, name)):
+        for method in [
+            name for name, one in METHODS.items() if not (one.uses_neighbours or one.obstacle(scan))
+        ]:
             result = bootstrap_of_squares(scan, method, seed, control)
             for metric, truth in condition.truth.items():
                 rows = result.tables["regions"].query(f"metric == '{metric}'")

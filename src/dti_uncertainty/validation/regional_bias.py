@@ -7,10 +7,10 @@ import pandas as pd
 
 from ..bayes.protocol import protocols_of, systematic_bias
 from ..bayes.regions import bias_table
+from ..bayes.settings import BiasSettings
 from ..core.blocks import Control, in_threads
 from ..core.presets import paper_scheme
 from ..core.result import empty_maps
-from ..core.settings import BiasSettings
 from ..phantoms.signal import add_noise, attenuation, cylinder, random_axes, scan_of
 
 MD, FA, SNR = 1.5e-3, 0.3, 25

@@ -8,9 +8,9 @@ from ..core.blocks import Control
 from ..figures.bias_study import BIAS_FIGURES
 from ..figures.bootstrap_study import draw_bootstrap_study
 from ..io.tables import write_table
-from ..study.drawings import export_as
-from ..study.folder import check_free, write_folder
-from ..study.provenance import versions
+from ..report.drawings import export_as
+from ..saving.folder import check_free, write_folder
+from ..saving.provenance import versions
 from .bias import summarise, validate_bias
 from .bootstrap import validate_bootstrap
 from .regional_bias import regional_coverage

@@ -13,10 +13,12 @@ from typing import NamedTuple
 
 from platformdirs import user_state_path
 
+from .. import PRODUCT
 from ..core.errors import InputError
 from ..core.scan import Scan
-from ..study.folder import PRODUCT, read_record, write_folder
-from ..study.marks import Marks, read_marks, write_marks
+from ..saving.folder import read_record, write_folder
+from ..study.mark_files import read_marks, write_marks
+from ..study.marks import Marks
 
 DELAY = 0.3  # seconds, so that a run of strokes is saved once
 KEPT = 5  # for each scan

@@ -8,15 +8,16 @@ from typing import Any
 import napari
 import numpy as np
 
+from ..analyses import KINDS
 from ..core.errors import InputError, MaskHeaderError, MissingGradientsError, SeveralSeriesError
 from ..core.scan import Scan
 from ..io.load import load_scan, looks_like_scan
 from ..io.maps import write_map
 from ..io.names import NIFTI, NRRD, has_suffix
+from ..samples import load_sample, sample_folder
+from ..saving.analyses import RECORD, open_analysis, record_path
 from ..study.analysis import Analysis
 from ..study.marks import gather_marks
-from ..study.samples import load_sample, sample_folder
-from ..study.saved import RECORD, open_analysis, record_path
 from .grid import KEY
 from .session import Session
 from .styles import labels_layer, points_layer, scan_layers
@@ -116,7 +117,7 @@ def write_layer(path: str, data: Any, options: dict[str, Any]) -> list[str]:
 
 
 def _sample(name: str, kind: str) -> list:
-    scan, marks = load_sample(sample_folder(name), kind)
+    scan, marks = load_sample(sample_folder(name), KINDS[kind])
     landmarks = [points_layer(scan, "landmarks", marks.landmarks)] if marks.landmarks else []
     return [*_layers_for(scan), labels_layer(scan, marks.labels), *landmarks]
 

@@ -1,4 +1,4 @@
-"""Which layers each analysis gives, and how they join the viewer."""
+"""How result layers join the viewer."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,80 +8,14 @@ from napari.components import ViewerModel
 from napari.layers import Image, Layer, Points
 from psygnal import Signal
 
-from ..core.points import Point
-from ..core.result import empty_maps
-from ..core.scan import Scan
 from ..figures.colours import look_of
-from ..study.analysis import Analysis
 from .canvas import inserter
 from .grid import KEY, find_layer, remove_layers, tag_of
-from .styles import LayerData, colour_fa_layer, fibre_layer, labels_layer, map_layer, prepared_layer
+from .styles import LayerData
 
-# The maps that become layers at once, of which the first is shown. The others wait until they are chosen.
-MAPS = {
-    "fit": ("md", "fa"),
-    "bootstrap": ("fa_se", "md_se", "fa_low", "fa_high", "md_low", "md_high", "cone"),
-    "heart": ("helix_angle", "fa_se", "md_se", "cone"),
-    "bias": ("systematic_bias", "systematic_bias_low", "systematic_bias_high", "bias", "p_exceeds"),
-}
-ON_REQUEST = {
-    "bootstrap": ("fa_bias",),
-    "heart": ("helix_angle_se", "e2a", "depth", "fa_low", "fa_high", "md_low", "md_high"),
-    "bias": ("systematic_bias_sd", "bias_low", "bias_high", "noise_scatter", "ess", "rhat"),
-}
 OUT_OF_DATE = " (out of date)"
-_CLICKED = ("method", "metric", "se", "i", "j", "k")
 _UPDATED = ("contrast_limits", "edge_color")
 _LOOK = ("visible", "name", "colormap", "contrast_limits", "gamma", "rendering")
-
-
-def map_layers(kind: str, scan: Scan, maps: dict[str, np.ndarray], suffix: str = "") -> Iterator[LayerData]:
-    for name in MAPS[kind] + ON_REQUEST.get(kind, ()):
-        yield map_layer(scan, f"map {name}", name, maps[name], suffix * (name not in ("ess", "rhat")))
-
-
-def is_usual(kind: str, content: LayerData) -> bool:
-    return content.role.removeprefix("map ") not in ON_REQUEST.get(kind, ())
-
-
-def click_layers(scan: Scan, analysis: Analysis | None, method: str) -> list[LayerData]:
-    """The standard errors at the clicked voxels. A colour bar's title gives their unit."""
-    maps = empty_maps(["fa_se", "md_se"], scan.shape)
-    columns = [analysis.tables["points"][name].tolist() for name in _CLICKED] if analysis else ()
-    for used, metric, se, *place in zip(*columns, strict=True):
-        if used == method:
-            maps[f"{metric}_se"][Point("", *place).voxel] = se
-    layers = [map_layer(scan, f"clicks {name}", name, values) for name, values in maps.items()]
-    for name, layer in zip(maps, layers, strict=True):
-        layer.options["name"] = (
-            f"{look_of(name).metric.title} ({'ROI' if method == 'roi' else f'{method}, points'})"
-        )
-    return layers
-
-
-def layers_of(analysis: Analysis, prepared: Scan, suffix: str = "") -> list[LayerData]:
-    """Meant for a worker thread, as it scales and scans whole maps."""
-    scan, maps = analysis.scan, analysis.maps
-    if analysis.kind == "points":
-        layers = click_layers(scan, analysis, analysis.tables["points"].method.iloc[0])
-    else:
-        layers = list(map_layers(analysis.kind, scan, maps, suffix))
-    if analysis.kind == "fit":
-        layers.append(colour_fa_layer(scan, maps["tensor"], maps["fa"]))
-    if analysis.kind == "heart":
-        layers += [
-            labels_layer(scan, maps["segments"], "segments"),
-            fibre_layer(scan, maps["tensor"], maps["helix_angle"]),
-        ]
-        layers[-2].options["visible"] = False
-    if prepared is not scan:
-        layers += [
-            map_layer(scan, f"prepared {name}", name, maps[name], ", prepared")
-            for name in ("md", "fa")
-            if name in maps
-        ]
-        layers.append(prepared_layer(scan, prepared))
-    return layers
 
 
 def title_of(layer: Image, in_3d: bool) -> str:
@@ -190,7 +124,7 @@ class Results:
         """If `alone`, the other maps are hidden."""
         for layer in [
             *self.maps(),
-            *filter(None, [find_layer(self.viewer, role) for role in ("colour", "segments")]),
+            *filter(None, [find_layer(self.viewer, role) for role in ("colour_fa", "segments")]),
         ]:
             if alone and layer.visible and layer is not shown:
                 layer.visible = False

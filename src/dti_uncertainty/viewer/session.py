@@ -13,13 +13,14 @@ from napari.layers import Layer
 from napari.utils.notifications import show_warning
 from psygnal import Signal
 
+from .. import PRODUCT
+from ..analyses import KINDS, batch_kinds
 from ..core.scan import Scan
 from ..core.scheme import Scheme
-from ..core.settings import SETTINGS, Settings
+from ..core.settings import Settings
+from ..samples import sample_folder
 from ..study.analysis import Analysis
-from ..study.folder import PRODUCT
 from ..study.marks import Marks
-from ..study.samples import sample_folder
 from .canvas import guard_opengl
 from .drafts import Draft, Drafts
 from .grid import KEY, find_layer, remove_layers, show_upright, tag_of
@@ -28,13 +29,6 @@ from .results import Results
 from .shelf import Kept, Shelf, oldest_first
 from .styles import LayerData, scan_layers
 
-WIDGETS = {
-    "fit": "Load",
-    "points": "Bootstrap",
-    "bootstrap": "Bootstrap",
-    "heart": "Bootstrap",
-    "bias": "ADC bias",
-}
 _sessions: weakref.WeakKeyDictionary[ViewerModel, "Session"] = weakref.WeakKeyDictionary()
 
 
@@ -53,7 +47,7 @@ class Session:
         # First, so that a duplicate has its own tag before the results see it.
         viewer.layers.events.inserted.connect(self._on_inserted, position="last")
         self.results = Results(self.viewer)
-        self.settings = {kind: settings() for kind, settings in SETTINGS.items()}
+        self.settings: dict[str, Any] = {name: kind.settings() for name, kind in KINDS.items()}
         self.kept: dict[str, Kept] = {}
         self.running: set[str] = set()  # the kinds of analysis
         self.shelf = Shelf()
@@ -118,8 +112,9 @@ class Session:
             self.marking.changed.disconnect()
             self.marking.edited.disconnect()
         self.marking, self.drafts, self.kept, self.memory = None, None, {}, {}
-        for kind in ("points", "bootstrap", "bias"):  # the next scan may be no beating heart
-            self.settings[kind] = replace(self.settings[kind], align=False, reject=False)
+        for name, kind in batch_kinds().items():  # the next scan may be no beating heart
+            usual: Any = kind.settings()
+            self.settings[name] = replace(self.settings[name], align=usual.align, reject=usual.reject)
         spent = []
         for layer in self.viewer.layers:
             if (tag := tag_of(layer)) and tag.scan is earlier:
@@ -150,14 +145,14 @@ class Session:
             return None
         # Under the name that the Plugins menu gives it, or that menu would open a second one.
         manifest = plugins.get_manifest(PRODUCT)
-        if (name := f"{WIDGETS[kind]} ({manifest.display_name})") not in window.dock_widgets:
+        if (name := f"{KINDS[kind].widget} ({manifest.display_name})") not in window.dock_widgets:
             offered = next(
                 widget
                 for widget in manifest.contributions.widgets or ()
-                if widget.display_name == WIDGETS[kind]
+                if widget.display_name == KINDS[kind].widget
             )
             dock = window.add_dock_widget(offered.get_callable()(self._viewer()), name=name, tabify=True)
-            dock.setWindowTitle(WIDGETS[kind])
+            dock.setWindowTitle(KINDS[kind].widget)
         return window.dock_widgets[name]
 
     def close_scan(self) -> None:
@@ -216,8 +211,8 @@ class Session:
         return not (
             settings == self.settings[kind]
             and then.decisions == now.decisions
-            and (kind != "points" or then.points == now.points)
-            and (kind != "heart" or then.landmarks == now.landmarks)
+            and (not KINDS[kind].needs("points") or then.points == now.points)
+            and (not KINDS[kind].needs("landmarks") or then.landmarks == now.landmarks)
             and (then.labels is now.labels or np.array_equal(then.labels, now.labels))  # type: ignore[arg-type]
         )
 

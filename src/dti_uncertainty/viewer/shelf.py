@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..core.scan import Scan
 from ..core.settings import Settings
@@ -11,7 +11,6 @@ from ..study.marks import Marks
 from .drafts import Draft
 
 MAX_BYTES = 2**30  # of maps; the last two scans' stay whatever their size
-AUTOMATIC = ("fit", "points")  # these run again by themselves
 
 
 class Kept(NamedTuple):
@@ -19,8 +18,8 @@ class Kept(NamedTuple):
     marks: Marks  # the viewer's at the time, of which the analysis may have used only some
     settings: Settings  # as they were typed, with the whole path of a protocol's file
 
-    def with_scan(self, scan: Any) -> "Kept":
-        return self._replace(analysis=replace(self.analysis, scan=scan))
+    def with_scan(self, scan: Scan | None) -> "Kept":
+        return self._replace(analysis=replace(self.analysis, loaded_scan=scan))
 
 
 class Shelved(NamedTuple):
@@ -50,7 +49,9 @@ class Shelf:
 
     def put(self, scan: Scan, kept: dict[str, Kept], marks: Marks) -> None:
         """Earlier results of other kinds stay."""
-        if results := {kind: one.with_scan(None) for kind, one in kept.items() if kind not in AUTOMATIC}:
+        if results := {
+            kind: one.with_scan(None) for kind, one in kept.items() if not one.analysis.definition.is_quick
+        }:
             earlier = self.take(scan)
             shelved = Shelved((earlier.kept if earlier else {}) | results, marks, datetime.now())
             self._by_scan[scan.digest] = shelved

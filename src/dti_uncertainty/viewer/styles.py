@@ -88,7 +88,7 @@ def colour_fa_layer(scan: Scan, tensor: np.ndarray, fa: np.ndarray) -> LayerData
             axes = first_eigenvectors(tensor.T[:, k][:, known])
             colours[k][known] = (255 * np.minimum(abs(axes) * fa[:, :, k].T[known] / 0.6, 1)).T
     return LayerData(
-        colours, {"name": "colour FA", "rgb": True, "visible": False} | placement(scan, "colour"), "image"
+        colours, {"name": "colour FA", "rgb": True, "visible": False} | placement(scan, "colour_fa"), "image"
     )
 
 

@@ -13,31 +13,31 @@ from pathlib import Path
 import numba
 import numpy as np
 
+from ..analyses import KINDS
 from ..core.blocks import Control
-from ..core.settings import SETTINGS
-from ..study.analysis import run
-from ..study.samples import DEMO, load_sample, sample_folder
+from ..samples import load_sample, sample_folder
+from ..study.running import run
 from ..tensor.voxels import _fit, first_eigenvectors
 
-ORDER = ("fit", "points", "bootstrap", "bias", "heart")
-_compiled = {kind: threading.Event() for kind in ORDER}
+# Those that run by themselves come first, as a user waits for them soonest.
+_REHEARSED = sorted((kind for kind in KINDS.values() if kind.sample), key=lambda kind: not kind.is_quick)
+_compiled = {name: threading.Event() for name in KINDS}
 
 
 def rehearse() -> Iterator[str]:
     """Run each analysis on a little of a sample, which loads its libraries and its kernels."""
-    for kind in ORDER:
-        scan, marks = load_sample(sample_folder(DEMO[kind]), kind)
+    for kind in _REHEARSED:
+        scan, marks = load_sample(sample_folder(kind.sample), kind)
         labels = np.asarray(marks.labels) * (np.arange(scan.shape[2]) == 4)
-        labels[np.cumsum(labels > 0).reshape(labels.shape) > (np.inf if kind == "heart" else 16)] = 0
+        labels[np.cumsum(labels > 0).reshape(labels.shape) > (np.inf if kind.needs("mask") else 16)] = 0
         first_eigenvectors(np.ones((6, 1), np.float32))
         run(
             kind,
             scan,
             replace(marks, labels=labels, points=marks.points[:1]),
-            SETTINGS[kind](),
-            Control(threads=1),
+            control=Control(threads=1),
         )
-        yield kind
+        yield kind.name
 
 
 def _stamp() -> Path:

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 
+from ..analyses.bias import KIND, inspect_voxel
 from ..core.points import Point
 from ..figures.colours import look_of
 from ..figures.forest import draw_bias_forest
 from ..study.analysis import Analysis
-from ..study.api import inspect_voxel
 from ..study.marks import Marks
 from ..viewer.grid import find_layer, to_indices
-from ..viewer.results import map_layers
+from ..viewer.layers import map_layers
 from ..viewer.session import Session
 from ..viewer.styles import voxel_layer
 from .compare import CompareView
@@ -77,7 +77,7 @@ class BiasPanel(Panel):
             return
         if self._arriving is None:
             self._redrawn = time.perf_counter()
-            self._arriving = self.place(map_layers(self.kind, scan, job.preview, FILLING))
+            self._arriving = self.place(map_layers(KIND, scan, job.preview, FILLING))
         if time.perf_counter() - self._redrawn > REDRAW:
             for name in job.preview:
                 if (layer := find_layer(self.session.viewer, f"map {name}")) is not None and layer.visible:

@@ -6,7 +6,7 @@ from ..cardiac.segments import SEGMENTS
 from ..core.errors import InputError
 from ..figures.tables import describe_difference
 from ..study.analysis import Analysis
-from ..study.api import compare
+from ..study.comparison import compare
 from .parts import Message, column, row
 
 

@@ -8,14 +8,15 @@ from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
 from qtpy.QtWidgets import QWidget
 
-from ..core.metrics import METRICS
-from ..core.settings import METHODS
+from ..bootstrap.methods import METHODS
 from ..figures.densities import method_colours
 from ..figures.kernel_density import density_curve
+from ..figures.metrics import METRICS
 from ..viewer.session import Session
 from .axis import paint_axis
 from .plot import theme_colours
 
+SHOWN = ("md", "fa")  # as many as a dock has room for
 LINE = 15  # pixels
 
 
@@ -35,7 +36,7 @@ class PointDensities(QWidget):
         if rows is not None and replicates is not None:
             self.title, self._colours = rows.name.iloc[0], method_colours(rows)
             for index, metric, method, se in zip(rows.index, rows.metric, rows.method, rows.se, strict=True):
-                if se > 0:
+                if se > 0 and metric in SHOWN:
                     self.curves.setdefault(metric, {})[method] = density_curve(
                         replicates[index] * METRICS[metric].scale
                     )
@@ -51,7 +52,9 @@ class PointDensities(QWidget):
             ink, width = QColor(theme_colours(self.session)[1]), self.width() / len(self.curves)
             for number, (method, colour) in enumerate(self._colours.items()):
                 painter.setPen(QColor(colour))
-                painter.drawText(4, LINE * (number + 1) - 3, f"{self.title}, {method}: {METHODS[method]}")
+                painter.drawText(
+                    4, LINE * (number + 1) - 3, f"{self.title}, {method}: {METHODS[method].answers}"
+                )
             for number, metric in enumerate(self.curves):
                 top = LINE * len(self._colours) + 4
                 self._paint_metric(

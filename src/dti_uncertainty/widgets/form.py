@@ -10,13 +10,11 @@ from qtpy.QtGui import QStandardItemModel
 from qtpy.QtWidgets import QFormLayout, QLabel, QMenu, QPushButton, QWidget
 from superqt import QCollapsible
 
-from ..bootstrap.support import obstacle
+from ..bootstrap.methods import METHODS
 from ..core.directions import DIAGONALS, DIRECTIONS
-from ..core.settings import METHODS
+from ..core.settings import ScanSettings
 from ..viewer.session import Session
 from .parts import choose_file, column, row
-
-PROTOCOLS = ("reference", "direction")
 
 
 class SettingsForm(QWidget):
@@ -27,7 +25,8 @@ class SettingsForm(QWidget):
         self.session, self.kind = session, kind
         items = {item.name: item for item in fields(session.settings[kind])}
         self.controls = {name: self._control(item) for name, item in items.items()}
-        rest = sorted(items.keys() - set(usual), key=lambda name: (list(items).index(name) - 3) % len(items))
+        shared = {item.name for item in fields(ScanSettings)}
+        rest = sorted((name for name in items if name not in usual), key=lambda name: name in shared)
         self.more = QCollapsible("More settings", expandedIcon="▼", collapsedIcon="►")
         self.more.setDuration(0)
         self.more.toggleButton().setToolTip("Show or hide the settings that seldom need changing.")
@@ -44,10 +43,7 @@ class SettingsForm(QWidget):
             **dict(zip(("min", "max"), rules.get("limits", ()), strict=False)),
         }
         if "choices" in rules:
-            options["choices"] = [
-                (f"{name}: {METHODS[name]}" if name in METHODS else name.upper(), name)
-                for name in rules["choices"]
-            ]
+            options["choices"] = [(f"{name}: {meaning}", name) for name, meaning in rules["choices"].items()]
         control: Any = create_widget(
             item.default, item.type, options=options | ({"text": rules["label"]} if item.type is bool else {})
         )
@@ -71,7 +67,10 @@ class SettingsForm(QWidget):
             else:
                 (label := QLabel(item.metadata["label"])).setToolTip(control.toolTip())
                 layout.addRow(
-                    label, row(control, self._protocol_menu(item.name)) if item.name in PROTOCOLS else control
+                    label,
+                    row(control, self._protocol_menu(item.name))
+                    if item.metadata.get("is_protocol")
+                    else control,
                 )
         return holder
 
@@ -106,9 +105,9 @@ class SettingsForm(QWidget):
                     control.value = value
         if "method" in self.controls:
             model: QStandardItemModel = self.controls["method"].native.model()
-            for number, (method, answer) in enumerate(METHODS.items()):
-                reason = self.session.scan and obstacle(self.session.scan, method)
+            for number, method in enumerate(METHODS.values()):
+                reason = self.session.scan and method.obstacle(self.session.scan)
                 if item := model.item(number):
                     item.setEnabled(not reason)
-                    item.setText(f"{method}: not for this scan" if reason else f"{method}: {answer}")
+                    item.setText(f"{method.name}: {'not for this scan' if reason else method.answers}")
                     item.setToolTip(f"Not possible: {reason}." if reason else "")

@@ -12,13 +12,15 @@ from qtpy.QtWidgets import QCheckBox, QComboBox
 from ..cardiac.segments import astray, describe, place_of
 from ..core.blocks import Control
 from ..core.errors import InputError
-from ..core.metrics import METRICS
 from ..core.points import LANDMARKS, Point
 from ..figures.bullseye import draw_bullseyes, place_under
+from ..figures.metrics import METRICS
 from ..figures.tables import with_interval
 from ..io.sheets import read_landmarks
-from ..study.analysis import Analysis, run
+from ..study.analysis import Analysis
 from ..study.marks import Marks
+from ..study.running import run
+from ..tensor.measures import MEASURES
 from ..viewer.grid import find_layer, go_to
 from ..viewer.session import Session
 from .compare import CompareView
@@ -29,7 +31,7 @@ from .plot import Plot
 from .points_panel import usable_points
 
 ASTRAY = 0.25  # of the named points
-SHOWN = ("md", "fa", "helix_angle", "helix_slope", "abs_e2a")
+SHOWN = (*(measure.name for measure in MEASURES), "helix_angle", "helix_slope", "abs_e2a")
 
 
 class HeartPanel(Panel):
@@ -142,7 +144,11 @@ class HeartPanel(Panel):
             if usable == shown.marks.points:
                 return shown
             return run(
-                self.kind, shown.scan, replace(marks, points=usable), shown.settings, Control(threads=1)
+                shown.definition,
+                shown.scan,
+                replace(marks, points=usable),
+                shown.settings,
+                Control(threads=1),
             )
 
         return with_points

@@ -9,18 +9,18 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 from qtpy.QtWidgets import QComboBox, QFileDialog, QWidget
 
+from ..analyses import KINDS
 from ..core.blocks import Control
 from ..core.errors import MaskHeaderError, MissingGradientsError, SeveralSeriesError
 from ..core.scan import Scan
-from ..core.settings import FitSettings
 from ..io.load import load_scan
-from ..preparation.frames.notice import NOTICE as MOTION
-from ..study.analysis import Analysis, run
+from ..study.analysis import Analysis
+from ..study.description import describe_scan
 from ..study.marks import Marks
-from ..study.wording import describe_scan
+from ..study.running import run
 from ..viewer import hooks, warm_up
 from ..viewer.drafts import Draft, Drafts
-from ..viewer.results import layers_of
+from ..viewer.layers import is_usual, layers_of
 from ..viewer.session import Session
 from ..viewer.styles import LayerData, scan_layers
 from .earlier import EarlierWork
@@ -189,7 +189,7 @@ class LoadWidget(Dock):
         self.summary.say(
             _name_and_folder(fit.scan),
             *(f"{name}: {fact}" for name, fact in facts.items()),
-            notices=(*fit.scan.notices, *[MOTION] * (MOTION in fit.notices)),
+            notices=(*fit.scan.notices, *(notice for notice in fit.notices if notice.code == "motion")),
         )
         if self.earlier.offer(draft, self.session.shelf.find(fit.scan)):
             self.bring_forward()
@@ -208,5 +208,10 @@ def _survey(
 ) -> tuple[Analysis, dict[str, str], Draft | None, list[LayerData]]:
     draft = drafts.latest()
     warm_up.wait_for("fit", control)
-    fit = opened or run("fit", scan, Marks(), FitSettings(), control)
-    return fit, describe_scan(scan), draft, layers_of(fit, scan)
+    fit = opened or run(KINDS["fit"], scan, Marks(), control=control)
+    return (
+        fit,
+        describe_scan(scan),
+        draft,
+        [layer for layer in layers_of(fit, scan) if is_usual(fit.definition, layer)],
+    )

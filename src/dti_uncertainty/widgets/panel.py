@@ -8,17 +8,17 @@ import pandas as pd
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QTabWidget, QWidget
 
+from ..analyses import KINDS
 from ..core.blocks import Control
 from ..core.scan import Scan
 from ..core.settings import Settings
 from ..figures.tables import readable
-from ..preparation.frames.notice import NOTICE as MOTION
-from ..study.analysis import MAIN_TABLES, Analysis, run
+from ..study.analysis import Analysis
 from ..study.marks import Marks
-from ..study.preparation import prepared_scan
+from ..study.running import prepared_scan, run
 from ..viewer import warm_up
 from ..viewer.grid import find_layer
-from ..viewer.results import is_usual, layers_of
+from ..viewer.layers import is_usual, layers_of
 from ..viewer.session import Session
 from ..viewer.shelf import Kept
 from ..viewer.styles import LayerData
@@ -133,7 +133,7 @@ class Panel(QWidget):
 
     def analyse(self, scan: Scan, marks: Marks, settings: Settings, control: Control) -> Analysis:
         """On the worker's thread."""
-        return run(self.kind, scan, marks, settings, control)
+        return run(KINDS[self.kind], scan, marks, settings, control)
 
     def layer_suffix(self, analysis: Analysis) -> str:
         return ""
@@ -176,9 +176,11 @@ class Panel(QWidget):
         self.worker.start(work, then, self.session.memory)
 
     def _make_ready(self, analysis: Analysis, control: Control) -> Outcome:
-        prepared = prepared_scan(analysis.scan, analysis.marks, analysis.settings, control)
+        prepared = prepared_scan(
+            analysis.definition, analysis.scan, analysis.marks, analysis.settings, control
+        )
         layers = layers_of(analysis, prepared, self.layer_suffix(analysis))
-        return Outcome(analysis, layers, readable(analysis.tables[MAIN_TABLES[self.kind]]))
+        return Outcome(analysis, layers, readable(analysis.tables[analysis.definition.table]))
 
     def _show(self, outcome: Outcome) -> Iterator:
         """The panel and its plot first, then a layer at a time."""
@@ -197,7 +199,7 @@ class Panel(QWidget):
         """A step for each. The first comes on show, unless the user is looking at another of this panel's."""
         results, last = self.session.results, ""
         for layer in layers:
-            if is_usual(self.kind, layer) or find_layer(self.session.viewer, layer.role) is not None:
+            if is_usual(KINDS[self.kind], layer) or find_layer(self.session.viewer, layer.role) is not None:
                 yield
                 shown = (
                     not last
@@ -284,13 +286,13 @@ class Panel(QWidget):
             if analysis and not stale
             else []
         )
-        self.clean_up.setVisible(MOTION in notices)
+        self.clean_up.setVisible(any(notice.code == "motion" for notice in notices))
         lines = self.status() if scan else [NO_SCAN]
         self.message.say(
             self.note,
             *lines,
             error=self.error,
-            notices=tuple(MOTION.partition(" Tick")[0] if notice == MOTION else notice for notice in notices),
+            notices=tuple(notices),
         )
         self._inputs.setEnabled(scan is not None)
         for view in map(self.views.widget, range(self.views.count() - 1)):  # all but the frames

@@ -14,6 +14,7 @@ from ..bootstrap.points import point_problems
 from ..cardiac.segments import PLACES, describe, place_of
 from ..core.blocks import Control
 from ..core.errors import InputError
+from ..core.notices import ranked
 from ..core.points import Point
 from ..core.scan import Scan
 from ..core.settings import Settings
@@ -23,8 +24,9 @@ from ..figures.tables import by_segment, paper_table
 from ..io.sheets import read_points
 from ..study.analysis import Analysis
 from ..study.marks import Marks
+from ..tensor.measures import MEASURES
 from ..viewer.grid import find_layer, go_to
-from ..viewer.results import click_layers
+from ..viewer.layers import CLICKED_MAPS, click_layers
 from ..viewer.session import Session
 from .density import PointDensities
 from .panel import CANCELLED, Panel
@@ -33,6 +35,7 @@ from .plot import Plot
 from .table import Table
 
 SUMMARY_KEY = "The replicates' mean ± SD. A star marks each column's largest errors."
+_MEASURE_NAMES = "|".join(measure.name for measure in MEASURES)
 CLICK_WAIT = 0.06  # s
 
 
@@ -133,7 +136,7 @@ class PointsPanel(Panel):
         """A point on background is named and left out, and the others go on."""
         usable, problems = usable_points(scan, marks)
         analysis = super().analyse(scan, replace(marks, points=usable or marks.points), settings, control)
-        return replace(analysis, notices=(*problems, *analysis.notices))
+        return replace(analysis, notices=ranked([*problems, *analysis.notices]))
 
     def on_scan(self) -> None:
         self.guide.setChecked(bool(self.session.marking and self.session.marking.guided))
@@ -158,7 +161,7 @@ class PointsPanel(Panel):
         """The layers are blanked, as napari may be in the middle of removing another."""
         self.session.kept.pop(self.kind, None)
         self.worker.cancel()
-        for name in ("fa_se", "md_se"):
+        for name in CLICKED_MAPS:
             if (layer := find_layer(self.session.viewer, f"clicks {name}")) is not None:
                 layer.data = np.full_like(layer.data, np.nan)
         self.session.results.mark_out_of_date(self.kind, False)
@@ -192,7 +195,9 @@ class PointsPanel(Panel):
         table = analysis.tables["points"]
         each = len(table) // len(self._shown)
         self.chosen.display(table[number * each : (number + 1) * each], analysis.replicates["points"])
-        self.table.scrollTo(self.table.cells.index((number + 1) * each // 2 - 1, 0))
+        self.table.scrollTo(
+            self.table.cells.index((number + 1) * len(self.table.cells.rows) // len(self._shown) - 1, 0)
+        )
 
     def _point_in_row(self, row: int) -> int:
         return row * len(self._shown) // len(self.table.cells.rows)
@@ -218,7 +223,7 @@ class PointsPanel(Panel):
             values = found.setdefault(Point(result.name, result.i, result.j, result.k), {})
             values |= {result.metric: result.estimate, f"{result.metric}_se_{result.method}": result.se}
         points = self.session.marks.points
-        own = layer.features.filter(regex=r"^(?!(md|fa)(_se_\w+)?$)").reset_index(drop=True)
+        own = layer.features.filter(regex=rf"^(?!({_MEASURE_NAMES})(_se_\w+)?$)").reset_index(drop=True)
         if len(own) == len(points):
             layer.features = own.join(pd.DataFrame([found.get(point, {}) for point in points]))
             layer.feature_defaults = {

@@ -12,9 +12,9 @@ from ..core.blocks import Control
 from ..core.errors import ExistingResultsError
 from ..core.settings import FIGURE_FORMATS
 from ..io.names import stem
+from ..report.drawings import export
+from ..saving.analyses import save_analysis
 from ..study.analysis import Analysis
-from ..study.drawings import export
-from ..study.saved import save_analysis
 from ..viewer.session import Session
 from .jobs import Worker
 from .parts import button

@@ -1,6 +1,6 @@
 """Clean-up of a beating heart's frames: breathing shifts are undone, and corrupted frames left out."""
 
 from .notice import motion_notice
-from .prepare import Prepared, prepare_frames
+from .prepare import PreparedFrames, prepare_frames
 
-__all__ = ["Prepared", "motion_notice", "prepare_frames"]
+__all__ = ["PreparedFrames", "motion_notice", "prepare_frames"]

@@ -19,7 +19,7 @@ NOTICE = Notice(
     "motion",
     Rank.WARNING,
     "Some frames show motion or signal dropouts, which bias the results. "
-    "Tick Align frames and Reject corrupted frames, or pass --align --reject, with the wall as the mask.",
+    "Align the frames and reject the corrupted ones (--align --reject), with the wall as the mask.",
 )
 
 

@@ -11,7 +11,7 @@ from ...core.errors import InputError
 from ...core.notices import Notice, Rank, counted
 from ...core.scan import Scan
 from ...core.scheme import Scheme
-from ...core.settings import Settings
+from ...core.settings import ScanSettings
 from .alignment import measure_shifts
 from .dropouts import Dropouts, find_dropouts, gives_tensor
 from .shading import shading
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Prepared:
+class PreparedFrames:
     """A prepared scan, and what was done to each of its frames. Arrays are (slices, frames).
 
     Attributes
@@ -80,10 +80,10 @@ class _Survey(NamedTuple):
 def prepare_frames(
     scan: Scan,
     wall: np.ndarray,
-    settings: Settings,
+    settings: ScanSettings,
     decisions: Mapping[tuple[int, int], bool],
     control: Control,
-) -> Prepared:
+) -> PreparedFrames:
     """Align and reject as `settings` say. `decisions[slice, frame]` rejects (True) or restores a frame."""
     wall = np.asarray(wall) != 0
     if wall.shape != scan.shape:
@@ -105,7 +105,7 @@ def prepare_frames(
     if survey.data is not scan.data or rejected.any():
         usable, notices = scan.usable & ~rejected, _notices(survey.shifts, rejected, unwanted)
         scan = replace(scan, data=survey.data, usable=usable, notices=(*scan.notices, *notices))
-    return Prepared(scan, survey.shifts.copy(), survey.misfit.copy(), rejected, measured, decided)
+    return PreparedFrames(scan, survey.shifts.copy(), survey.misfit.copy(), rejected, measured, decided)
 
 
 def _read_decisions(scan: Scan, decisions: Mapping[tuple[int, int], bool]) -> tuple[np.ndarray, np.ndarray]:

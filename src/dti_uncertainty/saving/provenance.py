@@ -8,26 +8,31 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+from .. import PRODUCT, __version__
 from ..core.errors import InputError
 from ..core.scan import Scan
 from ..core.settings import Settings
 from ..io.checksums import checksum
 from ..io.load import load_scan
 from ..io.names import absolute
-from .folder import PRODUCT, Record
-from .marks import Marks
+from ..study.marks import Marks
+from .migration import Record
 
-LIBRARIES = (PRODUCT, "numpy", "scipy", "numba", "emcee", "nibabel", "pandas", "statsmodels", "dcm2niix")
+LIBRARIES = ("numpy", "scipy", "numba", "emcee", "nibabel", "pandas", "statsmodels", "dcm2niix")
 
 
 @cache
 def versions() -> dict[str, str]:
-    return {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}}
+    return {
+        "python": platform.python_version(),
+        PRODUCT: __version__,
+        **{name: version(name) for name in LIBRARIES},
+    }
 
 
 def recipe_digest(kind: str, scan: Scan, marks: Marks, settings: Settings) -> str:
     """Equal for analyses that give equal results."""
-    recipe = kind, scan.digest, marks.digest, asdict(settings), versions()[PRODUCT]
+    recipe = kind, scan.digest, marks.digest, asdict(settings), __version__
     return hashlib.sha256(repr(recipe).encode()).hexdigest()
 
 
@@ -44,7 +49,11 @@ def describe_source(scan: Scan, folder: Path) -> Record:
 
     found: Record = {"digest": scan.digest, "paths": []}
     if source := scan.source:
-        found |= {"paths": [relative(path) for path in source.paths], "series": list(source.series)}
+        found |= {
+            "paths": [relative(path) for path in source.paths],
+            "series": list(source.series),
+            "steam_rr": source.steam_rr,
+        }
         found |= {"bval": relative(source.bval), "bvec": relative(source.bvec), "grad": relative(source.grad)}
     return found | {"checksums": {relative(file): known for file, known in scan.checksums.items()}}
 
@@ -65,7 +74,10 @@ def find_scan(source: Record, folder: Path, given: Scan | None) -> Scan:
             kind: source[kind] and absolute(source[kind], start) for kind in ("bval", "bvec", "grad")
         }
         given = load_scan(
-            *(absolute(name, start) for name in source["paths"]), series=source["series"], **gradients
+            *(absolute(name, start) for name in source["paths"]),
+            series=source["series"],
+            steam_rr=source["steam_rr"],
+            **gradients,
         )
     if given.digest != source["digest"]:
         _refuse_changed(source, set(given.checksums.values()))

@@ -15,7 +15,7 @@ from ..tensor.regression import PACKED
 from .scratch import scratch
 
 
-class Backlog(NamedTuple):
+class ConstraintQueue(NamedTuple):
     out: np.ndarray  # (places, 6, 16): where replicates are stored
     arriving: np.ndarray  # a normal matrix, then 1 in the lanes that must wait
     tensors: np.ndarray
@@ -24,41 +24,41 @@ class Backlog(NamedTuple):
     waiting: np.ndarray  # (1,): how many do
 
 
-def backlog_for(tensors: np.ndarray) -> Backlog:
+def queue_for(tensors: np.ndarray) -> ConstraintQueue:
     """For replicates (bundles, draws, 6, 16), whose places count through the first two axes."""
     arriving, queued, normals = scratch((PACKED + 1,), (6,), (PACKED,))
     queued.fill(np.nan)
     homes, waiting = np.empty((WIDTH, 2), np.int64), np.zeros(1, np.int64)
-    return Backlog(tensors.reshape(-1, 6, WIDTH), arriving, queued, normals, homes, waiting)
+    return ConstraintQueue(tensors.reshape(-1, 6, WIDTH), arriving, queued, normals, homes, waiting)
 
 
 @inline
-def store_constrained(backlog: Backlog, place: int, tensor: Lanes, normal: Lanes) -> None:
+def store_constrained(queue: ConstraintQueue, place: int, tensor: Lanes, normal: Lanes) -> None:
     """Store a free fit, which is constrained by the time that `settle` has run."""
-    store(view(backlog.out)[place], load(tensor))
+    store(view(queue.out)[place], load(tensor))
     outside = is_outside(load(tensor))
     if not any_lane(outside):
         return
     for p in range(PACKED):
-        view(backlog.arriving)[p] = normal[p]
-    view(backlog.arriving)[PACKED] = where(outside, 1.0, 0.0)
+        view(queue.arriving)[p] = normal[p]
+    view(queue.arriving)[PACKED] = where(outside, 1.0, 0.0)
     for lane in range(WIDTH):
-        if backlog.arriving[PACKED, lane]:
-            slot = backlog.waiting[0]
+        if queue.arriving[PACKED, lane]:
+            slot = queue.waiting[0]
             for p in range(6):
-                backlog.tensors[p, slot] = backlog.out[place, p, lane]
+                queue.tensors[p, slot] = queue.out[place, p, lane]
             for p in range(PACKED):
-                backlog.normals[p, slot] = backlog.arriving[p, lane]
-            backlog.homes[slot, 0], backlog.homes[slot, 1], backlog.waiting[0] = place, lane, slot + 1
+                queue.normals[p, slot] = queue.arriving[p, lane]
+            queue.homes[slot, 0], queue.homes[slot, 1], queue.waiting[0] = place, lane, slot + 1
             if slot + 1 == WIDTH:
-                settle(backlog)
+                settle(queue)
 
 
 @kernel
-def settle(backlog: Backlog) -> None:
+def settle(queue: ConstraintQueue) -> None:
     """Constrain the replicates that wait, and put them back."""
-    constrain(view(backlog.tensors), view(backlog.normals))
-    for slot in range(backlog.waiting[0]):
+    constrain(view(queue.tensors), view(queue.normals))
+    for slot in range(queue.waiting[0]):
         for p in range(6):
-            backlog.out[backlog.homes[slot, 0], p, backlog.homes[slot, 1]] = backlog.tensors[p, slot]
-    backlog.waiting[0] = 0
+            queue.out[queue.homes[slot, 0], p, queue.homes[slot, 1]] = queue.tensors[p, slot]
+    queue.waiting[0] = 0

@@ -11,26 +11,28 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from ..analyses import KINDS, batch_kinds
 from ..core.blocks import Control, usable_cores
 from ..core.errors import ExistingResultsError, InputError
-from ..core.settings import SETTINGS, BiasSettings, Settings
-from ..figures.bullseye import draw_group_bullseyes
-from ..figures.tables import by_segment
+from ..core.notices import Notice
+from ..core.settings import Settings
 from ..io.load import load_scan
 from ..io.names import absolute
 from ..io.sheets import Subject, read_cohort
 from ..io.tables import read_table, write_table
-from .analysis import MAIN_TABLES, run, with_protocol_files
-from .drawings import export_as
+from ..report.drawings import export_as
+from ..saving.analyses import RECORD, save_analysis
+from ..saving.folder import changed_files, read_record, write_folder
+from ..saving.provenance import recipe_digest
+from ..saving.results import read_notices
+from ..study.kind import Kind
+from ..study.marks import Marks, gather_marks
+from ..study.protocol_files import with_protocol_files
+from ..study.running import run
 from .executors import open_executor
-from .folder import changed_files, read_record, write_folder
-from .marks import Marks, gather_marks
-from .provenance import recipe_digest
-from .saved import RECORD, save_analysis
-from .summary import means_by_label, summarise_groups
+from .summary import summarise_groups
 
 COHORT_RECORD = "cohort.json"
-NEEDED = {"points": ("points",), "heart": ("mask", "landmarks")}
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)", re.IGNORECASE)  # by Windows
 
 
@@ -42,12 +44,12 @@ class Cohort:
     summary: pd.DataFrame
     kept: tuple[str, ...]
     failures: dict[str, str]
-    notices: dict[str, list[str]]
+    notices: dict[str, list[Notice]]
 
 
 class _Done(NamedTuple):
     rows: pd.DataFrame
-    notices: list[str]
+    notices: list[Notice]
     was_current: bool
 
 
@@ -71,20 +73,19 @@ def folder_name(subject: str) -> str:
 
 
 def _run_subject(subject: Subject, job: _Job) -> _Done:
-    if lacking := [column for column in NEEDED.get(job.kind, ()) if not getattr(subject, column)]:
+    kind = KINDS[job.kind]
+    files = {given.name: getattr(subject, given.name) for given in kind.inputs}
+    if lacking := [name for name, file in files.items() if kind.needs(name) and not file]:
         raise InputError(f"The sheet gives no {' or '.join(lacking)}, which {job.kind} needs.")
     scan = load_scan(
-        subject.scan, bval=subject.bval, bvec=subject.bvec, grad=subject.grad, series=subject.series
+        subject.scan,
+        bval=subject.bval,
+        bvec=subject.bvec,
+        grad=subject.grad,
+        series=subject.series,
+        steam_rr=subject.steam_rr,
     )
-    points = subject.points if job.kind in ("points", "heart") else None
-    marks = gather_marks(
-        scan,
-        subject.mask,
-        points,
-        subject.landmarks if job.kind == "heart" else None,
-        subject.frames,
-        job.mask_by_index,
-    )
+    marks = gather_marks(scan, **files, frames=subject.frames, mask_by_index=job.mask_by_index)
     marks = replace(marks, protocols=job.shared.protocols)
     folder, control = job.out / folder_name(subject.subject), Control(job.threads)
     earlier = read_record(folder / RECORD)
@@ -103,15 +104,12 @@ def _run_subject(subject: Subject, job: _Job) -> _Done:
         and not changed_files(folder, earlier["files"])
     )
     if not current:
-        analysis = run(job.kind, scan, marks, job.settings, control)
+        analysis = run(kind, scan, marks, job.settings, control)
         save_analysis(
             analysis, folder, overwrite=True, figures=job.figures, control=control, subject=subject.subject
         )
-    return _Done(_rows_of(folder, job.kind), (read_record(folder / RECORD) or {})["notices"], current)
-
-
-def _rows_of(folder: Path, kind: str) -> pd.DataFrame:
-    return read_table(folder / f"{MAIN_TABLES[kind]}.csv") if kind in MAIN_TABLES else means_by_label(folder)
+    notices = read_notices((read_record(folder / RECORD) or {})["notices"])
+    return _Done(read_table(folder / f"{kind.table}.csv"), list(notices), current)
 
 
 def run_batch(
@@ -130,12 +128,10 @@ def run_batch(
 
     `scheduler` is a Dask scheduler's address; its workers must see the same files at the same paths.
     """
-    if analysis not in SETTINGS:
-        raise InputError(f"{analysis!r} is no analysis. Choose one of {', '.join(SETTINGS)}.")
+    if analysis not in (kinds := batch_kinds()):
+        raise InputError(f"{analysis!r} is no analysis of a scan. Choose one of {', '.join(kinds)}.")
     subjects, out, control = read_cohort(sheet), absolute(out), control or Control()
-    shared, settings = Marks(), settings or SETTINGS[analysis]()
-    if isinstance(settings, BiasSettings):
-        shared, settings = with_protocol_files(shared, settings)
+    shared, settings = with_protocol_files(Marks(), settings or kinds[analysis].settings())
     earlier = read_record(out / COHORT_RECORD)
     if earlier and earlier["analysis"] != analysis and not overwrite:
         raise ExistingResultsError(
@@ -168,7 +164,7 @@ def run_batch(
         write_folder(
             out / COHORT_RECORD,
             record,
-            partial(_write_cohort, cohort=cohort, figures=figures),
+            partial(_write_cohort, kind=kinds[analysis], cohort=cohort, figures=figures),
             overwrite=True,
         )
     return cohort
@@ -197,14 +193,8 @@ def _run_all(
     return outcomes
 
 
-def _write_cohort(folder: Path, cohort: Cohort, figures: Sequence[str]) -> None:
+def _write_cohort(folder: Path, kind: Kind, cohort: Cohort, figures: Sequence[str]) -> None:
     write_table(folder / "cohort.csv", cohort.table)
-    write_table(folder / "summary.csv", summary := cohort.summary)
-    if split := "name" in summary:
-        summary = pd.concat([by_segment(rows) for _, rows in summary.groupby("group", sort=False)])
-    if "segment" in summary and len(summary):
-        for metric in [
-            name for name in ("md", "fa", "helix_slope", "abs_e2a") if name in set(summary.metric)
-        ]:
-            draw = partial(draw_group_bullseyes, summary=summary, metric=metric, split=split)
-            export_as(draw, folder / f"bullseye_{metric}", figures)
+    write_table(folder / "summary.csv", cohort.summary)
+    for drawing in kind.cohort_drawings(cohort.summary):
+        export_as(drawing.draw, folder / drawing.name, figures)

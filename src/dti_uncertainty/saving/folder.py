@@ -11,16 +11,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
 
 import psutil
 
+from .. import PRODUCT
 from ..core.errors import ExistingResultsError, InputError
 from ..io.checksums import checksum
-
-FORMAT = 1
-PRODUCT = "napari-dti-uncertainty"
-Record = dict[str, Any]
+from .migration import FORMAT, Record, migrated
 
 
 def _parse(path: Path) -> Record:
@@ -28,6 +25,7 @@ def _parse(path: Path) -> Record:
         record = json.loads(path.read_bytes())
         ours = record["product"] == PRODUCT and all(_stays_inside(name) for name in record["files"].keys())  # noqa: SIM118
         newer = record["format"] > FORMAT
+        record = migrated(record)
     except (ValueError, KeyError, TypeError, AttributeError):
         ours = newer = False
     if not ours:
@@ -123,7 +121,7 @@ def _finish_move(path: Path) -> None:
     if (committed / path.name).exists():
         files = _parse(committed / path.name)["files"]
         for name in files:
-            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             with suppress(FileNotFoundError):  # moved already
                 (committed / name).replace(folder / name)
         left_over = {

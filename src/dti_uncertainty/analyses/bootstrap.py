@@ -1,0 +1,81 @@
+"""Error bars in a mask: maps, and a table by label."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from ..bootstrap.methods import BootstrapSettings
+from ..core.blocks import Control
+from ..core.result import Result
+from ..core.scan import Scan
+from ..study.analysis import Analysis
+from ..study.kind import Drawing, Job, Kind
+from ..study.marks import Decisions, Mask, gather_marks
+from ..study.parts import INTERVALS_KEY, as_text, bootstrap_sentences, label_place, label_sheets
+
+
+def bootstrap_mask(
+    scan: Scan,
+    mask: Mask | None = None,
+    settings: BootstrapSettings | None = None,
+    *,
+    frames: Decisions | None = None,
+    control: Control | None = None,
+) -> Analysis:
+    """Standard errors and 95% intervals, for each voxel of a mask and for each label as a whole.
+
+    Parameters
+    ----------
+    scan, mask, settings, frames, control
+        As for `fit_tensors`.
+
+    Returns
+    -------
+    Analysis
+        Maps of each measure with `_se`, `_low` and `_high`, and the table `regions`.
+
+    Notes
+    -----
+    A voxel's interval is the estimate ± t × SE, where SE is the SD of its replicates and t is Student's.
+
+    Examples
+    --------
+    >>> folder = dti.sample_folder("body")
+    >>> errors = dti.bootstrap_mask(dti.load_scan(folder / "dwi.nii.gz"), folder / "mask.nii.gz")
+    >>> list(errors.tables["regions"].columns[:6])
+    ['region', 'metric', 'estimate', 'se', 'low', 'high']
+    """
+    from ..study.running import run
+
+    return run(KIND, scan, gather_marks(scan, mask, frames=frames), settings, control)
+
+
+def _run(job: Job[BootstrapSettings]) -> Result:
+    from ..bootstrap.mask import bootstrap_maps
+
+    return bootstrap_maps(job.scan, job.labels, job.settings, job.control)
+
+
+def _drawings(analysis: Analysis) -> Iterator[Drawing]:
+    from ..figures.forest import draw_region_forest
+
+    forest = partial(draw_region_forest, table=analysis.tables["regions"])
+    yield Drawing("forest", "Each label's values, with 95% intervals.", forest)
+
+
+KIND = Kind(
+    name="bootstrap",
+    title="Bootstrap of a mask",
+    summary="Maps of standard errors and intervals, and a table by label.",
+    settings=BootstrapSettings,
+    run=_run,
+    table="regions",
+    printed=lambda analysis: [as_text(analysis.tables["regions"], ["md", "fa"]), INTERVALS_KEY],
+    drawings=_drawings,
+    sheets=label_sheets,
+    overlays=("md", "md_se", "fa", "fa_se", "cone"),
+    methods=bootstrap_sentences,
+    place=label_place,
+    layers=("fa_se", "md_se"),
+    widget="Bootstrap",
+    sample="heart",
+)

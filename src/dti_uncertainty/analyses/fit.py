@@ -1,0 +1,87 @@
+"""The tensor fit: maps with no error bars."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..core.blocks import Control
+from ..core.result import Result
+from ..core.scan import Scan
+from ..study.analysis import Analysis
+from ..study.kind import Job, Kind, Sheet
+from ..study.marks import Decisions, Mask, gather_marks
+from ..tensor.estimators import FitSettings
+
+
+def fit_tensors(
+    scan: Scan,
+    mask: Mask | None = None,
+    settings: FitSettings | None = None,
+    *,
+    frames: Decisions | None = None,
+    control: Control | None = None,
+) -> Analysis:
+    """Fit a tensor in each voxel.
+
+    Parameters
+    ----------
+    scan
+        From `load_scan` or `scan_from_arrays`.
+    mask
+        Labels on the scan's grid, or their file. By default, every voxel that is clearly above the noise.
+    settings
+        The defaults if None.
+    frames
+        Frames to reject (True) or restore by hand, as `{(slice, frame): True}` or a file.
+    control
+        Threads, progress and cancel.
+
+    Returns
+    -------
+    Analysis
+        Maps of the tensor, its eigenvalues and its measures, and the table `regions`.
+
+    Notes
+    -----
+    The model is log S = log S0 − b gᵀDg, fitted by least squares with no eigenvalue of D below zero.
+
+    Examples
+    --------
+    >>> fit = dti.fit_tensors(dti.load_scan(dti.sample_folder("body") / "dwi.nii.gz"))
+    >>> fit.maps["tensor"].shape[-1]
+    6
+    """
+    from ..study.running import run
+
+    return run(KIND, scan, gather_marks(scan, mask, frames=frames), settings, control)
+
+
+def _run(job: Job[FitSettings]) -> Result:
+    from ..regions.plain import plain_means
+    from ..tensor.maps import fit_maps
+
+    fitted = fit_maps(job.scan, job.labels, job.settings, job.control)
+    return replace(fitted, tables={"regions": plain_means(fitted.maps, job.labels)})
+
+
+def _sheets(analysis: Analysis) -> Iterator[Sheet]:
+    from ..figures.tables import readable
+
+    if "regions" in analysis.tables:  # results of format 1 have none
+        yield Sheet("Labels", readable(analysis.tables["regions"]), "regions")
+
+
+KIND = Kind(
+    name="fit",
+    title="Tensor fit",
+    summary="Fit tensors: maps of MD, FA and the tensor.",
+    settings=FitSettings,
+    run=_run,
+    table="regions",
+    sheets=_sheets,
+    overlays=("md", "fa"),
+    methods=lambda analysis: [analysis.settings.describe_fit()],
+    layers=("md", "fa", "colour_fa"),
+    widget="Load",
+    is_quick=True,
+    sample="heart",
+)

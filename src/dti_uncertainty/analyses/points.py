@@ -1,0 +1,155 @@
+"""Error bars at single points, by Pieciak's ROI bootstrap."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ..bootstrap.methods import ROI, BootstrapSettings
+from ..core.blocks import Control
+from ..core.result import Result
+from ..core.scan import Scan
+from ..core.settings import inherited
+from ..study.analysis import Analysis
+from ..study.kind import Drawing, Input, Job, Kind, Sheet
+from ..study.marks import Decisions, Mask, Points, gather_marks
+from ..study.parts import as_text, bootstrap_sentences
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True, kw_only=True)
+class PointSettings(BootstrapSettings):
+    """How points are resampled. The default is the ROI bootstrap, with the residual one beside it.
+
+    Examples
+    --------
+    >>> dti.PointSettings().method
+    'roi'
+    """
+
+    method: str = inherited(BootstrapSettings, "method", ROI.name)
+
+
+def bootstrap_points(
+    scan: Scan,
+    points: Points,
+    settings: PointSettings | None = None,
+    *,
+    mask: Mask | None = None,
+    frames: Decisions | None = None,
+    control: Control | None = None,
+) -> Analysis:
+    """Each measure with its standard error, at points.
+
+    Parameters
+    ----------
+    points
+        `Point`s, or a file with the columns name,i,j,k.
+    mask
+        If it is given, a point inside it draws only on neighbours inside it.
+    scan, settings, frames, control
+        As for `fit_tensors`.
+
+    Returns
+    -------
+    Analysis
+        The table `points`, with its replicates.
+
+    Notes
+    -----
+    For each volume, an ROI replicate takes the value of the voxel or of one of its four in-plane neighbours.
+
+    Examples
+    --------
+    >>> scan = dti.load_scan(dti.sample_folder("body") / "dwi.nii.gz")
+    >>> clicked = dti.bootstrap_points(scan, [dti.Point("muscle", 62, 62, 3)])
+    >>> list(clicked.tables["points"].method.unique())
+    ['roi', 'residual']
+    """
+    from ..study.running import run
+
+    return run(KIND, scan, gather_marks(scan, mask, points, frames=frames), settings, control)
+
+
+def _run(job: Job[PointSettings]) -> Result:
+    from ..bootstrap.points import bootstrap_at_points
+
+    return bootstrap_at_points(job.scan, job.marks.points, job.labels, job.settings, job.control)
+
+
+def point_drawings(analysis: Analysis, each_point: bool = True) -> Iterator[Drawing]:
+    """By segment, if points are named for segments. Without `each_point`, those figures then stand alone."""
+    from ..figures.bullseye import draw_bullseyes
+    from ..figures.densities import draw_point_densities, draw_segment_densities
+    from ..figures.metrics import measures_in
+    from ..figures.tables import by_segment
+
+    table, replicates = analysis.tables["points"], analysis.replicates["points"]
+    if len(named := by_segment(table)):
+        yield Drawing(
+            "bullseye_points",
+            "Values and standard errors at the points that are named for a segment.",
+            partial(draw_bullseyes, table=named, metrics=measures_in(named.metric), split=True),
+        )
+        yield Drawing(
+            "densities_by_segment",
+            "Bootstrap densities by segment. Each is scaled to its own peak.",
+            partial(draw_segment_densities, table=table, replicates=replicates),
+        )
+    if each_point or not len(named):
+        yield Drawing(
+            "densities",
+            "Bootstrap densities at each point. Each is scaled to its own peak.",
+            partial(draw_point_densities, table=table, replicates=replicates),
+        )
+
+
+def point_sheets(analysis: Analysis) -> Iterator[Sheet]:
+    from ..figures.tables import paper_table, readable
+
+    table = analysis.tables["points"]
+    if len(paper := paper_table(table)):
+        caption = "Points by segment: the replicates' mean ± SD. A star marks each column's largest errors"
+        yield Sheet(caption, paper, "points")
+    yield Sheet("Points: estimate ± standard error", readable(table), "points")
+
+
+def _cohort_drawings(summary: "DataFrame") -> Iterator[Drawing]:
+    import pandas as pd
+
+    from ..figures.bullseye import draw_group_bullseyes
+    from ..figures.metrics import measures_in
+    from ..figures.tables import by_segment
+
+    named = pd.concat([by_segment(rows) for _, rows in summary.groupby("group", sort=False)])
+    for metric in measures_in(named.metric):
+        draw = partial(draw_group_bullseyes, summary=named, metric=metric, split=True)
+        yield Drawing(
+            f"bullseye_{metric}", "Each group's mean at the points that are named for a segment.", draw
+        )
+
+
+KIND = Kind(
+    name="points",
+    title="Bootstrap at points",
+    summary="Standard errors of MD and FA at points, by Pieciak's ROI bootstrap.",
+    settings=PointSettings,
+    run=_run,
+    inputs=(
+        Input("points", "The points, with the columns name,i,j,k.", required=True),
+        Input("mask", "Neighbours outside this mask stay out of a point's pool."),
+    ),
+    uses_foreground=False,
+    table="points",
+    printed=lambda analysis: [as_text(analysis.tables["points"], ["md", "fa"])],
+    drawings=point_drawings,
+    sheets=point_sheets,
+    methods=bootstrap_sentences,
+    cohort_drawings=_cohort_drawings,
+    layers=("clicks",),
+    widget="Bootstrap",
+    is_quick=True,
+    sample="heart",
+)

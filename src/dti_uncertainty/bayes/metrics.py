@@ -1,0 +1,59 @@
+"""The metrics of the ADC bias."""
+
+from ..core.directions import DIAGONALS
+from ..core.metrics import Metric
+
+SYSTEMATIC_BIAS = Metric(
+    "systematic_bias",
+    "Systematic bias",
+    "%",
+    "100 × (reference ADC − candidate ADC) / MD with no new noise: what anisotropy alone causes. "
+    "Positive means that the candidate reads lower.",
+    colours="signed",
+)
+BIAS = Metric(
+    "bias",
+    "Bias with noise",
+    "%",
+    "The same difference as two new scans would read it, their noise included. For a region it is "
+    "the mean over voxels, and the interval covers only this scan's noise.",
+    colours="signed",
+)
+MEAN_ABS_BIAS = Metric(
+    "mean_abs_bias",
+    "Mean |bias|",
+    "%",
+    "The mean size of the voxels' systematic biases. It does not cancel between fibre directions, and noise raises it.",
+)
+NOISE_SCATTER = Metric(
+    "noise_scatter",
+    "Noise scatter",
+    "%",
+    "The SD that the two new scans' noise adds to one voxel's bias; the median over the region.",
+    colours="error",
+)
+P_EXCEEDS = Metric(
+    "p_exceeds",
+    "P(beyond tolerance)",
+    "",
+    "The posterior probability that a voxel's systematic bias exceeds the tolerance in size.",
+    digits=2,
+    colours="error",
+    colour_limits=(0, 1),
+)
+ESS = Metric(
+    "ess", "Effective draws", "", "The smallest effective sample size among the eight parameters.", digits=0
+)
+RHAT = Metric("rhat", "R-hat", "", "The largest nested split R-hat among the eight parameters.", digits=3)
+
+DIAGONAL_METRICS = {f"systematic_bias_{name.replace('-', '_')}": vector for name, vector in DIAGONALS.items()}
+DIAGONAL_BIASES = tuple(
+    Metric(
+        name,
+        "({},{},{})".format(*vector),
+        "%",
+        "The systematic bias with this cube diagonal as the candidate.",
+    )
+    for name, vector in DIAGONAL_METRICS.items()
+)
+METRICS = (SYSTEMATIC_BIAS, BIAS, MEAN_ABS_BIAS, NOISE_SCATTER, P_EXCEEDS, ESS, RHAT, *DIAGONAL_BIASES)

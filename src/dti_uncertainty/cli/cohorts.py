@@ -1,0 +1,71 @@
+"""The command that runs a cohort."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..analyses import batch_kinds
+from ..core.errors import InputError
+from .options import (
+    PATH,
+    by_index_option,
+    figures_option,
+    option_for,
+    output_options,
+    progress_bar,
+    together,
+)
+
+
+def batch_command() -> click.Command:
+    """It takes the settings of every analysis, and refuses those that the chosen one lacks."""
+    kinds = batch_kinds()
+    any_setting = {item.name: item for kind in kinds.values() for item in fields(kind.settings)}
+
+    @click.command()
+    @click.argument("sheet", type=PATH)
+    @click.option(
+        "--analysis",
+        type=click.Choice(list(kinds), case_sensitive=False),
+        required=True,
+        help="The command to run.",
+    )
+    @output_options("batch-results")
+    @click.option(
+        "--scheduler", metavar="ADDRESS", help="A Dask scheduler, whose workers see the same files."
+    )
+    @by_index_option
+    @figures_option(("svg",))
+    @together(option_for(item, with_default=False) for item in any_setting.values())
+    def batch(sheet: Path, analysis: str, out: Path, threads: int | None, **options: Any) -> None:
+        """Run a cohort sheet, redoing only subjects whose inputs or settings changed.
+
+        The sheet has the columns subject,scan and, as needed, mask,landmarks,points,frames,group. The settings and
+        their defaults are those of the chosen analysis's command.
+        """
+        from ..cohorts.batch import run_batch
+
+        given = {name: value for name in any_setting if (value := options.pop(name)) is not None}
+        if foreign := given.keys() - {item.name for item in fields(kinds[analysis].settings)}:
+            raise InputError(f"{analysis} has no setting --{min(foreign).replace('_', '-')}. Leave it out.")
+        with progress_bar(threads, "subject") as control:
+            cohort = run_batch(
+                sheet, analysis, out, kinds[analysis].settings(**given), control=control, **options
+            )
+        for subject, notices in cohort.notices.items():
+            for notice in notices:
+                click.echo(f"Notice, subject {subject}: {notice}")
+        if done := cohort.table.subject.nunique():
+            click.echo(
+                f"Subjects: {done - len(cohort.kept)} analysed, {len(cohort.kept)} up to date. See {out / 'cohort.csv'}."
+            )
+        if cohort.failures:
+            raise InputError(
+                "\n".join(
+                    f"Subject {subject} failed: {reason}" for subject, reason in cohort.failures.items()
+                )
+            )
+
+    return batch

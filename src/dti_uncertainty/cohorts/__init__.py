@@ -1,0 +1,1 @@
+"""Many subjects: running them, and summarising them by group."""

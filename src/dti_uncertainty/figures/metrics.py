@@ -1,0 +1,20 @@
+"""Every metric, by the name that tables and files give it."""
+
+from collections.abc import Iterable
+
+from ..bayes import metrics as bayes
+from ..bootstrap import metrics as bootstrap
+from ..cardiac import metrics as cardiac
+from ..core.metrics import Metric
+from ..tensor.measures import EIGENVALUES, MEASURES
+
+METRICS: dict[str, Metric] = {
+    metric.name: metric
+    for metric in (*MEASURES, *EIGENVALUES, *bootstrap.METRICS, *cardiac.METRICS, *bayes.METRICS)
+}
+
+
+def measures_in(names: Iterable[str]) -> list[str]:
+    """The measures that a table's `metric` column holds. Results of an earlier release have fewer."""
+    present = set(names)
+    return [measure.name for measure in MEASURES if measure.name in present]

@@ -1,0 +1,21 @@
+"""Only the frames within the chosen range of b are fitted."""
+
+from ..core.scan import Scan
+from ..core.settings import ScanSettings
+from .step import Outcome, Request, Step
+
+
+def _restrict(scan: Scan, request: Request) -> Outcome:
+    return Outcome(scan.within(request.settings.b_min, request.settings.b_max))
+
+
+def _describe(settings: ScanSettings, table: object) -> list[str]:
+    limits = []
+    if settings.b_min > ScanSettings.b_min:
+        limits.append(f"below {settings.b_min:g}")
+    if settings.b_max < ScanSettings.b_max:
+        limits.append(f"above {settings.b_max:g}")
+    return [f"Frames with b {' or '.join(limits)} s/mm² were left out."] if limits else []
+
+
+B_RANGE = Step("b-range", _restrict, describe=_describe)

@@ -1,0 +1,1 @@
+"""The report and the figures of a saved analysis."""

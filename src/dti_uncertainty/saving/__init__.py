@@ -1,0 +1,1 @@
+"""Results as folders: saved, opened and repeated."""

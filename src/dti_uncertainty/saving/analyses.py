@@ -1,0 +1,227 @@
+"""An analysis as a folder: saved, opened and repeated."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from ..analyses import KINDS
+from ..core.blocks import Control, in_threads
+from ..core.errors import InputError
+from ..core.notices import Notice, Rank, ranked
+from ..core.scan import Scan
+from ..core.settings import DEFAULT_FIGURES
+from ..io.maps import read_map, write_map
+from ..report.drawings import write_figures
+from ..report.page import write_report
+from ..study.analysis import Analysis
+from ..study.mark_files import read_marks, write_marks
+from ..study.marks import Marks
+from ..study.running import run, run_on_saved
+from .folder import Record, changed_files, check_free, read_record, write_folder
+from .provenance import describe_source, find_scan, recipe_digest, versions
+from .results import (
+    INPUTS,
+    describe_notices,
+    describe_results,
+    read_earlier,
+    read_notices,
+    read_results,
+    write_results,
+)
+
+RECORD = "analysis.json"
+
+
+def save_analysis(
+    analysis: Analysis,
+    folder: str | Path,
+    *,
+    overwrite: bool = False,
+    figures: Sequence[str] = DEFAULT_FIGURES,
+    control: Control | None = None,
+    subject: str | None = None,
+) -> Path:
+    """Write maps, tables, figures, the marks, report.html and analysis.json.
+
+    Parameters
+    ----------
+    analysis
+        What to save.
+    folder
+        It is made if need be.
+    overwrite
+        Whether to replace results that were saved there before. Files of your own are never replaced.
+    figures
+        The figures' formats: "svg", "pdf" or "png". SVG is always written.
+    control
+        Threads and cancel.
+    subject
+        A name for the report's heading.
+
+    Returns
+    -------
+    pathlib.Path
+        That of analysis.json.
+
+    Examples
+    --------
+    >>> fit = dti.fit_tensors(dti.load_scan(dti.sample_folder("body") / "dwi.nii.gz"))
+    >>> dti.save_analysis(fit, "my-fit").name
+    'analysis.json'
+    """
+    path, running, scan = Path(folder).expanduser() / RECORD, control or Control(), analysis.loaded_scan
+    record = describe_results(analysis) | {
+        "subject": subject,
+        "figures": list(figures),
+        "scan": scan and describe_source(scan, path.parent),
+        "recipe": scan and recipe_digest(analysis.kind, scan, analysis.marks, analysis.settings),
+        "versions": versions(),
+        "mask_notices": describe_notices(ranked(analysis.marks.notices)),
+        "maps": list(analysis.maps),
+    }
+
+    def write(staging: Path) -> None:
+        def write_one(name: str) -> None:
+            write_map(staging / f"{name}.nii.gz", analysis.maps[name], analysis.scan.affine)
+
+        list(in_threads(write_one, analysis.maps, running))
+        if scan:
+            write_marks(staging / INPUTS, analysis.marks, scan.affine)
+        write_results(staging, analysis)
+        pictures = write_figures(staging, analysis, figures, running)
+        write_report(staging / "report.html", analysis, pictures, subject, versions())
+        running.check()
+
+    write_folder(path, record, write, overwrite)
+    return path
+
+
+def record_path(path: str | Path) -> Path:
+    """Of an analysis that is named by its folder or by its analysis.json."""
+    path = Path(path).expanduser()
+    return path / RECORD if path.is_dir() else path
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[Record]:
+    """The record of an analysis whose saved inputs are as they were."""
+    record = read_record(path)
+    if record is None or record.get("analysis") not in KINDS or "scan" not in record:
+        raise InputError(f"{path} is not a saved analysis. Choose a folder that holds {RECORD}.")
+    if changed := changed_files(path.parent, _inputs_of(record)):
+        raise InputError(
+            f"{', '.join(changed)} changed after the analysis was saved, or is missing. Restore it, or run a new analysis."
+        )
+    try:
+        yield record
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged ({error}). Restore it, or run a new analysis.") from None
+
+
+def _inputs_of(record: Record) -> dict[str, str]:
+    return {name: known for name, known in record["files"].items() if name.startswith(f"{INPUTS}/")}
+
+
+def _marks_of(record: Record, folder: Path) -> Marks:
+    return replace(
+        read_marks([folder / name for name in _inputs_of(record)]),
+        notices=read_notices(record["mask_notices"]),
+    )
+
+
+def _refuse_changed(record: Record, folder: Path, suffixes: tuple[str, ...]) -> None:
+    numbers = {name: known for name, known in record["files"].items() if name.endswith(suffixes)}
+    if changed := changed_files(folder, numbers):
+        raise InputError(
+            f"{', '.join(changed)} in {folder} changed after it was saved, or is missing. `rerun` makes the results again."
+        )
+
+
+def open_tables(path: str | Path) -> Analysis:
+    """Read a saved analysis's tables, replicates and settings. It needs no scan, and gives no maps."""
+    with _reading(path := record_path(path)) as record:
+        _refuse_changed(record, path.parent, (".csv", ".npy"))
+        return read_results(path.parent, record)
+
+
+def open_analysis(path: str | Path, scan: Scan | None = None) -> Analysis:
+    """Read saved results, with the numbers that they were saved with.
+
+    Parameters
+    ----------
+    path
+        The folder, or its analysis.json.
+    scan
+        The scan, if it has moved away from the results.
+
+    Returns
+    -------
+    Analysis
+
+    Examples
+    --------
+    >>> fit = dti.fit_tensors(dti.load_scan(dti.sample_folder("body") / "dwi.nii.gz"))
+    >>> dti.open_analysis(dti.save_analysis(fit, "saved-fit")).kind
+    'fit'
+    """
+    folder = (path := record_path(path)).parent
+    with _reading(path) as record:
+        scan = record["scan"] and find_scan(record["scan"], folder, scan)
+        _refuse_changed(record, folder, (".nii.gz", ".csv", ".npy"))
+        return replace(
+            read_results(folder, record),
+            loaded_scan=scan,
+            marks=_marks_of(record, folder) if scan else Marks(),
+            maps={name: read_map(folder / f"{name}.nii.gz") for name in record["maps"]},
+        )
+
+
+def rerun(
+    path: str | Path,
+    folder: str | Path | None = None,
+    *,
+    scan: Scan | None = None,
+    overwrite: bool = False,
+    control: Control | None = None,
+) -> Analysis:
+    """Repeat a saved analysis from its inputs. A notice says if its method has changed since.
+
+    Parameters
+    ----------
+    path, scan
+        As for `open_analysis`.
+    folder
+        Where to save the new results, if anywhere.
+    overwrite, control
+        As for `save_analysis`.
+
+    Returns
+    -------
+    Analysis
+
+    Examples
+    --------
+    >>> fit = dti.fit_tensors(dti.load_scan(dti.sample_folder("body") / "dwi.nii.gz"))
+    >>> dti.rerun(dti.save_analysis(fit, "first-fit"), "second-fit").kind
+    'fit'
+    """
+    with _reading(path := record_path(path)) as record:
+        kind, earlier = KINDS[record["analysis"]], read_earlier(path.parent, record)
+        settings, revisions = kind.settings(**record["settings"]), kind.revisions[record["revision"] :]
+        scan = record["scan"] and find_scan(record["scan"], path.parent, scan)
+        marks = _marks_of(record, path.parent) if scan else Marks()
+        figures, subject = record["figures"], record["subject"]
+    if folder is not None:
+        check_free(Path(folder).expanduser() / RECORD, overwrite)
+    analysis = (
+        run(kind, scan, marks, settings, control) if scan else run_on_saved(kind, earlier, settings, control)
+    )
+    if revisions:
+        text = f"The method has changed since these results were saved, so some numbers differ. {' '.join(revisions)}"
+        analysis = replace(analysis, notices=(Notice("revised", Rank.WARNING, text), *analysis.notices))
+    if folder is not None:
+        save_analysis(
+            analysis, folder, overwrite=overwrite, figures=figures, control=control, subject=subject
+        )
+    return analysis

@@ -1,0 +1,53 @@
+"""What a scan is like, in words and as a record."""
+
+from typing import Any
+
+import numpy as np
+
+from ..bootstrap.methods import METHODS, RESIDUAL
+from ..core.scan import Scan
+from ..tensor.foreground import foreground_of_slice, noise_level, reference_image
+
+MAX_SNR = 1e4  # above this, a scan is free of noise
+
+
+def typical_snr(scan: Scan) -> float | None:
+    """At the lowest b, the median over the middle slice's foreground. None if there is no noise to measure."""
+
+    def measure() -> float | None:
+        k = scan.shape[2] // 2
+        tissue, noise = foreground_of_slice(scan, k), noise_level(scan)
+        snr = (
+            float(np.median(reference_image(scan, k)[tissue])) / noise if tissue.any() and noise else MAX_SNR
+        )
+        return snr if snr < MAX_SNR else None
+
+    return scan.derived("typical SNR", measure)
+
+
+def describe_acquisition(scan: Scan, prepared: Scan) -> dict[str, Any]:
+    """What an analysis keeps of its scan, so that it can be set beside others without it."""
+    scheme = prepared.schemes[scan.shape[2] // 2]
+    b_values = np.bincount(scheme.shells, scheme.bvals) / np.bincount(scheme.shells)
+    return {"b_values": b_values.round().tolist(), "volumes": len(scheme), "snr": typical_snr(scan)}
+
+
+def describe_scan(scan: Scan) -> dict[str, str]:
+    """Grid, scheme, SNR and the methods that it supports."""
+    k = scan.shape[2] // 2
+    scheme, snr = scan.schemes[k], typical_snr(scan)
+    per_slice = f" (slice {k}; the tables differ by slice)" if len(set(scan.schemes)) > 1 else ""
+    most_repeats = np.bincount(scheme.repeats).max()
+    reasons = {name: method.obstacle(scan) for name, method in METHODS.items()}
+    reasons["ADC bias"] = RESIDUAL.obstacle(scan)
+    facts = {
+        "Grid": "{} × {} × {} voxels of {:.3g} × {:.3g} × {:.3g} mm".format(*scan.shape, *scan.voxel_size),
+        "Volumes": f"{len(scheme)}, in {scheme.direction_count} directions{per_slice}",
+        "Shells": "; ".join(scheme.describe()),
+        "Repeats": f"up to {most_repeats} of an encoding" if most_repeats > 1 else "none",
+        "SNR": f"about {snr:.0f} at the lowest b (median in slice {k})" if snr else "not measurable",
+        "Supports": ", ".join(name for name, reason in reasons.items() if not reason),
+    }
+    if lacking := [f"{name} ({reason})" for name, reason in reasons.items() if reason]:
+        facts["Not"] = "; ".join(lacking)
+    return facts
