@@ -48,6 +48,11 @@ def _anisotropy(tensor: Lanes, spectrum: Lanes) -> Lanes:
     return fractional_anisotropy(tensor)
 
 
+@inline
+def _axial_diffusivity(tensor: Lanes, spectrum: Lanes) -> Lanes:
+    return spectrum[0]
+
+
 MD = _diffusivity(
     "md",
     "MD",
@@ -66,7 +71,8 @@ FA = Measure(
     to_file_unit=1.0,
     of_shape=True,
 )
-MEASURES = (MD, FA)
+AD = _diffusivity("ad", "AD", "Axial diffusivity: the tensor's largest eigenvalue.", _axial_diffusivity)
+MEASURES = (MD, FA, AD)
 
 EIGENVALUES = tuple(
     Metric(f"eigenvalue_{n}", f"λ{n}", definition=f"The tensor's {rank} eigenvalue.", **DIFFUSIVITY)  # type: ignore[arg-type]
