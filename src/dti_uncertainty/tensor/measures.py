@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..core.metrics import Metric
 from ..core.scheme import UNIT
-from ..lanes import Lanes, inline
+from ..lanes import Lanes, inline, maximum
 from .algebra import eigenvalues, fractional_anisotropy, load, trace
 
 DIFFUSIVITY = {"unit": "10⁻³ mm²/s", "scale": 1e3, "digits": 3, "range": (0, math.inf)}
@@ -53,6 +53,11 @@ def _axial_diffusivity(tensor: Lanes, spectrum: Lanes) -> Lanes:
     return spectrum[0]
 
 
+@inline
+def _radial_diffusivity(tensor: Lanes, spectrum: Lanes) -> Lanes:
+    return maximum(0.5 * (spectrum[1] + spectrum[2]), 0.0)  # rounding can leave a little less than 0
+
+
 MD = _diffusivity(
     "md",
     "MD",
@@ -72,7 +77,10 @@ FA = Measure(
     of_shape=True,
 )
 AD = _diffusivity("ad", "AD", "Axial diffusivity: the tensor's largest eigenvalue.", _axial_diffusivity)
-MEASURES = (MD, FA, AD)
+RD = _diffusivity(
+    "rd", "RD", "Radial diffusivity: the mean of the two smaller eigenvalues.", _radial_diffusivity
+)
+MEASURES = (MD, FA, AD, RD)
 
 EIGENVALUES = tuple(
     Metric(f"eigenvalue_{n}", f"λ{n}", definition=f"The tensor's {rank} eigenvalue.", **DIFFUSIVITY)  # type: ignore[arg-type]
