@@ -170,3 +170,41 @@ def test_a_slice_that_wanders_is_refused(tmp_path):
 
     with refused("more than their thickness"):
         load_scan(write_dicom_series(tmp_path, 7, (0,), wander))
+
+
+@pytest.mark.parametrize("wobble", [1e-6, 3e-4])
+def test_an_orientation_that_is_rounded_in_several_ways(tmp_path, wobble):
+    def edit(image, volume, k):
+        image.ImageOrientationPatient = (
+            (np.add(image.ImageOrientationPatient, wobble * np.sin(volume))).round(7).tolist()
+        )
+        image.update({"EchoTime": 24, "NominalInterval": int(RR[0, volume]), "ImageComments": COMMENT})
+
+    scan = load_scan(write_dicom_series(tmp_path, 7, (0,), edit, RR[0] / 1000, 34.5))
+    assert scan.data.shape[3] == VOLUMES and error(scan) < 0.005
+
+
+@pytest.mark.parametrize("storage", ["volume by volume", "enhanced"])
+def test_a_series_of_one_file_keeps_its_b(tmp_path, storage):
+    def edit(image, volume, k):
+        if volume == 4:
+            image.SeriesNumber, image.SeriesInstanceUID = 8, "1.2.3"
+
+    scan = load_scan(write_dicom_series(tmp_path, 7, (0,), edit, storage=storage), series=["all"])
+    assert scan.bvals[0, -1] == 600 and error(scan) < 0.005
+
+
+def test_steam_breath_holds_at_three_heart_rates(tmp_path):
+    for number, rr in enumerate((700, 800, 950)):
+        tags = {"EchoTime": 24, "NominalInterval": rr, "ImageComments": COMMENT}
+        write_dicom_series(
+            tmp_path,
+            number + 1,
+            (0.5 * number,),
+            lambda image, *_, tags=tags: image.update(tags),
+            rr / 1000,
+            34.5,
+        )
+    scan = load_scan(tmp_path, series=["all"])
+    assert scan.data.shape[2:] == (1, 3 * VOLUMES) and error(scan) < 0.005
+    assert [notice.code for notice in scan.notices] == ["series-drift", "dicom", "steam", "series-joined"]

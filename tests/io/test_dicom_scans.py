@@ -126,3 +126,15 @@ def test_a_full_temporary_folder_is_named(folder, monkeypatch, target, failure):
     with refused("temporary folder.* is full.*TMPDIR"):
         load_scan(folder)
     assert load_scan(nifti).shape == (5, 4, 3)
+
+
+def test_lost_diffusion_tags_are_named(tmp_path):
+    def strip_one(image, volume, k):
+        if volume == 5:
+            image.remove_private_tags()
+
+    assert noticed(load_scan(write_dicom_series(tmp_path, heights=(0,), edit=strip_one)), "gradients-missing")
+    with refused("no diffusion gradients in its headers"):
+        load_scan(
+            write_dicom_series(tmp_path, heights=(0,), edit=lambda image, *_: image.remove_private_tags())
+        )

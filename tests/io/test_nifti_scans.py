@@ -7,7 +7,18 @@ from types import SimpleNamespace
 import nibabel as nib
 import numpy as np
 import pytest
-from scan_files import AFFINE, SHAPE, has_tensor, noticed, refused, save, signals, write_fsl
+from scan_files import (
+    AFFINE,
+    BVALS,
+    DIRECTIONS,
+    SHAPE,
+    has_tensor,
+    noticed,
+    refused,
+    save,
+    signals,
+    write_fsl,
+)
 
 from dti_uncertainty.io.load import load_scan
 
@@ -177,17 +188,24 @@ def test_paths_that_are_no_image(path):
         load_scan(path.with_name("dwi.bval"))
 
 
-@pytest.mark.parametrize("shape", [(2000, 2000, 2000, 13), (2, 2, 2, 5001)])
-def test_a_header_above_the_limit_is_refused(tmp_path, shape):
+@pytest.mark.parametrize(
+    ("shape", "cause"), [((30000, 30000, 30000, 13), "memory"), ((2, 2, 2, 5001), "5,000")]
+)
+def test_a_header_above_the_limit_is_refused(tmp_path, shape, cause):
     header = nib.Nifti1Header()
     header.set_data_shape(shape)
     (tmp_path / "huge.nii").write_bytes(header.binaryblock + bytes(4))
-    with refused("too large.*limit"):
+    with refused(f"too large.*{cause}"):
         load_scan(tmp_path / "huge.nii")
 
 
+def test_the_greatest_number_of_volumes_opens(tmp_path):
+    bvals, directions = np.resize(BVALS, 5000), np.resize(DIRECTIONS, (5000, 3))
+    assert has_tensor(load_scan(write_fsl(tmp_path, bvals=bvals, directions=directions)))
+
+
 def test_a_scan_that_memory_cannot_hold_is_refused(path, monkeypatch):
-    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=1000))
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=1000, total=10**9))
     with refused("memory"):
         load_scan(path)
 

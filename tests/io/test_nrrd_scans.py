@@ -86,7 +86,7 @@ def test_headers_that_need_a_notice(tmp_path, fields, notice):
         ({"DWMRI_gradient_0007": None}, "0007 is missing"),
         ({"DWMRI_gradient_0013": "1 0 0"}, "0013 has no volume"),
         ({"DWMRI_gradient_0003": "1 0"}, "damaged"),
-        ({"DWMRI_b-value": None}, "no DWMRI keys"),
+        ({"DWMRI_b-value": None}, "no DWMRI_b-value"),
         ({"space": "scanner-xyz"}, "RAS, LAS or LPS"),
     ],
 )

@@ -28,3 +28,12 @@ def test_the_muscles_stand_in_labels_need_the_option(real_data):
     with pytest.raises(MaskHeaderError, match="--mask-by-index"):
         load_mask(stand_in, scan)
     assert np.array_equal(load_mask(stand_in, scan, by_index=True)[0], labels)
+
+
+def test_the_muscles_come_back_from_a_finer_grid(real_data, tmp_path):
+    scan = load_scan(real_data / "leg-muscle")
+    labels, _ = load_mask(real_data / "leg-muscle/labels.nii.gz", scan)
+    finer = nib.affines.from_matvec(np.diag([1 / 2, 1 / 2, 1 / 3]), (-1 / 4, -1 / 4, -1 / 3))
+    fine = nib.Nifti1Image(np.kron(labels, np.ones((2, 2, 3))).astype(np.uint8), scan.affine @ finer)
+    nib.save(fine.as_reoriented(np.array([[2, 1], [0, -1], [1, 1]])), tmp_path / "t2_labels.nii")
+    assert np.array_equal(load_mask(tmp_path / "t2_labels.nii", scan)[0], labels)

@@ -163,6 +163,13 @@ def test_numbers_that_are_refused(path, text, cause):
         read_numbers(typed(path, text))
 
 
+def test_a_huge_file_is_not_read(tmp_path):
+    with (tmp_path / "dwi.bval").open("wb") as file:
+        file.truncate(20_000_001)
+    with refused("limit is 20 MB"):
+        read_numbers(tmp_path / "dwi.bval")
+
+
 def test_a_whole_row_in_one_quoted_cell(path):
     assert read_numbers(typed(path, '"0 500 500"')).tolist() == [[0, 500, 500]]
 
@@ -203,6 +210,7 @@ def test_bytes_that_are_no_text_are_named(path):
         (read_cohort, "subject,scan,visit\na,1,pre\na,2,pre", "listed twice"),
         (read_cohort, "subject,scan,visit\na,1,pre\na,2,", "visit is missing"),
         (read_cohort, "subject,scan,steam_rr\na,1,fast", "not a number"),
+        (read_cohort, "subject;scan;steam_rr\na;1;1.000", "line 2: steam_rr is 1, which is no RR"),
         (read_label_names, "label,name\n1,a\n1,b", "two names"),
         (read_cohort, "subject,scan\na,", "scan is missing"),
         (read_cohort, "subject,scan,masks\na,1.nii,m.nii", "none named mask"),
@@ -240,7 +248,7 @@ def test_cohort_paths_are_relative_to_the_sheet(path):
 
 
 def test_a_subject_may_have_a_row_for_each_visit(path):
-    first, second = read_cohort(typed(path, "Subject;Scan;Visit;STEAM RR\na;1;pre;857,5\na;2;post;\n"))
+    first, second = read_cohort(typed(path, "Subject;Scan;Visit;STEAM RR\na;1;pre;857,5\na\0;2;post;NA\n"))
     assert (first.visit, first.steam_rr, second.visit, second.steam_rr) == ("pre", 857.5, "post", None)
 
 

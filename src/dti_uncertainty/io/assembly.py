@@ -11,9 +11,9 @@ from ..core.notices import Notice, Rank, counted, ranked
 from ..core.scan import Scan, Source
 from ..core.scheme import UNKNOWNS, UNWEIGHTED_B, Scheme
 from .gains import match_gains
-from .image import check_memory, check_size
+from .image import BYTES_PER_SAMPLE, check_memory, check_size
 from .layout import Layout, lay_out
-from .samples import read_samples
+from .magnitudes import read_samples
 from .series import Series
 from .sidecars import denoisers, read_sidecar
 
@@ -88,7 +88,7 @@ def assemble(
 ) -> Scan:
     layout, name = lay_out([one.image for one in series]), series[0].image.name
     check_size(name, layout.shape)
-    check_memory(name, 4 * math.prod(layout.shape))
+    check_memory(name, BYTES_PER_SAMPLE * math.prod(layout.shape))
     tables = gather_tables(series, layout)
     data, sample_notices = read_samples([one.image for one in series], layout)
     gain_notices = match_gains(data, layout, tables.bvals, tables.bvecs, tables.usable)

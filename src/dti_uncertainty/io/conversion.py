@@ -17,6 +17,7 @@ import numpy as np
 from ..core.errors import InputError
 from .dicom_headers import Stack, groups_with, read_stacks
 
+ROUNDING = 1e-5  # dcm2niix overlooks this much in a direction cosine
 FULL = 2**20  # bytes; a disk with less free space cannot have taken dcm2niix's last file
 # "-g i" ignores the user's own defaults, and "-ba n" keeps the series' UID in the sidecar.
 OPTIONS = ("-g", "i", "-f", "%s", "-z", "n", "-b", "y", "-ba", "n", "--ignore_trigger_times")
@@ -48,12 +49,13 @@ class _Mend(NamedTuple):
 def _mends(stack: Stack) -> Iterator[tuple[Path, _Mend]]:
     """Header values with which dcm2niix keeps a series whole and in order.
 
-    It splits a series whose TR varies, and its option to merge would also merge echoes and phase images.
-    It takes each position of a tracked slice for a slice. Except for Philips, it expects files to be
-    numbered volume by volume.
+    It splits a series whose TR or orientation varies at all, and its option to merge would also merge
+    echoes and phase images. It takes each position of a tracked slice for a slice. Except for Philips,
+    it expects files to be numbered volume by volume.
     """
     times = stack.values("repetition_time")
     usual_time = round(float(np.median(times)), 3) if np.ptp(times) > 0 else None
+    wobbles = np.ptp(stack.values("orientation"), axis=0).max() > ROUNDING
     renumber = stack.is_numbered_slice_by_slice and "PHILIPS" not in stack.manufacturer
     for index, (frame, k) in enumerate(zip(stack.frames, stack.slices, strict=True)):
         if usual_time is not None:
@@ -64,6 +66,12 @@ def _mends(stack: Stack) -> Iterator[tuple[Path, _Mend]]:
         if stack.is_tracked:
             centre = stack.centres[k].round(4).tolist()
             yield frame.path, _Mend(frame.number, "PlanePositionSequence", "ImagePositionPatient", centre)
+        if wobbles:
+            orientation = list(stack.protocol.orientation)
+            yield (
+                frame.path,
+                _Mend(frame.number, "PlaneOrientationSequence", "ImageOrientationPatient", orientation),
+            )
         if renumber:
             volume = index % (len(stack.frames) // len(stack.centres))
             yield (

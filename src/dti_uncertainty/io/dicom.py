@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from ..core.errors import MissingGradientsError
 from ..core.notices import Notice, Rank
 from .conversion import Conversion
-from .dicom_headers import Stack
+from .dicom_headers import LPS_TO_RAS, Stack
+from .gradients import normalised
 from .layout import SAME_PLACE, uneven_slices
 from .names import files_under
 from .series import Series
@@ -20,6 +22,11 @@ GLANCE = 2000  # files of a folder that are looked at to tell what it holds
 ONE_PHASE = 100.0  # ms; trigger times further apart than this catch the heart in different shapes
 SIMILAR_RECOVERY = 1.25  # TRs within this ratio change the signal by under a tenth
 UNORIENTED = "MD and FA do not depend on that, but eigenvectors, helix angles and ADC bias do."
+UNTAGGED = Notice(
+    "gradients-missing",
+    Rank.WARNING,
+    "Some DICOM images have no diffusion tags, and were taken to have b = 0. Check that they are unweighted.",
+)
 # What dcm2niix prints, and what that means for the user.
 SERIES_WARNINGS = {
     "Unable to determine DTI gradients": Notice(
@@ -37,11 +44,7 @@ SERIES_WARNINGS = {
         Rank.NOTE,
         f"The subject did not lie head first and supine, so dcm2niix advises checking the gradient directions. {UNORIENTED}",
     ),
-    "Assuming volumes without gradients": Notice(
-        "gradients-missing",
-        Rank.NOTE,
-        "Some DICOM images have no diffusion tags, and were taken to have b = 0.",
-    ),
+    "Assuming volumes without gradients": UNTAGGED,
 }
 # These are printed while the headers are read, before any series is named.
 FOLDER_WARNINGS = {
@@ -105,13 +108,18 @@ def faults(conversion: Conversion) -> dict[str, str]:
 def _timing_notices(stack: Stack) -> list[Notice]:
     notices = []
     times, triggers = stack.values("repetition_time"), stack.values("trigger")
-    if np.ptp(times) > 0:
-        rank = Rank.WARNING if times.max() > SIMILAR_RECOVERY * times.min() else Rank.NOTE
-        text = f"TR varies from {times.min():g} to {times.max():g} ms. The signal was not corrected for that."
-        notices.append(Notice("repetition-times", rank, text))
+    # The texts hold no figures, so that thirty breath-holds give one notice.
+    if times.max() > SIMILAR_RECOVERY * times.min():
+        text = "TR varies by over 25% within a series. That changes the signal, and was not corrected."
+        notices.append(Notice("repetition-times", Rank.WARNING, text))
+    elif np.ptp(times) > 0:
+        text = (
+            "TR varies a little within a series. Its images were kept together, with their signal as it is."
+        )
+        notices.append(Notice("repetition-times", Rank.NOTE, text))
     spread = max(np.ptp(triggers[stack.slices == k]) for k in range(len(stack.centres)))
     if stack.gated and spread > ONE_PHASE:
-        text = f"The trigger times of one slice differ by {spread:.0f} ms, so its images may show different cardiac phases."
+        text = f"A slice's trigger times differ by over {ONE_PHASE:g} ms, so its images may show different cardiac phases."
         notices.append(Notice("trigger-times", Rank.WARNING, text))
     if stack.is_tracked:
         text = "The slices' stated positions vary, as with slice tracking. Each slice was placed at its mean position."
@@ -132,10 +140,29 @@ def _evenly_spaced(series: Series, stack: Stack) -> Series:
     return replace(series, image=image).noting(uneven_slices(error))
 
 
+def without_gradients(name: str) -> MissingGradientsError:
+    return MissingGradientsError(
+        f"DICOM series {name} has no diffusion gradients in its headers. Anonymising often removes them. Export "
+        "it again with its private tags, or give --bval and --bvec, or --grad."
+    )
+
+
+def with_own_encoding(series: Series, conversion: Conversion) -> Series:
+    """dcm2niix writes b = 0 for any series of one file, whatever its header says."""
+    is_lone_volume = series.image.shape[3] == 1 and not series.gradients.bvals.any()
+    stack = _stack_of(series.files[0], conversion) if is_lone_volume else None
+    if not stack or not (frame := stack.frames[0]).b > 0:
+        return series
+    direction = np.multiply(frame.direction, LPS_TO_RAS) if len(frame.direction) == 3 else np.zeros(3)
+    return replace(
+        series, gradients=normalised(series.image.name, np.array([frame.b]), np.array([direction]))
+    )
+
+
 def completed(series: Series, conversion: Conversion, steam_rr: float | None) -> Series:
     """A converted series, with what dcm2niix warned of and what only the headers tell."""
     path = series.files[0]
-    notices = [Notice("dicom", Rank.ROUTINE, f"dcm2niix converted {series.image.name}.")]
+    notices = list[Notice]()
     for warnings, log in ((SERIES_WARNINGS, conversion.log_of(path.stem)), (FOLDER_WARNINGS, conversion.log)):
         notices += [notice for pattern, notice in warnings.items() if re.search(pattern, log)]
     stack = _stack_of(path, conversion)
@@ -143,6 +170,8 @@ def completed(series: Series, conversion: Conversion, steam_rr: float | None) ->
     if may_lack_files and "assuming meaningful instance number" in conversion.log_of(path.stem):
         text = "The DICOM images are not numbered in slice order. If any file is missing, slices may lie in the wrong volume."
         notices.append(Notice("slice-order", Rank.WARNING, text))
+    if stack and 0 < np.isnan(stack.values("b")).mean() < 1:
+        notices.append(UNTAGGED)
     series = series.noting(*notices)
     if not stack:
         return without_heartbeats(series, steam_rr)

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,10 +16,12 @@ from .layout import DRIFT, group_heights
 if TYPE_CHECKING:
     from pydicom import Dataset
 
-SIEMENS_B, FUNCTIONAL_GROUPS = 0x0019100C, 0x52009229
+LPS_TO_RAS = (-1, -1, 1)
+SIEMENS_B, SIEMENS_DIRECTION, FUNCTIONAL_GROUPS = 0x0019100C, 0x0019100E, 0x52009229
 FEW_FRAMES = 32  # in one file
 GATED_OPTIONS = {"CT", "CG", "PPG"}  # cardiac triggering, cardiac gating, and the finger's pulse
 DEEP_BREATH = 0.9  # slices; a larger step than this always starts a new slice
+PARALLEL = 0.002  # direction cosines this close are one orientation, rounded in two ways
 STILL = 0.01  # mm; positions are rounded by less than this
 
 
@@ -35,6 +37,8 @@ class Frame(NamedTuple):
     trigger: float
     repetition_time: float
     b: float
+    direction: tuple[float, ...]  # in LPS
+    orientation: tuple[float, ...]
 
 
 class Protocol(NamedTuple):
@@ -58,6 +62,7 @@ class Stack:
     manufacturer: str
 
     def values(self, field: str) -> np.ndarray:
+        """One of the frames' fields, as an array."""
         return np.array([getattr(frame, field) for frame in self.frames], float)
 
     @cached_property
@@ -132,6 +137,17 @@ def _clock(text: str) -> float:
     )
 
 
+def _encoding(image: "Dataset", number: int) -> tuple[float, tuple[float, ...]]:
+    """b and direction from Siemens' tags or the standard ones. Other vendors' are left to dcm2niix."""
+    if "SIEMENS" in _manufacturer(image) and SIEMENS_B in image:
+        b, direction = image[SIEMENS_B].value, getattr(image.get(SIEMENS_DIRECTION), "value", None)
+    else:
+        diffusion = groups_with(image, number, "MRDiffusionSequence")[0]
+        holder = (diffusion.get("DiffusionGradientDirectionSequence") or [diffusion])[0]
+        b, direction = diffusion.get("DiffusionBValue"), holder.get("DiffusionGradientOrientation")
+    return _numbers(b)[0], tuple(_numbers(direction))
+
+
 def _read_frame(path: Path, image: "Dataset", number: int) -> tuple[Protocol, Frame, float]:
     def tag(group: str, *keywords: str) -> Any:
         values = (place.get(keyword) for place in groups_with(image, number, group) for keyword in keywords)
@@ -144,13 +160,11 @@ def _read_frame(path: Path, image: "Dataset", number: int) -> tuple[Protocol, Fr
     kind.add(tag("MRImageFrameTypeSequence", "ComplexImageComponent"))
     protocol = Protocol(
         series_uid=str(image.get("SeriesInstanceUID", "")),
-        orientation=tuple(np.round(_numbers(tag("PlaneOrientationSequence", "ImageOrientationPatient")), 4)),
+        orientation=tuple(_numbers(tag("PlaneOrientationSequence", "ImageOrientationPatient"))),
         echo_time=round(float(np.nan_to_num(scalar("MREchoSequence", "EffectiveEchoTime", "EchoTime"))), 2),
         is_acquired_magnitude=not kind & {"P", "PHASE", "REAL", "IMAGINARY", "ADC", "FA", "TRACEW"},
     )
-    b = scalar("MRDiffusionSequence", "DiffusionBValue")
-    if "SIEMENS" in _manufacturer(image) and SIEMENS_B in image:
-        b = _numbers(image[SIEMENS_B].value)[0]
+    b, direction = _encoding(image, number)
     frame = Frame(
         path=path,
         number=number,
@@ -161,6 +175,8 @@ def _read_frame(path: Path, image: "Dataset", number: int) -> tuple[Protocol, Fr
         trigger=scalar("CardiacSynchronizationSequence", "NominalCardiacTriggerDelayTime", "TriggerTime"),
         repetition_time=scalar("MRTimingAndRelatedParametersSequence", "RepetitionTime"),
         b=b,
+        direction=direction,
+        orientation=protocol.orientation,
     )
     # Slices that overlap are told apart by their spacing.
     sizes = [
@@ -197,9 +213,19 @@ def _read_file(path: Path) -> tuple[str, list[Stack]]:
                 Stack(protocol, [frame], thickness, _is_gated(image, frame), comment, _manufacturer(image))
             )
     # Some anonymisers give every file one UID, so that alone is not enough.
-    return repr(
-        [image.get("SOPInstanceUID"), *((one.protocol, one.frames[0][1:]) for one in singles)]
-    ), singles
+    contents = [(one.protocol, one.frames[0][1:]) for one in singles]
+    return repr((image.get("SOPInstanceUID"), contents)), singles
+
+
+def _alike(protocol: Protocol, known: Collection[Protocol]) -> Protocol:
+    """The known protocol that differs from this one only by rounding, or else this one."""
+    if protocol in known:
+        return protocol
+    for other in known:
+        same_but_orientation = other._replace(orientation=protocol.orientation) == protocol
+        if same_but_orientation and np.allclose(other.orientation, protocol.orientation, atol=PARALLEL):
+            return other
+    return protocol
 
 
 def read_stacks(files: Sequence[Path]) -> tuple[list[Stack], set[Path]]:
@@ -218,7 +244,7 @@ def read_stacks(files: Sequence[Path]) -> tuple[list[Stack], set[Path]]:
             continue
         seen.add(identity)
         for single in singles:
-            found[single.protocol].append(single)
+            found[_alike(single.protocol, found)].append(single)
     stacks = []
     for singles in found.values():
         singles.sort(key=lambda one: (one.frames[0].instance, one.frames[0].number))

@@ -6,12 +6,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from ..core.errors import InputError, SeveralSeriesError
+from ..core.errors import InputError, MissingGradientsError, SeveralSeriesError
 from ..core.notices import Notice, Rank
 from ..core.scan import Source, describe_shape
 from ..core.scheme import MAX_CONDITION, UNKNOWNS, UNWEIGHTED_B, Scheme
-from .conversion import converted
-from .dicom import completed, dicom_files, faults, holds_dicom
+from .conversion import Conversion, converted
+from .dicom import completed, dicom_files, faults, holds_dicom, with_own_encoding, without_gradients
 from .layout import is_parallel
 from .names import (
     MRTRIX,
@@ -214,11 +214,20 @@ def _choose(
     return series, [Notice("series-left-out", Rank.ROUTINE, text)] if len(series) < held else []
 
 
+def _from_dicom(candidate: Candidate, conversion: Conversion) -> Candidate:
+    if isinstance(candidate.opened, Series):
+        return candidate._replace(opened=with_own_encoding(candidate.opened, conversion))
+    if isinstance(candidate.opened, MissingGradientsError):
+        return candidate._replace(opened=without_gradients(candidate.name))
+    return candidate
+
+
 def _open_dicom(folder: Path, source: Source, cleanup: ExitStack) -> Contents:
     conversion, given = cleanup.enter_context(converted(dicom_files(folder))), gradient_files(source)
     unusable = faults(conversion)
     images = {name: path for name, path in conversion.images.items() if name not in unusable}
-    candidates, notices = _open_all(images, given, "DICOM series "), []
+    candidates = [_from_dicom(one, conversion) for one in _open_all(images, given, "DICOM series ")]
+    notices = []
     if conversion.status or unusable:
         fault = (
             "; ".join(unusable.values())
@@ -230,6 +239,10 @@ def _open_dicom(folder: Path, source: Source, cleanup: ExitStack) -> Contents:
             Notice("dicom-left-out", Rank.WARNING, f"{fault}, so part of the folder was left out.")
         )
     series, passed_over = _choose(folder, candidates, source.series, may_join=False)
+    numbers = ", ".join(one.files[0].stem for one in series)
+    if not any(one.gradients.bvals.any() for one in series):
+        raise without_gradients(numbers)
+    notices.append(Notice("dicom", Rank.ROUTINE, f"dcm2niix converted DICOM series {numbers}."))
     series = [completed(one, conversion, source.steam_rr) for one in series]
     return Contents(series, notices + passed_over, [folder, *filter(None, given)])
 

@@ -1,5 +1,7 @@
 """Series of one scan whose receiver gain or scaling differs, brought to one scale."""
 
+import math
+
 import numpy as np
 
 from ..core.notices import Notice, Rank
@@ -40,8 +42,10 @@ def _pairs(
     pairs: list[tuple[int, int]] = []
     for frame in sorted(frames[usable[frames]], key=lambda frame: bvals[frame]):
         alike = earlier[abs(matrices[earlier] - matrices[frame]).max(axis=1) <= ALIKE_B]
-        if len(alike) and len(pairs) < MOST_FRAMES:
+        if len(alike):
             pairs.append((frame, alike[len(pairs) % len(alike)]))
+        if len(pairs) == MOST_FRAMES:
+            break
     return pairs
 
 
@@ -81,7 +85,7 @@ def match_gains(
         shared = [(k, own) for k, own in rows if usable[k, : own[0]].any() and usable[k, own].any()]
         if not shared:
             continue
-        gain = _gain(data, bvals, bvecs, usable, shared[:: -(-len(shared) // MOST_SLICES)])
+        gain = _gain(data, bvals, bvecs, usable, shared[:: math.ceil(len(shared) / MOST_SLICES)])
         if gain is None:
             text = (
                 "Some joined series have no image in common, so their gains could not be compared. They were "

@@ -14,7 +14,7 @@ from ..core.errors import InputError
 from ..core.notices import Notice
 from ..core.scan import describe_shape
 
-MAX_SAMPLES = 10**10  # a 400 × 400 × 400 × 100 ex-vivo scan has 6.4 × 10⁹
+BYTES_PER_SAMPLE = 4
 MAX_VOLUMES = 5000
 READ_ERRORS = (OSError, EOFError, ValueError, LookupError, OverflowError, zlib.error)
 
@@ -49,11 +49,12 @@ def check_size(name: str, shape: tuple[int, ...]) -> None:
         raise InputError(
             f"{name} is empty or damaged: its shape is {describe_shape(shape)}. Export it again."
         )
-    if math.prod(shape) > MAX_SAMPLES or shape[3] > MAX_VOLUMES:
+    if shape[3] > MAX_VOLUMES:
         raise InputError(
-            f"{name} is too large: its header claims {describe_shape(shape)}, and the limit is "
-            f"{MAX_SAMPLES:,} samples in {MAX_VOLUMES:,} volumes. Crop it, or export it again."
+            f"{name} is too large: it has {shape[3]:,} volumes, and the limit is {MAX_VOLUMES:,}. Leave some out."
         )
+    if (needed := BYTES_PER_SAMPLE * math.prod(shape)) > psutil.virtual_memory().total:
+        check_memory(f"{name}, of {describe_shape(shape)} samples,", needed)
 
 
 def check_memory(name: str, needed: int) -> None:

@@ -16,7 +16,7 @@ from .sheets import is_label_table, read_label_names
 from .volumes import NEARLY_WHOLE, is_label_map
 
 MAX_LABELS = 5000
-BYTES_PER_VOXEL = 32  # while the values are tested
+BYTES_PER_VOXEL = 24  # while the values are tested
 TABLE_ENDINGS = (".tsv", ".csv", ".txt", ".label")
 
 

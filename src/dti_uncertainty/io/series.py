@@ -76,7 +76,7 @@ def _missing(image: Image, files: GradientFiles) -> MissingGradientsError:
     elif files.bval or files.bvec:
         cause = f"has no {'bvec' if files.bval else 'bval'} file beside it. Give the gradients"
     else:
-        keys = "no DWMRI keys in its header and " if has_suffix(image.files[0], NRRD) else ""
+        keys = "no DWMRI_b-value in its header and " if has_suffix(image.files[0], NRRD) else ""
         cause = f"has {keys}no gradient files of its name beside it. Give them"
     return MissingGradientsError(f"{image.name} {cause} with --bval and --bvec, or --grad.")
 

@@ -9,9 +9,11 @@ from pathlib import Path
 from ..core.errors import InputError
 from ..core.points import LANDMARKS, Point
 from .names import absolute
+from .steam import check_steam_rr
 from .text import Cell, guard_formula, index_columns, number_columns, read_sheet, read_text, unguard_formula
 
 YES, NO = ("true", "yes", "y", "1", "1.0"), ("false", "no", "n", "0", "0.0")
+BLANK = ("", "-", "na", "n/a", "nan")
 OPTIONAL_FILES = ("mask", "landmarks", "points", "frames", "bval", "bvec", "grad")
 LABEL_HEADER = re.compile(r"(?im)^(?=.*\bname\b).*?\b(label|index)\b")
 # ITK-SNAP's label descriptions: the label, six numbers for its look, and its name in quotes.
@@ -138,6 +140,15 @@ def write_label_names(path: str | Path, names: Mapping[int, str]) -> None:
     _write_sheet(path, ("label", "name"), ((label, guard_formula(names[label])) for label in sorted(names)))
 
 
+def _steam_rr(path: Path, row: dict[str, Cell]) -> float | None:
+    line, text = row["steam_rr"]
+    if text.lower() in BLANK:
+        return None
+    steam_rr = number_columns(path, [row], ("steam_rr",)).item()
+    check_steam_rr(steam_rr, f"{path.name}, line {line}: steam_rr")
+    return steam_rr
+
+
 def _subject(path: Path, row: dict[str, Cell]) -> Subject:
     def beside_sheet(name: str) -> Path:
         return absolute(name.replace("\\", "/"), path.parent)
@@ -147,12 +158,12 @@ def _subject(path: Path, row: dict[str, Cell]) -> Subject:
 
     files = {column: beside_sheet(row[column].text) for column in OPTIONAL_FILES if row[column].text}
     return Subject(
-        subject=_filled(path, row, "subject"),
+        subject=_filled(path, row, "subject").replace("\N{NO-BREAK SPACE}", " "),
         scan=beside_sheet(_filled(path, row, "scan")),
         group=words("group"),
         series=tuple(name.strip() for name in re.split("[;,]", row["series"].text) if name.strip()),
         visit=words("visit"),
-        steam_rr=number_columns(path, [row], ("steam_rr",)).item() if row["steam_rr"].text else None,
+        steam_rr=_steam_rr(path, row),
         **files,
     )
 

@@ -12,7 +12,7 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.notices import Notice, Rank
 from ..core.scheme import UNWEIGHTED_B
-from .dicom_headers import GATED_OPTIONS, Stack
+from .dicom_headers import GATED_OPTIONS, LPS_TO_RAS, Stack
 from .series import Series
 from .sidecars import read_sidecar
 
@@ -22,13 +22,12 @@ LEAST_B = 300.0  # s/mm²
 CLINICAL_FIELD = 7.1  # tesla
 USUAL_SPOILER_B, GREATEST_SPOILER_B = 30.0, 200.0  # s/mm²
 PAUSE = 1.35  # times the usual time between images; a missed trigger makes it 1.5
-LPS_TO_RAS = (-1, -1, 1)
 
 
-def check_steam_rr(steam_rr: float | None) -> None:
+def check_steam_rr(steam_rr: float | None, name: str = "--steam-rr") -> None:
     if steam_rr and not SHORTEST_RR <= steam_rr <= LONGEST_RR:
         raise InputError(
-            f"--steam-rr is {steam_rr:g}, which is no RR interval in ms. Give {SHORTEST_RR:g} to "
+            f"{name} is {steam_rr:g}, which is no RR interval in ms. Give {SHORTEST_RR:g} to "
             f"{LONGEST_RR:g}; most protocols assume 1000."
         )
 

@@ -14,6 +14,7 @@ from ..core.errors import InputError
 
 # As editors, PowerShell and Excel save text. Nearly any bytes are valid in the last, so order decides.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+MAX_BYTES = 20_000_000  # the b-values of 5,000 volumes of 100 slices take half of this
 NUMBER = re.compile(r"[+-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|nan|inf)", re.IGNORECASE | re.ASCII)
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 # A spreadsheet would run this as a formula. Leading apostrophes count too, so that guarding can be undone.
@@ -37,6 +38,15 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path.name} is not text in a known encoding. Save it as UTF-8 text or CSV UTF-8.")
     reading = min(readings, key=lambda one: ENCODINGS.index(one.encoding))
     return re.sub("\r\n?", "\n", str(reading))
+
+
+def _read_small_text(path: Path) -> str:
+    if path.is_file() and path.stat().st_size > MAX_BYTES:
+        raise InputError(
+            f"{path.name} is too large for a sheet or a gradient table: the limit is {MAX_BYTES / 1e6:g} MB. "
+            "Check that it is the right file."
+        )
+    return read_text(path)
 
 
 def guard_formula(text: str) -> str:
@@ -87,7 +97,7 @@ def _is_title(line: str) -> bool:
 
 def read_numbers(path: Path) -> np.ndarray:
     """A rectangle of numbers, without its title, comments and empty rows."""
-    numbered = enumerate((line.partition("#")[0] for line in read_text(path).split("\n")), 1)
+    numbered = enumerate((line.partition("#")[0] for line in _read_small_text(path).split("\n")), 1)
     lines = [(number, line) for number, line in numbered if _split(line, at_commas=True)]
     start = next((index for index, (_, line) in enumerate(lines) if not _is_title(line)), None)
     if start is None:
@@ -112,7 +122,7 @@ def _rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     try:
         for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
+            if any(cells := [cell.replace("\0", "").strip() for cell in row]):
                 yield reader.line_num, cells
     except csv.Error as error:
         raise InputError(f"{path.name}, line {reader.line_num}: {error}. Save it as CSV again.") from None
@@ -129,7 +139,7 @@ def _check_header(path: Path, header: list[str], columns: Sequence[str]) -> None
 
 def read_sheet(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[dict[str, Cell]]:
     """The rows below the header: the first line that, with some separator, names every required column."""
-    text, columns = read_text(path), (*required, *optional)
+    text, columns = _read_small_text(path), (*required, *optional)
     for separator in ",;\t| ":
         rows = _rows(path, text, separator)
         for _, cells in rows:
