@@ -5,6 +5,7 @@ import pytest
 from dicom_series import TENSOR_RAS, VOLUMES, position, write_dicom_series
 from scan_files import BVALS, fitted_tensors, noticed, refused, write_fsl
 
+from dti_uncertainty.core.errors import SteamRRError
 from dti_uncertainty.io.load import load_scan, load_scheme
 from dti_uncertainty.io.maps import write_scan
 
@@ -65,7 +66,7 @@ def test_the_exchange_format_gives_the_same_md(tmp_path):
 @pytest.mark.parametrize(("comment", "spoiler_b"), [("", 30), ("moved 3 times in 12", 30), ("b0 = 50", 50)])
 def test_steam_that_does_not_give_its_assumed_rr(tmp_path, comment, spoiler_b):
     write_steam(tmp_path, comment, spoiler_b=spoiler_b)
-    with refused("--steam-rr"):
+    with pytest.raises(SteamRRError, match="--steam-rr"):
         load_scan(tmp_path)
     scan = load_scan(tmp_path, steam_rr=1000)
     assert error(scan) < 0.005 and scan.source.steam_rr == 1000

@@ -7,7 +7,7 @@ import subprocess
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -102,9 +102,9 @@ def _stage(files: Sequence[Path], stacks: Sequence[Stack], folder: Path) -> None
         if path in mends:
             _write_mended(path, staged, mends[path])
             continue
-        try:
+        with suppress(OSError):  # Windows lets few users make links
             staged.symlink_to(path)
-        except OSError:  # Windows lets few users make links
+        if not staged.exists():
             shutil.copyfile(path, staged)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError
+from ..core.errors import InputError, SteamRRError
 from ..core.notices import Notice, Rank
 from ..core.scheme import UNWEIGHTED_B
 from .dicom_headers import GATED_OPTIONS, LPS_TO_RAS, Stack
@@ -100,7 +100,7 @@ def _intervals(series: Series, stack: Stack) -> np.ndarray:
 
 def _assumed_rr(series: Series, stated: float | None, steam_rr: float | None, notices: list[Notice]) -> float:
     if not (assumed := steam_rr or stated):
-        raise InputError(
+        raise SteamRRError(
             f"{series.image.name} is a gated STEAM series, whose b-values depend on the heart rate. Its header "
             "does not say which RR interval the protocol assumed. Give that in ms with --steam-rr; it is "
             "often 1000. If the series is not STEAM, give --steam-rr 0."
