@@ -20,6 +20,7 @@ from .signal import add_noise, centred_affine, filled, scan_of, spiral_scheme
 
 CHEST_OFFSET = 8.0  # mm along u and v, which brings the chest wall to within a few voxels of the heart
 BREATH = np.array([0.5, 0.87])  # the main direction of the motion, along i and j
+DROPOUT_DEPTH, DROPOUT_EXTENT = (0.3, 0.8), (0.25, 0.6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +60,8 @@ def moving_heart(
     blood: float = 0.0,
     chest: float = 0.0,
     dropout_rate: float = 0.06,
-    dropout_depth: tuple[float, float] = (0.3, 0.8),
-    dropout_extent: tuple[float, float] = (0.25, 0.6),
+    dropout_depth: tuple[float, float] = DROPOUT_DEPTH,
+    dropout_extent: tuple[float, float] = DROPOUT_EXTENT,
     seed: int = 0,
 ) -> MovingHeart:
     """Each frame is drawn afresh at its own position, so no interpolation enters the truth.
@@ -80,12 +81,9 @@ def moving_heart(
     """
     scheme = scheme or spiral_scheme(14, 500, repeats=5)
     rng = np.random.default_rng(seed)
-    frames = (shape[2], len(scheme))
-    shifts = shift * rng.normal(size=(*frames, 2)) @ np.array([BREATH, 0.4 * BREATH[::-1] * [-1, 1]])
-    shifts -= np.median(shifts, axis=1, keepdims=True)
-    corrupted = (rng.random(frames) < dropout_rate) & (scheme.bvals > UNWEIGHTED_B)
-    depths, extents = rng.uniform(*dropout_depth, frames) * corrupted, rng.uniform(*dropout_extent, frames)
-    centres = rng.uniform(0, 360, frames)
+    shifts = breaths(rng, (shape[2], len(scheme)), shift)
+    losses = dropouts(rng, scheme, shape[2], dropout_rate, dropout_depth, dropout_extent)
+    corrupted = losses[..., 0] > 0
 
     u, v, height = heart_grid(shape, voxel_size)
     moving, still = (np.empty((*shape, len(scheme)), np.float32, order="F") for _ in range(2))
@@ -97,8 +95,7 @@ def moving_heart(
         for n in np.flatnonzero(shifts[k].any(axis=1) | corrupted[k]):
             x_n, y_n = x - shifts[k, n, 0] * voxel_size[0], y - shifts[k, n, 1] * voxel_size[1]
             encoding = Scheme(scheme.bvals[n : n + 1], scheme.bvecs[n : n + 1])
-            off_centre = abs((_angle(x_n, y_n) - centres[k, n] + 180) % 360 - 180)
-            kept = 1 - depths[k, n] * filled(180 * extents[k, n] + 4 - off_centre, 2)
+            kept = signal_kept(_angle(x_n, y_n), *losses[k, n])
             breathing[..., n] = kept * heart_signal(x_n, y_n, level, encoding, blood)[..., 0]
             breathing[..., n] += around[..., n] * _beyond_wall(x_n, y_n, level)
         for data, signal in ((moving, breathing), (still, at_rest)):
@@ -109,6 +106,33 @@ def moving_heart(
     return MovingHeart(
         scan_of(moving, scheme, affine), scan_of(still, scheme, affine), wall, _angle(u, v), shifts, corrupted
     )
+
+
+def breaths(rng: np.random.Generator, frames: tuple[int, int], shift: float) -> np.ndarray:
+    """Shifts (Z, N, 2) about each slice's median position."""
+    shifts = shift * rng.normal(size=(*frames, 2)) @ np.array([BREATH, 0.4 * BREATH[::-1] * [-1, 1]])
+    return shifts - np.median(shifts, axis=1, keepdims=True)
+
+
+def dropouts(
+    rng: np.random.Generator,
+    scheme: Scheme,
+    slices: int,
+    rate: float,
+    depth: tuple[float, float] = DROPOUT_DEPTH,
+    extent: tuple[float, float] = DROPOUT_EXTENT,
+) -> np.ndarray:
+    """(Z, N, 3): the share of signal that each frame loses, over what share of the wall, and about which angle."""
+    frames = slices, len(scheme)
+    corrupted = (rng.random(frames) < rate) & (scheme.bvals > UNWEIGHTED_B)
+    depths = rng.uniform(*depth, frames) * corrupted
+    return np.stack([depths, rng.uniform(*extent, frames), rng.uniform(0, 360, frames)], axis=-1)
+
+
+def signal_kept(angle: np.ndarray, depth: float, extent: float, centre: float) -> np.ndarray:
+    """The share of the signal that a dropout leaves at each angle."""
+    off_centre = abs((angle - centre + 180) % 360 - 180)
+    return 1 - depth * filled(180 * extent + 4 - off_centre, 2)
 
 
 def _angle(u: np.ndarray, v: np.ndarray) -> np.ndarray:
