@@ -54,7 +54,7 @@ class Window:
             for dock in self.viewer.window.dock_widgets.values()
         )
 
-    def wait_until(self, condition, seconds=150):
+    def wait_until(self, condition, seconds=40):
         end = time.perf_counter() + seconds
         while not condition():
             assert time.perf_counter() < end, "the window did not get there in time"

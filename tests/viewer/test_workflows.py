@@ -77,7 +77,7 @@ def test_clicks_and_strokes_reach_the_right_voxels(window, tmp_path, turn):
     window.paint(window.masks, stroke[0], stroke[2], stroke[-1])
     window.run(window.masks)
     assert np.argwhere(np.isfinite(window.map("map md_se"))).tolist() == stroke
-    assert window.map("map md_low")[4:10, 3, 2] == pytest.approx(1e3 * md[4:10, 3, 2], rel=0.01)
+    assert window.masks.analysis.maps["md_low"][4:10, 3, 2] == pytest.approx(md[4:10, 3, 2], rel=0.01)
     window.run(window.bias)
     assert np.argwhere(np.isfinite(window.map("map systematic_bias"))).tolist() == stroke
     assert window.map("map systematic_bias")[4:10, 3, 2] == pytest.approx(-17.13, abs=1)
@@ -127,6 +127,7 @@ def test_from_the_heart_sample_to_an_exported_bullseye(window, tmp_path, answer)
     assert "MD (10⁻³ mm²/s): 0.3" in window.heart.compare.message.plain
 
     assert len(window.layer("points").data) == 33 and window.points.analysis.settings.align
+    window.heart.chooser.box.activated.emit(window.heart.chooser.box.findText("first eigenvectors"))
     starts, steps = window.layer("fibres").data[:, :, 1:].swapaxes(0, 1)
     outwards = starts + steps / 2 - starts.mean(axis=0)
     assert (
@@ -184,13 +185,13 @@ def test_what_the_viewer_saves_reruns_identically_and_opens_as_it_was(
     window.press(window.bias.saving.save_button)
     assert asked and dti.open_analysis(tmp_path / "points").kind == "points"
 
-    marks, values = window.session.marks, window.map("map bias").copy()
+    marks, values = window.session.marks, window.map("map systematic_bias").copy()
     window.viewer.layers.clear()
     window.bias.form.change(direction="x", seed=0)
     window.drop(tmp_path / "points")
     window.drop(tmp_path / "bias/analysis.json")
     assert window.session.marks.digest == marks.digest and np.array_equal(
-        window.map("map bias"), values, equal_nan=True
+        window.map("map systematic_bias"), values, equal_nan=True
     )
     assert (window.bias.form.controls["direction"].value, window.bias.form.controls["seed"].value) == (
         "1,-1,0",

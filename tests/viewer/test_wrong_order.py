@@ -42,7 +42,7 @@ def running(window, monkeypatch):
 
     monkeypatch.setattr(maps, "sample_posterior", endless)
     window.run(window.bias, settle=False)
-    window.wait_until(lambda: window.layer("map p_exceeds") and window.bias.progress.isVisible())
+    window.wait_until(lambda: window.layer("map systematic_bias") and window.bias.progress.isVisible())
     assert (
         0
         < np.isfinite(window.map("map systematic_bias")).sum()
@@ -89,7 +89,7 @@ def test_undoing_paint_or_changing_a_setting_marks_results_out_of_date(painted):
     painted.run(painted.masks)
     painted.paint(painted.masks, (1, 5, 1), (3, 5, 1))
     assert (
-        len(stale(painted)) == 7
+        len(stale(painted)) == 2
         and "Out of date" in painted.masks.message.plain
         and not painted.masks.saving.save_button.isEnabled()
     )
@@ -130,7 +130,7 @@ def test_deleting_and_renaming_layers(painted):
 def test_three_dimensions_and_rolled_axes(painted):
     painted.viewer.dims.ndisplay = 3
     painted.run(painted.bias)
-    assert np.isfinite(painted.map("map bias")).sum() == 6
+    assert np.isfinite(painted.map("map systematic_bias")).sum() == 6
     painted.add_points((7, 6, 2))  # which returns to two dimensions
     painted.viewer.dims.order = (0, 2, 1, 3)
     painted.viewer.dims.set_current_step(2, 4)
@@ -139,7 +139,7 @@ def test_three_dimensions_and_rolled_axes(painted):
     assert [point.voxel for point in painted.points.analysis.marks.points] == [(7, 6, 2), (3, 4, 0)]
     painted.viewer.dims.roll()
     painted.run(painted.masks)
-    assert np.isfinite(painted.map("map cone")).sum() == 6
+    assert np.isfinite(painted.map("map md_se")).sum() == 6
 
 
 def test_layers_made_with_naparis_own_buttons(window, tmp_path):
@@ -199,7 +199,7 @@ def test_results_outlive_their_scans_layers_until_discarded(painted, tmp_path, m
     painted.viewer.layers.remove("earlier mask")
     painted.bias.form.change(direction="1,-1,0")
     painted.run(painted.bias)
-    values, scan = painted.map("map bias").copy(), weakref.ref(painted.session.scan)
+    values, scan = painted.map("map systematic_bias").copy(), weakref.ref(painted.session.scan)
     painted.drop(write_small(tmp_path / "other", seed=1))
     painted.bias.form.change(direction="x")
     gc.collect()
@@ -208,7 +208,9 @@ def test_results_outlive_their_scans_layers_until_discarded(painted, tmp_path, m
     for _ in range(2):
         painted.drop(tmp_path / "dwi.nii.gz")
         painted.press(painted.load.earlier.restore)
-        assert np.array_equal(painted.map("map bias"), values, equal_nan=True) and not stale(painted)
+        assert np.array_equal(painted.map("map systematic_bias"), values, equal_nan=True) and not stale(
+            painted
+        )
         assert painted.bias.form.controls["direction"].value == "1,-1,0"
         assert painted.bias.saving.save_button.isEnabled()
         painted.viewer.layers.clear()
@@ -258,7 +260,7 @@ def test_a_resize_during_another_run_holds_up_no_layers(window, running):
     window.run(window.masks, settle=False)
     window.wait_until(lambda: window.masks.forest.worker.job)
     window.main.resize(1300, 740)
-    window.wait_until(lambda: window.layer("map cone"), seconds=60)
+    window.wait_until(lambda: window.layer("map md_se"))
     assert not running.outcome.done()
 
 
@@ -336,17 +338,17 @@ from window import Window
 window = Window(viewer := napari.Viewer())
 window.open_sample("body")
 window.paint(window.bias, (50, 40, 3), label=9)
-window.bias.form.change(draws=40_000, averages=64)
+window.bias.form.change(draws=10_000, averages=16)
 window.run(window.bias, settle=False)
-window.wait_until(lambda: window.layer("map bias"))
+window.wait_until(lambda: window.layer("map systematic_bias"))
 assert window.bias.worker.job
 QTimer.singleShot(0, lambda: window.main.close(quit_app=True))
 napari.run()
 """
 
 
-def test_closing_the_window_during_a_run(qapp, request):
-    variables = os.environ | {"PYTHONPATH": str(request.config.rootpath / "tests")}
+def test_closing_the_window_during_a_run(qapp):
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     closed = subprocess.run(
         [sys.executable, "-c", CLOSE], env=variables, capture_output=True, text=True, timeout=300
     )

@@ -31,7 +31,7 @@ def map_layers(kind: Kind, scan: Scan, maps: dict[str, np.ndarray], suffix: str 
 
 def is_usual(kind: Kind, content: LayerData) -> bool:
     """Whether a layer is added at once. The others wait until they are chosen."""
-    return any(
+    return content.role == "prepared" or any(
         content.role in (name, f"map {name}") or content.role.startswith(f"{name} ") for name in kind.layers
     )
 
