@@ -4,7 +4,6 @@ from small_scans import with_samples
 from tensor.plain_fit import REPEATED, noisy_scan
 
 from dti_uncertainty.analyses.points import PointSettings
-from dti_uncertainty.bootstrap.mask import bootstrap_maps
 from dti_uncertainty.bootstrap.methods import METHODS
 from dti_uncertainty.bootstrap.points import MAX_POINTS, bootstrap_at_points, point_problems
 from dti_uncertainty.core.blocks import Control
@@ -12,6 +11,7 @@ from dti_uncertainty.core.directions import DIRECTIONS
 from dti_uncertainty.core.errors import InputError
 from dti_uncertainty.core.points import Point
 from dti_uncertainty.core.presets import scheme_of
+from dti_uncertainty.regions.labels import bootstrap_labels
 from dti_uncertainty.tensor.foreground import as_labels
 
 
@@ -34,7 +34,7 @@ def test_a_click_agrees_with_the_maps(scan, method):
     table = at_points(scan, points, method=method, replicates=8000).tables["points"]
     table = table[table.method == method]
     settings = PointSettings(method=method, replicates=8000)
-    maps = bootstrap_maps(scan, as_labels(scan, None), settings, Control()).maps
+    maps = bootstrap_labels(scan, as_labels(scan, None), settings, Control()).maps
     for metric, rows in table.groupby("metric"):
         assert rows.name.tolist() == [point.name for point in points]
         for column, suffix in (("estimate", ""), ("se", "_se"), ("low", "_low"), ("high", "_high")):

@@ -7,7 +7,7 @@ import pytest
 from small_scans import with_samples
 from tensor.plain_fit import measures, noisy_scan
 
-from dti_uncertainty.bootstrap.mask import bootstrap_maps, resample_mask
+from dti_uncertainty.bootstrap.mask import resample_mask
 from dti_uncertainty.bootstrap.methods import RESIDUAL, BootstrapSettings
 from dti_uncertainty.bootstrap.regions import add_tallies
 from dti_uncertainty.bootstrap.resampler import Resampler
@@ -17,6 +17,7 @@ from dti_uncertainty.cardiac.metrics import HELIX_ANGLE
 from dti_uncertainty.core.blocks import Block, Control
 from dti_uncertainty.core.errors import InputError
 from dti_uncertainty.lanes import unbundle
+from dti_uncertainty.regions.labels import bootstrap_labels
 from dti_uncertainty.study.comparison import difference
 from dti_uncertainty.validation.bootstrap import SIDE, Condition, bootstrap_of_squares
 
@@ -40,7 +41,7 @@ def labels(scan):
 
 @pytest.fixture(scope="module")
 def result(scan, labels):
-    return bootstrap_maps(scan, labels, SETTINGS, Control())
+    return bootstrap_labels(scan, labels, SETTINGS, Control())
 
 
 def between(result, first, second):
@@ -76,7 +77,7 @@ def test_empty_and_one_voxel_regions(result):
 
 
 def test_roi_maps_come_with_residual_regions(scan, labels, result):
-    roi = bootstrap_maps(scan, labels, replace(SETTINGS, method="roi"), Control())
+    roi = bootstrap_labels(scan, labels, replace(SETTINGS, method="roi"), Control())
     pd.testing.assert_frame_equal(roi.tables["regions"], result.tables["regions"])
     assert "regions use the residual bootstrap" in roi.notices[-1]
 

@@ -22,7 +22,6 @@ from tensor.plain_fit import (
     scan_with_slice_tables,
 )  # fmt: skip
 
-from dti_uncertainty.bootstrap.mask import bootstrap_maps
 from dti_uncertainty.bootstrap.methods import METHODS, BootstrapSettings
 from dti_uncertainty.bootstrap.resampler import Resampler, balanced_uniforms
 from dti_uncertainty.bootstrap.summaries import MAPS, moments
@@ -33,6 +32,7 @@ from dti_uncertainty.core.presets import scheme_of
 from dti_uncertainty.core.scheme import Scheme
 from dti_uncertainty.lanes import bundle, unbundle
 from dti_uncertainty.phantoms.signal import random_axes, scan_of
+from dti_uncertainty.regions.labels import bootstrap_labels
 from dti_uncertainty.tensor.estimators import FitSettings
 from dti_uncertainty.tensor.maps import fit_maps
 
@@ -42,7 +42,7 @@ SEVEN = scheme_of(DIRECTIONS["six"], (0, 800))
 
 def run(scan, method, labels=None, threads=1, replicates=200, **options):
     settings = BootstrapSettings(method=method, replicates=replicates, **options)
-    return bootstrap_maps(scan, everywhere(scan) if labels is None else labels, settings, Control(threads))
+    return bootstrap_labels(scan, everywhere(scan) if labels is None else labels, settings, Control(threads))
 
 
 def draws_of(scan, method, allowed=None, replicates=200, **options):
@@ -303,5 +303,5 @@ def test_progress_is_reported_and_cancel_stops_the_run():
 
     control = Control(threads=1, progress=cancel_at_second_block)
     with pytest.raises(CancelledError):
-        bootstrap_maps(scan, everywhere(scan), BootstrapSettings(), control)
+        bootstrap_labels(scan, everywhere(scan), BootstrapSettings(), control)
     assert reports == [(16, 80), (32, 80)]

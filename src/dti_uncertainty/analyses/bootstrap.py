@@ -50,9 +50,9 @@ def bootstrap_mask(
 
 
 def _run(job: Job[BootstrapSettings]) -> Result:
-    from ..bootstrap.mask import bootstrap_maps
+    from ..regions.labels import bootstrap_labels
 
-    return bootstrap_maps(job.scan, job.labels, job.settings, job.control)
+    return bootstrap_labels(job.scan, job.labels, job.settings, job.control)
 
 
 def _drawings(analysis: Analysis) -> Iterator[Drawing]:

@@ -1,7 +1,6 @@
 """The tensor fit: maps with no error bars."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from ..core.blocks import Control
 from ..core.result import Result
@@ -56,11 +55,9 @@ def fit_tensors(
 
 
 def _run(job: Job[FitSettings]) -> Result:
-    from ..regions.plain import plain_means
-    from ..tensor.maps import fit_maps
+    from ..regions.labels import fit_labels
 
-    fitted = fit_maps(job.scan, job.labels, job.settings, job.control)
-    return replace(fitted, tables={"regions": plain_means(fitted.maps, job.labels)})
+    return fit_labels(job.scan, job.labels, job.settings, job.control)
 
 
 def _sheets(analysis: Analysis) -> Iterator[Sheet]:

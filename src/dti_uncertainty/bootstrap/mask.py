@@ -1,7 +1,7 @@
 """Maps of standard errors and intervals, and a table of regions."""
 
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -10,13 +10,12 @@ from ..core.notices import Notice, Rank, counted
 from ..core.result import Result, empty_maps
 from ..core.scan import Scan
 from ..tensor.measures import MD
-from ..tensor.voxels import measure_bundles
+from .linear import linear_measures
 from .methods import BootstrapSettings, Method
 from .metrics import POOL_SIZE
-from .regions import Tally, add_blocks, add_measures, tally_block
+from .regions import Tally, add_blocks, tally_block
 from .resampler import Resampler
 from .summaries import MAPS, error_bars
-from .table import Rows
 
 
 class MoreMetrics(Protocol):
@@ -38,8 +37,9 @@ def resample_mask(
     settings: BootstrapSettings,
     control: Control,
     more: MoreMetrics | None = None,
-) -> tuple[Result, dict[int, Tally]]:
-    """The maps, and each label's sums over the replicates."""
+    by_slice: bool = False,
+) -> tuple[Result, dict[Any, Tally]]:
+    """The maps, and each label's sums over the replicates. With `by_slice`, their keys are (label, k)."""
     method, inside = settings.bootstrap, labels > 0
     for_voxels = Resampler.of(scan, method, settings)
     regional = method.for_noise(scan)
@@ -48,10 +48,10 @@ def resample_mask(
     (stack,) = empty_maps(["stack"], (*scan.shape, len(names))).values()
     maps = dict(zip(names, np.moveaxis(stack, -1, 0), strict=True))
 
-    def resample_block(block: Block) -> dict[int, Tally]:
+    def resample_block(block: Block) -> dict[Any, Tally]:
         replicates = for_voxels(block, inside[:, :, block.k])
         # With neighbours, the replicates' mean holds their tissue too, and is no measure of noise's bias.
-        found, measures = error_bars(replicates.tensors, replicates.t, widen=not method.uses_neighbours)
+        found = error_bars(replicates.tensors, replicates.t, widen=not method.uses_neighbours)
         stack[block.i, block.j, block.k, : len(MAPS)] = found.T
         if more:
             further = more.measure(block, replicates.tensors)
@@ -60,10 +60,11 @@ def resample_mask(
             maps[POOL_SIZE.name][block.index] = replicates.pool
             own_fits = replicates._replace(tensors=replicates.tensors[:, :1].copy())
             replicates = for_regions(block, inside[:, :, block.k]) if for_regions else own_fits
-            measures = measure_bundles(replicates.tensors)
             if more:
                 further = more.measure(block, replicates.tensors)
-        return tally_block(block, replicates, measures, partial(more.sums, block, further) if more else None)
+        more_sums = partial(more.sums, block, further) if more else None
+        tallies = tally_block(block, replicates, linear_measures(replicates.tensors), more_sums)
+        return {(label, block.k) if by_slice else label: tally for label, tally in tallies.items()}
 
     regions = add_blocks(over_blocks(resample_block, labels, for_voxels.block_size, control))
     failed = int(np.count_nonzero(np.isnan(maps[f"{MD.name}_se"]) & inside))
@@ -85,18 +86,3 @@ def _notices(method: Method, regional: Method | None, failed: int) -> tuple[Noti
         text = f"The {method.title} bootstrap only shifts a region, so regions {instead}."
         notices.append(Notice("regional-method", Rank.NOTE, text))
     return tuple(notices)
-
-
-def bootstrap_maps(scan: Scan, labels: np.ndarray, settings: BootstrapSettings, control: Control) -> Result:
-    """Error bars of each measure in each labelled voxel, and for each label as a whole."""
-    voxels, regions = resample_mask(scan, labels, settings, control)
-    rows = Rows(settings.replicates)
-    for label, tally in regions.items():
-        add_measures(rows, {"region": label}, tally)
-    table, replicates = rows.finish()
-    return Result(
-        maps=voxels.maps,
-        tables={"regions": table},
-        replicates={"regions": replicates},
-        notices=voxels.notices,
-    )

@@ -31,8 +31,9 @@ from ..lanes import (
 )
 from ..lanes.cholesky import factorise, solve
 from ..tensor.algebra import load, store
+from ..tensor.bend import remove_bend
 from ..tensor.constraint import constrain
-from ..tensor.regression import PACKED, count, design_table, predict, regress, residual_variance, take_logs
+from ..tensor.regression import PACKED, count, design_table, predict, regress, take_logs, weigh_residuals
 from .constraint_queue import ConstraintQueue, queue_for, settle, store_constrained
 from .plans import NoisePlan
 from .scratch import scratch
@@ -47,24 +48,32 @@ def replicate(
     signals, scheme = bundle(scan.signals(block.k, block.i, block.j), fill=1.0), scan.schemes[block.k]
     size = len(scheme)
     tensors, samples = allocate(len(signals), 1 + len(plan.picks), 6), allocate(len(signals))
-    rows, table, gains, terms = scratch((7, size), (3 * size,), (size, 6), (2 * size, 6))
+    rows, table, gains, terms = scratch((7 + len(scheme.bends), size), (3 * size,), (size, 6), (2 * size, 6))
     work = rows, table, gains, terms, np.empty(2 * size, np.uint16)
     _replicate(
-        design_table(scheme), signals, weighted, constrained, *plan, *work, queue_for(tensors), samples
+        design_table(scheme),
+        scheme.bends,
+        signals,
+        weighted,
+        constrained,
+        *plan,
+        *work,
+        queue_for(tensors),
+        samples,
     )
     return tensors, samples.ravel()[: block.size].astype(int)
 
 
 @kernel
 def _replicate(
-    design: np.ndarray, signals: np.ndarray, weighted: bool, constrained: bool,
+    design: np.ndarray, bends: np.ndarray, signals: np.ndarray, weighted: bool, constrained: bool,
     picks: np.ndarray, pooled: np.ndarray, borrows: np.ndarray, repeats: np.ndarray,
     rows: np.ndarray, table_memory: np.ndarray, gain_memory: np.ndarray, term_memory: np.ndarray, columns: np.ndarray,
     queue: ConstraintQueue, samples: np.ndarray,
 ) -> None:  # fmt: skip
     work, table, gains, terms = view(rows), view(table_memory), view(gain_memory), view(term_memory)
     logs, present, weights, noise_weights = work[0], work[1], work[2], work[3]
-    residuals, slack, has_own = work[4], work[5], work[6]
+    residuals, slack, has_own, bend_axes = work[4], work[5], work[6], work[7:]
     fit, normal, tensor = local(UNKNOWNS), local(PACKED), local(6)
     for b in range(len(signals)):
         take_logs(view(signals)[b], logs, present)
@@ -75,12 +84,14 @@ def _replicate(
             if stage == 0:
                 for n in range(len(design)):
                     noise_weights[n] = weights[n]
-                    residuals[n] = sqrt(weights[n]) * (logs[n] - predict(design, n, fit))
             _find_gains(design, normal, weights, noise_weights, gains, slack)
             if stage == 0:
-                _fill_pool(
-                    residuals, slack, pooled, residual_variance(design, logs, present, weights, fit), table
-                )
+                weigh_residuals(design, logs, weights, fit, residuals)
+                variance = remove_bend(design, bends, weights, normal, count(present), residuals, bend_axes)
+                for e in range(len(bends)):
+                    for n in range(len(design)):
+                        slack[n] -= bend_axes[e, n] * bend_axes[e, n]
+                _fill_pool(residuals, slack, pooled, variance, table)
                 _fill_own(residuals, slack, borrows, repeats, table, has_own)
         used = _collect_terms(gains, has_own, terms, columns)
         if constrained:

@@ -68,8 +68,8 @@ def add_tallies(tallies: Iterable[Tally]) -> Tally:
     return total
 
 
-def add_blocks(blocks: Iterable[dict[int, Tally]]) -> dict[int, Tally]:
-    regions: dict[int, Tally] = {}
+def add_blocks(blocks: Iterable[dict[Any, Tally]]) -> dict[Any, Tally]:
+    regions: dict[Any, Tally] = {}
     for block in blocks:
         for label, tally in block.items():
             total = regions.setdefault(label, {})

@@ -35,8 +35,8 @@ def _parts_of(measure: Measure) -> tuple[str, ...]:
 MAPS = (*(measure.name + part for measure in MEASURES for part in _parts_of(measure)), CONE.name)
 
 
-def error_bars(tensors: np.ndarray, t: np.ndarray, widen: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The values (maps, voxels) of `MAPS`, and each draw's measures (bundles, 1 + replicates, measures, 16).
+def error_bars(tensors: np.ndarray, t: np.ndarray, widen: bool) -> np.ndarray:
+    """The values (maps, voxels) of `MAPS`, from tensors (bundles, 1 + replicates, 6, 16).
 
     `t` (2, voxels) is NaN for a voxel with no error bar. With `widen`, intervals allow for the noise's bias.
     """
@@ -53,7 +53,7 @@ def error_bars(tensors: np.ndarray, t: np.ndarray, widen: bool) -> tuple[np.ndar
         se[unknown] = bias[unknown] = np.nan
         parts = (estimate, se, low, high, bias)[: len(_parts_of(measure))]
         rows += [part * np.float32(measure.to_file_unit) for part in parts]
-    return np.array([*rows, np.where(unknown, np.nan, unbundle(cones, voxels))]), measures
+    return np.array([*rows, np.where(unknown, np.nan, unbundle(cones, voxels))])
 
 
 @kernel

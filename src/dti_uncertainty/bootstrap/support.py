@@ -16,16 +16,20 @@ def unrepeated(scheme: Scheme) -> np.ndarray:
     return np.bincount(scheme.repeats)[scheme.repeats] == 1
 
 
-def _typical_fit(scheme: Scheme) -> tuple[np.ndarray, np.ndarray]:
-    """The weighted design and its pseudo-inverse, in tissue whose signal falls by 1/e at the highest b."""
-    design = scheme.design * np.exp(-scheme.bvals / scheme.bvals.max())[:, None]
-    return design, np.linalg.pinv(design)
+def _typically_weighted(scheme: Scheme, columns: np.ndarray) -> np.ndarray:
+    """As in tissue whose signal falls by 1/e at the highest b."""
+    return columns * np.exp(-scheme.bvals / scheme.bvals.max())[:, None]
+
+
+def _residual_maker(scheme: Scheme) -> np.ndarray:
+    """I − H, which turns weighted samples into residuals about the fit and the decay's bend."""
+    design = _typically_weighted(scheme, np.column_stack([scheme.design, scheme.bends.T]))
+    return np.eye(len(scheme)) - design @ np.linalg.pinv(design)
 
 
 def lone_samples(scheme: Scheme) -> np.ndarray:
     """Samples with no residual to speak of, such as a single reference image."""
-    design, inverse = _typical_fit(scheme)
-    return (design * inverse.T).sum(axis=1) > LONE_LEVERAGE
+    return 1 - _residual_maker(scheme).diagonal() > LONE_LEVERAGE
 
 
 def roi_freedom(scheme: Scheme, largest_pool: int) -> np.ndarray:
@@ -34,13 +38,13 @@ def roi_freedom(scheme: Scheme, largest_pool: int) -> np.ndarray:
 
 
 def residual_freedom(scheme: Scheme) -> np.ndarray:
-    """The samples that the fit leaves spare."""
-    return np.tile(np.arange(len(scheme) + 1.0) - UNKNOWNS, (2, 1))
+    """The samples that the fit and the decay's bend leave spare. The bend never takes the last."""
+    spare = np.arange(len(scheme) + 1.0) - UNKNOWNS
+    return np.tile(np.maximum(spare - len(scheme.bends), np.minimum(spare, 1)), (2, 1))
 
 
 def wild_freedom(scheme: Scheme) -> np.ndarray:
-    design, inverse = _typical_fit(scheme)
-    left = np.eye(len(scheme)) - design @ inverse
+    left = _residual_maker(scheme)
     own = left**2 / np.maximum(np.outer(left.diagonal(), left.diagonal()), 1e-12)
     return _with_borrowing(scheme, own, lone_samples(scheme))
 
@@ -51,7 +55,7 @@ def repetition_freedom(scheme: Scheme) -> np.ndarray:
 
 
 def _with_borrowing(scheme: Scheme, own: np.ndarray, borrows: np.ndarray) -> np.ndarray:
-    covariance = np.where(borrows[:, None] | borrows, 1 / (len(scheme) - UNKNOWNS), own)
+    covariance = np.where(borrows[:, None] | borrows, 1 / residual_freedom(scheme)[SIZE, -1], own)
     return np.minimum(_satterthwaite(scheme, covariance), residual_freedom(scheme))
 
 
@@ -66,6 +70,8 @@ def _satterthwaite(scheme: Scheme, covariance: np.ndarray) -> np.ndarray:
     mean = quadratic_form(np.zeros((1, 3)))
     strongest = (scheme.shells == scheme.shells.max()) & scheme.bvecs.any(axis=1)
     shapes = quadratic_form(scheme.bvecs[strongest]) - mean
-    influence = (np.vstack([mean, shapes]) @ _typical_fit(scheme)[1][:6]) ** 2
+    influence = (
+        np.vstack([mean, shapes]) @ np.linalg.pinv(_typically_weighted(scheme, scheme.design))[:6]
+    ) ** 2
     freedom = influence.sum(axis=1) ** 2 / (influence @ covariance * influence).sum(axis=1)
     return np.array([[freedom[0]], [freedom[1:].mean() if len(shapes) else freedom[0]]])

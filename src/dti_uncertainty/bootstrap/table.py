@@ -66,18 +66,21 @@ class Rows:
             replicates = raw + bias + slope * (replicates - raw - bias)
         low, high = interval(metric, estimate, t_factor(freedom) * se, bias if widen else 0.0)
         numbers = {"estimate": estimate, "se": se, "low": low, "high": high}
-        self._rows.append(
-            {
-                **place,
-                "metric": metric.name,
-                **numbers,
-                **more,
-                "raw": raw,
-                "noise_bias": bias,
-                "dof": freedom,
-            }
-        )
-        self._replicates.append(replicates)
+        row = {
+            **place,
+            "metric": metric.name,
+            **numbers,
+            **more,
+            "raw": raw,
+            "noise_bias": bias,
+            "dof": freedom,
+        }
+        self.append(row, replicates)
+
+    def append(self, row: dict[str, Any], replicates: np.ndarray | None) -> None:
+        """A row that is already whole."""
+        self._rows.append(row)
+        self._replicates.append(np.full(self._count, np.nan) if replicates is None else replicates)
 
     def finish(self) -> tuple["pd.DataFrame", np.ndarray]:
         import pandas as pd

@@ -6,10 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from .errors import InputError
+from .notices import counted
 
 UNKNOWNS = 7  # six tensor elements and log S0
 UNIT = 1e-3  # mm²/s; kernels count diffusivity in this unit, which keeps their numbers near 1
 MAX_CONDITION = 100.0  # good schemes give 4–13, a poor one 40, b = 495–505 alone over 500
+MAX_BENDS = 8
 SAME_DIRECTION = np.cos(np.radians(3.0))
 UNWEIGHTED_B = 5.0  # s/mm²; below this, direction does not matter
 
@@ -62,6 +64,22 @@ class Scheme:
         return first_alike(alike & (self.shells[:, None] == self.shells))
 
     @cached_property
+    def bends(self) -> np.ndarray:
+        """(bends, N): the ways in which the shells' means can leave the design's straight decay.
+
+        Two shells have none. Of many shells, the smoothest bends are taken, which use at most half the spare volumes.
+        """
+        shells = int(self.shells.max()) + 1
+        most = min(shells - 2, (len(self) - UNKNOWNS) // 2, MAX_BENDS)
+        if most < 1:
+            return np.empty((0, len(self)), np.float32)
+        waves = np.cos(np.pi * np.outer((self.shells + 0.5) / shells, np.arange(1, most + 2)))
+        new, sizes, _ = np.linalg.svd(
+            waves - self.design @ np.linalg.lstsq(self.design, waves)[0], full_matrices=False
+        )
+        return np.ascontiguousarray(new.T[sizes > 0.1][:most], np.float32)
+
+    @cached_property
     def direction_count(self) -> int:
         """The number of distinct axes along which diffusion is encoded."""
         axes = self.bvecs[(self.bvals > 0) & self.bvecs.any(axis=1)]
@@ -103,5 +121,5 @@ class Scheme:
             span = f"{low:.0f}" if round(low) == round(high) else f"{low:.0f}–{high:.0f}"
             encodings = len(np.unique(self.repeats[inside]))
             directions = f" in {encodings} directions" if encodings > 1 else ""
-            lines.append(f"b = {span}: {inside.sum()} volume{'s' * int(inside.sum() > 1)}{directions}")
+            lines.append(f"b = {span}: {counted(int(inside.sum()), 'volume')}{directions}")
         return lines

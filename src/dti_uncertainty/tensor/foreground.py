@@ -19,12 +19,16 @@ def reference_image(scan: Scan, k: int) -> np.ndarray:
     return np.where(present, frames, 0).sum(axis=-1) / np.maximum(present.sum(axis=-1, dtype=np.float32), 1)
 
 
+def sampled_slices(scan: Scan) -> np.ndarray:
+    """A few slices, evenly spread, that stand for the whole scan."""
+    return np.unique(np.linspace(0, scan.shape[2] - 1, _SAMPLED_SLICES).round().astype(int))
+
+
 def noise_level(scan: Scan) -> float:
     """The typical SD of the noise in signal units, from a sample of the brighter voxels."""
 
     def measure() -> float:
-        slices = np.unique(np.linspace(0, scan.shape[2] - 1, _SAMPLED_SLICES).round().astype(int))
-        levels = np.concatenate([_noise_in_slice(scan, k) for k in slices])
+        levels = np.concatenate([_noise_in_slice(scan, k) for k in sampled_slices(scan)])
         levels = levels[np.isfinite(levels)]
         return float(np.median(levels)) if len(levels) else 0.0
 

@@ -22,6 +22,8 @@ class Measure(Metric):
         Compiled, from a tensor and its spectrum (the eigenvalues, largest first) in 10⁻³ mm²/s.
     to_file_unit
         The factor from the formula's unit to the files'.
+    isotropic
+        Its value for a tensor with MD 1 and no anisotropy.
     biased_by_noise
         Whether scatter of the tensor moves the measure's mean, as it does for all but linear ones.
     of_shape
@@ -30,6 +32,7 @@ class Measure(Metric):
 
     formula: Callable[[Lanes, Lanes], Lanes]
     to_file_unit: float = UNIT
+    isotropic: float = 1.0
     biased_by_noise: bool = True
     of_shape: bool = False
 
@@ -74,6 +77,7 @@ FA = Measure(
     range=(0, 1),
     formula=_anisotropy,
     to_file_unit=1.0,
+    isotropic=0.0,
     of_shape=True,
 )
 AD = _diffusivity("ad", "AD", "Axial diffusivity: the tensor's largest eigenvalue.", _axial_diffusivity)

@@ -6,7 +6,7 @@ import numpy as np
 from llvmlite.binding import get_host_cpu_features
 
 from ..core.scheme import UNKNOWNS, Scheme
-from ..lanes import Lanes, any_lane, as_lanes, exp, inline, local, log, where
+from ..lanes import Lanes, any_lane, as_lanes, exp, inline, local, log, sqrt, where
 from ..lanes.cholesky import at, factorise, solve
 
 PACKED = UNKNOWNS * (UNKNOWNS + 1) // 2
@@ -118,6 +118,13 @@ def _correct(
         latest = normal[at(p, p)] * factor[at(p, p)] * factor[at(p, p)]
         inflation = where(latest < inflation, inflation, latest)
     return 1.0 / inflation
+
+
+@inline
+def weigh_residuals(design: np.ndarray, logs: Lanes, weights: Lanes, fit: Lanes, residuals: Lanes) -> None:
+    """Fill in each residual times the root of its weight, which gives them all the same variance."""
+    for n in range(len(design)):
+        residuals[n] = sqrt(weights[n]) * (logs[n] - predict(design, n, fit))
 
 
 @inline

@@ -7,12 +7,13 @@ import numpy as np
 from ..core.scheme import UNIT, UNKNOWNS, Scheme
 from ..lanes import allocate, bundle, exp, kernel, local, sqrt, unbundle, view, where
 from .algebra import eigen_dyad, eigenvalues, load, store
+from .bend import remove_bend
 from .constraint import constrain
 from .measures import EIGENVALUES, MEASURES, measure_all
-from .regression import PACKED, count, design_table, regress, residual_variance, take_logs
+from .regression import PACKED, count, design_table, regress, take_logs, weigh_residuals
 
-_S0, _NOISE, _SAMPLES = 6, 7, 8  # the kernel's rows, after the tensor's
-_MATRIX = np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])
+S0, NOISE, SAMPLES = 6, 7, 8  # the kernel's rows, after the tensor's
+MATRIX = np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])
 
 
 class VoxelFit(NamedTuple):
@@ -28,31 +29,52 @@ def fit_voxels(
     signals: np.ndarray, scheme: Scheme, weighted: bool = True, constrained: bool = True
 ) -> VoxelFit:
     """Fit signals of shape (volumes, voxels). `s0` and `noise` belong to the unconstrained fit."""
-    bundles = bundle(signals, fill=1.0)
-    fits = allocate(len(bundles), 9)
-    _fit(design_table(scheme), bundles, weighted, constrained, allocate(3, len(scheme)), fits)
-    rows = unbundle(fits, signals.shape[1])
+    rows = unbundle(fit_bundles(bundle(signals, fill=1.0), scheme, weighted, constrained), signals.shape[1])
     return VoxelFit(rows[:6] * np.float32(UNIT), *rows[6:])
+
+
+def fit_bundles(
+    signals: np.ndarray,
+    scheme: Scheme,
+    weighted: bool = True,
+    constrained: bool = True,
+    without_bend: bool = False,
+) -> np.ndarray:
+    """From signals (bundles, volumes, 16) to (bundles, 9, 16): the tensor in 10⁻³ mm²/s, then `S0`, `NOISE` and `SAMPLES`."""
+    bends, fits = scheme.bends if without_bend else scheme.bends[:0], allocate(len(signals), 9)
+    _fit(
+        design_table(scheme),
+        bends,
+        signals,
+        weighted,
+        constrained,
+        allocate(4 + len(bends), len(scheme)),
+        fits,
+    )
+    return fits
 
 
 @kernel
 def _fit(
     design: np.ndarray,
+    bends: np.ndarray,
     signals: np.ndarray,
     weighted: bool,
     constrained: bool,
     work: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    logs, present, weights = view(work)[0], view(work)[1], view(work)[2]
+    logs, present, weights, residuals = view(work)[0], view(work)[1], view(work)[2], view(work)[3]
     fit, normal = local(UNKNOWNS), local(PACKED)
     for b in range(len(signals)):
         result = view(out)[b]
         peak = take_logs(view(signals)[b], logs, present)
         regress(design, logs, present, weighted, weights, fit, normal)
-        result[_S0] = where(fit[6] == fit[6], peak * exp(fit[6]), np.nan)
-        result[_NOISE] = peak * sqrt(residual_variance(design, logs, present, weights, fit))
-        result[_SAMPLES] = count(present)
+        result[S0] = where(fit[6] == fit[6], peak * exp(fit[6]), np.nan)
+        result[SAMPLES] = count(present)
+        weigh_residuals(design, logs, weights, fit, residuals)
+        variance = remove_bend(design, bends, weights, normal, result[SAMPLES], residuals, view(work)[4:])
+        result[NOISE] = peak * sqrt(variance)
         if constrained:
             constrain(fit, normal)
         store(result, load(fit))
@@ -101,7 +123,7 @@ def first_eigenvectors(tensors: np.ndarray) -> np.ndarray:
     """Unit vectors (3, voxels) in scanner RAS, of tensors (6, voxels) in mm²/s."""
     dyads = bundle(tensors / UNIT)
     _replace_by_first_dyads(dyads)
-    matrices = unbundle(dyads, tensors.shape[1])[_MATRIX]
+    matrices = unbundle(dyads, tensors.shape[1])[MATRIX]
     longest = matrices[[0, 1, 2], [0, 1, 2]].argmax(axis=0)
     vectors = np.take_along_axis(matrices, longest[None, None], axis=0)[0]
     return vectors / np.maximum(np.linalg.norm(vectors, axis=0), 1e-30)

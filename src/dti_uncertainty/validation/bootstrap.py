@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..bootstrap.mask import bootstrap_maps
 from ..bootstrap.methods import METHODS, BootstrapSettings
 from ..core.blocks import Control, in_threads
 from ..core.directions import DIRECTIONS
@@ -18,6 +17,7 @@ from ..core.result import Result
 from ..core.scan import Scan
 from ..core.scheme import Scheme
 from ..phantoms.signal import add_noise, attenuation, cylinder, scan_of, spiral_scheme
+from ..regions.labels import bootstrap_labels
 from ..tensor.voxels import fit_voxels, measures_of
 
 MD, B = 1e-3, 800.0
@@ -103,7 +103,7 @@ def voxel_rows(
         if METHODS[method].obstacle(scan):
             continue
         settings = BootstrapSettings(method=method, replicates=REPLICATES, seed=seed)
-        maps = bootstrap_maps(scan, np.ones(scan.shape, np.int32), settings, control).maps
+        maps = bootstrap_labels(scan, np.ones(scan.shape, np.int32), settings, control).maps
         for metric, truth in condition.truth.items():
             se, low, high = (maps[f"{metric}_{part}"][inner].astype(float) for part in ("se", "low", "high"))
             yield {
@@ -122,7 +122,7 @@ def bootstrap_of_squares(scan: Scan, method: str, seed: int, control: Control) -
     """Bootstrap a slice that is one region wide, with the regions labelled from 1 along its length."""
     labels = np.broadcast_to(1 + np.arange(scan.shape[1])[:, None] // SIDE, scan.shape)
     settings = BootstrapSettings(method=method, replicates=REPLICATES, seed=seed)
-    return bootstrap_maps(scan, np.asfortranarray(labels, np.int32), settings, control)
+    return bootstrap_labels(scan, np.asfortranarray(labels, np.int32), settings, control)
 
 
 def region_rows(condition: Condition, regions: int, seed: int, control: Control) -> Iterator[dict[str, Any]]:

@@ -1,0 +1,84 @@
+"""The tables of a mask's labels, with error bars or without."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..bootstrap.mask import resample_mask
+from ..bootstrap.methods import BootstrapSettings
+from ..bootstrap.regions import Tally
+from ..bootstrap.table import Rows
+from ..core.blocks import Control
+from ..core.result import Result
+from ..core.scan import Scan
+from ..tensor.estimators import FitSettings
+from ..tensor.maps import fit_maps
+from ..tensor.measures import MEASURES
+from .contour import edge_voxels
+from .values import Region, floor_notices, measure_regions
+from .voxels import Voxels, fitted_voxels
+
+BINS = 32
+
+
+def label_tables(
+    scan: Scan, labels: np.ndarray, tallies: Mapping[int, Tally], settings: FitSettings, control: Control
+) -> Result:
+    """`regions` and `histograms`. Labels with the bootstrap's tally get intervals."""
+    voxels = fitted_voxels(scan, labels > 0, settings.weighted, control)
+    members = voxels.by_label(labels)
+    regions = [Region(own, tallies.get(label)) for label, own in members.items()]
+    found = measure_regions(voxels, regions, edge_voxels(labels)[voxels.index], settings.seed, control)
+    rows = Rows(getattr(settings, "replicates", 0))
+    for label, values in zip(members, found, strict=True):
+        values.add_to(rows, {"region": label})
+    table, replicates = rows.finish()
+    return Result(
+        tables={"regions": table, "histograms": histograms(voxels, labels)},
+        replicates={"regions": replicates} if tallies else {},
+        notices=tuple(
+            floor_notices(voxels, {f"label {label}": one for label, one in zip(members, found, strict=True)})
+        ),
+    )
+
+
+def histograms(voxels: Voxels, labels: np.ndarray) -> pd.DataFrame:
+    """How many of each label's voxels lie in each bin, but for empty bins. All labels share the bins.
+
+    The outer bins reach the least and the greatest value; the others divide the middle 99% evenly.
+    """
+    names, label_of = np.unique(labels[voxels.index], return_inverse=True)
+    parts = [pd.DataFrame(columns=["region", "metric", "low", "high", "voxels"])] if not len(names) else []
+    for measure, values in zip(MEASURES, voxels.measures.T if len(names) else (), strict=False):
+        inner = np.linspace(*np.percentile(values, [0.5, 99.5]).tolist(), BINS - 1)
+        edges = np.concatenate([[values.min()], inner, [values.max()]]) * measure.to_file_unit
+        cells, counts = np.unique(label_of * BINS + np.digitize(values, inner), return_counts=True)
+        label, step = np.divmod(cells, BINS)
+        columns = {
+            "region": names[label],
+            "metric": measure.name,
+            "low": edges[step],
+            "high": edges[step + 1],
+        }
+        parts.append(pd.DataFrame(columns | {"voxels": counts}))
+    return pd.concat(parts).sort_values("region", kind="stable", ignore_index=True)
+
+
+def fit_labels(scan: Scan, labels: np.ndarray, settings: FitSettings, control: Control) -> Result:
+    """The fit's maps, and each label's values with no error bars."""
+    fitted, regions = (
+        fit_maps(scan, labels, settings, control),
+        label_tables(scan, labels, {}, settings, control),
+    )
+    return replace(regions, maps=fitted.maps, notices=fitted.notices + regions.notices)
+
+
+def bootstrap_labels(scan: Scan, labels: np.ndarray, settings: BootstrapSettings, control: Control) -> Result:
+    """Error bars of each measure in each labelled voxel, and for each label as a whole."""
+    voxels, tallies = resample_mask(scan, labels, settings, control)
+    fitted = fit_maps(scan, labels, settings, replace(control, progress=Control.progress))
+    regions = label_tables(scan, labels, tallies, settings, control)
+    maps = voxels.maps | {name: values for name, values in fitted.maps.items() if name not in voxels.maps}
+    return replace(regions, maps=maps, notices=voxels.notices + fitted.notices + regions.notices)

@@ -1,0 +1,225 @@
+"""Finds the tissue and the noise whose simulated scans give a region's observed means.
+
+Notes
+-----
+This is indirect inference. Newton's method moves the mean MD, FA², the mode and log σ until the simulation's mean MD,
+FA, AD and residual noise are the scan's. The spreads of MD and FA, and S0, follow by fixed-point steps. A measure's
+bias is then its simulated mean less its mean in that tissue.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..tensor.air import Floor, floor_of
+from ..tensor.measures import AD, MEASURES
+from ..tensor.voxels import measure_bundles
+from .model import (
+    FA_SQUARED,
+    FA_VARIANCE_SHARE,
+    GREATEST,
+    IS_FA,
+    IS_MD,
+    LEAST,
+    LOG_S0_SHIFT,
+    LOG_SIGMA,
+    MD_VARIANCE_SHARE,
+    MEAN_MD,
+    MODE,
+    Sample,
+    measures_of_spectra,
+)
+from .simulation import Simulator, Tissue
+from .voxels import Voxels
+
+SOLVED = 4  # the first parameters, which Newton's method moves
+IS_AD, IS_NOISE = MEASURES.index(AD), len(MEASURES)
+ROUGH_VOXELS, MOST_VOXELS = 48, 4096  # of a region, while searching and at the end
+MIN_RESPONSE = 0.6  # the fitted MD must follow the true one by this share, or the signal is under the floor
+# Each measure of a tensor with MD 1 and no anisotropy.
+ISOTROPIC = np.array([measure.isotropic for measure in MEASURES])
+
+
+def excess_of(measures: np.ndarray) -> np.ndarray:
+    """What anisotropy adds to each measure (..., measures). MD's own place holds MD."""
+    excess = measures - measures[..., IS_MD, None] * ISOTROPIC
+    excess[..., IS_MD] = measures[..., IS_MD]
+    return excess
+
+
+def measures_from(excess: np.ndarray) -> np.ndarray:
+    """Undo `excess_of`."""
+    measures = excess + excess[..., IS_MD, None] * ISOTROPIC
+    measures[..., IS_MD] = excess[..., IS_MD]
+    return measures
+
+
+def statistics_of(excess: np.ndarray, log_noise: np.ndarray) -> np.ndarray:
+    """(..., measures + 1). Noise adds to anisotropy in squares, so those squares are what is matched."""
+    statistics = np.concatenate([excess**2, log_noise[..., None]], axis=-1)
+    statistics[..., IS_MD] = excess[..., IS_MD]
+    return statistics
+
+
+class _Simulated(NamedTuple):
+    """Each region's means."""
+
+    statistics: np.ndarray
+    excess: np.ndarray
+    true_excess: np.ndarray
+    log_s0_error: np.ndarray
+    variances: np.ndarray  # (regions, measures), between all simulated voxels
+    md_noise_variance: np.ndarray  # between one voxel's simulated scans
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """Arrays have a row for each region.
+
+    Attributes
+    ----------
+    excess
+        The region's true means, as `excess_of` has them.
+    simulated
+        The simulation's means of the same.
+    slopes
+        (regions, statistics, `SOLVED`): how the simulation's statistics follow the parameters.
+    floor_effect
+        What the statistics gain if the noise floor is higher by its doubt.
+    """
+
+    parameters: np.ndarray
+    excess: np.ndarray
+    simulated: np.ndarray
+    slopes: np.ndarray
+    floor_effect: np.ndarray
+    md_noise_variance: np.ndarray
+    is_measurable: np.ndarray
+    floor: Floor
+    sample: Sample
+
+    def tissues(self) -> list[Tissue]:
+        """Each region's sampled voxels, freed of noise."""
+        whole, ends = self.sample.tissue(self.parameters)[0], np.cumsum(self.sample.sizes)[:-1]
+        return [Tissue(*parts) for parts in zip(*(np.split(values, ends) for values in whole), strict=True)]
+
+
+def solve(slopes: np.ndarray, parameters: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """The parameters (regions, cases, `SOLVED`) that change the matched statistics by (regions, cases, statistics).
+
+    The mode is found last, as it moves only AD to speak of, and not even that where there is no anisotropy.
+    """
+    others, their_statistics = [MEAN_MD, FA_SQUARED, LOG_SIGMA], [IS_MD, IS_FA, IS_NOISE]
+    step = np.zeros((*change.shape[:2], SOLVED))
+    inverse = np.linalg.pinv(slopes[:, their_statistics][:, :, others])
+    step[..., others] = change[..., their_statistics] @ inverse.swapaxes(1, 2)
+    unexplained = change[..., IS_AD] - (step @ slopes[:, IS_AD, :, None])[..., 0]
+    step[..., MODE] = unexplained / np.maximum(slopes[:, IS_AD, MODE, None], 1e-12)
+    return (parameters[:, None, :SOLVED] + step).clip(LEAST[:SOLVED], GREATEST[:SOLVED])
+
+
+class _Search:
+    """The parameters of several regions, and the sample of their voxels that is being simulated."""
+
+    def __init__(self, voxels: Voxels, regions: Sequence[np.ndarray], seed: int) -> None:
+        self.voxels, self.regions, self.seed, self.floor = voxels, regions, seed, floor_of(voxels.scan)
+        means = np.array([voxels.measures[members].mean(axis=0, dtype=float) for members in regions])
+        log_noise = np.log([np.nanmean(voxels.noise[members], dtype=float) for members in regions])
+        self.observed = excess_of(means)
+        self.target = statistics_of(self.observed, log_noise)
+        self.parameters = np.zeros((len(regions), len(LEAST)))
+        self.parameters[:, [MEAN_MD, FA_SQUARED, LOG_SIGMA]] = self.target[:, [IS_MD, IS_FA, IS_NOISE]]
+        self.parameters[:, [MODE, MD_VARIANCE_SHARE, FA_VARIANCE_SHARE]] = 0.5
+        self.parameters = self.parameters.clip(LEAST, GREATEST)
+
+    def take_sample(self, sizes: np.ndarray) -> None:
+        self.sample = Sample(self.voxels, self.regions, sizes.tolist())
+        self.simulator = Simulator(self.voxels, self.sample.members, self.seed)
+
+    def simulate(self, parameters: np.ndarray, floor_height: float | None = None) -> _Simulated:
+        sample, (tissue, spectra) = self.sample, self.sample.tissue(parameters)
+        fits = self.simulator(tissue, floor_height or self.floor.height)
+        measures = np.nan_to_num(measure_bundles(fits.tensors))
+        of_voxels, squares = (
+            measures.mean(axis=(1, 3), dtype=float),
+            np.square(measures, dtype=float).mean(axis=(1, 3)),
+        )
+        means, has_noise = sample.mean(of_voxels), np.isfinite(fits.noise[:, 0, 0])
+        noise = sample.mean(np.nan_to_num(fits.noise).mean(axis=(1, 2)) * tissue.sigma) / sample.mean(
+            has_noise
+        ).clip(1e-9)
+        log_s0 = np.nan_to_num(np.log(fits.s0).mean(axis=(1, 2)) + np.log(tissue.sigma) - sample.log_s0)
+        return _Simulated(
+            statistics_of(excess_of(means), np.log(noise.clip(1e-30))),
+            excess_of(means),
+            excess_of(sample.mean(measures_of_spectra(spectra))),
+            sample.mean(log_s0),
+            sample.mean(squares) - means**2,
+            sample.mean((squares - of_voxels**2)[:, IS_MD]),
+        )
+
+    def find_slopes(self, here: _Simulated) -> np.ndarray:
+        """By finite differences, each towards the middle of its parameter's range."""
+        steps = np.zeros((len(self.regions), SOLVED))
+        steps[:, MEAN_MD] = 0.05 * self.parameters[:, MEAN_MD]
+        steps[:, FA_SQUARED] = (
+            np.where(self.parameters[:, FA_SQUARED] < 0.5, 0.15, -0.05) * self.target[:, IS_FA] + 1e-8
+        )
+        steps[:, MODE] = np.where(self.parameters[:, MODE] > 0, -0.4, 0.4)
+        steps[:, LOG_SIGMA] = 0.05
+        slopes = []
+        for n, step in enumerate(steps.T):
+            moved = self.parameters.copy()
+            moved[:, n] += step
+            slopes.append((self.simulate(moved).statistics - here.statistics) / step[:, None])
+        return np.stack(slopes, axis=-1)
+
+    def advance(self, here: _Simulated, slopes: np.ndarray) -> None:
+        now, sample = self.parameters.copy(), self.sample
+        solved = solve(slopes, now, (self.target - here.statistics)[:, None])[:, 0]
+        # Near the floor the slopes are small, and a whole step would overshoot.
+        self.parameters[:, :SOLVED] = solved
+        self.parameters[:, MEAN_MD] = solved[:, MEAN_MD].clip(now[:, MEAN_MD] / 1.3, now[:, MEAN_MD] * 1.3)
+        self.parameters[:, LOG_SIGMA] = solved[:, LOG_SIGMA].clip(
+            now[:, LOG_SIGMA] - 0.3, now[:, LOG_SIGMA] + 0.3
+        )
+        self.parameters[:, LOG_S0_SHIFT] -= here.log_s0_error
+        variances = sample.mean(sample.measures**2) - sample.mean(sample.measures) ** 2
+        lacking = 1 - here.variances / variances.clip(1e-12)
+        true_share = (now[:, FA_SQUARED] / self.target[:, IS_FA].clip(1e-12)).clip(0.3)
+        self.parameters[:, MD_VARIANCE_SHARE] += lacking[:, IS_MD]
+        self.parameters[:, FA_VARIANCE_SHARE] += lacking[:, IS_FA] / true_share**2
+        self.parameters = self.parameters.clip(LEAST, GREATEST)
+
+
+def match(voxels: Voxels, regions: Sequence[np.ndarray], seed: int) -> Match:
+    """Match regions, each of which has members with a noise above zero. No region's result depends on another's."""
+    search, sizes = _Search(voxels, regions, seed), np.array([len(members) for members in regions])
+    search.take_sample(np.minimum(sizes, (sizes // 2).clip(8, ROUGH_VOXELS)))
+    for _ in range(2):
+        slopes = search.find_slopes(here := search.simulate(search.parameters))
+        search.advance(here, slopes)
+        search.advance(search.simulate(search.parameters), slopes)
+    slopes, floor = search.find_slopes(here := search.simulate(search.parameters)), search.floor
+    higher = search.simulate(search.parameters, floor.height + floor.doubt) if floor.doubt else here
+    floor_effect = higher.statistics - here.statistics
+    search.take_sample(np.maximum(search.sample.sizes, np.minimum(sizes // 4, MOST_VOXELS)))
+    for _ in range(2):
+        search.advance(search.simulate(search.parameters), slopes)
+    here = search.simulate(search.parameters)
+    signs = np.sign(here.excess)
+    excess = signs * np.maximum(signs * (here.true_excess + search.observed - here.excess), 0)
+    is_measurable = slopes[:, IS_MD, MEAN_MD] > MIN_RESPONSE
+    return Match(
+        search.parameters,
+        excess,
+        here.excess,
+        slopes,
+        floor_effect,
+        here.md_noise_variance,
+        is_measurable,
+        floor,
+        search.sample,
+    )

@@ -1,0 +1,93 @@
+"""Scans of known tissue, simulated with a real scan's scheme and missing samples, and fitted as that scan was."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaincinv
+
+from ..core.scheme import UNKNOWNS
+from ..lanes import WIDTH, allocate, as_lanes, exp, kernel, local, sqrt, view
+from ..lanes.random import NORMAL, pick, streams, table_of
+from ..tensor.regression import design_table, predict
+from .voxels import Fits, Voxels, fit_with_noise
+
+SCANS = (
+    2 * WIDTH
+)  # of each voxel: 16 draws of noise, each with its opposite, which cancels most of their scatter
+BLOCK_SAMPLES = 2**14  # voxels × volumes
+_PURPOSE = 13  # keeps these random streams apart from others of the same seed
+
+
+class Tissue(NamedTuple):
+    """What some of a scan's voxels are taken to hold. Arrays have a row for each."""
+
+    members: np.ndarray  # their places in `Voxels`
+    tensors: np.ndarray  # (members, 6) in 10⁻³ mm²/s
+    s0: np.ndarray
+    sigma: np.ndarray  # the noise's SD, in signal units
+
+
+@lru_cache(maxsize=8)
+def _floor_table(height: float) -> np.ndarray:
+    """χ² with κ degrees of freedom: the noise power that lies across the signal."""
+    return NORMAL**2 if height == 1 else table_of(lambda share: 2 * gammaincinv(height / 2, share))
+
+
+class Simulator:
+    """Simulates the same voxels again and again with the same noise, so that results vary smoothly with the tissue."""
+
+    def __init__(self, voxels: Voxels, members: np.ndarray, seed: int) -> None:
+        scan, (i, j, k) = voxels.scan, (axis[members] for axis in voxels.index)
+        self.weighted, self.parts = voxels.weighted, []
+        self.streams = streams(seed, _PURPOSE, np.ravel_multi_index((i, j, k), scan.shape))
+        slices = np.unique(k).tolist()
+        for scheme in dict.fromkeys(scan.schemes[one] for one in slices):
+            own = np.flatnonzero(np.isin(k, [one for one in slices if scan.schemes[one] is scheme]))
+            signals = scan.data[i[own], j[own], k[own]][scan.usable[k[own]]].reshape(len(own), -1)
+            present, size = (signals > 0) & (signals < np.inf), max(1, BLOCK_SAMPLES // len(scheme))
+            self.parts += [
+                (scheme, own[n : n + size], present[n : n + size]) for n in range(0, len(own), size)
+            ]
+
+    def __call__(self, tissue: Tissue, floor_height: float, constrained: bool = True) -> Fits:
+        """Tensors (members, 2, 6, 16), with S0 and noise (members, 2, 16) in units of σ: `SCANS` fits of each."""
+        truths = np.column_stack([tissue.tensors, np.log(tissue.s0 / tissue.sigma)]).astype(np.float32)
+        out = Fits(allocate(len(truths), 2, 6), allocate(len(truths), 2), allocate(len(truths), 2))
+        for scheme, own, present in self.parts:
+            signals = allocate(2 * len(own), len(scheme))
+            table = _floor_table(floor_height)
+            _scan(design_table(scheme), truths[own], present, NORMAL, table, self.streams[own], signals)
+            for whole, part in zip(
+                out, fit_with_noise(signals, scheme, self.weighted, constrained), strict=True
+            ):
+                whole[own] = part.reshape(len(own), *whole.shape[1:])
+        return out
+
+
+@kernel
+def _scan(
+    design: np.ndarray,
+    truths: np.ndarray,
+    present: np.ndarray,
+    normal: np.ndarray,
+    floor: np.ndarray,
+    random: np.ndarray,
+    signals: np.ndarray,
+) -> None:
+    """M = √((S ± z)² + χ²), in units of σ."""
+    truth = local(UNKNOWNS)
+    for v in range(len(truths)):
+        for p in range(UNKNOWNS):
+            truth[p] = as_lanes(truths[v, p])
+        for n in range(len(design)):
+            clean, along, across = (
+                exp(predict(design, n, truth)),
+                pick(normal, random[v]),
+                pick(floor, random[v]),
+            )
+            for side in range(2):
+                noisy = clean + along if side else clean - along
+                view(signals)[2 * v + side, n] = (
+                    sqrt(noisy * noisy + across) if present[v, n] else as_lanes(0.0)
+                )

@@ -1,0 +1,80 @@
+"""The fitted voxels of a mask, as flat arrays from which regions pick their members."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.blocks import Control, in_threads
+from ..core.scan import Scan
+from ..core.scheme import Scheme
+from ..lanes import bundle, unbundle
+from ..tensor.maps import BLOCK_SAMPLES
+from ..tensor.voxels import NOISE, S0, fit_bundles, measure_bundles
+
+
+class Fits(NamedTuple):
+    """In lanes, as `fit_bundles` has them. The noise is that of the weighted fit, without the decay's bend."""
+
+    tensors: np.ndarray  # (bundles, 6, 16) in 10⁻³ mm²/s
+    s0: np.ndarray  # (bundles, 16)
+    noise: np.ndarray
+
+
+def fit_with_noise(signals: np.ndarray, scheme: Scheme, weighted: bool, constrained: bool = True) -> Fits:
+    """The one way in which regions fit signals (bundles, volumes, 16), whether real or simulated."""
+    fits = fit_bundles(signals, scheme, constrained=constrained, without_bend=True)
+    tensors = fits if weighted else fit_bundles(signals, scheme, weighted=False, constrained=constrained)
+    return Fits(tensors[:, :6], fits[:, S0], fits[:, NOISE])
+
+
+@dataclass(frozen=True, eq=False)
+class Voxels:
+    """The voxels of a mask that have a tensor, slice by slice.
+
+    Attributes
+    ----------
+    index
+        i, j and k, to pick the voxels' values from a map.
+    tensors, measures
+        (voxels, 6) and (voxels, `MEASURES`), with diffusivities in 10⁻³ mm²/s.
+    s0, noise
+        In signal units. The noise is NaN where no sample is spare.
+    weighted
+        Whether the fit was.
+    """
+
+    scan: Scan
+    index: tuple[np.ndarray, np.ndarray, np.ndarray]
+    tensors: np.ndarray
+    measures: np.ndarray
+    s0: np.ndarray
+    noise: np.ndarray
+    weighted: bool
+
+    def by_label(self, labels: np.ndarray) -> dict[int, np.ndarray]:
+        """The members of each label of a map, in order of label. A label with no fitted voxel has none."""
+        own, names = labels[self.index], np.unique(labels[labels > 0])
+        order = np.argsort(own, kind="stable")
+        starts, ends = (np.searchsorted(own[order], names, side) for side in ("left", "right"))  # type: ignore[call-overload]
+        return {name: order[start:end] for name, start, end in zip(names.tolist(), starts, ends, strict=True)}
+
+
+def fitted_voxels(scan: Scan, mask: np.ndarray, weighted: bool, control: Control) -> Voxels:
+    """Fit the voxels of a mask that is not empty."""
+    k, j, i = np.nonzero(mask.T)
+    size = BLOCK_SAMPLES // scan.data.shape[3]
+    breaks = np.union1d(np.flatnonzero(np.diff(k)) + 1, np.arange(size, len(k), size))
+
+    def fit_part(part: np.ndarray) -> np.ndarray:
+        signals = scan.signals(k[part[0]], i[part], j[part])
+        fits = fit_with_noise(bundle(signals, fill=1.0), scan.schemes[k[part[0]]], weighted)
+        measures = measure_bundles(np.ascontiguousarray(fits.tensors[:, None]))[:, 0]
+        return np.vstack(
+            [unbundle(values, len(part)) for values in (fits.s0, fits.noise, fits.tensors, measures)]
+        )
+
+    rows = np.hstack([*in_threads(fit_part, np.split(np.arange(len(k)), breaks), control)])
+    fitted = np.isfinite(rows[0] + rows[2])
+    s0, noise, tensors, measures = np.split(rows[:, fitted], [1, 2, 8])
+    return Voxels(scan, (i[fitted], j[fitted], k[fitted]), tensors.T, measures.T, s0[0], noise[0], weighted)
