@@ -15,7 +15,7 @@ from ..core.result import Result
 from ..core.scan import Scan
 from ..tensor.estimators import FitSettings
 from ..tensor.maps import fit_maps
-from ..tensor.measures import MEASURES
+from ..tensor.measures import EIGENVALUES, MEASURES
 from .contour import edge_voxels
 from .values import Region, floor_notices, measure_regions
 from .voxels import Voxels, fitted_voxels
@@ -52,7 +52,8 @@ def histograms(voxels: Voxels, labels: np.ndarray) -> pd.DataFrame:
     names, label_of = np.unique(labels[voxels.index], return_inverse=True)
     parts = [pd.DataFrame(columns=["region", "metric", "low", "high", "voxels"])] if not len(names) else []
     for measure, values in zip(MEASURES, voxels.measures.T if len(names) else (), strict=False):
-        inner = np.linspace(*np.percentile(values, [0.5, 99.5]).tolist(), BINS - 1)
+        low, high = np.percentile(values, [0.5, 99.5])
+        inner = np.linspace(low, high, BINS - 1)
         edges = np.concatenate([[values.min()], inner, [values.max()]]) * measure.to_file_unit
         cells, counts = np.unique(label_of * BINS + np.digitize(values, inner), return_counts=True)
         label, step = np.divmod(cells, BINS)
@@ -80,5 +81,6 @@ def bootstrap_labels(scan: Scan, labels: np.ndarray, settings: BootstrapSettings
     voxels, tallies = resample_mask(scan, labels, settings, control)
     fitted = fit_maps(scan, labels, settings, replace(control, progress=Control.progress))
     regions = label_tables(scan, labels, tallies, settings, control)
-    maps = voxels.maps | {name: values for name, values in fitted.maps.items() if name not in voxels.maps}
-    return replace(regions, maps=maps, notices=voxels.notices + fitted.notices + regions.notices)
+    missing = tuple(notice for notice in fitted.notices if notice.code == "missing-samples")
+    maps = voxels.maps | {metric.name: fitted.maps[metric.name] for metric in EIGENVALUES}
+    return replace(regions, maps=maps, notices=voxels.notices + missing + regions.notices)
