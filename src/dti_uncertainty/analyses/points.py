@@ -111,7 +111,7 @@ def point_sheets(analysis: Analysis) -> Iterator[Sheet]:
 
     table = analysis.tables["points"]
     if len(paper := paper_table(table)):
-        caption = "Points by segment: the replicates' mean ± SD. A star marks each column's largest errors"
+        caption = "Points by segment: value ± standard error. A star marks each column's largest errors"
         yield Sheet(caption, paper, "points")
     yield Sheet("Points: estimate ± standard error", readable(table), "points")
 

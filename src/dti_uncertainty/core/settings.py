@@ -74,3 +74,9 @@ class ScanSettings(Settings):
     b_max: float = setting(
         100_000.0, "Highest fitted b", "Leave out this scan's frames above this b.", limits=(0, 100_000)
     )
+    gradient_axes: str = setting(
+        "",
+        "Gradient axes",
+        "Corrects swapped or flipped directions. Give their new components: along the image's axes, as in "
+        "'j,i,k' or 'i,j,-k', or along the scanner's, with x, y and z.",
+    )

@@ -11,7 +11,19 @@ from ..cardiac.segments import CAP, LAYERS, SEGMENTS, place_of
 from ..core.points import Point
 from .metrics import METRICS, measures_in
 
-PLACE_COLUMNS = ("name", "i", "j", "k", "method", "region", "label_name", "segment", "layer")
+PLACE_COLUMNS = (
+    "name",
+    "i",
+    "j",
+    "k",
+    "method",
+    "region",
+    "label_name",
+    "place",
+    "depth",
+    "segment",
+    "layer",
+)
 MARKED = 3  # of the largest standard errors in each column of the paper's table
 _HEADINGS = {"name": "point", "region": "label", "label_name": "name"}
 
@@ -77,7 +89,7 @@ def _last_cells(row: dict[str, Any]) -> dict[str, str]:
 
 
 def paper_table(points: pd.DataFrame) -> pd.DataFrame:
-    """Pieciak's Table 1: the replicates' mean ± SD by segment. A star marks each column's largest errors."""
+    """Pieciak's Table 1: each point's value ± SE by segment. A star marks each column's largest errors."""
     rows = by_segment(points)
     table = pd.DataFrame({"segment": {n: f"{n} {SEGMENTS[n].name}" for n in sorted(rows.segment.unique())}})
     for metric in measures_in(rows.metric):
@@ -88,8 +100,7 @@ def paper_table(points: pd.DataFrame) -> pd.DataFrame:
             ]
             largest = column.se.dropna().nlargest(min(MARKED, len(column) // 2)).index
             table[f"{METRICS[metric].label}, {layer}"] = {
-                row.segment: plus_minus(metric, row.raw + np.nan_to_num(row.noise_bias), row.se)
-                + (" *" if row.Index in largest else "")
+                row.segment: plus_minus(metric, row.estimate, row.se) + (" *" if row.Index in largest else "")
                 for row in column.itertuples()
             }
     return table.fillna("").reset_index(drop=True)

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..core.notices import Notice
 from ..core.scan import Scan
 from .b_range import B_RANGE
+from .gradient_axes import GRADIENT_AXES
 from .motion import FRAMES
 from .step import Request
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-STEPS = (FRAMES, B_RANGE)
+STEPS = (GRADIENT_AXES, FRAMES, B_RANGE)
 
 
 class Prepared(NamedTuple):
