@@ -87,6 +87,12 @@ def in_vivo_heart(
     shifts = breaths(rng, (slices, len(scheme)), shift)
     losses = dropouts(rng, scheme, slices, dropout_rate)
     displacement = shifts[..., None, None] + deformation * _warps(rng, (slices, len(scheme)), u, v)
+    depth = np.dstack([anatomy.depth(u, v, w) for w in levels])
+    wall = (depth >= 0) & (depth <= 1)
+    for k in range(slices):  # the heart is at rest at its wall's median position
+        shifts[k] = displacement[k][..., wall[:, :, k]].mean(axis=-1)
+    rest = np.median(shifts, axis=1, keepdims=True)
+    shifts, displacement = shifts - rest, displacement - rest[..., None, None]
     towards_coil = anatomy.place(150, 1.0)
     coil = S0 * np.exp((u * towards_coil[0] + v * towards_coil[1]) / COIL_REACH)[..., None]
 
@@ -123,12 +129,11 @@ def in_vivo_heart(
         i, j = middle + np.array(anatomy.place(angle, radius)) / voxel
         return Point(name, float(i), float(j), k)
 
-    depth = np.dstack([anatomy.depth(u, v, w) for w in levels])
     affine = centred_affine(anatomy.axes, shape, (voxel, voxel, np.ptp(LEVELS) / max(slices - 1, 1)))
     return InVivoHeart(
         scan=scan_of(moving, scheme, affine),
         still=scan_of(still, scheme, affine),
-        wall=(depth >= 0) & (depth <= 1),
+        wall=wall,
         angle=np.dstack([anatomy.angle(u, v)] * slices),
         shifts=shifts,
         corrupted=losses[..., 0] > 0,

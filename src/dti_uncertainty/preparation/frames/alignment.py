@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from ...core.scheme import Scheme
+from .deformation import refine_motion
+from .displacement import Motion
 from .offsets import measure_offsets
 from .search import match_edges, match_frames
 from .window import REACH, UNMOVED, Window
@@ -11,8 +14,13 @@ SEARCHES, REFINEMENTS = 3, 2
 DAMPING = 0.75  # finite differences flatten a sharp edge, so a whole step would overshoot
 
 
+def measure_motion(window: Window, scheme: Scheme) -> Motion:
+    """Exactly zero unless some frame surely moved."""
+    return refine_motion(window, measure_shifts(window, scheme.shells), scheme)
+
+
 def measure_shifts(window: Window, shells: np.ndarray) -> np.ndarray:
-    """Shifts (N, 2) in the scan's voxels; exactly zero unless some frame surely moved."""
+    """Shifts (N, 2) in the window's voxels; exactly zero unless some frame surely moved."""
     match = match_frames(window, UNMOVED)
     if not match.jumped.any() and not measure_offsets(window, UNMOVED, shells).beyond(MIN_OFFSET).any():
         return np.zeros((len(shells), 2))
@@ -22,7 +30,7 @@ def measure_shifts(window: Window, shells: np.ndarray) -> np.ndarray:
     for _ in range(REFINEMENTS):
         steps = DAMPING * measure_offsets(window, shifts, shells).steps
         shifts = _centred(shifts + np.clip(steps, -0.5, 0.5))
-    return _centred(shifts + _shell_offsets(window, shifts, shells)[shells]) * window.binning
+    return _centred(shifts + _shell_offsets(window, shifts, shells)[shells])
 
 
 def _shell_offsets(window: Window, shifts: np.ndarray, shells: np.ndarray) -> np.ndarray:

@@ -46,30 +46,34 @@ def _offsets_in_shell(images: np.ndarray, counted: np.ndarray) -> Offsets:
     padded_mean = images.mean(axis=0)
     padded_mean, images = (stack / (padded_mean.max() + np.float32(1e-30)) for stack in (padded_mean, images))
     mean = padded_mean[2:-2, 2:-2]
-    fields = np.concatenate([-_slopes(padded_mean), images[:, 2:-2, 2:-2] - mean])
+    fields = np.concatenate([-slopes(padded_mean), images[:, 2:-2, 2:-2] - mean])
 
     weights = counted.astype(np.float32)
     for _ in range(2):
-        rest = _without_gain(fields * weights, mean * weights)[:, counted].astype(float)
+        rest = without_gain(fields * weights, mean * weights)[:, counted].astype(float)
         jacobian, differences = rest[:2], rest[2:]
         normal = jacobian @ jacobian.T + 1e-4 * np.eye(2)  # a featureless image stays where it is
         steps = np.linalg.solve(normal, jacobian @ differences.T).T
         squares = (differences - steps @ jacobian) ** 2
-        # Voxels that vary more than most hold something else: the chest wall passing, or flowing blood.
-        variance = squares.mean(axis=0) + 1e-12
-        weights[counted] = np.sqrt(np.minimum(1.5 * np.median(variance) / variance, 1))
+        weights[counted] = steady_weights(squares)
     explained = ((steps @ normal) * steps).sum(axis=1)
     return Offsets(steps, np.sqrt(explained / (NOISE_AREA * squares.mean(axis=1) + 1e-12)))
 
 
-def _slopes(image: np.ndarray) -> np.ndarray:
+def steady_weights(squares: np.ndarray) -> np.ndarray:
+    """Less for voxels whose misfits (N, voxels) are large: the chest wall passes there, or blood flows."""
+    variance = squares.mean(axis=0) + 1e-12
+    return np.sqrt(np.minimum(1.5 * np.median(variance) / variance, 1))
+
+
+def slopes(image: np.ndarray) -> np.ndarray:
     """The derivatives along i and j inside a margin of 2. Three points would flatten an edge by a third."""
     stencil = np.array([1, -8, 0, 8, -1], np.float32) / 12
     along_i, along_j = sliding_window_view(image[:, 2:-2], 5, 0), sliding_window_view(image[2:-2], 5, 1)
     return np.stack([along_i @ stencil, along_j @ stencil])
 
 
-def _without_gain(fields: np.ndarray, tissue: np.ndarray) -> np.ndarray:
+def without_gain(fields: np.ndarray, tissue: np.ndarray) -> np.ndarray:
     """What is left of fields (N, X, Y) once the best smooth multiple of `tissue` is taken from each."""
     rows, columns = (_bumps(size) for size in tissue.shape)
     # The bumps are separable, so their normal matrix needs no design matrix.

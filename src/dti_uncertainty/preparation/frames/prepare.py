@@ -12,10 +12,10 @@ from ...core.notices import Notice, Rank, counted
 from ...core.scan import Scan
 from ...core.scheme import Scheme
 from ...core.settings import ScanSettings
-from .alignment import measure_shifts
+from .alignment import measure_motion
+from .displacement import Motion
 from .dropouts import Dropouts, find_dropouts, gives_tensor
 from .shading import shading
-from .shifting import moved_back
 from .wall_signal import wall_signal
 from .window import Window, usable_frames
 
@@ -29,8 +29,11 @@ class PreparedFrames:
 
     Attributes
     ----------
-    shifts
-        (Z, N, 2): how far along i and j the frame lay from the median position, in voxels.
+    motions
+        For each slice with a wall, the motion of its usable frames.
+    shifts, deformation
+        (Z, N, 2): how far along i and j the wall lay from its median position, and the root mean square of
+        the rest of its motion. Both are in voxels.
     misfit
         The share of signal lost in the worst sixth of the wall; NaN where no other frame predicts it.
     rejected
@@ -40,7 +43,9 @@ class PreparedFrames:
     """
 
     scan: Scan
+    motions: Mapping[int, Motion]
     shifts: np.ndarray
+    deformation: np.ndarray
     misfit: np.ndarray
     rejected: np.ndarray
     measured: np.ndarray
@@ -62,6 +67,7 @@ class PreparedFrames:
                 "misfit": self.misfit[listed],
                 "rejected": self.rejected[listed],
                 "decided_by": np.where(self.decided_by_user[listed], "user", "auto"),
+                "deformation": self.deformation[listed],
             }
         )
 
@@ -72,7 +78,7 @@ class _Survey(NamedTuple):
     wall: np.ndarray
     align: bool
     data: np.ndarray
-    shifts: np.ndarray
+    motions: dict[int, Motion]
     misfit: np.ndarray
     corrupted: np.ndarray
 
@@ -102,10 +108,25 @@ def prepare_frames(
         for n in sorted(np.flatnonzero(rejected[k] & ~decided[k]), key=survey.misfit[k].__getitem__):
             rejected[k, n] = gives_tensor(scan.schemes[k], ~rejected[k, scan.usable[k]])
     measured = scan.usable & wall.any(axis=(0, 1))[:, None]
+    shifts, deformation = _sizes(survey, scan.usable)
     if survey.data is not scan.data or rejected.any():
-        usable, notices = scan.usable & ~rejected, _notices(survey.shifts, rejected, unwanted)
+        usable, notices = scan.usable & ~rejected, _notices(shifts, deformation, rejected, unwanted)
         scan = replace(scan, data=survey.data, usable=usable, notices=(*scan.notices, *notices))
-    return PreparedFrames(scan, survey.shifts.copy(), survey.misfit.copy(), rejected, measured, decided)
+    return PreparedFrames(
+        scan, survey.motions, shifts, deformation, survey.misfit.copy(), rejected, measured, decided
+    )
+
+
+def _sizes(survey: _Survey, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each frame's shift and deformation in the wall."""
+    shifts, deformation = np.zeros((*usable.shape, 2)), np.zeros(usable.shape)
+    for k, motion in survey.motions.items():
+        shifts[k, usable[k]] = motion.shifts
+        if motion.heights is not None:
+            moves = motion.at(survey.wall[:, :, k])
+            shifts[k, usable[k]] = moves.mean(axis=-1)
+            deformation[k, usable[k]] = np.sqrt(moves.var(axis=-1).sum(axis=-1))
+    return shifts, deformation
 
 
 def _read_decisions(scan: Scan, decisions: Mapping[tuple[int, int], bool]) -> tuple[np.ndarray, np.ndarray]:
@@ -133,41 +154,48 @@ def _read_decisions(scan: Scan, decisions: Mapping[tuple[int, int], bool]) -> tu
 def _survey(scan: Scan, wall: np.ndarray, align: bool, control: Control) -> _Survey:
     scan.check()
     data, shape = scan.data, scan.usable.shape
-    shifts, misfit, corrupted = np.zeros((*shape, 2)), np.full(shape, np.nan), np.zeros(shape, bool)
+    motions, misfit, corrupted = {}, np.full(shape, np.nan), np.zeros(shape, bool)
     slices = np.flatnonzero(wall.any(axis=(0, 1))).tolist()
     outcomes = in_threads(lambda k: _survey_slice(scan, k, wall[:, :, k], align), slices, control)
-    for done, (k, (found, aligned, dropouts)) in enumerate(zip(slices, outcomes, strict=True), 1):
-        shifts[k, scan.usable[k]] = found
+    for done, (k, (motion, aligned, dropouts)) in enumerate(zip(slices, outcomes, strict=True), 1):
+        motions[k] = motion
         misfit[k, scan.usable[k]], corrupted[k, scan.usable[k]] = dropouts
         if aligned is not None:
             data = data.copy(order="F") if data is scan.data else data
             data.T[scan.usable[k], k] = aligned.transpose(0, 2, 1)
         control.progress(done, len(slices))
-    return _Survey(wall, align, data, shifts, misfit, corrupted)
+    return _Survey(wall, align, data, motions, misfit, corrupted)
 
 
 def _survey_slice(
     scan: Scan, k: int, wall: np.ndarray, align: bool
-) -> tuple[np.ndarray, np.ndarray | None, Dropouts]:
-    """The usable frames' shifts, those frames aligned (None if they were still), and their dropouts."""
+) -> tuple[Motion, np.ndarray | None, Dropouts]:
+    """The usable frames' motion, those frames aligned (None if they were still), and their dropouts."""
     frames, scheme = usable_frames(scan, k), scan.schemes[k]
-    shifts = (
-        measure_shifts(Window.around(wall, frames), scheme.shells) if align else np.zeros((len(frames), 2))
+    motion = (
+        measure_motion(Window.around(wall, frames), scheme) if align else Motion(np.zeros((len(frames), 2)))
     )
-    if not shifts.any():
-        return shifts, None, find_dropouts(wall_signal(frames, wall, scheme), scheme)
-    aligned = moved_back(frames, shifts)
+    if not motion:
+        return motion, None, find_dropouts(wall_signal(frames, wall, scheme), scheme)
+    aligned = motion.undo(frames)
     signal = wall_signal(aligned, wall, scheme)
-    aligned /= shading(signal, shifts, ~find_dropouts(signal, scheme).corrupted)[:, None, None]
-    return shifts, aligned, find_dropouts(wall_signal(aligned, wall, scheme), scheme)
+    aligned /= shading(signal, motion.at(wall).mean(axis=-1), ~find_dropouts(signal, scheme).corrupted)[
+        :, None, None
+    ]
+    return motion, aligned, find_dropouts(wall_signal(aligned, wall, scheme), scheme)
 
 
-def _notices(shifts: np.ndarray, rejected: np.ndarray, unwanted: np.ndarray) -> list[Notice]:
+def _notices(
+    shifts: np.ndarray, deformation: np.ndarray, rejected: np.ndarray, unwanted: np.ndarray
+) -> list[Notice]:
     notices = []
     if moved := int(shifts.any(axis=(1, 2)).sum()):
         largest = np.linalg.norm(shifts, axis=-1).max()
+        deformed = (
+            f", and deformations of up to {deformation.max():.1f} were undone" if deformation.any() else ""
+        )
         notices.append(
-            f"The frames of {counted(moved, 'slice')} were aligned, by up to {largest:.1f} voxels."
+            f"The frames of {counted(moved, 'slice')} were aligned, by up to {largest:.1f} voxels{deformed}."
         )
     if rejected.any():
         by_user = f", {unwanted.sum():,} of them by you" if unwanted.any() else ""

@@ -5,6 +5,7 @@ import numpy as np
 from .missing import filled_in, is_missing
 
 PADDING = 6  # voxels of mirror image, which keep the ringing of the wrap-around away from the edges
+SPLINE_ORDER = 3
 
 
 def moved_back(frames: np.ndarray, shifts: np.ndarray) -> np.ndarray:
@@ -33,6 +34,21 @@ def moved_back(frames: np.ndarray, shifts: np.ndarray) -> np.ndarray:
         nearest = np.pad(source, reach)[i : i + sizes[0], j : j + sizes[1]]
         np.copyto(frame, nearest, where=is_missing(nearest))
     return moved
+
+
+def warped_back(frames: np.ndarray, deformation: np.ndarray) -> np.ndarray:
+    """Frames (N, X, Y) without their `deformation` (N, 2, X, Y), by splines, which smooth only a little."""
+    from scipy.ndimage import map_coordinates
+
+    warped, grid = np.empty_like(frames), np.indices(frames.shape[1:])
+    for frame, filled, source, moves in zip(warped, filled_in(frames), frames, deformation, strict=True):
+        places = grid + moves
+        map_coordinates(filled, places, frame, order=SPLINE_ORDER, mode="mirror")
+        np.maximum(abs(frame), np.finfo(np.float32).tiny, out=frame)
+        if is_missing(source).any():
+            nearest = map_coordinates(source, places, order=0, mode="nearest")
+            np.copyto(frame, nearest, where=is_missing(nearest))
+    return warped
 
 
 def _phase_ramps(frequencies: np.ndarray, shifts: np.ndarray) -> np.ndarray:

@@ -21,7 +21,8 @@ UNMOVED = np.zeros((1, 2))  # one shift for all frames, which is quicker to samp
 class Window:
     """Frames (N, X, Y) round a wall, in voxels that are `binning` times as wide as the scan's.
 
-    `near` marks the wall and its rim, and `wall` the wall alone, on a box that starts at `corner`.
+    `near` marks the wall and its rim, and `wall` the wall alone, on a box that starts at `corner`. The frames
+    start at the scan's voxel `origin`.
     """
 
     frames: np.ndarray
@@ -29,6 +30,7 @@ class Window:
     wall: np.ndarray
     corner: np.ndarray
     binning: int
+    origin: np.ndarray
 
     @classmethod
     def around(cls, wall: np.ndarray, frames: np.ndarray) -> "Window":
@@ -36,7 +38,8 @@ class Window:
         low, high = _bounds(wall)
         binning = int(min(np.ceil((high - low).max() / MAX_WIDTH), *wall.shape))
         margin = (MAX_RIM + REACH) * binning
-        box = _box(np.maximum(low - margin, 0), high + margin)
+        origin = np.maximum(low - margin, 0)
+        box = _box(origin, high + margin)
         crop = _binned(filled_in(frames[:, *box]), binning)
         share = _binned(wall[box].astype(np.float32), binning)
         wall = near = share >= share.max() / 2
@@ -46,7 +49,13 @@ class Window:
         low, high = _bounds(near)
         # Scaled to about 1, so that products of samples fit float32 whatever the scanner's units.
         crop = np.divide(crop, max(crop.max(), np.finfo(np.float32).tiny), order="C")
-        return cls(crop, near[_box(low, high)], wall[_box(low, high)], low, binning)
+        return cls(crop, near[_box(low, high)], wall[_box(low, high)], low, binning, origin)
+
+    @property
+    def box_in_scan(self) -> np.ndarray:
+        """(2, 2): the centres of the box's first and last voxel, in the scan's voxels."""
+        corners = np.array([self.corner, self.corner + self.near.shape - 1])
+        return self.origin + (corners + 0.5) * self.binning - 0.5
 
     def sample(self, shifts: np.ndarray, margin: int = 0) -> np.ndarray:
         """The box and a margin, slightly blurred, as it is after undoing `shifts` (N, 2)."""

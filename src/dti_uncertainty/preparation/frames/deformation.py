@@ -1,0 +1,162 @@
+"""The smooth deformation that is left in each frame once its shift is undone."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.scheme import Scheme
+from .displacement import BUMPS, Motion, bumps
+from .offsets import slopes, steady_weights, without_gain
+from .shells import shell_equations
+from .wall_signal import hat_matrix
+from .window import Window
+
+MARGIN = 5  # voxels round the box: 2 for the slopes, and the rest for the deformation
+STEPS, SHELL_STEPS = 3, 3
+MIN_SPARE = 4  # frames beyond those that the tensor takes up
+MIN_DEFORMATION = 0.1  # voxels; a smaller SD is left alone
+MIN_EVIDENCE = 20.0  # the log of how much likelier deformation is than noise alone
+RATIOS = np.append(0, np.geomspace(1e-1, 1e6, 50))  # of the heights' variance to the noise's
+SHIFT = 2  # the first terms of each frame are its shift, and the others are the heights of its bumps
+
+
+class _Prior(NamedTuple):
+    """The variance of the bumps' heights, and that of the images' noise."""
+
+    heights: float
+    noise: float
+
+
+class _Frames:
+    """A window's frames, and the terms (N, SHIFT + 2 × BUMPS²) of the motion that is found in them."""
+
+    def __init__(self, window: Window, shifts: np.ndarray) -> None:
+        self.shifted = window.sample(shifts, MARGIN)
+        self.counted = window.near & window.in_view(shifts)
+        self.terms = np.zeros((len(shifts), SHIFT + 2 * BUMPS**2))
+        self.places = [np.arange(-2, size + 2) for size in window.near.shape]
+        rows, columns = (bumps(along, 0, along[-3]) for along in self.places)
+        shapes = np.einsum("ia,jb->abij", rows, columns).reshape(BUMPS**2, len(rows), len(columns))
+        # The displacement (terms, 2, X, Y) of a unit of each term, on the box and a margin of 2.
+        self.basis = np.zeros((self.terms.shape[1], 2, *shapes.shape[1:]), np.float32)
+        for axis in range(2):
+            self.basis[axis, axis] = 1
+            self.basis[SHIFT + axis * BUMPS**2 :][: BUMPS**2, axis] = shapes
+
+    def warped(self, images: np.ndarray, terms: np.ndarray) -> np.ndarray:
+        """Images with a margin of `MARGIN`, as they are on a margin of 2 after undoing their terms."""
+        from scipy.ndimage import map_coordinates
+
+        inner = slice(MARGIN - 2, 2 - MARGIN)
+        if not terms.any():
+            return images[:, inner, inner]
+        grid = np.indices(images.shape[1:])[:, inner, inner]
+        places = grid + np.tensordot(terms.astype(np.float32), self.basis, 1)
+        return np.stack([map_coordinates(*pair, mode="mirror") for pair in zip(images, places, strict=True)])
+
+
+def refine_motion(window: Window, shifts: np.ndarray, scheme: Scheme) -> Motion:
+    """Add each frame's deformation to its shift, if the frames surely deform, and line up the shells.
+
+    `shifts` are in the window's voxels. If they are zero and nothing deforms, the motion is exactly zero.
+    """
+    frames, shells = _Frames(window, shifts), scheme.shells
+    prior = _deform(frames, scheme) if frames.counted.any() else None
+    if prior is None and not shifts.any():
+        return Motion(shifts)
+    _line_up_shells(frames, shells, prior)
+    # The part of a deformation that moves the whole wall is a shift, which needs no interpolation.
+    heights = frames.terms[:, SHIFT:] - frames.terms[:, SHIFT:].mean(axis=0)
+    shifts = shifts + frames.terms[:, :SHIFT]
+    if prior is not None:
+        average = frames.basis[SHIFT:, :, 2:-2, 2:-2][..., window.wall].mean(axis=-1)
+        shifts -= np.median(shifts + heights @ average, axis=0)
+        heights = heights.reshape(-1, 2, BUMPS, BUMPS)
+        return Motion(shifts * window.binning, heights * window.binning, window.box_in_scan)
+    return Motion((shifts - np.median(shifts, axis=0)) * window.binning)
+
+
+def _deform(frames: _Frames, scheme: Scheme) -> _Prior | None:
+    """Gauss–Newton steps of each frame towards its shell's mean. None if nothing surely deforms."""
+    sizes, prior = np.bincount(scheme.shells), None
+    for _ in range(STEPS):
+        for shell in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 1)]:
+            inside = scheme.shells == shell
+            images = frames.warped(frames.shifted[inside], frames.terms[inside])
+            normal, pulls = _equations(frames, images)
+            pulls += frames.terms[inside] @ normal
+            if shell == sizes.argmax():
+                prior = _learn_prior(normal, pulls, scheme.design[inside]) or prior
+            if prior is None:
+                return None
+            terms = _most_probable(normal, pulls, prior.noise / prior.heights)
+            frames.terms[inside] = terms - terms.mean(axis=0)
+    return prior
+
+
+def _equations(frames: _Frames, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The normal matrix and each frame's right side, of frame(x) = gain(x) × mean(x − displacement(x))."""
+    padded_mean, counted = images.mean(axis=0), frames.counted
+    mean = padded_mean[2:-2, 2:-2]
+    responses = -(frames.basis[..., 2:-2, 2:-2] * slopes(padded_mean)).sum(axis=1)
+    fields = np.concatenate([responses, images[:, 2:-2, 2:-2] - mean])
+    rest = without_gain(fields * counted, mean * counted)[:, counted]
+    jacobian, differences = rest[: len(responses)], rest[len(responses) :]
+    if frames.terms.any():
+        weights = steady_weights(differences**2)
+        jacobian, differences = jacobian * weights, differences * weights
+    return jacobian @ jacobian.T, differences @ jacobian.T
+
+
+def _learn_prior(normal: np.ndarray, pulls: np.ndarray, design: np.ndarray) -> _Prior | None:
+    """The likeliest variances of the heights and of the noise.
+
+    Notes
+    -----
+    Along an eigenvector of the normal matrix with the eigenvalue λ, a frame's pull has the variance
+    λ × (noise + λ × heights). What follows the direction of diffusion is left out, as contrast can cause it.
+    """
+    hat = hat_matrix(design, np.ones(len(design), bool))
+    slack, spare = 1 - hat.diagonal(), len(hat) - np.trace(hat)
+    if spare < MIN_SPARE - 0.5:
+        return None
+    through_shift = np.linalg.pinv(normal[:SHIFT, :SHIFT]) @ normal[:SHIFT]
+    values, vectors = np.linalg.eigh(normal - normal[:, :SHIFT] @ through_shift)
+    seen = values > max(1e-4 * values[-1], 1e-9)
+    if not seen.any():
+        return None
+    scores = (pulls - pulls[:, :SHIFT] @ through_shift) @ vectors[:, seen] / np.sqrt(values[seen])
+    squares = (scores - hat @ scores)[slack > 0.05] ** 2 / slack[slack > 0.05, None]
+    # Each frame has a scale of its own, so that a few with dropouts do not decide.
+    spreads = 1 + RATIOS[:, None] * values[seen]
+    noises = squares @ (1 / spreads.T) / seen.sum() + 1e-30
+    costs = (seen.sum() * np.log(noises) + np.log(spreads).sum(axis=1)).mean(axis=0) * spare / 2
+    best = costs.argmin()
+    noise = float(np.median(noises[:, best]))
+    if costs[0] - costs[best] < MIN_EVIDENCE or RATIOS[best] * noise < MIN_DEFORMATION**2:
+        return None
+    return _Prior(RATIOS[best] * noise, noise)
+
+
+def _most_probable(normal: np.ndarray, pulls: np.ndarray, stiffness: float) -> np.ndarray:
+    """Least squares with a penalty on the heights, which keeps them from fitting the noise."""
+    penalty = np.full(len(normal), stiffness)
+    penalty[:SHIFT] = 1e-4 * np.trace(normal[:SHIFT, :SHIFT]) + 1e-30
+    return np.linalg.solve(normal + np.diag(penalty), pulls.T).T
+
+
+def _line_up_shells(frames: _Frames, shells: np.ndarray, prior: _Prior | None) -> None:
+    """Move all frames of each shell alike, until their mean lies on the largest shell's."""
+    sizes = np.bincount(shells)
+    images = frames.warped(frames.shifted, frames.terms)
+    means = np.stack([images[shells == shell].mean(axis=0) for shell in range(len(sizes))])
+    padded = np.pad(means, [(0, 0), *[(MARGIN - 2, MARGIN - 2)] * 2], "edge")
+    for shell in np.flatnonzero(np.arange(len(sizes)) != sizes.argmax()):
+        # A shell's mean has what is left of its frames' deformations, which is less the more they are.
+        variance = prior.heights * (1 / sizes[shell] + 1 / sizes.max()) if prior else 1e-12
+        terms = np.zeros((1, len(frames.basis)))
+        for _ in range(SHELL_STEPS):
+            image = frames.warped(padded[[shell]], terms)[0]
+            normal, pull = shell_equations(image, means[sizes.argmax()], frames.basis, frames.counted)
+            terms = _most_probable(normal, pull + terms @ normal, 1 / variance)
+        frames.terms[shells == shell] += terms

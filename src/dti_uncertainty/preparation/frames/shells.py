@@ -1,0 +1,40 @@
+"""How far one shell's mean image lies from another's, although blood and fat differ between them."""
+
+import numpy as np
+
+from .offsets import slopes
+
+PATCH = 2.0  # voxels: the SD of a Gaussian patch
+NOISE_AREA = 4.0  # voxels over which the blur makes the noise alike
+
+
+def shell_equations(
+    image: np.ndarray, template: np.ndarray, basis: np.ndarray, counted: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The normal matrix and right side for the terms of a displacement `basis` (terms, 2, X, Y).
+
+    The images and the basis have a margin of 2 round `counted`.
+
+    Notes
+    -----
+    Where just two tissues meet, one image is a straight-line function of the other, whichever is brighter.
+    So in each patch, image(x) = ramp(x) + gain × template(x − displacement). Without the ramp, a coil's
+    shading of bright blood reads as a shift of 0.08 voxel. Patches that fit badly hold a third tissue, and
+    count for little.
+    """
+    from scipy.ndimage import gaussian_filter
+
+    explaining = [template, *np.indices(image.shape)]
+    fields = np.array([*explaining, image, *slopes(np.pad(template, 2, "edge"))], float)
+    means = gaussian_filter(fields, PATCH, axes=(1, 2))
+    moments = gaussian_filter(fields[:, None] * fields, PATCH, axes=(2, 3)) - means[:, None] * means
+    moments = moments[..., 2:-2, 2:-2][..., counted].transpose(2, 0, 1)
+    # In each patch: the covariances of the image and the two slopes, beyond what template and ramp explain.
+    fits = np.linalg.solve(moments[:, :3, :3] + 1e-12 * np.eye(3), moments[:, :3, 3:])
+    left = (moments[:, 3:, 3:] - moments[:, 3:, :3] @ fits).transpose(1, 2, 0)
+    misfit, gain = np.maximum(left[0, 0], 1e-12), fits[:, 0, 0]
+    usual = np.median(misfit)
+    weights = usual / (NOISE_AREA * (misfit + usual) ** 2)
+    moves = -gain * basis[..., 2:-2, 2:-2][..., counted]
+    answers = np.einsum("tav,abv->tbv", moves, left[1:, 1:] * weights)
+    return np.tensordot(answers, moves, ([1, 2], [1, 2])), np.tensordot(moves, left[0, 1:] * weights)
