@@ -49,8 +49,10 @@ def test_roi_comes_with_residual_and_with_its_replicates(scan):
     result = at_points(scan, [Point("a", 3.2, 3, 1)])
     table, replicates = result.tables["points"], result.replicates["points"].astype(float)
     assert ",".join(table.columns[:11]) == "name,i,j,k,method,metric,estimate,se,low,high,lilliefors_p"
-    assert (table.method + " " + table.metric).tolist() == ["roi md", "roi fa", "residual md", "residual fa"]
-    assert (table.i == 3.2).all() and replicates.shape == (4, 1000) and not result.notices
+    assert (table.method + " " + table.metric).tolist() == [
+        f"{method} {name}" for method in ("roi", "residual") for name in ("md", "fa", "ad", "rd")
+    ]
+    assert (table.i == 3.2).all() and replicates.shape == (8, 1000) and not result.notices
     np.testing.assert_allclose(table.se, replicates.std(axis=1, ddof=1), rtol=1e-5)
     np.testing.assert_allclose(table.lilliefors_p, [lilliefors(row)[1] for row in replicates], atol=1e-3)
 
@@ -58,7 +60,7 @@ def test_roi_comes_with_residual_and_with_its_replicates(scan):
 def test_seven_volumes_give_roi_alone():
     scan = noisy_scan(scheme=scheme_of(DIRECTIONS["six"], (0, 800)))
     table = at_points(scan, [Point("a", 3, 3, 1)], np.ones(scan.shape, np.int32)).tables["points"]
-    assert table.method.tolist() == ["roi", "roi"] and (table.se > 0).all()
+    assert set(table.method) == {"roi"} and (table.se > 0).all()
 
 
 def test_neighbours_come_from_the_mask_or_else_the_foreground(scan):

@@ -56,22 +56,33 @@ def test_a_region_is_the_mean_of_its_voxels_replicate_by_replicate(scan, labels,
         inside = (labels == label) & scan.data.all(axis=-1)
         blocks = [Block.of_voxels(*np.nonzero(inside[:, :, k]), k) for k in range(3)]
         tensors = np.vstack([unbundle(resampler(b, inside[:, :, b.k]).tensors, b.size).T for b in blocks])
-        md, fa = measures(tensors.mT)
-        for row, values in zip(table[table.region == label].itertuples(), (1e-3 * md, fa), strict=True):
-            raw, replicates = values[:, 0].mean(), values[:, 1:].mean(axis=0)
-            bias = replicates.mean() - raw if row.metric == "fa" else 0
-            replicates += bias / raw * (replicates - replicates.mean())
-            expected = raw, raw - bias, replicates.std(ddof=1), values[:, 0].std(ddof=1), inside.sum()
-            assert (row.raw, row.estimate, row.se, row.voxel_sd, row.voxels) == pytest.approx(
-                expected, rel=1e-4
+        rows = table[table.region == label].set_index("metric")
+        # To first order in the noise, each replicate's change is half that between it and its opposite.
+        fits = tensors[:, :, :1].astype(float)
+        forth, back = (np.array(measures((fits + side * 1e-3 * (tensors - fits)).mT)) for side in (1, -1))
+        for name, unit, values, change in zip(
+            ("md", "fa"), (1e-3, 1), forth[..., 0], (forth - back) / 2e-3, strict=True
+        ):
+            row, spread = rows.loc[name], change[:, 1:].mean(axis=0).std(ddof=1)
+            expected = unit * np.array(
+                [values.mean(), values.std(ddof=1), spread, *np.percentile(values, [25, 50, 75])]
             )
-            np.testing.assert_allclose(result.replicates["regions"][row.Index], replicates, rtol=1e-5)
+            found = row[["raw", "voxel_sd", "raw_se", "lower_quartile", "median", "upper_quartile"]].to_numpy(
+                float
+            )
+            np.testing.assert_allclose(found, expected, rtol=2e-3)
+            assert row.voxels == inside.sum() and row.volume_ml == pytest.approx(
+                inside.sum() * np.prod(scan.voxel_size) / 1e3
+            )
+    np.testing.assert_allclose(
+        np.nanstd(result.replicates["regions"], axis=1, ddof=1)[:8], table.se[:8], rtol=1e-3
+    )
 
 
 def test_empty_and_one_voxel_regions(result):
     rows = result.tables["regions"].query("metric == 'md'").set_index("region")
     assert rows.voxels[5] == 0 and rows.loc[5, ["estimate", "se", "low", "high"]].isna().all()
-    assert rows.high[6] == pytest.approx(result.maps["md_high"][2, 0, 0], rel=1e-5) and np.isnan(
+    assert rows.raw_se[6] == pytest.approx(result.maps["md_se"][2, 0, 0], rel=1e-4) and np.isnan(
         rows.voxel_sd[6]
     )
 
@@ -79,7 +90,7 @@ def test_empty_and_one_voxel_regions(result):
 def test_roi_maps_come_with_residual_regions(scan, labels, result):
     roi = bootstrap_labels(scan, labels, replace(SETTINGS, method="roi"), Control())
     pd.testing.assert_frame_equal(roi.tables["regions"], result.tables["regions"])
-    assert "regions use the residual bootstrap" in roi.notices[-1]
+    assert any("regions use the residual bootstrap" in notice for notice in roi.notices)
 
 
 def test_more_sums_can_be_tallied(scan, labels):
@@ -114,12 +125,16 @@ def test_differences_pair_replicates_and_wrap_helix_angles():
 @pytest.mark.parametrize("scheme", ["1 + 16", "3 + 30"])
 def test_the_same_tissue_at_two_snrs_seldom_differs(scheme):
     pairs = 300
-    dim, bright = (Condition(scheme, snr, 0.35).acquire((SIDE, SIDE * pairs), 0, 0.55) for snr in (12, 25))
+    dim, bright = (
+        Condition(scheme, snr, 0.35).acquire((SIDE, SIDE * pairs), 0, 0.55, air=SIDE) for snr in (12, 25)
+    )
     result = bootstrap_of_squares(
         replace(dim, data=np.hstack([dim.data, bright.data])), "residual", 0, Control(1)
     )
     rows = pd.concat([between(result, first, first + pairs) for first in range(1, pairs + 1)])
     covers = ((rows.low < 0) & (rows.high > 0)).groupby("metric").mean()
     assert 0.92 <= covers["md"] <= 0.98 and covers["fa"] >= 0.90
-    raw, fa = result.tables["regions"].query("metric == 'fa'").raw.to_numpy(), rows.loc["fa"]
-    assert np.mean(abs(raw[:pairs] - raw[pairs:]) < (fa.high - fa.low) / 2) < 0.85
+    raw, se = (
+        result.tables["regions"].query("metric == 'fa'")[["raw", "raw_se"]].to_numpy().T.reshape(2, 2, -1)
+    )
+    assert np.mean(abs(raw[0] - raw[1]) < 1.96 * np.hypot(*se)) < 0.85

@@ -180,7 +180,7 @@ def test_intervals_use_the_samples_that_a_voxel_has():
     result = run(scan, "residual")
     md, se, high = (result.maps[name].ravel() for name in ("md", "md_se", "md_high"))
     np.testing.assert_allclose((high - md) / se, stats.t.ppf(0.975, [15, 12, 5, np.nan]), rtol=1e-4)
-    assert "in 1 voxel," in result.notices[0] and result.tables["regions"].voxels.tolist() == [3, 3]
+    assert "in 1 voxel," in result.notices[0] and result.tables["regions"].voxels.eq(3).all()
 
 
 @pytest.mark.parametrize("method", NOISE_METHODS)

@@ -9,6 +9,7 @@ from ..core.blocks import Block, Control, over_blocks
 from ..core.notices import Notice, Rank, counted
 from ..core.result import Result, empty_maps
 from ..core.scan import Scan
+from ..tensor.air import under_floor
 from ..tensor.measures import MD
 from .linear import linear_measures
 from .methods import BootstrapSettings, Method
@@ -16,6 +17,8 @@ from .metrics import POOL_SIZE
 from .regions import Tally, add_blocks, tally_block
 from .resampler import Resampler
 from .summaries import MAPS, error_bars
+
+MANY = 0.05  # of the voxels
 
 
 class MoreMetrics(Protocol):
@@ -67,12 +70,28 @@ def resample_mask(
         return {(label, block.k) if by_slice else label: tally for label, tally in tallies.items()}
 
     regions = add_blocks(over_blocks(resample_block, labels, for_voxels.block_size, control))
-    failed = int(np.count_nonzero(np.isnan(maps[f"{MD.name}_se"]) & inside))
-    return Result(maps=maps, notices=_notices(method, regional, failed)), regions
+    return Result(maps=maps, notices=voxel_notices(scan, labels, maps, method)), regions
 
 
-def _notices(method: Method, regional: Method | None, failed: int) -> tuple[Notice, ...]:
-    notices = []
+def voxel_notices(
+    scan: Scan, labels: np.ndarray, maps: dict[str, np.ndarray], method: Method
+) -> tuple[Notice, ...]:
+    """Why voxels lack error bars, and which method serves the regions."""
+    notices, regional, inside = [], method.for_noise(scan), labels > 0
+    lacking_bars = np.isnan(maps[f"{MD.name}_se"]) & inside
+    hidden = sum(
+        int(under_floor(scan, k, *np.nonzero(lacking_bars[:, :, k])).sum())
+        for k in np.flatnonzero(lacking_bars.any(axis=(0, 1))).tolist()
+    )
+    failed, total = int(lacking_bars.sum()) - hidden, int(inside.sum())
+    if hidden:
+        text = (
+            f"The weighted signal is under the noise floor in {counted(hidden, 'voxel')} of {total:,}. "
+            "Their MD reads too low, and they have no error bars."
+        )
+        notices.append(
+            Notice("voxels-under-floor", Rank.WARNING if hidden > MANY * total else Rank.NOTE, text)
+        )
     if failed:
         lacking = "neighbours or samples" if method.uses_neighbours else "samples"
         text = f"Too few {lacking} were left for an error bar in {counted(failed, 'voxel')}, shown as NaN."

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -125,6 +125,8 @@ class BootstrapSettings(FitSettings):
     >>> dti.BootstrapSettings(method="wild", replicates=500).replicates
     500
     """
+
+    gives_error_bars: ClassVar[bool] = True
 
     method: str = setting(
         RESIDUAL.name,

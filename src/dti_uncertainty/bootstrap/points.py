@@ -34,6 +34,7 @@ class _Draws(NamedTuple):
     values: np.ndarray  # (measures, 1 + replicates), the fit first
     freedom: np.ndarray
     pool: int
+    is_under_floor: bool
 
 
 def point_problems(scan: Scan, points: Sequence[Point], labels: np.ndarray | None) -> list[str | None]:
@@ -79,12 +80,14 @@ def bootstrap_at_points(
         )
         found = defaultdict(list)
         for resampler in resamplers:
-            tensors, pool, freedom, _ = resampler(block, allowed)
+            tensors, pool, freedom, t = resampler(block, allowed)
+            hidden = np.isnan(t[SIZE]) & np.isfinite(freedom[SIZE])
+            freedom = np.where(hidden, np.nan, freedom)
             values = unbundle(measure_bundles(tensors), block.size).T * [
                 [measure.to_file_unit] for measure in MEASURES
             ]
             for v, voxel in enumerate(voxels):
-                found[voxel].append(_Draws(resampler.method, values[v], freedom[:, v], pool[v]))
+                found[voxel].append(_Draws(resampler.method, values[v], freedom[:, v], pool[v], hidden[v]))
         return found
 
     found: dict[Voxel, list[_Draws]] = {}
@@ -94,7 +97,11 @@ def bootstrap_at_points(
     for done, point in enumerate(points, 1):
         control.check()
         for draws in found[point.voxel]:
-            if not _add_rows(rows, point, draws):
+            has_error_bars = _add_rows(rows, point, draws)
+            if draws.is_under_floor:
+                text = f"At point '{point.name}' the weighted signal is under the noise floor, so it has no error bars."
+                notices.append(Notice("voxels-under-floor", Rank.WARNING, text))
+            elif not has_error_bars:
                 lacking = "neighbours or samples" if draws.method.uses_neighbours else "samples"
                 text = f"Point '{point.name}' has too few {lacking} for the {draws.method.name} bootstrap."
                 notices.append(Notice("no-error-bar", Rank.NOTE, text))

@@ -9,6 +9,7 @@ from ..core.blocks import Block
 from ..core.scan import Scan
 from ..core.scheme import Scheme
 from ..lanes import WIDTH
+from ..tensor.air import under_floor
 from . import noise, roi
 from .methods import BootstrapSettings, Method
 from .table import t_factor
@@ -22,7 +23,9 @@ class Replicates(NamedTuple):
     tensors: np.ndarray  # (bundles, 1 + replicates, 6, 16) in 10⁻³ mm²/s, the fit first
     pool: np.ndarray  # each voxel's neighbours with itself (roi), or its samples
     freedom: np.ndarray  # (2, voxels): degrees of freedom of the size and the shape; NaN with no error bar
-    t: np.ndarray  # (2, voxels): how many standard errors reach the end of a 95% interval
+    t: (
+        np.ndarray
+    )  # (2, voxels): how many standard errors reach the end of a 95% interval; NaN under the floor too
 
 
 @lru_cache(maxsize=2)
@@ -73,4 +76,5 @@ class Resampler:
             tensors, pool = roi.replicate(self.scan, block, allowed, plan, self.weighted)
         else:
             tensors, pool = noise.replicate(self.scan, block, plan, self.weighted, self.constrained)
-        return Replicates(tensors, pool, freedom.take(pool, axis=1), t.take(pool, axis=1))
+        reach = np.where(under_floor(self.scan, block.k, block.i, block.j), np.nan, t.take(pool, axis=1))
+        return Replicates(tensors, pool, freedom.take(pool, axis=1), reach)

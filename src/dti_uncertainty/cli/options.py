@@ -1,5 +1,6 @@
 """The options that commands share, and those made from the settings."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import Field, fields
@@ -121,4 +122,4 @@ def progress_bar(threads: int | None, unit: str = "voxel") -> Iterator["Control"
             bar.total = total
             bar.update(done - bar.n)
 
-        yield Control(threads, show)
+        yield Control(threads, show, announce=lambda text: bar.write(text, file=sys.stderr))

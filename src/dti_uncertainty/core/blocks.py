@@ -36,6 +36,14 @@ class Control:
         Set it from any thread, and the work raises `CancelledError`.
     memory
         Where a run may keep work that the next can reuse, such as posteriors when only the protocol changes.
+    announce
+        Called with what a user should know before long work starts, such as how long it will take.
+
+    Examples
+    --------
+    >>> control = dti.Control(threads=2, progress=lambda done, total: print(done, "of", total))
+    >>> control.cancel.is_set()
+    False
     """
 
     threads: int | None = None
@@ -43,6 +51,7 @@ class Control:
     preview: Callable[[dict[str, np.ndarray]], None] = lambda maps: None
     cancel: threading.Event = field(default_factory=threading.Event)
     memory: dict[str, Any] | None = None
+    announce: Callable[[str], None] = lambda text: None
 
     def check(self) -> None:
         if self.cancel.is_set():

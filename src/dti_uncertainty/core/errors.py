@@ -4,7 +4,16 @@ from collections.abc import Sequence
 
 
 class InputError(ValueError):
-    """A refusal whose message names the file, the cause and the way out."""
+    """A refusal whose message names the file, the cause and the way out.
+
+    Examples
+    --------
+    >>> try:
+    ...     dti.FitSettings(estimator="magic")
+    ... except dti.InputError as error:
+    ...     print(error)
+    estimator is 'magic'. Choose one of wls, ols.
+    """
 
 
 class MissingGradientsError(InputError):
@@ -27,9 +36,21 @@ class SteamRRError(InputError):
     """A STEAM scan does not say which RR interval its b-values assume, so the user must."""
 
 
+class DenoisedScanError(InputError):
+    """A scan was denoised across its volumes, so it gives no honest error bars unless the user overrules that."""
+
+
 class ExistingResultsError(InputError):
     """A folder holds results, which are replaced only on request."""
 
 
 class CancelledError(Exception):
-    """The user stopped the work."""
+    """The user stopped the work, through `Control.cancel`.
+
+    Examples
+    --------
+    >>> (control := dti.Control()).cancel.set()
+    >>> control.check()
+    Traceback (most recent call last):
+    dti_uncertainty.core.errors.CancelledError
+    """

@@ -6,7 +6,13 @@ LANDMARKS = ("anterior", "inferior")
 
 
 class Point(NamedTuple):
-    """Zero-based voxel indices in the file's own axis order; fractions are allowed."""
+    """Zero-based voxel indices in the file's own axis order; fractions are allowed.
+
+    Examples
+    --------
+    >>> dti.Point("septum", 30.4, 41.6, 2).voxel
+    (30, 42, 2)
+    """
 
     name: str
     i: float

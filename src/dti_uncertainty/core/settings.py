@@ -2,7 +2,7 @@
 
 from dataclasses import Field, dataclass, field, fields
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar
 
 from .directions import DIRECTIONS
 from .errors import InputError
@@ -60,6 +60,8 @@ class Settings:
 class ScanSettings(Settings):
     """What every analysis of a scan takes."""
 
+    gives_error_bars: ClassVar[bool] = True
+
     seed: int = setting(0, "Seed", "The same seed gives the same numbers.", limits=(0, 2**31 - 1))
     align: bool = setting(
         False, "Align frames", "Undo the frames' in-plane motion, measured around the mask."
@@ -79,4 +81,9 @@ class ScanSettings(Settings):
         "Gradient axes",
         "Corrects swapped or flipped directions. Give their new components: along the image's axes, as in "
         "'j,i,k' or 'i,j,-k', or along the scanner's, with x, y and z.",
+    )
+    allow_denoised: bool = setting(
+        False,
+        "Allow a denoised scan",
+        "Give error bars although the scan looks denoised. The results then say so.",
     )

@@ -6,7 +6,10 @@ from .step import Outcome, Request, Step
 
 
 def _restrict(scan: Scan, request: Request) -> Outcome:
-    return Outcome(scan.within(request.settings.b_min, request.settings.b_max))
+    limits = request.settings.b_min, request.settings.b_max
+    if limits[0] <= scan.bvals.min() and scan.bvals.max() <= limits[1]:
+        return Outcome(scan)
+    return Outcome(scan.derived(("within", limits), lambda: scan.within(*limits)))
 
 
 def _describe(settings: ScanSettings, table: object) -> list[str]:

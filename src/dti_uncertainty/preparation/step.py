@@ -24,6 +24,15 @@ class Request(NamedTuple):
     settings: ScanSettings
     control: Control
 
+    def analysed(self, scan: Scan, reach: int = 0) -> np.ndarray:
+        """The mask or, with none, the points and all within `reach` of them in their slices."""
+        if self.labels is not None:
+            return self.labels > 0
+        near = np.zeros(scan.shape, bool, order="F")
+        for i, j, k in (point.voxel for point in self.points if point.lies_in(scan.shape)):
+            near[max(i - reach, 0) : i + reach + 1, max(j - reach, 0) : j + reach + 1, k] = True
+        return near
+
 
 class Outcome(NamedTuple):
     scan: Scan

@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..core.notices import Notice
 from ..core.scan import Scan
 from .b_range import B_RANGE
+from .bent_decay import BENT_DECAY
+from .clipping import CLIPPING
+from .denoising import DENOISING
 from .gradient_axes import GRADIENT_AXES
 from .motion import FRAMES
 from .step import Request
@@ -12,7 +15,7 @@ from .step import Request
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-STEPS = (GRADIENT_AXES, FRAMES, B_RANGE)
+STEPS = (DENOISING, CLIPPING, GRADIENT_AXES, FRAMES, B_RANGE, BENT_DECAY)
 
 
 class Prepared(NamedTuple):

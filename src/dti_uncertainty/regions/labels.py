@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..bootstrap.mask import resample_mask
 from ..bootstrap.methods import BootstrapSettings
 from ..bootstrap.regions import Tally
 from ..bootstrap.table import Rows
@@ -17,30 +16,40 @@ from ..tensor.estimators import FitSettings
 from ..tensor.maps import fit_maps
 from ..tensor.measures import EIGENVALUES, MEASURES
 from .contour import edge_voxels
-from .values import Region, floor_notices, measure_regions
+from .reuse import resample_changes
+from .values import Region, RegionValues, floor_notices, measure_regions
 from .voxels import Voxels, fitted_voxels
 
 BINS = 32
 
 
 def label_tables(
-    scan: Scan, labels: np.ndarray, tallies: Mapping[int, Tally], settings: FitSettings, control: Control
+    scan: Scan,
+    labels: np.ndarray,
+    tallies: Mapping[int, Tally],
+    settings: FitSettings,
+    control: Control,
+    known: dict[int, RegionValues],
 ) -> Result:
-    """`regions` and `histograms`. Labels with the bootstrap's tally get intervals."""
+    """`regions` and `histograms`. Labels with the bootstrap's tally get intervals.
+
+    `known` holds the values of labels that need no new work, and gains the others'.
+    """
     voxels = fitted_voxels(scan, labels > 0, settings.weighted, control)
     members = voxels.by_label(labels)
-    regions = [Region(own, tallies.get(label)) for label, own in members.items()]
-    found = measure_regions(voxels, regions, edge_voxels(labels)[voxels.index], settings.seed, control)
+    new = {label: Region(own, tallies.get(label)) for label, own in members.items() if label not in known}
+    found = measure_regions(
+        voxels, list(new.values()), edge_voxels(labels)[voxels.index], settings.seed, control
+    )
+    known |= zip(new, found, strict=True)
     rows = Rows(getattr(settings, "replicates", 0))
-    for label, values in zip(members, found, strict=True):
-        values.add_to(rows, {"region": label})
+    for label in members:
+        known[label].add_to(rows, {"region": label})
     table, replicates = rows.finish()
     return Result(
         tables={"regions": table, "histograms": histograms(voxels, labels)},
         replicates={"regions": replicates} if tallies else {},
-        notices=tuple(
-            floor_notices(voxels, {f"label {label}": one for label, one in zip(members, found, strict=True)})
-        ),
+        notices=tuple(floor_notices(voxels, {f"label {label}": known[label] for label in members})),
     )
 
 
@@ -71,16 +80,16 @@ def fit_labels(scan: Scan, labels: np.ndarray, settings: FitSettings, control: C
     """The fit's maps, and each label's values with no error bars."""
     fitted, regions = (
         fit_maps(scan, labels, settings, control),
-        label_tables(scan, labels, {}, settings, control),
+        label_tables(scan, labels, {}, settings, control, {}),
     )
     return replace(regions, maps=fitted.maps, notices=fitted.notices + regions.notices)
 
 
 def bootstrap_labels(scan: Scan, labels: np.ndarray, settings: BootstrapSettings, control: Control) -> Result:
     """Error bars of each measure in each labelled voxel, and for each label as a whole."""
-    voxels, tallies = resample_mask(scan, labels, settings, control)
+    voxels = (resampled := resample_changes(scan, labels, settings, control)).voxels
     fitted = fit_maps(scan, labels, settings, replace(control, progress=Control.progress))
-    regions = label_tables(scan, labels, tallies, settings, control)
+    regions = label_tables(scan, labels, resampled.by_label(), settings, control, resampled.values)
     missing = tuple(notice for notice in fitted.notices if notice.code == "missing-samples")
     maps = voxels.maps | {metric.name: fitted.maps[metric.name] for metric in EIGENVALUES}
     return replace(regions, maps=maps, notices=voxels.notices + missing + regions.notices)

@@ -77,7 +77,7 @@ def measure_regions(
 ) -> list[RegionValues]:
     """The values of regions, which may overlap or be empty. `is_edge` marks the voxels along the contour."""
     replicates = max((len(region.tally["values"]) for region in regions if region.tally), default=1)
-    size = int(np.clip(_BATCH_DRAWS // replicates, 1, -(-len(regions) // 4)))
+    size = max(1, min(_BATCH_DRAWS // replicates, -(-len(regions) // 4)))
 
     def measure_batch(start: int) -> list[RegionValues]:
         batch = regions[start : start + size]

@@ -6,23 +6,7 @@ import numpy as np
 
 from ..bootstrap.methods import METHODS, RESIDUAL
 from ..core.scan import Scan
-from ..tensor.foreground import foreground_of_slice, noise_level, reference_image
-
-MAX_SNR = 1e4  # above this, a scan is free of noise
-
-
-def typical_snr(scan: Scan) -> float | None:
-    """At the lowest b, the median over the middle slice's foreground. None if there is no noise to measure."""
-
-    def measure() -> float | None:
-        k = scan.shape[2] // 2
-        tissue, noise = foreground_of_slice(scan, k), noise_level(scan)
-        snr = (
-            float(np.median(reference_image(scan, k)[tissue])) / noise if tissue.any() and noise else MAX_SNR
-        )
-        return snr if snr < MAX_SNR else None
-
-    return scan.derived("typical SNR", measure)
+from ..tensor.foreground import typical_snr
 
 
 def describe_acquisition(scan: Scan, prepared: Scan) -> dict[str, Any]:
@@ -45,7 +29,7 @@ def describe_scan(scan: Scan) -> dict[str, str]:
         "Volumes": f"{len(scheme)}, in {scheme.direction_count} directions{per_slice}",
         "Shells": "; ".join(scheme.describe()),
         "Repeats": f"up to {most_repeats} of an encoding" if most_repeats > 1 else "none",
-        "SNR": f"about {snr:.0f} at the lowest b (median in slice {k})" if snr else "not measurable",
+        "SNR": f"about {snr:.0f} at the lowest b (the median over tissue)" if snr else "not measurable",
         "Supports": ", ".join(name for name, reason in reasons.items() if not reason),
     }
     if lacking := [f"{name} ({reason})" for name, reason in reasons.items() if reason]:

@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.scan import Scan
-from .foreground import sampled_slices
+from .foreground import noise_level, sampled_slices
 
 RAYLEIGH = np.pi / (4 - np.pi)  # mean² ÷ variance of one coil's noise
 MIN_VOXELS = 150
 BOX = 4  # voxels along a side of the squares that are judged as air or not
 MOST_MAGNITUDES = 32  # a steadier signal is tissue that does not decay, such as fat
+LEAST_SIGNAL = 2.2  # the mean magnitude, in SDs of the residuals; noise alone gives 1.9
 ONE_COIL = 1.2  # magnitudes; filters and rounding move the count a little
 
 
@@ -46,6 +47,20 @@ def floor_of(scan: Scan) -> Floor:
         )
 
     return scan.derived("noise floor", measure)
+
+
+def under_floor(scan: Scan, k: int, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+    """Which voxels of a slice have so little signal over the upper half of b that their fit is mostly the floor's.
+
+    With one coil, that is a true signal under about 1.5 σ. A higher floor raises the log signal by (κ − 1) σ² / 2S²,
+    which is held under a tenth.
+    """
+    b = scan.bvals[k]
+    frames = np.flatnonzero(scan.usable[k] & (b >= b[scan.usable[k]].max() / 2))
+    signals = scan.data.T[frames[:, None], k, j, i]
+    present = (signals > 0) & (signals < np.inf)
+    least = noise_level(scan) * np.sqrt(LEAST_SIGNAL**2 + 6 * (floor_of(scan).height - 1))
+    return np.where(present, signals, 0).sum(axis=0) < least * present.sum(axis=0)
 
 
 def _scatter_in_air(scan: Scan, k: int) -> np.ndarray:

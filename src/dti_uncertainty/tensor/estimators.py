@@ -1,7 +1,7 @@
 """The ways to fit a tensor, and the setting that chooses one."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from ..core.settings import ScanSettings, setting
 
@@ -26,6 +26,8 @@ class FitSettings(ScanSettings):
     >>> dti.FitSettings(estimator="ols", b_min=100).estimator
     'ols'
     """
+
+    gives_error_bars: ClassVar[bool] = False
 
     estimator: str = setting(
         "wls",

@@ -9,6 +9,7 @@ from .voxels import fit_voxels
 
 MIN_SNR = 4.0  # pure noise passes this in 3 voxels of 10,000
 MAX_LABELS = 5000
+MAX_SNR = 1e4  # above this, a scan is free of noise
 _SAMPLED_SLICES, _SAMPLED_VOXELS = 8, 512
 
 
@@ -33,6 +34,23 @@ def noise_level(scan: Scan) -> float:
         return float(np.median(levels)) if len(levels) else 0.0
 
     return scan.derived("noise level", measure)
+
+
+def typical_snr(scan: Scan) -> float | None:
+    """At the lowest b, the median over the foreground of a few slices. None if there is no noise to measure."""
+
+    def measure() -> float | None:
+        tissue = np.concatenate(
+            [reference_image(scan, k)[foreground_of_slice(scan, k)] for k in sampled_slices(scan)]
+        )
+        snr = float(np.median(tissue)) / noise_level(scan) if len(tissue) and noise_level(scan) else MAX_SNR
+        return snr if snr < MAX_SNR else None
+
+    return scan.derived("typical SNR", measure)
+
+
+def has_noise(scan: Scan) -> bool:
+    return typical_snr(scan) is not None
 
 
 def _noise_in_slice(scan: Scan, k: int) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..bootstrap.methods import METHODS, BootstrapSettings
+from ..bootstrap.table import t_factor
 from ..core.blocks import Control, in_threads
 from ..core.directions import DIRECTIONS
 from ..core.errors import InputError
@@ -51,11 +52,17 @@ class Condition(NamedTuple):
         axis = np.array([0.8 * np.cos(turn), np.sin(turn), 0.6 * np.cos(turn)])
         return (1 + step * S0_STEP) * attenuation(cylinder(MD, self.fa, axis), SCHEMES[self.scheme])
 
-    def acquire(self, shape: tuple[int, int], seed: int, smoothing: float = 0, varying: bool = False) -> Scan:
-        """One slice. Varying tissue changes along the first axis, and is as named in the middle."""
+    def acquire(
+        self, shape: tuple[int, int], seed: int, smoothing: float = 0, varying: bool = False, air: int = 0
+    ) -> Scan:
+        """One slice. Varying tissue changes along the first axis, and is as named in the middle.
+
+        `air` rows without tissue follow, from which the noise floor is measured.
+        """
         rng = np.random.default_rng([seed, zlib.crc32(repr((*self, shape)).encode())])
         rows = np.array([self.signal(varying * (i - shape[0] // 2)) for i in range(shape[0])])
         signal = np.broadcast_to(rows[:, None, None], (*shape, 1, rows.shape[1]))
+        signal = np.pad(signal, [(0, air), (0, 0), (0, 0), (0, 0)])
         return scan_of(add_noise(signal, 1 / self.snr, rng, smoothing), SCHEMES[self.scheme])
 
     @property
@@ -119,8 +126,9 @@ def voxel_rows(
 
 
 def bootstrap_of_squares(scan: Scan, method: str, seed: int, control: Control) -> Result:
-    """Bootstrap a slice that is one region wide, with the regions labelled from 1 along its length."""
-    labels = np.broadcast_to(1 + np.arange(scan.shape[1])[:, None] // SIDE, scan.shape)
+    """Bootstrap a slice that is one region wide, with the regions labelled from 1 along its length. The rest is air."""
+    labels = np.zeros(scan.shape, np.int32)
+    labels[:SIDE] = 1 + np.arange(scan.shape[1])[:, None] // SIDE
     settings = BootstrapSettings(method=method, replicates=REPLICATES, seed=seed)
     return bootstrap_labels(scan, np.asfortranarray(labels, np.int32), settings, control)
 
@@ -132,14 +140,14 @@ def region_rows(condition: Condition, regions: int, seed: int, control: Control)
     intervals about the mean with its bias left in.
     """
     for noise, smoothing in SMOOTHING.items():
-        scan = condition.acquire((SIDE, SIDE * regions), seed, smoothing)
+        scan = condition.acquire((SIDE, SIDE * regions), seed, smoothing, air=SIDE)
         for method in [
             name for name, one in METHODS.items() if not (one.uses_neighbours or one.obstacle(scan))
         ]:
             result = bootstrap_of_squares(scan, method, seed, control)
             for metric, truth in condition.truth.items():
                 rows = result.tables["regions"].query(f"metric == '{metric}'")
-                variances = result.maps[f"{metric}_se"].T.reshape(regions, -1).astype(float) ** 2
+                variances = result.maps[f"{metric}_se"][:SIDE].T.reshape(regions, -1).astype(float) ** 2
                 naive_se = np.sqrt(variances.sum(axis=1)) / SIDE**2
                 yield {
                     "method": method,
@@ -148,7 +156,7 @@ def region_rows(condition: Condition, regions: int, seed: int, control: Control)
                     "metric": metric,
                     **_scores(rows.se, rows.low, rows.high, truth, rows.estimate),
                     "naive_coverage": np.mean(abs(rows.estimate - truth) <= 1.96 * naive_se),
-                    "raw_coverage": np.mean(abs(rows.raw - truth) <= (rows.high - rows.low) / 2),
+                    "raw_coverage": np.mean(abs(rows.raw - truth) <= t_factor(rows.dof) * rows.raw_se),
                     "voxels": SIDE**2,
                     "scans": regions,
                 }

@@ -1,0 +1,85 @@
+"""Notices when MD depends on the range of b, as it does with perfusion or kurtosis."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.notices import Notice, Rank
+from ..core.scan import Scan
+from ..core.scheme import UNIT
+from ..tensor.voxels import fit_voxels
+from .step import Request, Step
+
+SLICES, VOXELS = 12, 600  # that are looked at, and of each
+MIN_VOXELS = 12
+NOTED, WARNED = 0.05, 0.10  # differences, as shares of the larger MD
+MIN_SCORE = 4.0  # standard errors; neighbours' noise is correlated, which these do not allow for
+MIN_SPAN = 100.0  # s/mm²; a shorter range of b gives no MD to speak of
+
+
+class _Slopes(NamedTuple):
+    """Each sampled voxel's MD in mm²/s over the lower and the upper range, which share the middle b."""
+
+    labels: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    b_values: tuple[float, float, float]
+
+
+def _slopes_in_slice(scan: Scan, labels: np.ndarray, k: int) -> _Slopes | None:
+    scheme = scan.schemes[k]
+    b = np.bincount(scheme.shells, scheme.bvals) / np.bincount(scheme.shells)
+    pivots = np.flatnonzero((b - b[0] >= MIN_SPAN / 2) & (b[-1] - b >= MIN_SPAN))
+    if not len(pivots):
+        return None
+    pivot = pivots[abs(b[pivots] - b[-1] / 4).argmin()]
+    i, j = np.nonzero(labels[:, :, k])
+    chosen = np.unique(np.linspace(0, len(i) - 1, VOXELS).astype(int))
+    signals = scan.signals(k, i[chosen], j[chosen])
+    tensors = fit_voxels(signals, scheme, constrained=False).tensor / UNIT
+    tensors[:3] -= tensors[:3].mean(axis=0)
+    with np.errstate(all="ignore"):
+        isotropic = np.log(signals) - scheme.design[:, :6] @ tensors
+    lower, upper = (
+        -np.linalg.pinv(np.vander(scheme.bvals[inside], 2))[0]
+        @ np.nan_to_num(isotropic[inside], posinf=0, neginf=0)
+        for inside in (scheme.shells <= pivot, scheme.shells >= pivot)
+    )
+    whole = np.isfinite(isotropic).all(axis=0)
+    return _Slopes(
+        labels[i[chosen], j[chosen], k][whole], lower[whole], upper[whole], (b[0], b[pivot], b[-1])
+    )
+
+
+def _check(scan: Scan, request: Request) -> list[Notice]:
+    labels = request.labels if request.labels is not None else request.analysed(scan, reach=3)
+    slices = np.flatnonzero(labels.any(axis=(0, 1)))
+    slices = slices[np.unique(np.linspace(0, len(slices) - 1, SLICES).astype(int))] if len(slices) else slices
+    if not (parts := [part for k in slices.tolist() if (part := _slopes_in_slice(scan, labels, k))]):
+        return []
+    own, lower, upper = (np.concatenate(values) for values in list(zip(*parts, strict=True))[:3])
+    names, groups, counts = np.unique(own, return_inverse=True, return_counts=True)
+    low, high, squares = (
+        np.bincount(groups, values) / counts for values in (lower, upper, (lower - upper) ** 2)
+    )
+    error = np.sqrt((squares - (low - high) ** 2).clip(0) / counts)
+    is_sure = (counts >= MIN_VOXELS) & (abs(low - high) > MIN_SCORE * error)
+    shares = np.where(is_sure, abs(low - high) / np.maximum(np.maximum(low, high), 1e-9), 0)
+    if not (bent := np.flatnonzero(shares > NOTED)).size:
+        return []
+    typical = bent[np.argsort(shares[bent])[len(bent) // 2]]
+    where = (
+        f" in {len(bent):,} of {len(names):,} labels. In label {names[typical]} it is"
+        if len(names) > 1
+        else ". It is"
+    )
+    first, middle, last = parts[len(parts) // 2].b_values
+    text = (
+        f"MD depends on the range of b{where} {low[typical] * 1e3:.2f} × 10⁻³ mm²/s from b = {first:.0f} to {middle:.0f}, "
+        f"and {high[typical] * 1e3:.2f} from {middle:.0f} to {last:.0f}. Compare only with values from the same range. "
+        f"To leave out perfusion, pass --b-min {0.9 * middle:.0f}; to leave out the highest b-values, use --b-max."
+    )
+    return [Notice("bent-decay", Rank.WARNING if shares[typical] > WARNED else Rank.NOTE, text)]
+
+
+BENT_DECAY = Step("bent decay", check=_check)

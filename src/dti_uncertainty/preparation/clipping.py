@@ -1,0 +1,70 @@
+"""Samples that reached the top of the scanner's range are missing samples: their true value is unknown."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.notices import Notice, Rank, counted
+from ..core.scan import Scan
+from ..tensor.foreground import has_noise
+from .step import Outcome, Request, Step
+
+MIN_PILE = 5  # samples of one volume at its largest value
+PILE_RATIO = 4  # to the mean count of the values just below it
+VALUES_BELOW = 8
+
+
+def _is_piled_up(volume: np.ndarray, largest: float) -> bool:
+    """Noise thins out towards its largest value, unless something stops it there."""
+    counts = np.unique(volume[volume > 0.9 * largest], return_counts=True)[1]
+    if not len(counts) or counts[-1] < MIN_PILE:
+        return False
+    return bool(counts[-1] > PILE_RATIO * counts[-1 - VALUES_BELOW : -1].sum() / VALUES_BELOW)
+
+
+def _find_ceilings(scan: Scan) -> np.ndarray:
+    """For each volume, the value at which it was clipped, or NaN."""
+    volumes = scan.data.T
+    largest = np.array([np.fmax.reduce(volume, axis=None) for volume in volumes])
+    piled = [
+        top
+        for volume, top in zip(volumes, largest, strict=True)
+        if np.count_nonzero(volume == top) >= MIN_PILE and 0 < top < np.inf and _is_piled_up(volume, top)
+    ]
+    # A phantom with no noise is flat without being clipped.
+    return np.where(np.isin(largest, piled) & bool(piled and has_noise(scan)), largest, np.nan)
+
+
+def _ceilings(scan: Scan) -> np.ndarray:
+    return scan.derived("ceilings", lambda: _find_ceilings(scan))
+
+
+def _leave_out(scan: Scan, request: Request) -> Outcome:
+    def without_clipped() -> Scan:
+        data = scan.data.copy(order="F")
+        for volume, ceiling in zip(data.T, _ceilings(scan), strict=True):
+            volume[volume == ceiling] = np.nan
+        return replace(scan, data=data)
+
+    return Outcome(
+        scan if np.isnan(_ceilings(scan)).all() else scan.derived("without clipped samples", without_clipped)
+    )
+
+
+def _count(scan: Scan, request: Request) -> list[Notice]:
+    ceilings = _ceilings(scan)
+    if np.isnan(ceilings).all():
+        return []
+    clipped = np.zeros(scan.shape, np.int32, order="F")
+    for n in np.flatnonzero(np.isfinite(ceilings)):
+        clipped += (scan.data[..., n] == ceilings[n]) & scan.usable[:, n]
+    if not len(counts := clipped[request.analysed(scan) & (clipped > 0)]):
+        return []
+    text = (
+        f"{counted(int(counts.sum()), 'sample')} in {counted(len(counts), 'voxel')} reached the top of the scanner's "
+        f"range ({np.nanmax(ceilings):g}) and were left out. A lower gain or scale factor would keep them."
+    )
+    return [Notice("clipped", Rank.WARNING, text)]
+
+
+CLIPPING = Step("clipping", _leave_out, _count)
