@@ -18,9 +18,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..core.errors import DenoisedScanError
 from ..core.notices import Notice, Rank
 from ..core.scan import Scan
-from ..core.scheme import UNKNOWNS
+from ..core.scheme import UNIT, UNKNOWNS
 from ..core.settings import ScanSettings
 from ..tensor.foreground import foreground_of_slice, has_noise, sampled_slices
+from ..tensor.voxels import fit_voxels
 from .step import Request, Step
 
 PATCHES, MIN_PATCHES = 96, 24
