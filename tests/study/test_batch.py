@@ -70,6 +70,52 @@ def test_a_batch_never_replaces_results_of_the_users_own(tmp_path, command):
     assert "no setting --draws" in command("batch", sheet, "--analysis", "fit", "--draws", 5000, status=1)
 
 
+def edited(sheet, old, new, name="sheet.csv"):
+    sheet.with_name(name).write_text(sheet.read_text().replace(old, new))
+    return sheet.with_name(name)
+
+
+def fit_batch(sheet, out, **options):
+    return dti.run_batch(sheet, "fit", out, control=ONE, **options)
+
+
+def test_a_blank_mask_cell_fails_its_subject(tmp_path):
+    cohort = fit_batch(edited(write_cohort(tmp_path, "pq"), "s1/mask.nii.gz", ""), tmp_path / "out")
+    assert "no mask" in cohort.failures["q"] and set(cohort.table.subject) == {"p"}
+
+
+def test_another_sheet_replaces_a_cohort_only_on_request(tmp_path):
+    sheet, out = write_cohort(tmp_path / "one", "pq"), tmp_path / "out"
+    fit_batch(sheet, out)
+    before = contents(out)
+    others = [
+        edited(sheet, "s0/dwi", "s1/dwi", "other scan.csv"),
+        edited(sheet, "q,b", "z,b", "other subject.csv"),
+        edited(sheet, "q,b", "q,a", "other groups.csv"),
+    ]
+    for other in others:
+        with pytest.raises(dti.InputError, match="another sheet"):
+            fit_batch(other, out)
+    assert contents(out) == before
+    assert fit_batch(edited(sheet, "q,b", "z,b"), out).kept == ("p",)  # the cohort's own sheet may change
+    with pytest.raises(dti.InputError, match="another sheet"):
+        fit_batch(write_cohort(tmp_path / "one", "xy"), out)
+    assert set(fit_batch(sheet, out, overwrite=True).table.subject) == {"x", "y"}
+
+
+def test_moved_data_is_recorded_at_its_new_place(tmp_path):
+    fit_batch(write_cohort(tmp_path / "here", "pq"), tmp_path / "out")
+    moved = (tmp_path / "here").rename(tmp_path / "there")
+    (tmp_path / "out/p/regions.csv").write_text("as a spreadsheet saved it")
+    assert fit_batch(moved / "sheet.csv", tmp_path / "out").kept == ("p", "q")
+    assert dti.open_analysis(tmp_path / "out/q").scan.files[0] == moved / "s1/dwi.nii.gz"
+
+
+def test_groups_that_differ_in_letter_case_are_refused(tmp_path):
+    with pytest.raises(dti.InputError, match="letter case"):
+        fit_batch(edited(write_cohort(tmp_path, "pq"), "q,b", "q,A"), tmp_path / "out")
+
+
 @pytest.mark.parametrize("analysis", ["heart", "points"])
 def test_hearts_get_a_summary_and_group_bullseyes(tmp_path, analysis):
     cohort = dti.run_batch(
@@ -118,11 +164,17 @@ def finished(out):
     return list(out.glob("*/analysis.json"))
 
 
+def workers_of(batch):
+    """On Windows, a venv's python is only a launcher, and the batch itself is its child."""
+    children = psutil.Process(batch.pid).children(recursive=True)
+    return [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+
+
 def test_a_killed_worker_stops_no_subject(tmp_path):
     sheet, out = write_cohort(tmp_path, "abc"), tmp_path / "out"
     with subprocess.Popen(batch_command(sheet, out, "--threads", "2")) as batch:
         wait_for(lambda: finished(out))
-        max(psutil.Process(batch.pid).children(), key=lambda child: child.memory_info().rss).kill()
+        workers_of(batch)[-1].kill()
     assert batch.returncode == 0 and len(finished(out)) == 3
 
 
@@ -130,8 +182,8 @@ def test_a_killed_batch_resumes(tmp_path):
     sheet, out = write_cohort(tmp_path, "abcdefghijkl"), tmp_path / "out"
     with subprocess.Popen(batch_command(sheet, out, "--threads", "2")) as batch:
         wait_for(lambda: len(finished(out)) >= 2)
-        workers = psutil.Process(batch.pid).children()
-        batch.kill()
+        workers = workers_of(batch)
+        workers[0].parent().kill()
     wait_for(
         lambda: not any(worker.is_running() and worker.status() != psutil.STATUS_ZOMBIE for worker in workers)
     )
@@ -142,31 +194,56 @@ def test_a_killed_batch_resumes(tmp_path):
     assert all(contents(out / name) == files for name, files in done.items())
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_local_result(tmp_path):
-    sheet, card = write_cohort(tmp_path, "abcdefghij"), tmp_path / "scheduler.json"
+DASK = (sys.executable, "-m", "dask")
+LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts a process that ends with the test."""
     with ExitStack() as stack:
 
-        def start(*arguments):
-            process = stack.enter_context(
-                subprocess.Popen(arguments, stderr=subprocess.DEVNULL, cwd=tmp_path)
-            )
+        def start_one(*arguments, stderr=subprocess.DEVNULL):
+            process = stack.enter_context(subprocess.Popen(arguments, stderr=stderr, cwd=tmp_path, text=True))
             stack.callback(process.kill)
             return process
 
-        dask, loopback = (
-            (sys.executable, "-m", "dask"),
-            ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
-        )
-        start(*dask, "scheduler", *loopback, "--port", "0", "--scheduler-file", card)
-        wait_for(lambda: card.exists() and card.read_text().endswith("}"))
-        address = json.loads(card.read_text())["address"]
-        workers = [
-            start(*dask, "worker", address, *loopback, "--nthreads", "1", "--no-nanny") for _ in range(2)
-        ]
-        batch = start(*batch_command(sheet, tmp_path / "cluster", "--scheduler", address))
-        wait_for(lambda: len(finished(tmp_path / "cluster")) >= 3)
-        workers[0].kill()
-        assert len(finished(tmp_path / "cluster")) < 10
-        assert batch.wait(180) == 0
+        yield start_one
+
+
+def start_scheduler(start, card):
+    scheduler = start(*DASK, "scheduler", *LOOPBACK, "--port", "0", "--scheduler-file", card)
+    wait_for(lambda: card.exists() and card.read_text().endswith("}"))
+    return scheduler, json.loads(card.read_text())["address"]
+
+
+def start_worker(start, address, threads):
+    return start(*DASK, "worker", address, *LOOPBACK, "--nthreads", str(threads), "--no-nanny")
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_result(tmp_path, start):
+    sheet = write_cohort(tmp_path, "abcdefghij")
+    _, address = start_scheduler(start, tmp_path / "scheduler.json")
+    workers = [start_worker(start, address, threads) for threads in (1, 3)]
+    batch = start(*batch_command(sheet, tmp_path / "cluster", "--scheduler", address))
+    wait_for(lambda: len(finished(tmp_path / "cluster")) >= 3)
+    workers[0].kill()
+    assert len(finished(tmp_path / "cluster")) < 10
+    assert batch.wait(180) == 0
     dti.run_batch(sheet, "bootstrap", tmp_path / "local", figures=("svg",), control=ONE)
     assert contents(tmp_path / "cluster") == contents(tmp_path / "local")
+
+
+def test_no_workers_and_a_lost_scheduler_are_named_and_the_batch_resumes(tmp_path, start):
+    sheet, out = write_cohort(tmp_path, "abcdefgh"), tmp_path / "out"
+    scheduler, address = start_scheduler(start, tmp_path / "scheduler.json")
+    batch = start(*batch_command(sheet, out, "--scheduler", address), stderr=subprocess.PIPE)
+    assert "has no workers" in batch.stderr.readline()
+    worker = start_worker(start, address, 1)
+    wait_for(lambda: finished(out))
+    scheduler.kill()
+    worker.kill()
+    message = batch.stderr.read()
+    assert batch.wait() == 1 and "was lost" in message and "Traceback" not in message, message
+    resumed = dti.run_batch(sheet, "bootstrap", out, figures=("svg",), control=ONE)
+    assert resumed.kept and not resumed.failures

@@ -75,11 +75,9 @@ def test_version_1_opens_whole(kind):
         opened.marks.protocols
     ) == ["direction"]
     # Another processor rounds differently, and another release may draw differently.
-    repeated, stored = (
-        dti.rerun(VERSION_1 / kind).tables["regions"].dropna(subset="se"),
-        opened.tables["regions"].dropna(subset="se"),
-    )
-    assert (abs(repeated.estimate - stored.estimate) < stored.se).all()
+    stored = opened.tables["regions"].dropna(subset="se")
+    both = stored.merge(dti.rerun(VERSION_1 / kind).tables["regions"], on=["region", "metric"])
+    assert len(both) >= 2 and (abs(both.estimate_x - both.estimate_y) < both.se_x).all()
 
 
 @pytest.mark.parametrize("name", ["dwi.bval", "dwi.nii.gz", "out/inputs/mask.nii.gz"])
@@ -104,7 +102,9 @@ def test_results_that_moved_alone_open_with_their_scan(folder, tmp_path, command
     [
         ({"format": 99}, "later release"),
         ({"files": {"../x": ""}}, "damaged"),
-        ({"settings": {"x": 1}}, "damaged"),
+        ({"settings": {"x": 1}}, "edited or damaged"),
+        ({"notices": [], "subject": "someone else"}, "edited or damaged"),
+        ({"format": 1}, "damaged"),
         ({"product": 0}, "not written"),
     ],
 )
@@ -132,6 +132,7 @@ def test_results_are_replaced_only_on_request_and_other_files_never(folder, comm
         "notes.txt",
         "forest.svg",
         "regions.csv",
+        "tables.zip",
         "analysis.json",
         "report.html",
         *(f"{name}.nii.gz" for name in dti.open_analysis(folder).maps),

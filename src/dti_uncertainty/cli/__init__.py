@@ -1,14 +1,13 @@
 """The `dti-uncertainty` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
-import io
 import os
-import sys
 from typing import Any
 
 import click
 
 from .. import __version__
 from ..core.errors import InputError
+from .spelling import spell_out_missing_signs
 
 
 def _commands() -> dict[str, click.Command]:
@@ -30,13 +29,12 @@ def _commands() -> dict[str, click.Command]:
 
 class _Commands(click.Group):
     def main(self, *arguments: Any, **options: Any) -> Any:
+        spell_out_missing_signs()
         self.commands = _commands()
         return super().main(*arguments, **options)
 
     def invoke(self, context: click.Context) -> Any:
         """A refusal is one message, with no traceback."""
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="replace")  # the console's encoding may lack a unit's signs
         try:
             return super().invoke(context)
         except InputError as error:

@@ -42,7 +42,7 @@ def batch_command() -> click.Command:
     def batch(sheet: Path, analysis: str, out: Path, threads: int | None, **options: Any) -> None:
         """Run a cohort sheet, redoing only subjects whose inputs or settings changed.
 
-        The sheet has the columns subject,scan and, as needed, mask,landmarks,points,frames,group. The settings and
+        The sheet has the columns subject,scan and, as needed, mask,landmarks,points,frames,group,visit. The settings and
         their defaults are those of the chosen analysis's command.
         """
         from ..cohorts.batch import run_batch
@@ -57,7 +57,7 @@ def batch_command() -> click.Command:
         for subject, notices in cohort.notices.items():
             for notice in notices:
                 click.echo(f"Notice, subject {subject}: {notice}")
-        if done := cohort.table.subject.nunique():
+        if done := len(cohort.notices):
             click.echo(
                 f"Subjects: {done - len(cohort.kept)} analysed, {len(cohort.kept)} up to date. See {out / 'cohort.csv'}."
             )

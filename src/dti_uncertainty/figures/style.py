@@ -1,5 +1,6 @@
 """The look that all figures share, and their export. Nothing here uses pyplot, so any thread may draw."""
 
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "pdf": {"metadata": {"CreationDate": None}},
     "png": {"pil_kwargs": {"compress_level": 2}},
 }
+# matplotlib's settings and its parser of formulas are shared by all threads.
+_SAVING = threading.Lock()
 
 
 def new_figure() -> Figure:
@@ -70,11 +73,12 @@ def recolour(figure: Figure, paper: str, ink: str) -> None:
 
 def save_figure(figure: Figure, *paths: Path) -> None:
     """Text stays editable, and equal figures are equal files."""
-    if layout := figure.get_layout_engine():  # once, or each format would draw the figure twice
-        layout.execute(figure)
-        figure.set_layout_engine(None)
     for path in paths:
-        if (kind := path.suffix[1:].lower()) not in FIGURE_FORMATS:
+        if path.suffix[1:].lower() not in FIGURE_FORMATS:
             raise InputError(f"{path.name}: choose one of the formats {', '.join(FIGURE_FORMATS)}.")
-        with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "0", "pdf.fonttype": 42}):
-            figure.savefig(path, dpi=300, **_OPTIONS[kind])
+    with _SAVING, matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "0", "pdf.fonttype": 42}):
+        if layout := figure.get_layout_engine():  # once, or each format would draw the figure twice
+            layout.execute(figure)
+            figure.set_layout_engine(None)
+        for path in paths:
+            figure.savefig(path, dpi=300, **_OPTIONS[path.suffix[1:].lower()])

@@ -1,16 +1,52 @@
 """How kernels are compiled and cached."""
 
+import pickle
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.dispatcher import Dispatcher
+from numba.core.serialize import dumps
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _CheckedCode(CompileResultCacheImpl):
+    """Machine code with a checksum, since damaged code would crash the process or give wrong numbers."""
+
+    def reduce(self, compiled: Any) -> tuple[int, bytes]:
+        content = dumps(super().reduce(compiled))
+        return zlib.crc32(content), content
+
+    def rebuild(self, target_context: Any, payload: tuple[int, bytes]) -> Any:
+        known, content = payload
+        if zlib.crc32(content) != known:
+            raise ValueError("The cached kernel is damaged.")
+        return super().rebuild(target_context, pickle.loads(content))
+
+
+class _MendingCache(FunctionCache):
+    """A cache only saves time, so one that is damaged or full stops nothing."""
+
+    _impl_class = _CheckedCode  # type: ignore[assignment]
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling damaged bytes can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            super().save_overload(sig, data)
 
 
 def inline(function: Function) -> Function:
@@ -24,7 +60,10 @@ def kernel(function: Function) -> Function:
     # numba's cache misses edits to other files, so they become part of the cached file's name.
     own_files = sum(map(_checksum, Path(__file__).parent.glob("*.py")))
     function.__qualname__ += f"_{own_files + sum(set(_checksums_behind(function))):x}"
-    return numba.njit(error_model="numpy", nogil=True, cache=True, no_cfunc_wrapper=True)(function)  # type: ignore[call-overload]
+    compiled = numba.njit(error_model="numpy", nogil=True, no_cfunc_wrapper=True)(function)  # type: ignore[call-overload]
+    with suppress(RuntimeError):  # no folder can be written, so each process compiles for itself
+        compiled._cache = _MendingCache(function)
+    return compiled
 
 
 def _checksums_behind(function: Any) -> Iterator[int]:

@@ -10,7 +10,7 @@ from ..core.blocks import Control, in_threads
 from ..core.errors import InputError
 from ..core.notices import Notice, Rank, ranked
 from ..core.scan import Scan
-from ..core.settings import DEFAULT_FIGURES
+from ..core.settings import DEFAULT_FIGURES, FIGURE_FORMATS
 from ..io.maps import read_map, write_map
 from ..report.drawings import write_figures
 from ..report.page import write_report
@@ -18,9 +18,13 @@ from ..study.analysis import Analysis
 from ..study.mark_files import read_marks, write_marks
 from ..study.marks import Marks
 from ..study.running import run, run_on_saved
-from .folder import Record, changed_files, check_free, read_record, write_folder
+from .contents import changed_files
+from .folder import check_free, read_record, write_folder
+from .migration import Record
 from .provenance import describe_source, find_scan, recipe_digest, versions
+from .records import DAMAGE
 from .results import (
+    COPIES,
     INPUTS,
     describe_notices,
     describe_results,
@@ -31,6 +35,7 @@ from .results import (
 )
 
 RECORD = "analysis.json"
+EDITED = "edited-table"
 
 
 def save_analysis(
@@ -70,12 +75,14 @@ def save_analysis(
     >>> dti.save_analysis(fit, "my-fit").name
     'analysis.json'
     """
+    # That notice is true only of the folder from which the analysis was opened.
+    analysis = replace(analysis, notices=tuple(one for one in analysis.notices if one.code != EDITED))
     path, running, scan = Path(folder).expanduser() / RECORD, control or Control(), analysis.loaded_scan
     record = describe_results(analysis) | {
         "subject": subject,
         "figures": list(figures),
         "scan": scan and describe_source(scan, path.parent),
-        "recipe": scan and recipe_digest(analysis.kind, scan, analysis.marks, analysis.settings),
+        "recipe": scan and recipe_digest(analysis.definition, scan, analysis.marks, analysis.settings),
         "versions": versions(),
         "mask_notices": describe_notices(ranked(analysis.marks.notices)),
         "maps": list(analysis.maps),
@@ -107,16 +114,28 @@ def record_path(path: str | Path) -> Path:
 def _reading(path: Path) -> Iterator[Record]:
     """The record of an analysis whose saved inputs are as they were."""
     record = read_record(path)
-    if record is None or record.get("analysis") not in KINDS or "scan" not in record:
+    if record is None or record.get("analysis") not in list(KINDS) or "scan" not in record:
         raise InputError(f"{path} is not a saved analysis. Choose a folder that holds {RECORD}.")
     if changed := changed_files(path.parent, _inputs_of(record)):
         raise InputError(
             f"{', '.join(changed)} changed after the analysis was saved, or is missing. Restore it, or run a new analysis."
         )
     try:
+        _check_listed(record)
         yield record
-    except (KeyError, TypeError) as error:
+    except InputError:
+        raise
+    except DAMAGE as error:
         raise InputError(f"{path} is damaged ({error}). Restore it, or run a new analysis.") from None
+
+
+def _check_listed(record: Record) -> None:
+    """Format 1 has no seal, so its record may have been edited into naming files that are not the results."""
+    named = [f"{name}.nii.gz" for name in record["maps"]] + [f"{name}.csv" for name in record["tables"]]
+    if not set(named) <= record["files"].keys() or not record["tables"]:
+        raise ValueError("its lists of files disagree")
+    if not isinstance(record["subject"], str | None) or not set(record["figures"]) <= set(FIGURE_FORMATS):
+        raise ValueError("its subject or its figures are not valid")
 
 
 def _inputs_of(record: Record) -> dict[str, str]:
@@ -130,19 +149,44 @@ def _marks_of(record: Record, folder: Path) -> Marks:
     )
 
 
-def _refuse_changed(record: Record, folder: Path, suffixes: tuple[str, ...]) -> None:
-    numbers = {name: known for name, known in record["files"].items() if name.endswith(suffixes)}
-    if changed := changed_files(folder, numbers):
+def _results_of(record: Record, folder: Path, suffixes: tuple[str, ...]) -> Analysis:
+    """The tables and replicates, once these and the files with further `suffixes` are known to be as saved."""
+
+    def changed(endings: tuple[str, ...]) -> str:
+        files = {name: known for name, known in record["files"].items() if name.endswith(endings)}
+        return ", ".join(changed_files(folder, files))
+
+    if names := changed((*suffixes, ".npy", ".csv" if record["format"] == 1 else COPIES)):
         raise InputError(
-            f"{', '.join(changed)} in {folder} changed after it was saved, or is missing. `rerun` makes the results again."
+            f"{names} in {folder} changed after it was saved, or is missing. `rerun` makes the results again."
         )
+    results = read_results(folder, record)
+    if names := changed((".csv",)):
+        text = f"{names} changed after it was saved. These are the numbers as they were first saved."
+        return replace(results, notices=ranked([*results.notices, Notice(EDITED, Rank.NOTE, text)]))
+    return results
 
 
 def open_tables(path: str | Path) -> Analysis:
-    """Read a saved analysis's tables, replicates and settings. It needs no scan, and gives no maps."""
+    """Read a saved analysis's tables, replicates and settings. It needs no scan, and gives no maps.
+
+    Parameters
+    ----------
+    path
+        The folder, or its analysis.json.
+
+    Returns
+    -------
+    Analysis
+
+    Examples
+    --------
+    >>> fit = dti.fit_tensors(dti.load_scan(dti.sample_folder("body") / "dwi.nii.gz"))
+    >>> list(open_tables(dti.save_analysis(fit, "fit-tables")).tables)
+    ['regions']
+    """
     with _reading(path := record_path(path)) as record:
-        _refuse_changed(record, path.parent, (".csv", ".npy"))
-        return read_results(path.parent, record)
+        return _results_of(record, path.parent, ())
 
 
 def open_analysis(path: str | Path, scan: Scan | None = None) -> Analysis:
@@ -168,9 +212,8 @@ def open_analysis(path: str | Path, scan: Scan | None = None) -> Analysis:
     folder = (path := record_path(path)).parent
     with _reading(path) as record:
         scan = record["scan"] and find_scan(record["scan"], folder, scan)
-        _refuse_changed(record, folder, (".nii.gz", ".csv", ".npy"))
         return replace(
-            read_results(folder, record),
+            _results_of(record, folder, (".nii.gz",)),
             loaded_scan=scan,
             marks=_marks_of(record, folder) if scan else Marks(),
             maps={name: read_map(folder / f"{name}.nii.gz") for name in record["maps"]},

@@ -1,0 +1,66 @@
+"""Each subject's quality at a glance, with those that need a look first."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from scipy.stats import median_abs_deviation
+
+from ..core.notices import Rank
+from ..figures.metrics import METRICS
+from ..io.sheets import Subject
+from .subjects import Outcome
+
+OUTLYING = 3.5  # robust standard deviations from the median (Iglewicz and Hoaglin)
+MIN_PEERS = 5
+MIN_SPREAD = 0.02  # of the median, so that a very even group makes no outlier of a trivial difference
+SHOWN_METRICS = 2
+
+
+def _deviations(values: pd.Series) -> pd.Series:
+    if values.count() < MIN_PEERS:
+        return values * np.nan
+    spread = median_abs_deviation(values.dropna(), scale="normal")
+    return (values - values.median()) / (max(spread, MIN_SPREAD * abs(values.median())) or np.nan)
+
+
+def _row(subject: Subject, outcome: Outcome | str, table: str) -> dict[str, object]:
+    row: dict[str, object] = {"subject": subject.subject, "group": subject.group, "visit": subject.visit}
+    if isinstance(outcome, str):
+        return row | {"failed": True}
+    row |= {
+        "failed": False,
+        "snr": outcome.snr or np.nan,
+        "rejected_frames": outcome.rejected_frames,
+        "warnings": sum(notice.rank is Rank.WARNING for notice in outcome.notices),
+        "notes": sum(notice.rank is Rank.NOTE for notice in outcome.notices),
+    }
+    rows = outcome.tables[table]
+    if "estimate" in rows:
+        estimates, metrics = rows.estimate.to_numpy(), rows.metric.to_numpy()
+        for metric in list(dict.fromkeys(metrics))[:SHOWN_METRICS]:
+            known = estimates[(metrics == metric) & np.isfinite(estimates)]
+            row[metric] = np.median(known) if len(known) else np.nan
+    return row
+
+
+def describe_quality(outcomes: Mapping[Subject, Outcome | str], table: str) -> pd.DataFrame:
+    """A row for each scan. Its values are medians over its places, and are set against its own group's."""
+    quality = pd.DataFrame([_row(subject, outcome, table) for subject, outcome in outcomes.items()])
+    signs = {"low SNR": -_deviations(quality.snr)}
+    for metric in (column for column in quality if column in METRICS and column != "snr"):
+        deviations = quality.groupby(["group", "visit"])[metric].transform(_deviations)
+        signs |= {f"high {METRICS[metric].title}": deviations, f"low {METRICS[metric].title}": -deviations}
+    # Most scans lose no frame, so the spread is taken as that of a count.
+    usual = quality.rejected_frames.median()
+    signs["many rejected frames"] = (quality.rejected_frames - usual) / max(
+        median_abs_deviation(quality.rejected_frames.dropna(), scale="normal"), np.sqrt(usual + 1)
+    )
+    scores = pd.DataFrame(signs)
+    quality["outlier"] = [", ".join(scores.columns[row]) for row in (scores > OUTLYING).to_numpy()]
+    order = quality.assign(score=scores[scores > OUTLYING].max(axis=1).fillna(0)).sort_values(
+        ["failed", "score", "warnings"], ascending=False, kind="stable"
+    )
+    counts = dict.fromkeys(["rejected_frames", "warnings", "notes"], "Int64")
+    quality = quality.loc[order.index].astype(counts).reset_index(drop=True)
+    return quality if quality.visit.any() else quality.drop(columns="visit")
