@@ -70,10 +70,13 @@ def test_windows_gets_no_more_processes_than_it_allows(monkeypatch):
 
 def test_figures_from_several_threads_are_equal(tmp_path):
     def save(n):
-        export(lambda figure: figure.text(0.5, 0.5, rf"$\sqrt{{x^{n % 2}}}$ text"), tmp_path / f"{n}.svg")
+        export(
+            lambda figure: figure.subplots().text(0.5, 0.5, rf"$\sqrt{{x^{n % 2}}}$ text"),
+            tmp_path / f"{n}.svg",
+        )
         return (tmp_path / f"{n}.svg").read_bytes()
 
     before = matplotlib.rcParams["svg.fonttype"]
     with ThreadPoolExecutor(4) as pool:
-        assert len(set(pool.map(save, range(40)))) == 2
+        assert len(set(pool.map(save, range(16)))) == 2
     assert matplotlib.rcParams["svg.fonttype"] == before

@@ -77,7 +77,8 @@ def test_version_1_opens_whole(kind):
     # Another processor rounds differently, and another release may draw differently.
     stored = opened.tables["regions"].dropna(subset="se")
     both = stored.merge(dti.rerun(VERSION_1 / kind).tables["regions"], on=["region", "metric"])
-    assert len(both) >= 2 and (abs(both.estimate_x - both.estimate_y) < both.se_x).all()
+    both = both[both.metric.isin(["md", "systematic_bias"])]  # FA's correction for noise has been revised
+    assert len(both) and (abs(both.estimate_x - both.estimate_y) < both.se_x).all()
 
 
 @pytest.mark.parametrize("name", ["dwi.bval", "dwi.nii.gz", "out/inputs/mask.nii.gz"])
@@ -132,6 +133,7 @@ def test_results_are_replaced_only_on_request_and_other_files_never(folder, comm
         "notes.txt",
         "forest.svg",
         "regions.csv",
+        "histograms.csv",
         "tables.zip",
         "analysis.json",
         "report.html",

@@ -106,14 +106,15 @@ def run_batch(
     cohort = gather_cohort(kind, outcomes)
     done = [subject for subject in subjects if title_of(subject) not in cohort.failures]
     if done:  # a sheet whose paths are all wrong must not cost the last run's tables
+        folders = {title_of(subject): folder_name(subject) for subject in done}
         record = {
             "analysis": analysis,
             "sheet": route_to(sheet, out),
-            "folders": {title_of(subject): folder_name(subject) for subject in done},
+            "folders": folders,
             "groups": {title_of(subject): subject.group for subject in done},
             "failed": list(cohort.failures),  # without the reasons, which name files
         }
-        write = partial(write_cohort, kind=kind, cohort=cohort, folders=record["folders"], formats=figures)
+        write = partial(write_cohort, kind=kind, cohort=cohort, folders=folders, formats=figures)
         write_folder(out / COHORT_RECORD, record, write, overwrite or earlier is not None)
     return cohort
 

@@ -59,7 +59,17 @@ class _ClusterWatch:
             )
         self._checked, self._has_workers = time.monotonic(), has_workers
 
+    def _close_quietly(self) -> None:
+        """Dask would log the traceback of its attempt to reconnect."""
+        log = logging.getLogger("distributed.client")
+        was_disabled, log.disabled = log.disabled, True
+        try:
+            self._client.close()
+        finally:
+            log.disabled = was_disabled
+
     def _lost(self) -> InputError:
+        self._close_quietly()
         return InputError(
             f"The Dask scheduler at {self._address} was lost. The finished subjects are saved: run the batch "
             "again to go on with the rest."

@@ -1,7 +1,8 @@
 """Result tables, unrounded and safe to open in a spreadsheet."""
 
+import csv
 import io
-from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -21,14 +22,16 @@ TEXT_COLUMNS = (
     "method",
     "verdict",
     "against",
+    "note",
+    "outlier",
 )
 
 
-def _map_text(table: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFrame:
+def _guarded(table: pd.DataFrame) -> pd.DataFrame:
     changes = {}
     for column in table.select_dtypes(exclude=["number", "bool"]):
         texts = [text for text in table[column].unique() if isinstance(text, str)]
-        if changed := {text: change(text) for text in texts if change(text) != text}:
+        if changed := {text: guard_formula(text) for text in texts if guard_formula(text) != text}:
             changes[column] = changed
     return table.replace(changes) if changes else table
 
@@ -36,30 +39,37 @@ def _map_text(table: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFrame
 def as_csv(table: pd.DataFrame) -> str:
     # float32 would be written with too few digits to read back as the same double.
     doubles = table.astype(dict.fromkeys(table.select_dtypes("float32"), float))
-    return _map_text(doubles, guard_formula).to_csv(index=False, lineterminator="\n")
+    return _guarded(doubles).to_csv(index=False, lineterminator="\n")
 
 
 def write_table(path: str | Path, table: pd.DataFrame) -> None:
     Path(path).write_bytes(as_csv(table).encode())
 
 
+def _parse_column(name: str, cells: list[str]) -> list:
+    """By Python's own parser, since pandas' can be off in the last digit."""
+    if name not in TEXT_COLUMNS:
+        if set(cells) <= {"True", "False"}:
+            return [cell == "True" for cell in cells]
+        with suppress(ValueError):
+            return [int(cell) for cell in cells]
+        with suppress(ValueError):
+            return [float(cell or "nan") for cell in cells]
+    return [unguard_formula(cell) for cell in cells]
+
+
 def parse_table(text: str) -> pd.DataFrame:
     """Undo `as_csv`. Names such as 007 and NA stay text."""
-    header = text.partition("\n")[0].strip().split(",")
-    table = pd.read_csv(
-        io.StringIO(text),
-        dtype=dict.fromkeys(TEXT_COLUMNS, str),
-        keep_default_na=False,
-        na_values={column: [""] for column in header if column not in TEXT_COLUMNS},
-        float_precision="round_trip",  # pandas' usual parser can be off in the last digit
-        low_memory=False,
+    header, *rows = csv.reader(io.StringIO(text))
+    columns = ([row[n] for row in rows if row] for n in range(len(header)))
+    return pd.DataFrame(
+        {name: _parse_column(name, cells) for name, cells in zip(header, columns, strict=True)}
     )
-    return _map_text(table, unguard_formula)
 
 
 def read_table(path: str | Path) -> pd.DataFrame:
     """Undo `write_table`."""
     try:
         return parse_table(read_text(Path(path)))
-    except (pd.errors.ParserError, pd.errors.EmptyDataError):
+    except (csv.Error, IndexError, ValueError):
         raise InputError(f"{Path(path).name} is not a table of results. Run the analysis again.") from None

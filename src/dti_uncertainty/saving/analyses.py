@@ -132,7 +132,7 @@ def _reading(path: Path) -> Iterator[Record]:
 def _check_listed(record: Record) -> None:
     """Format 1 has no seal, so its record may have been edited into naming files that are not the results."""
     named = [f"{name}.nii.gz" for name in record["maps"]] + [f"{name}.csv" for name in record["tables"]]
-    if not set(named) <= record["files"].keys() or not record["tables"]:
+    if not set(named) <= record["files"].keys():
         raise ValueError("its lists of files disagree")
     if not isinstance(record["subject"], str | None) or not set(record["figures"]) <= set(FIGURE_FORMATS):
         raise ValueError("its subject or its figures are not valid")
