@@ -9,7 +9,6 @@ build also needs CXX set to its own compiler, as activating its environment does
 import logging
 import os
 import shutil
-import sys
 import tempfile
 import time
 import zlib
@@ -22,9 +21,14 @@ from platformdirs import user_cache_path
 from dti_uncertainty.bayes.reference import reference_chain
 from dti_uncertainty.core.scheme import UNIT
 from dti_uncertainty.tensor.voxels import fit_voxels
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from posterior_checks import MATRIX, PAPER, effective_size, sample, simulate, systematic_bias
+from dti_uncertainty.validation.posteriors import (
+    MATRIX,
+    PAPER,
+    effective_size,
+    sample,
+    simulate,
+    systematic_bias,
+)
 
 SECONDS = 25.0  # of CPU time for each peer
 

@@ -2,11 +2,19 @@
 
 import numpy as np
 import pytest
-from posterior_checks import MATRIX, PAPER, draws_of, modelled_signals, sample, systematic_bias, tensors_of
 from scipy import stats
 
 from dti_uncertainty.bayes.posterior import LOG_SIGMA
 from dti_uncertainty.phantoms.signal import spiral_scheme
+from dti_uncertainty.validation.posteriors import (
+    MATRIX,
+    PAPER,
+    draws_of,
+    modelled_signals,
+    sample,
+    systematic_bias,
+    tensors_of,
+)
 
 DATA_SETS = 1536
 LEVEL = 0.001  # for each of the 11 quantities

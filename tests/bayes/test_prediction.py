@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import emcee
 import numpy as np
 import pytest
 from scipy import stats
@@ -12,6 +13,7 @@ from dti_uncertainty.bayes.protocol import protocols_of, systematic_bias
 from dti_uncertainty.core.presets import scheme_of
 from dti_uncertainty.io.maps import write_scan
 from dti_uncertainty.phantoms.signal import spiral_scheme
+from dti_uncertainty.report.methods import describe_methods
 
 MATRIX = [[0, 3, 4], [3, 1, 5], [4, 5, 2]]
 TRUE_BIAS = -(2 / 3) * MUSCLE[3:].sum() / MUSCLE[:3].mean() * 100
@@ -50,6 +52,10 @@ def test_a_direction_is_read_in_its_named_frame():
         ({"direction": "diagonal"}, "no preset, direction or file"),
         ({"b_values": "900"}, "one b-value"),
         ({"b_values": "0.05,0.9"}, "s/mm²"),
+        ({"averages": "1,2"}, "2 averages, '1,2', for 3 b-values"),
+        ({"averages": "1,0,2"}, "whole numbers from 1 to 64"),
+        ({"reference_averages": 2.5}, "whole numbers from 1 to 64"),
+        ({"averages": "many"}, "not a number of averages"),
         ({"b_min": 700}, "Widen the range"),
     ],
 )
@@ -58,20 +64,30 @@ def test_protocols_that_are_refused(settings, cause):
         dti.predict_bias(uniform_scan(), settings=dti.BiasSettings(**settings))
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [{"averages": "1,2,4"}, {"averages": [1, 2, 4]}, {"averages": "4 1 2", "b_values": "900,50,600"}],
+)
+def test_averages_follow_their_b_values(settings):
+    candidate = protocols_of(dti.BiasSettings(**settings), np.eye(4), {})[1]
+    assert dict(zip(candidate.scheme.bvals, candidate.averages, strict=True)) == {50: 1, 600: 2, 900: 4}
+
+
 def scanner_adc(draws, directions, b_values, averages, snr, rng):
     """Steps 2 and 3 as the paper words them, for one voxel's draws."""
     tensors = np.stack([draws[name].ravel() for name in ("xx", "yy", "zz", "xy", "xz", "yz")], -1)[:, MATRIX]
     units = np.array(directions) / np.linalg.norm(directions, axis=1, keepdims=True)
     clean = np.exp(-np.einsum("b,gi,nij,gj->bgn", b_values, units, tensors, units)) * draws["s0"].ravel()
     sigma = draws["sigma"].ravel() / snr
-    images = stats.rice.rvs(clean / sigma, scale=sigma, size=(averages, *clean.shape), random_state=rng).mean(
-        axis=0
-    )
+    images = [
+        stats.rice.rvs(shell / sigma, scale=sigma, size=(count, *shell.shape), random_state=rng).mean(axis=0)
+        for shell, count in zip(clean, np.resize(averages, len(clean)), strict=True)
+    ]
     return -np.polyfit(b_values, np.log(stats.gmean(images, axis=1)), 1)[0]
 
 
 def test_the_bias_with_noise_matches_a_plain_simulation():
-    settings = dti.BiasSettings(draws=16_000, averages=3, snr=0.5, b_values="100,1000", reference_snr=1.5)
+    settings = dti.BiasSettings(draws=16_000, averages="2,5", snr=0.5, b_values="100,1000", reference_snr=1.5)
     draws, rng = dti.inspect_voxel(uniform_scan(snr=20), (1, 1, 0), settings).draws, np.random.default_rng(0)
 
     def simulated(averages):
@@ -82,8 +98,8 @@ def test_the_bias_with_noise_matches_a_plain_simulation():
             / draws["md"].ravel()
         )
 
-    assert stats.ks_2samp(draws["bias"].ravel(), simulated(3)).statistic < 0.02
-    assert stats.ks_2samp(draws["bias"].ravel(), simulated(1)).statistic > 0.05
+    assert stats.ks_2samp(draws["bias"].ravel(), simulated([2, 5])).statistic < 0.02
+    assert stats.ks_2samp(draws["bias"].ravel(), simulated([5, 2])).statistic > 0.05
     formula = -(2 / 3) * (draws["xy"] + draws["xz"] + draws["yz"]) / draws["md"] * 100
     assert np.allclose(draws["systematic_bias"], formula, atol=1e-2)
 
@@ -104,13 +120,30 @@ def test_the_maps_summarise_each_voxels_draws(analysis):
     assert (found["ess"], found["rhat"]) == pytest.approx((voxel.ess, voxel.rhat))
 
 
-def test_stock_moves_are_open_to_users(analysis):
-    block, stock = (
-        dti.inspect_voxel(analysis, (0, 0, 0), stock=stock).draws["systematic_bias"]
-        for stock in (False, True)
-    )
-    assert abs(np.median(block) - np.median(stock)) < 0.15 * stock.std()
-    assert block.std() == pytest.approx(stock.std(), rel=0.1)
+@pytest.mark.parametrize("stock", [False, True])
+def test_a_voxel_is_an_emcee_backend(analysis, stock):
+    voxel = dti.inspect_voxel(analysis, (0, 0, 0), stock=stock)
+    chain, times = voxel.get_chain(), voxel.get_autocorr_time()
+    assert isinstance(voxel, emcee.backends.Backend)
+    md = np.exp(chain[:25, :, voxel.parameter_names.index("log_md")]) * 1e-3
+    assert md == pytest.approx(voxel.draws["md"], rel=1e-4)
+    assert 4000 / times.max() == pytest.approx(voxel.ess, rel=0.4)
+    assert np.isfinite(voxel.get_log_prob()).all()
+    assert 0.15 < voxel.acceptance_fraction.mean() < 0.9
+
+
+def test_stock_and_compiled_maps_agree_within_monte_carlo_error(analysis):
+    mask, told = np.zeros(analysis.scan.shape, bool), []
+    mask[:4, :2, 0] = True
+    settings, control = dti.BiasSettings(sampler="stock"), dti.Control(announce=told.append)
+    stock = dti.predict_bias(analysis.scan, mask, settings, control=control)
+    ours, theirs = ({name: values[mask] for name, values in one.maps.items()} for one in (analysis, stock))
+    error = 1.25 * ours["systematic_bias_sd"] * np.sqrt(1 / ours["ess"] + 1 / theirs["ess"])  # of two medians
+    assert 0 < np.sqrt(np.mean(((ours["systematic_bias"] - theirs["systematic_bias"]) / error) ** 2)) < 1.6
+    assert np.std(np.roll(ours["systematic_bias"], 1) - theirs["systematic_bias"]) > 5 * error.mean()
+    assert np.mean(ours["systematic_bias_sd"] / theirs["systematic_bias_sd"]) == pytest.approx(1, abs=0.03)
+    assert len(told) == 1 and "for 8 voxels" in told[0]
+    assert "DEMove" in describe_methods(stock)[0] and "DEMove" not in describe_methods(analysis)[0]
 
 
 def test_one_thread_gives_the_same_numbers_as_two(analysis):
@@ -189,24 +222,12 @@ def test_a_protocol_from_a_scans_files_is_saved_with_the_analysis(tmp_path):
     assert np.array_equal(dti.rerun(saved).maps["bias"], from_file.maps["bias"])
 
 
-def test_a_new_protocol_reuses_the_posterior(analysis, monkeypatch):
-    control, other = dti.Control(memory={}), dti.BiasSettings(direction="x")
-    afresh = dti.predict_bias(analysis.scan, settings=other)
-    dti.predict_bias(analysis.scan, control=control)
-    monkeypatch.setattr(maps, "sample_posterior", None)
-    assert np.array_equal(
-        dti.predict_bias(analysis.scan, settings=other, control=control).maps["bias"], afresh.maps["bias"]
-    )
-    with pytest.raises(TypeError):
-        dti.predict_bias(analysis.scan, settings=dti.BiasSettings(seed=1), control=control)
-
-
 def test_voxels_that_fail_are_nan_and_counted(monkeypatch):
     scan, sample = uniform_scan((3, 1, 1)), maps.sample_posterior
     scan = with_samples(scan, (np.s_[0, 0, 0, 5:], 0))
 
-    def last_unconverged(*arguments):
-        (posterior := sample(*arguments)).rhat[-1] = 1.5
+    def last_unconverged(*arguments, **options):
+        (posterior := sample(*arguments, **options)).rhat[-1] = 1.5
         return posterior
 
     monkeypatch.setattr(maps, "sample_posterior", last_unconverged)

@@ -4,7 +4,20 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from posterior_checks import (
+from scipy import stats
+from scipy.special import i0e
+
+from dti_uncertainty.bayes import move, sampler
+from dti_uncertainty.bayes.backend import BlockBackend
+from dti_uncertainty.bayes.diagnostics import MAX_RHAT, MIN_ESS, diagnose
+from dti_uncertainty.bayes.move import GROUPS, WALKERS
+from dti_uncertainty.bayes.posterior import LOG_MD, LOG_S0, LOG_SIGMA, PARAMETERS, Target, to_parameters
+from dti_uncertainty.bayes.reference import reference_chain
+from dti_uncertainty.core.blocks import Control
+from dti_uncertainty.core.errors import CancelledError, InputError
+from dti_uncertainty.core.scheme import Scheme
+from dti_uncertainty.phantoms.signal import spiral_scheme
+from dti_uncertainty.validation.posteriors import (
     MATRIX,
     PAPER,
     agreement,
@@ -16,18 +29,6 @@ from posterior_checks import (
     simulate,
     tensors_of,
 )
-from scipy import stats
-from scipy.special import i0e
-
-from dti_uncertainty.bayes import sampler
-from dti_uncertainty.bayes.diagnostics import MAX_RHAT, MIN_ESS, diagnose
-from dti_uncertainty.bayes.move import GROUPS, WALKERS, BlockMove
-from dti_uncertainty.bayes.posterior import LOG_MD, LOG_S0, LOG_SIGMA, PARAMETERS, Target, to_parameters
-from dti_uncertainty.bayes.reference import reference_chain
-from dti_uncertainty.core.blocks import Control
-from dti_uncertainty.core.errors import CancelledError, InputError
-from dti_uncertainty.core.scheme import Scheme
-from dti_uncertainty.phantoms.signal import spiral_scheme
 
 
 def plain_log_posterior(theta, signals, rician=True):
@@ -215,23 +216,42 @@ def test_diagnostics_on_known_chains():
     assert ess[2].max() < MIN_ESS
 
 
-def test_cancel_stops_at_the_next_step(monkeypatch):
-    control, rounds_left, propose = Control(), [], BlockMove.propose
+def test_cancel_stops_within_a_round(monkeypatch):
+    control, moved, one_round = Control(), [], move._round
 
-    def propose_and_cancel(move, *arguments):
-        outcome = propose(move, *arguments)
+    def move_and_cancel(voxels, *arguments):
+        one_round(voxels, *arguments)
         control.cancel.set()
-        rounds_left.append(move.rounds.sum())
-        return outcome
+        moved.append(len(voxels))
 
-    monkeypatch.setattr(BlockMove, "propose", propose_and_cancel)
+    monkeypatch.setattr(move, "_round", move_and_cancel)
     scheme = spiral_scheme(270, 1000, 30)
     with pytest.raises(CancelledError):
         sampler.sample_posterior(
             simulate(20, 0.5, 1.0, 128, scheme), scheme, np.arange(128), 4000, 0, control
         )
-    assert len(rounds_left) == 1
-    assert rounds_left[0] > 128  # a step on a large scan does not even finish one round of every voxel
+    assert len(moved) == 1
+    assert moved[0] < 128
+
+
+def test_emcee_stores_the_draws_with_their_true_acceptance(monkeypatch):
+    """With one sweep from draw to draw, a walker has moved exactly when its proposal was accepted."""
+    saved, save_step = [], BlockBackend.save_step
+
+    def note_backend(backend, *arguments):
+        saved.append(backend)
+        save_step(backend, *arguments)
+
+    monkeypatch.setattr(BlockBackend, "save_step", note_backend)
+    monkeypatch.setattr(sampler, "LONE", sampler.Effort(2, 4, 1))
+    posterior = sample(simulate(50, 0.3, 1.0, 3), draws=32_000)
+    assert len(saved) == 200
+    chain = saved[-1].get_chain().reshape(200, WALKERS, 3, PARAMETERS)
+    np.testing.assert_array_equal(chain[:, :, 1].reshape(-1, PARAMETERS), draws_of(posterior)[1])
+    moves = np.diff(chain, axis=0).any(axis=-1).sum(axis=0).T
+    unseen = np.round(200 * posterior.acceptance) - moves  # the first draw's move has none before it
+    assert set(np.unique(unseen)) == {0, 1}
+    assert 0.5 < posterior.acceptance.mean() < 0.9
 
 
 def test_reference_chain_follows_its_seed():

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..bayes.settings import BiasSettings
+from ..bayes.settings import COMPILED, STOCK, BiasSettings
 from ..core.blocks import Control
-from ..core.citations import BLACKLEDGE, CHUNG, EMCEE
+from ..core.citations import BLACKLEDGE, CHUNG, EMCEE, citation
 from ..core.errors import InputError
 from ..core.result import Result
 from ..core.scan import Scan
@@ -21,6 +21,16 @@ from ..study.parts import INTERVALS_KEY, as_text, label_place, label_sheets
 if TYPE_CHECKING:
     from ..bayes.protocol import Protocol
     from ..bayes.voxel import VoxelPosterior
+
+TER_BRAAK = citation(
+    "ter Braak CJF. A Markov chain Monte Carlo version of the genetic algorithm Differential Evolution. "
+    "Statistics and Computing 2006;16:239–249."
+)
+MOVES = {
+    COMPILED: "Its 160 walkers took a custom Metropolis–Hastings move, which proposes from multivariate t "
+    f"distributions that were fitted during warm-up, with steps of differential evolution {TER_BRAAK} in hard voxels.",
+    STOCK: f"Its 160 walkers took emcee's own differential evolution move, DEMove {TER_BRAAK}.",
+}
 
 
 def predict_bias(
@@ -70,9 +80,33 @@ def inspect_voxel(
     *,
     stock: bool = False,
 ) -> "VoxelPosterior":
-    """One voxel's draws. Given a bias analysis, they are the very draws behind its maps.
+    """One voxel's posterior, as an emcee backend.
 
-    With `stock`, emcee's own moves sample the same posterior, which takes seconds.
+    Parameters
+    ----------
+    source
+        A scan, or a bias analysis. Given an analysis, the draws are the very ones behind its maps.
+    voxel
+        Its zero-based indices i, j and k.
+    settings
+        The protocols and the sampler, if `source` is a scan.
+    stock
+        Whether emcee's own moves sample the posterior, whatever the settings say. That takes seconds.
+
+    Returns
+    -------
+    VoxelPosterior
+        `draws` holds the bias, MD, FA, S0, σ and the tensor by name, each as (steps, walkers). `get_chain`,
+        `get_log_prob` and `get_autocorr_time` are emcee's, and `acceptance_fraction` is each walker's.
+
+    Examples
+    --------
+    >>> scan = dti.load_scan(dti.sample_folder("body") / "dwi.nii.gz")
+    >>> posterior = dti.inspect_voxel(scan, (62, 62, 3))
+    >>> posterior.draws["systematic_bias"].shape, posterior.get_chain().shape[1:]
+    ((25, 160), (160, 8))
+    >>> bool(posterior.get_autocorr_time().max() < 5)
+    True
     """
     from ..bayes.maps import require_residuals
     from ..bayes.protocol import protocols_of
@@ -88,8 +122,9 @@ def inspect_voxel(
         raise InputError("Give a bias analysis alone, or a scan with settings.")
     scan = prepared_scan(KIND, scan, marks, chosen, Control())
     require_residuals(scan)
+    protocols = protocols_of(chosen, scan.affine, marks.protocols)
     return voxel_posterior(
-        scan, voxel, protocols_of(chosen, scan.affine, marks.protocols), chosen, Control(), stock
+        scan, voxel, protocols, replace(chosen, sampler=STOCK) if stock else chosen, Control()
     )
 
 
@@ -139,6 +174,7 @@ def _methods(analysis: Analysis) -> list[str]:
         f"against the reference {_describe(reference)}.",
         f"In each voxel, emcee {EMCEE} drew {settings.draws:,} samples of the tensor, S0 and the noise from their posterior "
         f"under a Rician likelihood, given the images with b from {fitted.min():.0f} to {fitted.max():.0f} s/mm².",
+        MOVES[settings.sampler],
         "For each sample both protocols were simulated, with and without new noise, and the difference of their "
         "log-linear ADCs was taken in per cent of MD.",
         "A label's systematic bias is that of its mean tensor, less the offset that noise gave in a simulation of that "

@@ -10,11 +10,32 @@ MIN_ESS, MAX_RHAT = 1000.0, 1.02
 _SUMS = PARAMETERS * GROUPS
 
 
+def has_converged(ess: np.ndarray, rhat: np.ndarray) -> np.ndarray:
+    """For each voxel, from its parameters' diagnostics (voxels, parameters)."""
+    return (ess.min(axis=1) >= MIN_ESS) & (rhat.max(axis=1) < MAX_RHAT)
+
+
 def drift(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """The largest shift of a parameter's mean, in SDs, between two sets of walkers (voxels, parameters, ...)."""
-    before, after = before.reshape(*before.shape[:2], -1), after.reshape(*after.shape[:2], -1)
+    moments = np.empty((2, *before.shape[:2]))
+    _shifts_and_variances(np.ascontiguousarray(before), np.ascontiguousarray(after), moments)
     with np.errstate(all="ignore"):
-        return (abs((after - before).mean(axis=2)) / after.std(axis=2)).max(axis=1)
+        return (abs(moments[0]) / np.sqrt(moments[1])).max(axis=1)
+
+
+@kernel
+def _shifts_and_variances(before: np.ndarray, after: np.ndarray, out: np.ndarray) -> None:
+    for v in range(len(after)):
+        for p in range(PARAMETERS):
+            earlier, walkers = view(before)[v, p], view(after)[v, p]
+            origin = lane_sum(walkers[0]) / WIDTH
+            shift, total, squares = as_lanes(0.0), as_lanes(0.0), as_lanes(0.0)
+            for group in range(GROUPS):
+                value = walkers[group] - origin
+                shift += walkers[group] - earlier[group]
+                total, squares = total + value, squares + value * value
+            out[0, v, p] = lane_sum(shift) / WALKERS
+            out[1, v, p] = lane_sum(squares) / WALKERS - (lane_sum(total) / WALKERS) ** 2
 
 
 def diagnose(chains: np.ndarray, voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

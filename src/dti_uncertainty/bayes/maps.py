@@ -1,28 +1,37 @@
 """Maps of the ADC bias and its intervals."""
 
+import time
+from dataclasses import replace
+
 import numpy as np
 
 from ..core.blocks import Block, Control, over_blocks
 from ..core.errors import InputError
-from ..core.notices import counted, ranked
+from ..core.notices import Notice, Rank, counted
 from ..core.result import Result, empty_maps
 from ..core.scan import Scan
-from ..core.scheme import UNKNOWNS, Scheme
+from ..core.scheme import UNKNOWNS
 from ..tensor.voxels import fit_voxels
+from .chains import Posterior, steps_for
+from .memory import Finished, FinishedVoxels, KeptPosteriors, kept
+from .move import WALKERS
+from .posterior import PARAMETERS
 from .predict import predict_draws
 from .protocol import Protocol
-from .sampler import Posterior, sample_posterior
+from .reference import stock_posterior
+from .sampler import sample_posterior
 from .settings import BiasSettings
-from .summaries import summarise
+from .summaries import count_beyond, share_beyond, summarise
 
 MAPS = (
     "systematic_bias", "systematic_bias_sd", "systematic_bias_low", "systematic_bias_high",
     "bias", "bias_low", "bias_high", "noise_scatter", "p_exceeds", "ess", "rhat",
 )  # fmt: skip
-BLOCK_DRAWS = 2**18  # a block's voxels × draws
-PERFUSED_B = 100  # s/mm²
+_FINISHED_MAPS = tuple(name for name in MAPS if name != "p_exceeds")  # these do not depend on the tolerance
+BLOCK_DRAWS = 2**19  # a block's voxels × draws
 LEAST_NOISE = 4e-4  # of the signal
-MAX_KEPT_BYTES = 300 * 2**20
+TIMED_VOXELS = 3
+_UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60))
 
 
 def require_residuals(scan: Scan) -> None:
@@ -39,43 +48,20 @@ def keys_of(scan: Scan, block: Block) -> np.ndarray:
     return np.ravel_multi_index(block.index, scan.shape)
 
 
-def _with_least_noise(signals: np.ndarray, scheme: Scheme) -> np.ndarray:
+def signals_of(scan: Scan, block: Block) -> np.ndarray:
     """A noise-free phantom's posterior is narrower than float32 resolves, so it gets a trace of noise."""
+    signals, scheme = scan.signals(block.k, block.i, block.j), scan.schemes[block.k]
     fit = fit_voxels(signals, scheme, constrained=False)
     pattern = np.random.default_rng(0).standard_normal((len(scheme), 1), np.float32)
     return np.where(fit.noise < LEAST_NOISE * fit.s0 / 4, signals * (1 + LEAST_NOISE * pattern), signals)
 
 
-def posterior_of(scan: Scan, block: Block, settings: BiasSettings, control: Control) -> Posterior:
-    signals, scheme = scan.signals(block.k, block.i, block.j), scan.schemes[block.k]
-    signals = _with_least_noise(signals, scheme)
-    return sample_posterior(signals, scheme, keys_of(scan, block), settings.draws, settings.seed, control)
-
-
-class _KeptPosteriors:
-    """The last run's posteriors, as far as memory allows, in the caller's `Control.memory`."""
-
-    def __init__(self, scan: Scan, settings: BiasSettings, control: Control) -> None:
-        self.sample = lambda block: posterior_of(scan, block, settings, control)
-        self.recipe = scan.usable.tobytes(), settings.draws, settings.seed
-        memory = {} if control.memory is None else control.memory
-        self.earlier = memory["posteriors"] if memory.get("data") is scan.data else {}
-        self.kept: dict[tuple, Posterior] = {}
-        self.room = 0 if control.memory is None else MAX_KEPT_BYTES
-        memory.update(data=scan.data, posteriors=self.kept)
-
-    def __call__(self, block: Block) -> Posterior:
-        key = self.recipe, block.k, block.i.tobytes(), block.j.tobytes()
-        posterior = self.earlier.pop(key, None)
-        if posterior is None:
-            posterior = self.sample(block)
-            # Give up an earlier block for each new one, so that the two runs never hold twice the limit.
-            for stale in list(self.earlier)[-1:] if self.room > 0 else ():
-                self.earlier.pop(stale, None)
-        if self.room > 0:
-            self.room -= posterior.chains.nbytes
-            self.kept[key] = posterior
-        return posterior
+def posterior_of(
+    scan: Scan, block: Block, settings: BiasSettings, control: Control, run_on: bool = False
+) -> Posterior:
+    scheme, sample = scan.schemes[block.k], stock_posterior if settings.is_stock else sample_posterior
+    signals, keys = signals_of(scan, block), keys_of(scan, block)
+    return sample(signals, scheme, keys, settings.draws, settings.seed, control, run_on=run_on)
 
 
 def bias_maps(
@@ -86,36 +72,92 @@ def bias_maps(
     control: Control,
 ) -> Result:
     """Posterior medians and 95% intervals in each labelled voxel; NaN where the chains did not converge."""
-    maps, posteriors = empty_maps(MAPS, scan.shape), _KeptPosteriors(scan, settings, control)
+    maps, inside = empty_maps(MAPS, scan.shape), np.nonzero(labels)
+    draws, keys = steps_for(settings.draws) * WALKERS, np.ravel_multi_index(inside, scan.shape)
+    sampling = settings.sampler, draws, settings.seed
+    posteriors = kept(control, "posteriors", scan, sampling, lambda: KeptPosteriors(4 * PARAMETERS * draws))
+    predicting = sampling, *(protocol.digest for protocol in protocols)
+    finished = kept(control, "finished voxels", scan, predicting, FinishedVoxels)
+
+    def show(voxels: Finished) -> None:
+        index = np.unravel_index(voxels.keys, scan.shape)
+        for name, values in zip(_FINISHED_MAPS, voxels.values.T, strict=True):
+            maps[name][index] = values
+        exceeding = share_beyond(voxels.counts, draws, settings.tolerance)
+        maps["p_exceeds"][index] = np.where(np.isnan(maps["systematic_bias"][index]), np.nan, exceeding)
+
+    def finish(block: Block) -> None:
+        def sample(chosen: np.ndarray | slice) -> Posterior:
+            return posterior_of(
+                scan, Block.of_voxels(block.i[chosen], block.j[chosen], block.k), settings, control
+            )
+
+        block_keys = keys_of(scan, block)
+        posterior = sample(slice(None)) if control.memory is None else posteriors.get(block_keys, sample)
+        voxels = _predict(posterior, protocols, block_keys, settings.seed)
+        finished.add(voxels)
+        show(voxels)
+
+    left = labels.copy(order="F")
+    if earlier := finished.among(keys):
+        show(earlier)
+        left[np.unravel_index(earlier.keys, scan.shape)] = 0
+    posteriors.make_room_for(keys)
     control.preview(maps)
-
-    def sample_block(block: Block) -> None:
-        posterior = posteriors(block)
-        draws = predict_draws(posterior.chains, *protocols, keys_of(scan, block), settings.seed)
-        converged = posterior.converged
-        for name, values in summarise(*draws, settings.tolerance).items():
-            maps[name][block.index] = np.where(converged, values, np.nan)
-        maps["ess"][block.index] = posterior.ess.min(axis=1)
-        maps["rhat"][block.index] = posterior.rhat.max(axis=1)
-
-    # Protocols of many images take longer to simulate than the posterior to sample.
-    effort = max(1, sum(protocol.averages.sum() for protocol in protocols) // 48)
-    for _ in over_blocks(sample_block, labels, max(1, BLOCK_DRAWS // settings.draws // effort), control):
+    if settings.is_stock:
+        _announce_time(scan, left, settings, control)
+        # emcee's own moves hold the interpreter, so more threads would only wait for each other.
+        size, control = 1, replace(control, threads=1)
+    else:
+        # Protocols of many images take longer to simulate than the posterior to sample.
+        effort = max(1, sum(protocol.averages.sum() for protocol in protocols) // 48)
+        size = max(1, BLOCK_DRAWS // settings.draws // effort)
+    for _ in over_blocks(finish, left, size, control):
         pass
-    inside = labels > 0
-    unsampled = int(np.isnan(maps["ess"][inside]).sum())
-    failed = int(np.isnan(maps["systematic_bias"][inside]).sum()) - unsampled
+    return Result(maps=maps, notices=_notices(maps["ess"][inside], maps["systematic_bias"][inside]))
+
+
+def _predict(
+    posterior: Posterior, protocols: tuple[Protocol, Protocol], keys: np.ndarray, seed: int
+) -> Finished:
+    systematic, noisy = predict_draws(posterior.chains, *protocols, keys, seed)
+    converged = posterior.converged
+    found = {
+        name: np.where(converged, values, np.nan) for name, values in summarise(systematic, noisy).items()
+    }
+    found |= {"ess": posterior.ess.min(axis=1), "rhat": posterior.rhat.max(axis=1)}
+    values = np.array([found[name] for name in _FINISHED_MAPS], np.float32).T
+    return Finished(keys, values, count_beyond(systematic))
+
+
+def _announce_time(scan: Scan, labels: np.ndarray, settings: BiasSettings, control: Control) -> None:
+    """From the time that a few voxels take, spread through the mask."""
+    places = np.argwhere(labels)
+    if len(places) <= TIMED_VOXELS:
+        return
+    times = []
+    for i, j, k in places[np.linspace(0, len(places) - 1, TIMED_VOXELS + 2).astype(int)[1:-1]]:
+        began = time.perf_counter()
+        posterior_of(scan, Block.of_voxels([i], [j], k), settings, control)
+        times.append(time.perf_counter() - began)
+    seconds = len(places) * float(np.median(times))  # the first may have had to compile
+    length, unit = next(
+        ((seconds / size, unit) for unit, size in _UNITS if seconds > 2 * size), (seconds, "seconds")
+    )
+    control.announce(
+        f"emcee's stock moves will take about {length:.0f} {unit} for {counted(len(places), 'voxel')}. "
+        "The compiled sampler gives the same maps several hundred times as fast."
+    )
+
+
+def _notices(ess: np.ndarray, biases: np.ndarray) -> tuple[Notice, ...]:
+    unsampled = int(np.isnan(ess).sum())
+    failed = int(np.isnan(biases).sum()) - unsampled
     notices = []
-    if len(np.unique(scan.schemes[0].shells[scan.schemes[0].bvals < PERFUSED_B])) > 2:
-        notices.append(
-            f"Several b-values below {PERFUSED_B} were fitted. To leave out perfusion, raise the lowest fitted b (--b-min)."
-        )
     if unsampled:
-        notices.append(
-            f"Too few samples were left for a posterior in {counted(unsampled, 'voxel')}, shown as NaN."
-        )
+        text = f"Too few samples were left for a posterior in {counted(unsampled, 'voxel')}, shown as NaN."
+        notices.append(Notice("no-posterior", Rank.NOTE, text))
     if failed:
-        notices.append(
-            f"The chains did not converge in {counted(failed, 'voxel')} of {inside.sum():,}, shown as NaN."
-        )
-    return Result(maps=maps, notices=ranked(notices))
+        text = f"The chains did not converge in {counted(failed, 'voxel')} of {len(ess):,}, shown as NaN."
+        notices.append(Notice("not-converged", Rank.NOTE, text))
+    return tuple(notices)

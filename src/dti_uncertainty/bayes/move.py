@@ -5,6 +5,7 @@ from typing import Any
 import emcee
 import numpy as np
 
+from ..core.blocks import Control
 from ..lanes import (
     WIDTH,
     Lanes,
@@ -28,14 +29,13 @@ from .posterior import (
     log_likelihood,
     log_prior,
     signal_model,
-    store_parameters,
 )
 from .proposal import COMPONENTS, MEMORIES, MOMENTS, draw, log_density, observe, prepare, refit, split
 
 WALKERS = 160
 GROUPS = WALKERS // WIDTH
 LOCAL_EVERY = 5  # of a round's sweeps, every fifth is local: easy voxels' short rounds have none
-STEP_WORK = 150_000  # sweeps × volumes in one step: about 15 ms, after which the caller can cancel
+CALL_WORK = 150_000  # sweeps × volumes in one call of the kernel: about 15 ms, after which one can cancel
 _DENSITY, _LOG_PROB, _MODEL = PARAMETERS, PARAMETERS + 1, PARAMETERS + 2  # after a candidate's coordinates
 _LOG_UNIFORM = table_of(np.log)
 
@@ -52,26 +52,23 @@ def in_lanes(state: emcee.State) -> tuple[np.ndarray, np.ndarray]:
 
 
 class BlockMove(emcee.moves.Move):
-    """Metropolis sweeps that accept or reject each voxel on its own, as voxels are independent.
+    """A round of Metropolis sweeps that accept or reject each voxel on its own, as voxels are independent.
 
     Most sweeps draw from the voxel's fitted proposal; the others are differential evolution (ter Braak,
-    2006), which reaches corners that the proposal misses. Sweeps come in rounds. A round of warm-up ends by
-    refitting the proposal, and any other by adding the walkers to `chains`. Random numbers come from a
-    stream for each voxel, so a voxel's chains depend neither on its block nor on where steps end.
+    2006), which reaches corners that the proposal misses. A round of warm-up ends by refitting the proposal.
+    Random numbers come from a stream for each voxel, so a voxel's chains do not depend on its block.
     """
 
-    def __init__(self, target: Target, mixtures: np.ndarray, streams: np.ndarray, steps: int) -> None:
+    def __init__(self, target: Target, mixtures: np.ndarray, streams: np.ndarray, control: Control) -> None:
         voxels = len(streams)
-        self.target, self.mixtures, self.streams = target, mixtures, streams
-        self.chains = allocate(voxels, steps, PARAMETERS, GROUPS)
+        self.target, self.mixtures, self.streams, self.control = target, mixtures, streams, control
         self.components = np.ones(voxels, np.int64)  # of each voxel's mixture that are in use
-        self.rounds = np.zeros(voxels, np.int64)  # still to do
-        self.sweeps = 0  # in a round
-        self.warming_up = True
-        self.acceptance = np.zeros(voxels)  # in the last round
+        self.acceptance = np.zeros(voxels)  # each voxel's, in its last round
+        self._densities = allocate(voxels, GROUPS)  # the proposal's, at each walker
+        self._accepted = allocate(voxels, GROUPS)
         self._scratch = target.work, allocate(GROUPS, _MODEL + MODEL), allocate(COMPONENTS, MOMENTS)
         self._scratch[-1].fill(0)
-        self._moved = np.ones(WALKERS, bool)
+        self.choose(np.arange(voxels), sweeps=1, warming_up=False)
 
     @property
     def lone(self) -> np.ndarray:
@@ -85,53 +82,61 @@ class BlockMove(emcee.moves.Move):
             self.mixtures[chosen] = mixtures[..., None]
             self.components[chosen] = COMPONENTS
 
+    def choose(self, voxels: np.ndarray, sweeps: int, warming_up: bool) -> None:
+        """Say which voxels the next rounds move, and by how many sweeps each."""
+        at_once = max(1, CALL_WORK // (sweeps * (len(self.target.design) + 10 * COMPONENTS)))
+        self._parts = [voxels[first : first + at_once] for first in range(0, len(voxels), at_once)]
+        self._sweeps, self._warming_up, self._is_refitted = sweeps, warming_up, True
+        self._accepted.fill(0)
+
     def propose(self, model: Any, state: emcee.State) -> tuple[emcee.State, np.ndarray]:
+        """The new state, and the share (walkers, voxels) of the round's proposals that were accepted."""
         block = self.target.design, self.target.signals, self.mixtures, self.components, self.streams
-        plan = self.rounds, self.sweeps, self.warming_up
-        _step(*block, *plan, *self._scratch, *in_lanes(state), self.chains, self.acceptance)
+        plan = self._sweeps, self._warming_up, self._is_refitted
+        moving = *in_lanes(state), self._densities, self._accepted, self.acceptance
+        for voxels in self._parts:
+            self.control.check()
+            _round(voxels, *block, *plan, *self._scratch, *moving)
+        self._is_refitted = self._warming_up
         state.log_prob = state.blobs.sum(axis=1)
-        return state, self._moved
+        return state, self._accepted.reshape(-1, WALKERS).T
 
 
 @kernel
-def _step(
-    design: np.ndarray, signals: np.ndarray, mixtures: np.ndarray, components: np.ndarray, streams: np.ndarray,
-    rounds: np.ndarray, sweeps: int, warming_up: bool, work: np.ndarray, candidates: np.ndarray, sums: np.ndarray,
-    walkers: np.ndarray, log_probs: np.ndarray, chains: np.ndarray, acceptance: np.ndarray,
+def _round(
+    voxels: np.ndarray, design: np.ndarray, signals: np.ndarray, mixtures: np.ndarray, components: np.ndarray,
+    streams: np.ndarray, sweeps: int, warming_up: bool, is_refitted: bool,
+    work: np.ndarray, candidates: np.ndarray, sums: np.ndarray,
+    walkers: np.ndarray, log_probs: np.ndarray, densities: np.ndarray, accepted: np.ndarray, acceptance: np.ndarray,
 ) -> None:  # fmt: skip
-    """Do the voxels' rounds in turn, until the step's work is spent."""
-    densities, moments, budget = local(GROUPS), view(sums), STEP_WORK
-    for v in range(len(signals)):
+    moments = view(sums)
+    for v in voxels:
         mixture, stream, ensemble = view(mixtures)[v, : components[v]], streams[v], view(walkers)[v]
-        is_new = True  # whether the densities have yet to be worked out
-        while rounds[v] > 0 and budget > 0:
-            if is_new:
-                prepare(mixture)
-                _weigh(mixture, ensemble, densities)
-            accepted = 0.0
-            for sweep in range(1, sweeps + 1):
-                accepted += _sweep(
-                    design, signals[v], mixture, sweep % LOCAL_EVERY == 0, stream, view(work),
-                    view(candidates), ensemble, view(log_probs)[v], densities,
-                )  # fmt: skip
-                if warming_up and sweep % 2 == 0:
-                    _observe(mixture, ensemble, moments)
-            if warming_up:
-                for k in range(len(mixture)):
-                    refit(mixture[k], moments[k], MEMORIES[k])
-            else:
-                store_parameters(ensemble, view(chains)[v, chains.shape[1] - rounds[v]])
-            is_new, acceptance[v] = warming_up, accepted / sweeps
-            budget -= sweeps * (len(design) + 10 * len(mixture))
-            rounds[v] -= 1
+        if is_refitted:
+            prepare(mixture)
+            _weigh(mixture, ensemble, view(densities)[v])
+        shares, counts = 0.0, local(GROUPS)
+        for sweep in range(1, sweeps + 1):
+            shares += _sweep(
+                design, signals[v], mixture, sweep % LOCAL_EVERY == 0, stream, view(work),
+                view(candidates), ensemble, view(log_probs)[v], view(densities)[v], counts,
+            )  # fmt: skip
+            if warming_up and sweep % 2 == 0:
+                _observe(mixture, ensemble, moments)
+        if warming_up:
+            for k in range(len(mixture)):
+                refit(mixture[k], moments[k], MEMORIES[k])
+        acceptance[v] = shares / sweeps
+        for group in range(GROUPS):
+            view(accepted)[v, group] = counts[group] / sweeps
 
 
 @inline
 def _sweep(
     design: np.ndarray, signals: np.ndarray, mixture: Lanes, is_local: bool, stream: np.ndarray, work: Lanes,
-    candidates: Lanes, ensemble: Lanes, log_probs: Lanes, densities: Lanes,
+    candidates: Lanes, ensemble: Lanes, log_probs: Lanes, densities: Lanes, counts: Lanes,
 ) -> float:  # fmt: skip
-    """One Metropolis–Hastings update of every walker. Return the share accepted."""
+    """One Metropolis–Hastings update of every walker. Add to their `counts` of moves, and return the share that moved."""
     theta, parts, accepted = local(PARAMETERS), local(COMPONENTS), as_lanes(0.0)
     together = GROUPS // 2 if is_local else GROUPS
     for first in range(0, GROUPS, together):
@@ -149,7 +154,9 @@ def _sweep(
         for g in groups:
             candidates[g, _LOG_PROB] += log_likelihood(candidates[g, _MODEL:], design, signals, work)
         for g in groups:
-            accepted += _decide(candidates[g], is_local, stream, g, ensemble, log_probs, densities)
+            moved = _decide(candidates[g], is_local, stream, g, ensemble, log_probs, densities)
+            counts[g] += moved
+            accepted += moved
     return lane_sum(accepted) / WALKERS
 
 

@@ -12,9 +12,10 @@ from ..core.errors import InputError
 from ..core.presets import scheme_of
 from ..core.scan import unit_axes
 from ..core.scheme import Scheme
-from .settings import BiasSettings
+from .settings import BiasSettings, ProtocolSettings
 
 MAX_IMAGES = 5000  # in one protocol, averages included
+MAX_AVERAGES = 64
 FRAME_NAMES = {"ras": "RAS", "lps": "LPS", "image": "image axes"}
 
 
@@ -39,6 +40,11 @@ class Protocol:
     def contrast(self) -> np.ndarray:
         """c, such that ADC = c · D when there is no noise."""
         return self.weights @ self.scheme.design[:, :6]
+
+    @property
+    def digest(self) -> bytes:
+        """Equal for protocols that give equal results."""
+        return np.hstack([self.scheme.bvals, self.scheme.bvecs.ravel(), self.averages, self.snr]).tobytes()
 
     def along(self, direction: np.ndarray) -> "Protocol":
         """The same b-values with one direction."""
@@ -78,41 +84,91 @@ def _typed_directions(text: str) -> list[list[float]]:
 
 
 def _typed_b_values(text: str) -> np.ndarray:
-    b_values = np.unique(_numbers(text))
-    if not len(b_values) or b_values[0] < 0 or not 15 <= b_values[-1] <= 100_000:
+    """In the order typed, each once."""
+    b_values = np.array(list(dict.fromkeys(_numbers(text))))
+    if not len(b_values) or b_values.min() < 0 or not 15 <= b_values.max() <= 100_000:
         raise InputError(f"{text!r} is not a list of b-values. Give them in s/mm², as in 50,600,900.")
     return b_values
 
 
-def protocol_of(name: str, scheme: Scheme, averages: int = 1, snr: float = 1.0) -> Protocol:
-    """Repeated encodings count as averages, as a scanner takes them."""
+def _typed_averages(text: str, b_values: int) -> np.ndarray:
+    """One for each b-value."""
+    averages = np.array(_numbers(text))
+    if not len(averages) or (averages % 1).any() or averages.min() < 1 or averages.max() > MAX_AVERAGES:
+        raise InputError(
+            f"{text!r} is not a number of averages. Give whole numbers from 1 to {MAX_AVERAGES}, as in 3 or 1,2,4."
+        )
+    if len(averages) not in (1, b_values):
+        raise InputError(
+            f"There are {len(averages)} averages, {text!r}, for {b_values} b-values. Give one number, or one for each."
+        )
+    return np.resize(averages.astype(int), b_values)
+
+
+def protocol_of(name: str, scheme: Scheme, averages: np.ndarray | int = 1, snr: float = 1.0) -> Protocol:
+    """`averages` may be given for each volume. Repeated encodings count as averages, as a scanner takes them."""
     if scheme.shells.max() == 0:
         raise InputError(f"The protocol {name} has one b-value, which gives no ADC. Give at least two.")
-    if len(scheme) * averages > MAX_IMAGES:
+    images = np.broadcast_to(averages, len(scheme))
+    if images.sum() > MAX_IMAGES:
         raise InputError(f"The protocol {name} has over {MAX_IMAGES:,} images. Use fewer averages.")
     _, first, repeats = np.unique(scheme.repeats, return_index=True, return_counts=True)
     bvals = np.bincount(scheme.repeats, scheme.bvals) / repeats
-    return Protocol(name, Scheme(bvals, scheme.bvecs[first]), repeats * averages, snr)
+    return Protocol(
+        name, Scheme(bvals, scheme.bvecs[first]), np.bincount(scheme.repeats, images).astype(int), snr
+    )
+
+
+def typed_protocol(name: str, directions: np.ndarray, b_values: str, averages: str, snr: float) -> Protocol:
+    """Every direction (N, 3), in scanner RAS, at every b-value."""
+    typed = _typed_b_values(b_values)
+    by_b = dict(zip(typed, _typed_averages(averages, len(typed)), strict=True))
+    scheme = scheme_of(directions, np.sort(typed))
+    return protocol_of(name, scheme, np.array([by_b[b] for b in scheme.bvals]), snr)
+
+
+def _from_settings(
+    text: str,
+    b_values: str,
+    averages: str,
+    snr: float,
+    frame: str,
+    affine: np.ndarray,
+    from_file: Scheme | None,
+) -> Protocol:
+    text = text.strip()
+    if from_file is not None:
+        by_shell = _typed_averages(averages, from_file.shells.max() + 1)
+        return protocol_of(text, from_file, by_shell[from_file.shells], snr)
+    directions = DIRECTIONS.get(text.lower()) or _typed_directions(text)
+    typed = " ".join("({:g},{:g},{:g})".format(*row) for row in directions)
+    name = text.lower() if text.lower() in DIRECTIONS and len(directions) > 1 else typed
+    return typed_protocol(
+        f"{name} {FRAME_NAMES[frame]}", to_scanner(directions, frame, affine), b_values, averages, snr
+    )
+
+
+def reference_of(
+    settings: ProtocolSettings, affine: np.ndarray, from_files: Mapping[str, Scheme]
+) -> Protocol:
+    """`from_files` holds the schemes of settings that name a file."""
+    chosen = (
+        settings.reference,
+        settings.reference_b_values,
+        settings.reference_averages,
+        settings.reference_snr,
+    )
+    return _from_settings(*chosen, settings.frame, affine, from_files.get("reference"))
 
 
 def protocols_of(
     settings: BiasSettings, affine: np.ndarray, from_files: Mapping[str, Scheme]
 ) -> tuple[Protocol, Protocol]:
-    """The reference and the candidate. `from_files` holds the schemes of settings that name a file."""
-
-    def build(role: str, b_values: str, averages: int, snr: float) -> Protocol:
-        text = getattr(settings, role).strip()
-        if role in from_files:
-            return protocol_of(text, from_files[role], averages, snr)
-        directions = DIRECTIONS.get(text.lower()) or _typed_directions(text)
-        typed = " ".join("({:g},{:g},{:g})".format(*row) for row in directions)
-        name = text.lower() if text.lower() in DIRECTIONS and len(directions) > 1 else typed
-        scheme = scheme_of(to_scanner(directions, settings.frame, affine), _typed_b_values(b_values))
-        return protocol_of(f"{name} {FRAME_NAMES[settings.frame]}", scheme, averages, snr)
-
+    """The reference and the candidate."""
+    chosen = settings.direction, settings.b_values, settings.averages, settings.snr
     return (
-        build("reference", settings.reference_b_values, settings.reference_averages, settings.reference_snr),
-        build("direction", settings.b_values, settings.averages, settings.snr),
+        reference_of(settings, affine, from_files),
+        _from_settings(*chosen, settings.frame, affine, from_files.get("direction")),
     )
 
 

@@ -1,6 +1,5 @@
 """Step 1 of the method: posterior draws for a block of voxels, run on until each has converged."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import emcee
@@ -9,7 +8,9 @@ import numpy as np
 from ..core.blocks import Control
 from ..core.scheme import Scheme
 from ..lanes.random import streams
-from .diagnostics import MAX_RHAT, MIN_ESS, diagnose, drift
+from .backend import BlockBackend
+from .chains import Posterior, steps_for, steps_to_add
+from .diagnostics import diagnose, drift, has_converged
 from .move import WALKERS, BlockMove, as_state, in_lanes
 from .posterior import LOG_SIGMA, PARAMETERS, Target
 from .proposal import clearance
@@ -33,20 +34,6 @@ MAX_DRIFT = 0.5  # in SDs: a warm-up that moves the walkers' mean by more is rep
 MAX_REPEATS = 10
 
 
-@dataclass(frozen=True, eq=False)
-class Posterior:
-    """The draws of a block of voxels."""
-
-    chains: np.ndarray  # (voxels, steps, parameters, groups, 16)
-    ess: np.ndarray  # (voxels, parameters); NaN where there are too few samples
-    rhat: np.ndarray
-    scale: np.ndarray  # the signal to which S0 and σ are relative
-
-    @property
-    def converged(self) -> np.ndarray:
-        return (self.ess.min(axis=1) >= MIN_ESS) & (self.rhat.max(axis=1) < MAX_RHAT)
-
-
 def sample_posterior(
     signals: np.ndarray,
     scheme: Scheme,
@@ -55,10 +42,12 @@ def sample_posterior(
     seed: int,
     control: Control,
     scale: float | None = None,
+    run_on: bool = False,
 ) -> Posterior:
     """Sample signals (volumes, voxels). `keys` choose the voxels' random streams; `scale` fixes the prior's.
 
-    Each voxel gets ever greater efforts until one converges, and keeps the draws of its last.
+    Each voxel gets ever greater efforts until one converges, and keeps the draws of its last. With `run_on`,
+    which is for a single voxel, the chains then go on until they show their autocorrelation time.
     """
     block = _Block(Target(signals, scheme, rooted=True, scale=scale), streams(seed, 0, keys), draws, control)
     block.warm_up(LONE, block.pending)
@@ -69,7 +58,15 @@ def sample_posterior(
         chosen = block.pending & (clear | (effort is not QUICK))
         block.warm_up(effort, chosen)
         block.draw(effort, chosen)
-    return block.posterior
+    if run_on and block.backend.iteration:
+        block.run(steps_to_add(block.steps, block.ess), store=True)
+    return block.posterior()
+
+
+class _Sampler(emcee.EnsembleSampler):
+    """The move has its own random streams, so emcee need not copy its generator's state at every step."""
+
+    random_state = None
 
 
 class _Block:
@@ -77,14 +74,15 @@ class _Block:
 
     def __init__(self, target: Target, random: np.ndarray, draws: int, control: Control) -> None:
         walkers, mixtures = start(target, random, WALKERS)
-        self.control, self.pending = control, np.isfinite(walkers[:, LOG_SIGMA, 0, 0])
-        self.move = BlockMove(target, mixtures, random, -(-draws // WALKERS))
-        self.move.chains[~self.pending] = np.nan
-        ess, rhat = np.full((2, len(walkers), PARAMETERS), np.nan)
-        self.posterior = Posterior(self.move.chains, ess, rhat, target.scale)
-        sampler = emcee.EnsembleSampler(WALKERS, ess.size, target, moves=self.move, vectorize=True)
+        self.steps, self.pending = steps_for(draws), np.isfinite(walkers[:, LOG_SIGMA, 0, 0])
+        self.move = BlockMove(target, mixtures, random, control)
+        self.backend = BlockBackend(len(walkers), self.steps)
+        self.backend.chains[~self.pending] = np.nan
+        self.ess, self.rhat = np.full((2, len(walkers), PARAMETERS), np.nan)
+        self.sampler = _Sampler(
+            *self.backend.shape, target, moves=self.move, backend=self.backend, vectorize=True
+        )
         self.state = as_state(walkers, target.by_voxel(walkers))
-        self.states = sampler.sample(self.state, iterations=None, store=False, skip_initial_state_check=True)
 
     def warm_up(self, effort: Effort, chosen: np.ndarray) -> None:
         """Refit the chosen voxels' proposals until their walkers have settled, far from the start if need be."""
@@ -93,19 +91,25 @@ class _Block:
             if not len(drifting):
                 return
             before = in_lanes(self.state)[0][drifting]
-            self._run(drifting, effort.refits, effort.sweeps, warming_up=True)
+            self.move.choose(drifting, effort.sweeps, warming_up=True)
+            self.run(effort.refits, store=False)
             drifting = drifting[drift(before, in_lanes(self.state)[0][drifting]) > MAX_DRIFT]
 
     def draw(self, effort: Effort, chosen: np.ndarray) -> None:
         """Replace the chosen voxels' draws and diagnostics, with their proposals frozen."""
         if chosen.any():
-            posterior, voxels = self.posterior, np.flatnonzero(chosen)
-            self._run(voxels, posterior.chains.shape[1], effort.thinning, warming_up=False)
-            posterior.ess[voxels], posterior.rhat[voxels] = diagnose(posterior.chains, voxels)
-            self.pending &= ~posterior.converged
+            voxels = np.flatnonzero(chosen)
+            self.move.choose(voxels, effort.thinning, warming_up=False)
+            self.backend.begin_again(voxels)
+            self.run(self.steps, store=True)
+            self.ess[voxels], self.rhat[voxels] = diagnose(self.backend.chains, voxels)
+            self.pending &= ~has_converged(self.ess, self.rhat)
 
-    def _run(self, voxels: np.ndarray, rounds: int, sweeps: int, warming_up: bool) -> None:
-        self.move.rounds[voxels], self.move.sweeps, self.move.warming_up = rounds, sweeps, warming_up
-        while self.move.rounds.any():
-            self.control.check()
-            self.state = next(self.states)
+    def run(self, steps: int, store: bool) -> None:
+        # emcee's check of the walkers wants more of them than parameters, which holds only voxel by voxel.
+        self.state = self.sampler.run_mcmc(self.state, steps, store=store, skip_initial_state_check=True)
+
+    def posterior(self) -> Posterior:
+        chains = self.backend.chains
+        acceptance = self.backend.accepted.T / chains.shape[1]
+        return Posterior(chains, self.ess, self.rhat, self.move.target.scale, acceptance)

@@ -6,17 +6,31 @@ from ..lanes import WIDTH, Lanes, as_lanes, inline, kernel, lane_sum, view, wher
 
 REACH = 6.5  # SDs from the mean, within which the 2.5th percentile of any distribution lies (Cantelli)
 HALVINGS = 14  # which leave 0.0004 SD, a fiftieth of a median's Monte Carlo error
+# A voxel's counts of draws beyond these tolerances stand in for the draws, which are too many to keep.
+_TENTHS = np.r_[0:100, 100:300:5, 300:1001:10]
+KNOTS = _TENTHS / 10
 
 
-def summarise(systematic: np.ndarray, noisy: np.ndarray, tolerance: float) -> dict[str, np.ndarray]:
+def summarise(systematic: np.ndarray, noisy: np.ndarray) -> dict[str, np.ndarray]:
     """For draws (voxels, a multiple of 16)."""
     systematic, noisy = (draws.reshape(len(draws), -1, WIDTH) for draws in (systematic, noisy))
     found = {}
     for name, draws in (("systematic_bias", systematic), ("bias", noisy)):
         found[f"{name}_low"], found[name], found[f"{name}_high"] = _percentiles_by_voxel(draws).T
     found["systematic_bias_sd"], found["noise_scatter"] = _sds(systematic), _sds(noisy - systematic)
-    found["p_exceeds"] = _shares_beyond(systematic, float(tolerance))
     return found
+
+
+def count_beyond(draws: np.ndarray) -> np.ndarray:
+    """(voxels, knots): how many of the draws (voxels, draws) exceed each of `KNOTS` in size."""
+    return _count_beyond(draws, np.searchsorted(_TENTHS, np.arange(_TENTHS[-1] + 2)), len(KNOTS))
+
+
+def share_beyond(counts: np.ndarray, draws: int, tolerance: float) -> np.ndarray:
+    """From `count_beyond`: exact at a knot, and on a straight line between two."""
+    upper = int(np.searchsorted(KNOTS, tolerance))
+    nearness = (tolerance - KNOTS[upper - 1]) / (KNOTS[upper] - KNOTS[upper - 1])
+    return (nearness * counts[:, upper] + (1 - nearness) * counts[:, upper - 1]) / draws
 
 
 @kernel
@@ -36,13 +50,21 @@ def _sds(draws: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _shares_beyond(draws: np.ndarray, bound: float) -> np.ndarray:
-    out = np.empty(len(draws))
+def _count_beyond(draws: np.ndarray, knots_below: np.ndarray, knots: int) -> np.ndarray:
+    """`knots_below` says how many knots lie under each number of tenths."""
+    out, most = np.empty((len(draws), knots), np.uint16), len(knots_below) - 1
+    tenths, histogram = np.empty(draws.shape[1], np.uint32), np.empty(knots + 1, np.int64)
     for v in range(len(draws)):
-        beyond = as_lanes(0.0)
-        for values in view(draws)[v]:
-            beyond += where(abs(values) > bound, 1.0, 0.0)
-        out[v] = lane_sum(beyond) / draws[v].size
+        for n in range(len(tenths)):  # on its own, so that it is vectorised
+            size = np.ceil(10.0 * abs(np.float64(draws[v, n])))
+            tenths[n] = np.int32(size if size < most else most)
+        histogram[:] = 0
+        for size_in_tenths in tenths:
+            histogram[np.uint32(knots_below[size_in_tenths])] += 1
+        beyond = len(tenths)
+        for knot in range(knots):
+            beyond -= histogram[knot]
+            out[v, knot] = beyond
     return out
 
 

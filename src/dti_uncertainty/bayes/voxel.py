@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+import emcee
 import numpy as np
 
 from ..core.blocks import Block, Control
@@ -9,30 +10,37 @@ from ..core.errors import InputError
 from ..core.points import Point
 from ..core.scan import Scan, describe_shape
 from ..core.scheme import UNIT, Scheme
-from ..lanes import WIDTH, allocate, kernel, local, view
+from ..lanes import allocate, kernel, local, view
 from ..tensor.algebra import store
 from ..tensor.voxels import measures_of
-from .maps import keys_of, posterior_of
-from .posterior import LOG_S0, LOG_SIGMA, PARAMETERS, gather, tensor_of
+from .chains import steps_for
+from .maps import keys_of, posterior_of, signals_of
+from .move import WALKERS
+from .posterior import LOG_S0, LOG_SIGMA, PARAMETERS, Target, gather, tensor_of
 from .predict import predict_draws
 from .protocol import Protocol
-from .reference import reference_chain
 from .settings import BiasSettings
 
 ELEMENTS = ("xx", "yy", "zz", "xy", "xz", "yz")
-STOCK_STEPS = 1500
+PARAMETER_NAMES = ("log_sigma", "log_md", "across", "along", "shape_xy", "shape_xz", "shape_yz", "log_s0")
 
 
-@dataclass(frozen=True, eq=False)
-class VoxelPosterior:
-    """The draws behind one voxel of the maps.
+@dataclass(eq=False)
+class VoxelPosterior(emcee.backends.Backend):
+    """One voxel's chains as an emcee backend, and the draws behind that voxel of the maps.
+
+    `get_chain`, `get_log_prob` and `get_autocorr_time` are emcee's own. The chain begins with the maps' draws,
+    and goes on for long enough to show its autocorrelation time. Its parameters are `parameter_names`: the logs
+    of σ and S0 relative to the voxel's largest signal, the log of MD in 10⁻³ mm²/s, and five numbers for D / MD.
 
     Attributes
     ----------
     draws
         (steps, walkers) of `systematic_bias`, `bias`, `md`, `fa`, `s0`, `sigma` and the tensor's `xx` to `yz`.
     ess, rhat, converged
-        Of the block sampler, over all eight parameters.
+        Of those draws, over all eight parameters.
+    acceptance_fraction
+        For each walker, the share of its proposals that were accepted.
     signals, scheme
         What was fitted.
     """
@@ -44,6 +52,15 @@ class VoxelPosterior:
     converged: bool
     signals: np.ndarray = field(repr=False)
     scheme: Scheme = field(repr=False)
+    parameter_names = PARAMETER_NAMES
+
+    def __post_init__(self) -> None:
+        super().__init__()
+        self.reset(WALKERS, PARAMETERS)
+
+    @property
+    def acceptance_fraction(self) -> np.ndarray:
+        return self.accepted / self.iteration
 
     def modelled_signals(self) -> np.ndarray:
         """(walkers, volumes): the noiseless signal under each walker's last draw."""
@@ -57,39 +74,43 @@ def voxel_posterior(
     protocols: tuple[Protocol, Protocol],
     settings: BiasSettings,
     control: Control,
-    stock: bool = False,
 ) -> VoxelPosterior:
-    """The maps' own draws or, with `stock`, those of a long run of emcee's stock moves."""
     i, j, k = voxel
     if not Point("", i, j, k).lies_in(scan.shape):
         raise InputError(
             f"Voxel {voxel} is outside the {describe_shape(scan.shape)} image. Indices start at 0."
         )
     block = Block.of_voxels([i], [j], k)
-    posterior, signals = posterior_of(scan, block, settings, control), scan.signals(k, block.i, block.j)[:, 0]
+    posterior = posterior_of(scan, block, settings, control, run_on=True)
     if np.isnan(posterior.ess).all():
         raise InputError(f"Voxel {voxel} has too few positive samples for a posterior. Choose one in tissue.")
-    chains = posterior.chains
-    if stock:
-        chain = reference_chain(signals, scan.schemes[k], STOCK_STEPS, settings.seed).swapaxes(1, 2)
-        chains = np.ascontiguousarray(chain, np.float32).reshape(1, len(chain), PARAMETERS, -1, WIDTH)
-    steps, scale = chains.shape[1], posterior.scale[0]
-    tensors = allocate(steps, chains.shape[3], 6)
-    _tensors_of(chains[0], tensors)
-    elements = np.moveaxis(tensors, 2, 0).reshape(6, -1) * UNIT
-    systematic, noisy = predict_draws(chains, *protocols, keys_of(scan, block), settings.seed)
-    s0, sigma = scale * np.exp(chains[0, :, LOG_S0]), scale * np.exp(chains[0, :, LOG_SIGMA])
-    draws = {"systematic_bias": systematic, "bias": noisy, **measures_of(elements), "s0": s0, "sigma": sigma}
-    draws |= dict(zip(ELEMENTS, elements, strict=True))
-    return VoxelPosterior(
+    of_maps = np.ascontiguousarray(posterior.chains[:, : steps_for(settings.draws)])
+    systematic, noisy = predict_draws(of_maps, *protocols, keys_of(scan, block), settings.seed)
+    draws = {"systematic_bias": systematic, "bias": noisy, **_tissue_draws(of_maps[0], posterior.scale[0])}
+    signals = signals_of(scan, block)
+    found = VoxelPosterior(
         voxel,
-        {name: values.reshape(steps, -1) for name, values in draws.items()},
+        {name: values.reshape(-1, WALKERS) for name, values in draws.items()},
         float(posterior.ess.min()),
         float(posterior.rhat.max()),
         bool(posterior.converged[0]),
-        signals,
+        signals[:, 0],
         scan.schemes[k],
     )
+    chain = posterior.chains[0].reshape(-1, PARAMETERS, WALKERS).swapaxes(1, 2)
+    log_probs = Target(signals, scan.schemes[k], rooted=False)(chain.reshape(-1, PARAMETERS))
+    found.grow(len(chain), None)
+    for walkers, log_prob in zip(chain, log_probs.reshape(-1, WALKERS), strict=True):
+        found.save_step(emcee.State(walkers, log_prob), posterior.acceptance[0])
+    return found
+
+
+def _tissue_draws(chain: np.ndarray, scale: float) -> dict[str, np.ndarray]:
+    tensors = allocate(len(chain), chain.shape[2], 6)
+    _tensors_of(chain, tensors)
+    elements = np.moveaxis(tensors, 2, 0).reshape(6, -1) * UNIT
+    s0, sigma = scale * np.exp(chain[:, LOG_S0]), scale * np.exp(chain[:, LOG_SIGMA])
+    return measures_of(elements) | {"s0": s0, "sigma": sigma} | dict(zip(ELEMENTS, elements, strict=True))
 
 
 @kernel

@@ -1,12 +1,13 @@
 """The command that shows one voxel's posterior."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
 from ..analyses.bias import inspect_voxel
-from ..bayes.settings import BiasSettings
+from ..bayes.settings import STOCK, BiasSettings
 from .options import (
     figures_option,
     gradient_options,
@@ -23,7 +24,7 @@ from .options import (
 @click.option(
     "--at", type=int, nargs=3, required=True, metavar="I J K", help="The voxel's zero-based indices."
 )
-@click.option("--stock", is_flag=True, help="Sample with emcee's stock moves, as a reference.")
+@click.option("--stock", is_flag=True, help="The same as --sampler stock.")
 @output_options("voxel-results")
 @settings_options(BiasSettings)
 @gradient_options
@@ -40,7 +41,7 @@ def voxel(
     from ..saving.voxel import save_voxel
 
     settings = take_settings(BiasSettings, options)
-    save_voxel(
-        inspect_voxel(take_scan(options), at, settings, stock=stock), settings, out, figures, overwrite
-    )
+    if stock:
+        settings = replace(settings, sampler=STOCK)
+    save_voxel(inspect_voxel(take_scan(options), at, settings), settings, out, figures, overwrite)
     click.echo(f"Saved in {out}.")

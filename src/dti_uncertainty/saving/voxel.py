@@ -37,5 +37,6 @@ def save_voxel(
         "settings": asdict(settings),
         "ess": posterior.ess,
         "rhat": posterior.rhat,
+        "acceptance": float(posterior.acceptance_fraction.mean()),
     }
     write_folder(folder / "voxel.json", record, write, overwrite)
