@@ -1,0 +1,257 @@
+"""How many repeats, and how many subjects? A plan from a pilot scan."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ..core.blocks import Control
+from ..core.citations import BLACKLEDGE
+from ..core.errors import InputError
+from ..core.notices import counted
+from ..core.result import Result
+from ..core.scan import Scan
+from ..core.scheme import Scheme
+from ..core.settings import setting
+from ..study.analysis import Analysis
+from ..study.kind import Drawing, Input, Job, Kind, Sheet
+from ..study.marks import Decisions, Mask, gather_marks
+from ..study.parts import MAX_PRINTED_ROWS
+from ..tensor.estimators import FitSettings
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+SHOWN_REPEATS = (1, 2, 4, 8)
+MAIN_METRICS = ("md", "fa")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanSettings(FitSettings):
+    """The protocol to plan, and what the study must detect. Per cent are of each label's value in the pilot.
+
+    Examples
+    --------
+    >>> PlanSettings(b_values="0,0,800", directions="30", effect=5, spread=6).power
+    80.0
+    """
+
+    precision: float = setting(
+        5.0,
+        "Wanted change (%)",
+        "The change between two scans that must be detectable, in per cent.",
+        limits=(0.01, 100),
+    )
+    b_values: str = setting(
+        "",
+        "b-values",
+        "The new b-values in s/mm², as in '0,0,500'. Each 0 is one image, and each other b has every direction. "
+        "Empty keeps the pilot's.",
+    )
+    directions: str = setting(
+        "",
+        "Directions",
+        "A number of evenly spread directions, or a scan or gradient file whose protocol to plan. "
+        "Empty keeps the pilot's.",
+        is_protocol=True,
+    )
+    snr: float = setting(
+        1.0, "SNR ×", "The SNR of one new image, relative to the pilot's.", limits=(0.01, 1000)
+    )
+    effect: float = setting(
+        0.0,
+        "Effect (%)",
+        "A difference between two groups, in per cent, to count the subjects for.",
+        limits=(0, 100),
+    )
+    spread: float = setting(
+        0.0,
+        "Spread (%)",
+        "The SD between people, in per cent, without the error of measurement.",
+        limits=(0, 100),
+    )
+    power: float = setting(
+        80.0, "Power (%)", "The chance that the study finds the effect.", limits=(50, 99.9)
+    )
+    alpha: float = setting(
+        0.05, "Significance", "The level of the two-sided test of the groups.", limits=(1e-6, 0.2)
+    )
+
+
+def plan_scans(
+    scan: Scan,
+    mask: Mask,
+    settings: PlanSettings | None = None,
+    *,
+    frames: Decisions | None = None,
+    control: Control | None = None,
+) -> Analysis:
+    """Each label's standard error and least detectable change against the number of repeats.
+
+    Parameters
+    ----------
+    scan
+        The pilot.
+    mask, settings, frames, control
+        As for `fit_tensors`.
+
+    Returns
+    -------
+    Analysis
+        The tables `plan`, `repeats` (how many reach the wanted precision) and `protocol`.
+
+    Notes
+    -----
+    The least detectable change is t × √2 × SE, plus the effects of the contour and of the noise floor, which
+    repeats do not reduce.
+
+    Examples
+    --------
+    >>> folder = dti.sample_folder("body")
+    >>> plan = plan_scans(dti.load_scan(folder / "dwi.nii.gz"), folder / "mask.nii.gz")
+    >>> list(plan.tables["plan"].columns[:5])
+    ['region', 'metric', 'repeats', 'se', 'detectable_change']
+    """
+    from ..study.running import run
+
+    return run(KIND, scan, gather_marks(scan, mask, frames=frames), settings, control)
+
+
+def _run(job: Job[PlanSettings]) -> Result:
+    from ..study.plans import make_plan
+
+    if bool(job.settings.effect) != bool(job.settings.spread):
+        raise InputError("Counting subjects needs both an effect and the spread between people. Give both.")
+    return make_plan(job)
+
+
+def _whole(number: float) -> str:
+    return f"{number:,.0f}" if number > 0 else "–"
+
+
+def _protocol(analysis: Analysis) -> str:
+    table = analysis.tables["protocol"]
+    return "; ".join(Scheme(table.b.to_numpy(), table[["x", "y", "z"]].to_numpy()).describe())
+
+
+def readable_plan(analysis: Analysis, column: str, metrics: tuple[str, ...] | None = None) -> "DataFrame":
+    """A row for each label and metric, with one of the plan's columns at each of `SHOWN_REPEATS`."""
+    import pandas as pd
+
+    from ..figures.metrics import METRICS
+    from ..figures.tables import label_titles
+
+    needs = analysis.tables["repeats"]
+    values = analysis.tables["plan"].set_index(["region", "metric", "repeats"])[column].to_dict()
+    needs, rows = needs[needs.metric.isin(metrics)] if metrics else needs, []
+    for title, need in zip(label_titles(needs), needs.to_dict("records"), strict=True):
+        metric = METRICS[need["metric"]]
+        row = {"label": title, "metric": metric.label if column == "se" else metric.title}
+        for repeats in SHOWN_REPEATS:
+            value = values[need["region"], metric.name, repeats]
+            shown = {"se": f"{value * metric.scale:.2g}", "subjects": _whole(value)}.get(
+                column, f"{value:.1f}%"
+            )
+            row[f"×{repeats}"] = shown if value > 0 else "–"
+        if column == "detectable_percent":
+            needed = _whole(need["repeats"]) if need["repeats"] > 0 else need["verdict"]
+            row[f"repeats for {analysis.settings.precision:g}%"] = needed
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def _span(numbers: list[float], noun: str) -> str:
+    least, most = int(min(numbers)), int(max(numbers))
+    return counted(most, noun) if least == most else f"{least:,} to {counted(most, noun)}"
+
+
+def _conclusion(analysis: Analysis) -> Iterator[str]:
+    from ..study.plans import NEVER, REACHED
+
+    settings, plan, needs = analysis.settings, analysis.tables["plan"], analysis.tables["repeats"]
+    yield f"One repeat is {_protocol(analysis)}."
+    for metric in MAIN_METRICS:
+        rows, parts = needs[needs.metric == metric], []
+        for verdict, alike in rows.groupby("verdict", sort=False):
+            where = f" in {counted(len(alike), 'label')}" if len(rows) > 1 else ""
+            if verdict == REACHED:
+                parts.insert(0, f"it takes {_span(alike.repeats.tolist(), 'repeat')}{where}")
+            elif verdict == NEVER:
+                parts.append(f"{verdict}{where}, since the contour or the noise floor is the limit")
+            else:
+                parts.append(f"{'it ' if str(verdict).startswith('needs') else ''}{verdict}{where}")
+        yield f"To detect a change of {settings.precision:g}% in {metric.upper()}, {'; '.join(parts)}."
+        subjects = (
+            plan.subjects[(plan.metric == metric) & (plan.repeats == 1)].dropna() if settings.effect else ()
+        )
+        if len(subjects):
+            yield (
+                f"With one repeat, {settings.power:g}% power for an effect of {settings.effect:g}% in "
+                f"{metric.upper()} takes {_span(list(subjects), 'subject')} in each of two groups."
+            )
+
+
+def _printed(analysis: Analysis) -> Iterator[str]:
+    yield "The least detectable change, by the number of repeats:"
+    cells = readable_plan(analysis, "detectable_percent", MAIN_METRICS)
+    yield cells.to_string(index=False, max_rows=MAX_PRINTED_ROWS)
+    yield from _conclusion(analysis)
+
+
+def _drawings(analysis: Analysis) -> Iterator[Drawing]:
+    from ..figures.plans import draw_plan
+
+    draw = partial(draw_plan, table=analysis.tables["plan"], wanted=analysis.settings.precision)
+    yield Drawing("plan", "The least change between two scans that exceeds noise, contour and floor.", draw)
+
+
+def _sheets(analysis: Analysis) -> Iterator[Sheet]:
+    captions = {
+        "detectable_percent": "Least detectable change",
+        "se": "Standard error",
+        "subjects": "Subjects in each group",
+    }
+    for column, caption in captions.items():
+        if column in analysis.tables["plan"]:
+            yield Sheet(f"{caption}, by the number of repeats", readable_plan(analysis, column), "plan")
+
+
+def _methods(analysis: Analysis) -> Iterator[str]:
+    settings = analysis.settings
+    yield settings.describe_fit()
+    yield (
+        f"Scans with the planned protocol ({_protocol(analysis)}) were simulated from the tissue and the noise of "
+        f"the pilot {BLACKLEDGE}, at {settings.snr:g} times its SNR. Each label's variance allowed for the correlation "
+        "of neighbours' residuals, and for any further scatter that the pilot's bootstrap showed."
+    )
+    if settings.effect:
+        yield (
+            f"Group sizes were those of a two-sided t test at the level {settings.alpha:g}, with {settings.power:g}% "
+            f"power, an effect of {settings.effect:g}% and an SD between people of {settings.spread:g}%, to which "
+            "the error of measurement was added."
+        )
+
+
+KIND = Kind(
+    name="plan",
+    title="Plan from a pilot scan",
+    summary="Precision against repeats for this or another protocol, and the subjects needed.",
+    settings=PlanSettings,
+    run=_run,
+    inputs=(Input("mask", "Paint or load the regions that the study will measure.", required=True),),
+    table="plan",
+    printed=_printed,
+    conclusion=_conclusion,
+    drawings=_drawings,
+    sheets=_sheets,
+    definitions={
+        "Repeats": "How many times the protocol's images are acquired. All are fitted; none are averaged first.",
+        "Least detectable change": (
+            "What two scans must differ by for `change` to count it. A true change of just this size is found in "
+            "half of the pairs, and one 1.4 times as large in four of five."
+        ),
+    },
+    caveat="A plan does not hold the differences between visits, such as those of position and physiology.",
+    methods=_methods,
+    widget="Bootstrap",
+)

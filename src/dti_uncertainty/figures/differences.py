@@ -1,0 +1,99 @@
+"""Differences between scans, groups or visits: forest plots, bull's-eyes and Bland–Altman plots.
+
+The tables have a column `title` that names each place, and `is_marked` for the differences that count.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ..cardiac.segments import CAP, SEGMENTS
+from .bullseye import RADII, draw_bullseye, values_of
+from .colours import BLUE, GREY, RED, SIGNED, Look
+from .forest import MAX_ROWS
+from .metrics import METRICS
+from .style import NORMAL, SMALL, columns_that_fit, name_rows, set_height, tidy
+
+
+def draw_difference_forest(figure: Figure, table: pd.DataFrame, metrics: Sequence[str], key: str) -> None:
+    """With a column `threshold`, a grey band shows what a difference must exceed."""
+    metrics = metrics[: columns_that_fit(figure)]
+    first = table[table.metric == metrics[0]]
+    titles = first.title.loc[abs(first.estimate).nlargest(MAX_ROWS).index.sort_values()].tolist()
+    if len(first) > MAX_ROWS:
+        figure.suptitle(f"The {MAX_ROWS} of {len(first):,} places that differ most", size=NORMAL)
+    set_height(figure, 1.4 + 0.22 * len(titles), len(titles))
+    for axes, name in zip(figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True):
+        rows = table[table.metric == name].drop_duplicates("title").set_index("title").reindex(titles)
+        metric, places = METRICS[name], np.arange(len(titles))
+        colours = np.where(rows.is_marked.eq(True), RED, BLUE)
+        tidy(axes, f"Δ {metric.label}")
+        if "threshold" in rows:
+            reach = rows.threshold * metric.scale
+            axes.hlines(places, -reach, reach, colors=GREY, alpha=0.25, linewidth=7)
+        axes.axvline(0, color=GREY, linewidth=0.6)
+        axes.hlines(places, rows.low * metric.scale, rows.high * metric.scale, colors=colours, linewidth=1.4)
+        axes.scatter(rows.estimate * metric.scale, places, 12, colours, marker="s", zorder=3)
+        name_rows(axes, titles)
+        axes.locator_params(axis="x", nbins=3)
+        axes.tick_params(labelleft=name == metrics[0])
+    figure.supxlabel(key, size=SMALL, parse_math=False)
+
+
+def draw_difference_bullseyes(figure: Figure, table: pd.DataFrame, metrics: Sequence[str], key: str) -> None:
+    """Whole segments. A dot marks each difference that counts."""
+    columns = min(len(metrics), 3 if figure.get_figwidth() > 6 else 2)
+    rows = -(-len(metrics) // columns)
+    set_height(figure, 0.25 + 1.28 * rows * figure.get_figwidth() / max(columns, 2.4))
+    figure.set_layout_engine(None)
+    edges = {
+        "left": 0,
+        "right": 1,
+        "top": 1,
+        "bottom": 0.25 / figure.get_figheight(),
+        "wspace": 0,
+        "hspace": 0,
+    }
+    grid = figure.subplots(rows, columns, squeeze=False, gridspec_kw=edges).ravel()
+    for spare in grid[len(metrics) :]:
+        spare.remove()
+    for axes, name in zip(grid, metrics, strict=False):
+        metric, own = METRICS[name], table[(table.metric == name) & (table.layer == "wall")]
+        # A scale that spanned the noise alone would make an unchanged heart look patchy.
+        widest = np.nanmax([*abs(own.estimate), (own.high - own.low).median(), 0]) * metric.scale or 1
+        look = Look(replace(metric, title=f"Δ {metric.title}"), SIGNED, (-widest, widest))
+        draw_bullseye(
+            axes, values_of(own, name, "estimate", split=False), look, look.metric.label, look.fixed
+        )
+        for number in own.segment[own.is_marked]:
+            segment = SEGMENTS[int(number)]
+            radius = 0.12 if number == CAP else np.mean(RADII[segment.level :][:2])
+            spot = radius * np.exp(1j * np.radians(segment.middle + 0.39 * segment.width))
+            axes.plot(spot.real, spot.imag, "o", color="#111111", markeredgecolor="white", markersize=4)
+    figure.supxlabel(key, size=SMALL, parse_math=False)
+
+
+def draw_bland_altman(figure: Figure, pairs: pd.DataFrame, metrics: Sequence[str], title: str) -> None:
+    """Each subject's `change` against its `mean`, with the mean change and the 95% limits of agreement."""
+    set_height(figure, 2.9)
+    figure.suptitle(title, size=NORMAL, parse_math=False)
+    for axes, name in zip(figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True):
+        metric, own = METRICS[name], pairs[pairs.metric == name]
+        tidy(axes, f"Mean of the visits: {metric.label}", f"Δ {metric.label}")
+        axes.axhline(0, color=GREY, linewidth=0.6)
+        axes.scatter(own["mean"] * metric.scale, own.change * metric.scale, 10, BLUE, alpha=0.7, linewidths=0)
+        for factor, label in ((1.96, "+1.96 SD"), (0, "mean"), (-1.96, "−1.96 SD")):
+            level = own.change.mean() + factor * own.change.std()
+            axes.axhline(level * metric.scale, color=RED, linewidth=0.8, linestyle="--" if factor else "-")
+            text = f"{label}\n{metric.show(level)}"
+            axes.text(
+                1.01,
+                level * metric.scale,
+                text,
+                size=SMALL,
+                va="center",
+                transform=axes.get_yaxis_transform(),
+            )

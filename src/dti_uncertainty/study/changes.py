@@ -1,0 +1,160 @@
+"""The change between two analyses of different scans, place by place."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+
+from ..bayes.metrics import DIAGONAL_METRICS
+from ..bootstrap.table import t_factor
+from ..core.errors import InputError
+from ..core.metrics import as_axis
+from ..core.notices import Notice, Rank
+from ..core.result import Result
+from ..figures.metrics import METRICS
+from .analysis import Analysis
+from .places import WHOLE_ORGAN, place_keys, place_titles, with_common_labels
+
+WITHIN_NOISE, WITHIN_CONTOUR = "within noise", "within the contour's effect"
+WITHIN_REPEATABILITY = "within repeatability"
+BEYOND_NOISE, BEYOND_CONTOUR = "beyond noise", "beyond noise and contour"
+BEYOND_REPEATABILITY = "beyond repeatability"
+CHANGED = (BEYOND_NOISE, BEYOND_CONTOUR, BEYOND_REPEATABILITY)
+
+NUMBERS = ["estimate", "se", "dof", "contour", "floor_allowance"]
+# These settings leave a place's expected value as it is.
+HARMLESS_SETTINGS = ("seed", "replicates", "draws", "tolerance", "levels")
+SAME_B = 0.05  # of the greatest b
+NAMED_PLACES = 6
+
+
+def measure_changes(before: Analysis, after: Analysis, repeatability: Mapping[str, float]) -> Result:
+    """The table `change` and, for hearts, `ventricle`. `repeatability` is in per cent, by metric."""
+    main = _common_table(before, after)
+    tables, unmatched = {}, []
+    for name, source in (("change", main), (WHOLE_ORGAN, WHOLE_ORGAN)):
+        if source in before.tables and source in after.tables:
+            pairs = _paired(before.tables[source], after.tables[source])
+            is_paired = pairs.estimate_before.notna() & pairs.estimate_after.notna()
+            tables[name] = _differences(pairs[is_paired].reset_index(drop=True), repeatability)
+            if name == "change":
+                paired = set(place_titles(pairs[is_paired]))
+                unmatched = [title for title in dict.fromkeys(place_titles(pairs)) if title not in paired]
+    if not tables["change"].se.notna().any():
+        raise InputError(
+            "The two analyses share no place with error bars. Give a place the same label or name in both, "
+            "and analyse both by bootstrap, heart, points or bias."
+        )
+    return Result(tables=tables, notices=tuple(_notices(before, after, unmatched)))
+
+
+def _common_table(before: Analysis, after: Analysis) -> str:
+    for name in (before.definition.table, after.definition.table, "regions"):
+        tables = [one.tables.get(name) for one in (before, after) if not one.earlier]
+        if len(tables) == 2 and all(
+            table is not None and {"estimate", "se"} <= set(table) for table in tables
+        ):
+            return name
+    raise InputError(
+        f"A {before.kind} and a {after.kind} analysis share no places with error bars. Analyse both scans "
+        "alike, by bootstrap, heart, points or bias."
+    )
+
+
+def _paired(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
+    """The places and metrics of either table, in the order of the first, with the numbers of both."""
+    keys = [*place_keys(before), "metric"]
+    sides = []
+    for table in with_common_labels([before, after]):
+        # Points that share a name cannot be told apart.
+        rows = table[table.estimate.notna() & ~table.metric.isin(DIAGONAL_METRICS)].drop_duplicates(
+            keys, keep=False
+        )
+        index = [*keys, "label_name"] if "label_name" in rows else keys
+        sides.append(rows.set_index(index).reindex(columns=NUMBERS))
+    places = sides[0].index.append(sides[1].index).unique()
+    first, second = (side.reindex(places) for side in sides)
+    return first.join(second, lsuffix="_before", rsuffix="_after").reset_index()
+
+
+def _differences(pairs: pd.DataFrame, repeatability: Mapping[str, float]) -> pd.DataFrame:
+    """Two scans' noise is independent, whatever their seeds, so their variances add and no replicates pair up."""
+    is_axis = pairs.metric.map(lambda name: METRICS[name].is_axis).astype(bool)
+    change = pairs.estimate_after - pairs.estimate_before
+    change = change.mask(is_axis, as_axis(change))
+    se = np.hypot(pairs.se_before, pairs.se_after)
+    shares = [(pairs[f"se_{side}"] / se) ** 4 / pairs[f"dof_{side}"] for side in ("before", "after")]
+    freedom = 1 / (shares[0] + shares[1])  # Welch and Satterthwaite's
+    floor = abs(pairs.floor_allowance_after.fillna(0) - pairs.floor_allowance_before.fillna(0))
+    reach = (t_factor(freedom) * se).mask(se == 0, 0) + floor
+    knows_contour = pairs.contour_before.notna() | pairs.contour_after.notna()
+    contour = np.hypot(pairs.contour_before.fillna(0), pairs.contour_after.fillna(0))
+    usual = (
+        pairs.metric.map(repeatability) / 100 * (abs(pairs.estimate_before) + abs(pairs.estimate_after)) / 2
+    )
+    size = abs(change)
+    verdicts = {
+        "": reach.isna(),
+        WITHIN_NOISE: size <= reach,
+        WITHIN_CONTOUR: size <= reach + contour,
+        WITHIN_REPEATABILITY: size <= usual,
+        BEYOND_REPEATABILITY: usual.notna(),
+        BEYOND_CONTOUR: knows_contour,
+    }
+    table = pairs[[*place_keys(pairs), "metric"]].assign(
+        estimate=change,
+        se=se,
+        low=change - reach,
+        high=change + reach,
+        verdict=np.select(list(verdicts.values()), list(verdicts), BEYOND_NOISE),
+        before=pairs.estimate_before,
+        after=pairs.estimate_after,
+        percent=(100 * change / abs(pairs.estimate_before)).mask(is_axis | (pairs.estimate_before == 0)),
+        dof=freedom,
+        contour=contour.where(knows_contour),
+        threshold=np.maximum(reach + contour, usual.fillna(0)),
+    )
+    return table.assign(label_name=pairs.label_name) if "label_name" in pairs else table
+
+
+def _notices(before: Analysis, after: Analysis, unmatched: list[str]) -> Iterator[Notice]:
+    first, second = asdict(before.settings), asdict(after.settings)
+    differing = [
+        f"{name} is {first[name]} and {second[name]}"
+        for name in first
+        if name in second and first[name] != second[name] and name not in HARMLESS_SETTINGS
+    ]
+    if before.kind != after.kind:
+        differing.insert(0, f"one is a {before.kind} analysis and one a {after.kind} analysis")
+    elif before.revision != after.revision:
+        differing.append("the method was revised between them, which `rerun` of the older one mends")
+    if differing:
+        text = f"The methods differ, which can look like a change: {'; '.join(differing)}."
+        yield Notice("methods-differ", Rank.WARNING, text)
+    yield from _acquisition_notices(before, after)
+    if unmatched:
+        more = f" and {len(unmatched) - NAMED_PLACES:,} more" if len(unmatched) > NAMED_PLACES else ""
+        text = f"Only one of the two has a value for {', '.join(unmatched[:NAMED_PLACES])}{more}."
+        yield Notice("unmatched-places", Rank.NOTE, text)
+    for side, analysis in (("Before", before), ("After", after)):
+        for notice in analysis.notices:
+            if notice.rank is Rank.WARNING:
+                yield Notice(notice.code, notice.rank, f"{side}: {notice}")
+
+
+def _acquisition_notices(before: Analysis, after: Analysis) -> Iterator[Notice]:
+    if not (before.acquisition and after.acquisition):
+        text = (
+            "An earlier release saved no b-values with its results. Check that both scans had the same ones."
+        )
+        yield Notice("b-values-unknown", Rank.NOTE, text)
+        return
+    first, second = before.acquisition["b_values"], after.acquisition["b_values"]
+    if len(first) != len(second) or not np.allclose(first, second, rtol=0, atol=SAME_B * max(first)):
+        listed = " against ".join(", ".join(f"{b:g}" for b in values) for values in (first, second))
+        text = f"The b-values differ ({listed}). Tissue reads differently at other b-values, even if it has not changed."
+        yield Notice("b-values-differ", Rank.WARNING, text)
+    elif before.acquisition == after.acquisition and before.acquisition["snr"]:
+        text = "Both analyses seem to be of one scan. They then share its noise, so these intervals are too wide."
+        yield Notice("same-scan", Rank.WARNING, text)

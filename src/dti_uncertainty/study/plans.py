@@ -1,0 +1,202 @@
+"""A plan's protocol, and its tables: precision against repeats, and the repeats and subjects needed."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from ..bootstrap.table import t_factor
+from ..core.directions import DIRECTIONS
+from ..core.errors import InputError
+from ..core.notices import Notice, Rank
+from ..core.presets import scheme_of
+from ..core.result import Result
+from ..core.scheme import UNWEIGHTED_B, Scheme
+from ..phantoms.signal import spiral_scheme
+from ..regions.planning import Forecast, forecast
+from ..tensor.measures import MEASURES
+from .kind import Job
+
+if TYPE_CHECKING:
+    from ..analyses.plan import PlanSettings
+
+LISTED_REPEATS = np.array([1, 2, 3, 4, 6, 8, 12, 16])
+MOST_REPEATS, MOST_SUBJECTS, MOST_DIRECTIONS, MOST_IMAGES = 100, 100_000, 256, 1250
+REACHED, NEVER = "reached", "no number of repeats reaches it"
+TOO_MANY, UNKNOWN = f"needs over {MOST_REPEATS} repeats", "the signal is under the noise floor"
+FAR_B = 1.25  # times the pilot's greatest b
+
+
+def _spread_directions(count: int) -> np.ndarray:
+    from dipy.core.sphere import HemiSphere, disperse_charges
+
+    start = HemiSphere(xyz=spiral_scheme(count, 1000, references=0).bvecs)
+    return disperse_charges(start, 200)[0].vertices
+
+
+def _directions(text: str, pilot: Scheme) -> np.ndarray:
+    text = text.strip().lower()
+    if not text:  # those of the pilot's shell that has the most
+        _, first = np.unique(pilot.repeats, return_index=True)
+        distinct = first[(pilot.bvals[first] > UNWEIGHTED_B) & pilot.bvecs[first].any(axis=1)]
+        return pilot.bvecs[distinct[pilot.shells[distinct] == np.bincount(pilot.shells[distinct]).argmax()]]
+    if text in DIRECTIONS:
+        return np.array(DIRECTIONS[text], float)
+    if not text.isdecimal() or not 6 <= int(text) <= MOST_DIRECTIONS:
+        raise InputError(
+            f"directions is {text!r}. Give a number from 6 to {MOST_DIRECTIONS}, or a gradient file."
+        )
+    return _spread_directions(int(text))
+
+
+def _b_values(text: str, pilot: Scheme) -> np.ndarray:
+    if not text.strip():
+        means = np.bincount(pilot.shells, pilot.bvals) / np.bincount(pilot.shells)
+        return np.append(np.zeros((pilot.bvals <= UNWEIGHTED_B).sum()), means[means > UNWEIGHTED_B])
+    words = re.findall(r"[^\s,;]+", text)
+    if not words or not all(re.fullmatch(r"(0|[1-9]\d{0,4})(\.\d{1,2})?", word) for word in words):
+        raise InputError(f"{text!r} is not a list of b-values. Give them in s/mm², as in 0,0,500,1000.")
+    return np.array(words, float)
+
+
+def planned_scheme(
+    settings: "PlanSettings", pilot: Scheme, from_files: Mapping[str, Scheme]
+) -> Scheme | None:
+    """One repeat of the new protocol, or None for the pilot's own."""
+    from_file = from_files.get("directions")
+    if from_file and not settings.b_values.strip():
+        scheme = from_file
+    elif from_file:
+        scheme = scheme_of(_directions("", from_file), _b_values(settings.b_values, pilot))
+    elif settings.directions.strip() or settings.b_values.strip():
+        scheme = scheme_of(_directions(settings.directions, pilot), _b_values(settings.b_values, pilot))
+    else:
+        return None
+    if len(scheme) > MOST_IMAGES:
+        raise InputError(
+            f"The planned protocol has {len(scheme):,} images. Give at most {MOST_IMAGES:,} for one repeat."
+        )
+    try:
+        scheme.check()
+    except InputError as error:
+        raise InputError(f"The planned protocol will not do. {error}") from None
+    return scheme
+
+
+def subjects_needed(effect_sizes: np.ndarray, power: float, alpha: float) -> np.ndarray:
+    """The fewest in each of two groups for a two-sided t test, by bisection. NaN if there are too many."""
+    from statsmodels.stats.power import TTestIndPower
+
+    sizes = np.nan_to_num(effect_sizes).clip(1e-9, 50)
+    too_few, enough = np.ones(sizes.shape), np.full(sizes.shape, MOST_SUBJECTS + 1.0)
+    while (enough - too_few > 1).any():
+        middle = np.ceil((too_few + enough) / 2)
+        falls_short = TTestIndPower().power(sizes, middle, alpha) < power  # a power too near 1 is NaN
+        too_few, enough = np.where(falls_short, middle, too_few), np.where(falls_short, enough, middle)
+    return np.where(enough > MOST_SUBJECTS, np.nan, enough)
+
+
+def _lasting(one: Forecast) -> np.ndarray:
+    """The part of the detectable change that repeats do not reduce."""
+    return np.sqrt(2) * one.contour + one.floor_allowance
+
+
+def _detectable(one: Forecast, repeats: np.ndarray) -> np.ndarray:
+    """What the difference of two such scans must exceed, as `change` would judge it."""
+    return t_factor(2 * one.freedom(repeats))[:, None] * np.sqrt(2) * one.se(repeats) + _lasting(one)
+
+
+def _percent(amounts: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return 100 * amounts / np.where(values > 0, values, np.nan)
+
+
+def _plan_rows(label: int, one: Forecast) -> Iterator[dict[str, object]]:
+    se, detectable = one.se(LISTED_REPEATS), _detectable(one, LISTED_REPEATS)
+    percent = _percent(detectable, one.values)
+    for m, measure in enumerate(MEASURES):
+        for r, repeats in enumerate(LISTED_REPEATS.tolist()):
+            yield {
+                "region": label,
+                "metric": measure.name,
+                "repeats": repeats,
+                "se": se[r, m],
+                "detectable_change": detectable[r, m],
+                "detectable_percent": percent[r, m],
+                "images": repeats * len(one.scheme),
+                "value": one.values[m],
+                "contour": one.contour[m],
+                "floor_allowance": one.floor_allowance[m],
+                "voxels": one.voxels,
+            }
+
+
+def _need_rows(label: int, one: Forecast, wanted: float) -> Iterator[dict[str, object]]:
+    repeats = np.arange(1, MOST_REPEATS + 1)
+    reaches = _percent(_detectable(one, repeats), one.values) <= wanted
+    limits = _percent(_lasting(one), one.values)
+    for m, measure in enumerate(MEASURES):
+        if reaches[:, m].any():
+            needed, verdict = float(repeats[reaches[:, m]][0]), REACHED
+        elif np.isnan(one.variances[:, m]).any():
+            needed, verdict = np.nan, UNKNOWN
+        else:
+            needed, verdict = np.nan, TOO_MANY if limits[m] < wanted else NEVER
+        yield {
+            "region": label,
+            "metric": measure.name,
+            "repeats": needed,
+            "verdict": verdict,
+            "limit_percent": limits[m],
+        }
+
+
+def _notices(
+    pilot: Scheme, scheme: Scheme | None, forecasts: Mapping[int, Forecast | None]
+) -> Iterator[Notice]:
+    def listed(labels: list[int]) -> str:
+        return ", ".join(map(str, labels[:10])) + (", …" if len(labels) > 10 else "")
+
+    if unknown := [label for label, one in forecasts.items() if one is None]:
+        text = f"The pilot cannot tell the tissue or the noise of label {listed(unknown)}, so there is no plan for it."
+        yield Notice("no-plan", Rank.WARNING, text)
+    if hidden := [label for label, one in forecasts.items() if one and np.isnan(one.variances).any()]:
+        text = (
+            f"In the planned scan, the weighted signal of label {listed(hidden)} would be under the noise floor. "
+            "Repeats do not mend that: plan lower b-values."
+        )
+        yield Notice("noise-floor", Rank.WARNING, text)
+    if scheme and scheme.bvals.max() > FAR_B * pilot.bvals.max():
+        text = (
+            f"The plan goes beyond the pilot's greatest b of {pilot.bvals.max():.0f}. It assumes that the decay stays "
+            "straight. A higher b also needs a longer echo time: allow for its lower SNR with --snr."
+        )
+        yield Notice("beyond-pilot", Rank.WARNING, text)
+
+
+def make_plan(job: Job["PlanSettings"]) -> Result:
+    """The tables `plan`, `repeats` and `protocol`."""
+    settings, pilot = job.settings, job.scan.schemes[job.scan.shape[2] // 2]
+    scheme = planned_scheme(settings, pilot, job.marks.protocols)
+    forecasts = forecast(job.scan, job.labels, scheme, settings.snr, settings, job.control)
+    known = {label: one for label, one in forecasts.items() if one}
+    if not known:
+        raise InputError(
+            "The pilot shows no label with measurable noise and a signal above the noise floor, so nothing can be "
+            "planned from it. Check the mask, or fit only lower b-values with --b-max."
+        )
+    plan = pd.DataFrame([row for label, one in known.items() for row in _plan_rows(label, one)])
+    if settings.effect:
+        measured_sd = np.sqrt((settings.spread / 100 * plan.value) ** 2 + plan.se**2 + plan.contour**2)
+        sizes = (settings.effect / 100 * plan.value / measured_sd).to_numpy()
+        plan["subjects"] = subjects_needed(sizes, settings.power / 100, settings.alpha)
+    needs = pd.DataFrame(
+        [row for label, one in known.items() for row in _need_rows(label, one, settings.precision)]
+    )
+    shown = scheme or pilot
+    protocol = pd.DataFrame(np.column_stack([shown.bvecs, shown.bvals]), columns=["x", "y", "z", "b"])
+    return Result(
+        tables={"plan": plan, "repeats": needs, "protocol": protocol},
+        notices=tuple(_notices(pilot, scheme, forecasts)),
+    )
