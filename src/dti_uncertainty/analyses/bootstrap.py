@@ -10,7 +10,15 @@ from ..core.scan import Scan
 from ..study.analysis import Analysis
 from ..study.kind import Drawing, Job, Kind
 from ..study.marks import Decisions, Mask, gather_marks
-from ..study.parts import INTERVALS_KEY, as_text, bootstrap_sentences, label_place, label_sheets
+from ..study.parts import (
+    FLOOR_REVISION,
+    INTERVALS_KEY,
+    as_text,
+    bootstrap_sentences,
+    label_conclusion,
+    label_place,
+    label_sheets,
+)
 
 
 def bootstrap_mask(
@@ -31,11 +39,12 @@ def bootstrap_mask(
     Returns
     -------
     Analysis
-        Maps of each measure with `_se`, `_low` and `_high`, and the table `regions`.
+        Maps of each measure with `_se`, `_low` and `_high`, and the tables `regions` and `histograms`.
 
     Notes
     -----
     A voxel's interval is the estimate ± t × SE, where SE is the SD of its replicates and t is Student's.
+    A label's value is its voxels' mean, less the bias that noise gives it.
 
     Examples
     --------
@@ -60,6 +69,13 @@ def _drawings(analysis: Analysis) -> Iterator[Drawing]:
 
     forest = partial(draw_region_forest, table=analysis.tables["regions"])
     yield Drawing("forest", "Each label's values, with 95% intervals.", forest)
+    if len(histograms := analysis.tables.get("histograms", ())):
+        from ..figures.histograms import draw_histograms
+
+        draw = partial(draw_histograms, histograms=histograms, regions=analysis.tables["regions"])
+        yield Drawing(
+            "histograms", "Each label's voxels as they were fitted, with their median and quartiles.", draw
+        )
 
 
 KIND = Kind(
@@ -70,6 +86,7 @@ KIND = Kind(
     run=_run,
     table="regions",
     printed=lambda analysis: [as_text(analysis.tables["regions"], ["md", "fa"]), INTERVALS_KEY],
+    conclusion=label_conclusion,
     drawings=_drawings,
     sheets=label_sheets,
     overlays=("md", "md_se", "fa", "fa_se", "cone"),
@@ -78,4 +95,5 @@ KIND = Kind(
     layers=("fa_se", "md_se"),
     widget="Bootstrap",
     sample="heart",
+    revisions=(FLOOR_REVISION,),
 )

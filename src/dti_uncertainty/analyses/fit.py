@@ -1,6 +1,6 @@
 """The tensor fit: maps with no error bars."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from ..core.blocks import Control
 from ..core.result import Result
@@ -8,6 +8,7 @@ from ..core.scan import Scan
 from ..study.analysis import Analysis
 from ..study.kind import Job, Kind, Sheet
 from ..study.marks import Decisions, Mask, gather_marks
+from ..study.parts import FLOOR_SENTENCE, label_conclusion, label_sheets
 from ..tensor.estimators import FitSettings
 
 
@@ -37,7 +38,7 @@ def fit_tensors(
     Returns
     -------
     Analysis
-        Maps of the tensor, its eigenvalues and its measures, and the table `regions`.
+        Maps of the tensor, its eigenvalues and its measures, and the tables `regions` and `histograms`.
 
     Notes
     -----
@@ -60,11 +61,12 @@ def _run(job: Job[FitSettings]) -> Result:
     return fit_labels(job.scan, job.labels, job.settings, job.control)
 
 
-def _sheets(analysis: Analysis) -> Iterator[Sheet]:
-    from ..figures.tables import readable
+def _sheets(analysis: Analysis) -> Iterable[Sheet]:
+    return label_sheets(analysis) if "regions" in analysis.tables else ()  # results of format 1 have none
 
-    if "regions" in analysis.tables:  # results of format 1 have none
-        yield Sheet("Labels", readable(analysis.tables["regions"]), "regions")
+
+def _conclusion(analysis: Analysis) -> Iterable[str]:
+    return label_conclusion(analysis) if "regions" in analysis.tables else ()
 
 
 KIND = Kind(
@@ -74,11 +76,14 @@ KIND = Kind(
     settings=FitSettings,
     run=_run,
     table="regions",
+    printed=_conclusion,
+    conclusion=_conclusion,
     sheets=_sheets,
     overlays=("md", "fa"),
-    methods=lambda analysis: [analysis.settings.describe_fit()],
+    methods=lambda analysis: [analysis.settings.describe_fit(), FLOOR_SENTENCE],
     layers=("md", "fa", "colour_fa"),
     widget="Load",
     is_quick=True,
     sample="heart",
+    revisions=("Clipped samples are now left out.",),
 )

@@ -60,6 +60,8 @@ class Scan:
         (Z, N): false for frames that are left out of every analysis.
     notices
         Whatever was assumed, converted or left out.
+    ceiling
+        The value at which samples were clipped, once preparation has found it and set them to infinity.
     source
         What was asked for, if the scan came from files.
     checksums
@@ -82,6 +84,7 @@ class Scan:
     bvecs: np.ndarray = field(repr=False)
     usable: np.ndarray = field(repr=False)
     notices: tuple[Notice, ...] = ()
+    ceiling: float = np.inf
     source: Source | None = None
     checksums: Mapping[Path, str] = field(default_factory=dict, repr=False)
     denoising: str = ""

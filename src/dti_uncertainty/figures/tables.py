@@ -85,7 +85,22 @@ def _last_cells(row: dict[str, Any]) -> dict[str, str]:
         cells["i, j, k"] = "{}, {}, {}".format(*Point("", row["i"], row["j"], row["k"]).voxel)
     if "voxels" in row:
         cells["voxels"] = f"{row['voxels']:,}"
+    if isinstance(note := row.get("note"), str) and note:
+        cells["note"] = note
     return cells | {name: row[name] for name in ("candidate", "reference") if name in row}
+
+
+def voxel_summary(regions: pd.DataFrame) -> pd.DataFrame:
+    """A row for each label: its volume, and for each measure its voxels' quartiles and the contour's effect."""
+    rows: dict[int, dict[str, str]] = {}
+    for title, row in zip(label_titles(regions), regions.itertuples(), strict=True):
+        cells, metric = (
+            rows.setdefault(row.region, {"label": title, "mL": f"{row.volume_ml:,.1f}"}),
+            METRICS[row.metric],
+        )
+        cells[metric.label] = with_interval(row.metric, row.median, row.lower_quartile, row.upper_quartile)
+        cells[f"{metric.title} contour"] = metric.show(row.contour)
+    return pd.DataFrame(rows.values())
 
 
 def paper_table(points: pd.DataFrame) -> pd.DataFrame:

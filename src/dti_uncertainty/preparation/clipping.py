@@ -43,8 +43,8 @@ def _leave_out(scan: Scan, request: Request) -> Outcome:
     def without_clipped() -> Scan:
         data = scan.data.copy(order="F")
         for volume, ceiling in zip(data.T, _ceilings(scan), strict=True):
-            volume[volume == ceiling] = np.nan
-        return replace(scan, data=data)
+            volume[volume == ceiling] = np.inf
+        return replace(scan, data=data, ceiling=float(np.nanmax(_ceilings(scan))))
 
     return Outcome(
         scan if np.isnan(_ceilings(scan)).all() else scan.derived("without clipped samples", without_clipped)

@@ -26,7 +26,7 @@ from .step import Request, Step
 
 PATCHES, MIN_PATCHES = 96, 24
 MIN_SPARE = 4  # volumes beyond the seven that a tensor takes
-MAX_TAIL = 0.82  # raw scans give about 1, and denoised ones 0.4–0.75
+MAX_TAIL = 0.86  # raw scans give 0.95 or more, and denoised ones 0.4–0.85
 MIN_ROUGHNESS = 1.5  # noise alone gives 1
 
 

@@ -31,13 +31,15 @@ from .model import (
     Sample,
     measures_of_spectra,
 )
-from .simulation import Simulator, Tissue
+from .simulation import SCANS, Simulator, Tissue
 from .voxels import Voxels
 
 SOLVED = 4  # the first parameters, which Newton's method moves
 IS_AD, IS_NOISE = MEASURES.index(AD), len(MEASURES)
 ROUGH_VOXELS, MOST_VOXELS = 48, 4096  # of a region, while searching and at the end
 MIN_RESPONSE = 0.6  # the fitted MD must follow the true one by this share, or the signal is under the floor
+MIN_SIGNAL = 2.1  # the fitted signal over the upper half of b, in SDs of the residuals; noise alone gives 1.6
+CEILING_DOUBT = 0.2  # σ; how near its signal lies to a ceiling is known only roughly for each voxel
 # Each measure of a tensor with MD 1 and no anisotropy.
 ISOTROPIC = np.array([measure.isotropic for measure in MEASURES])
 
@@ -138,26 +140,26 @@ class _Search:
         self.sample = Sample(self.voxels, self.regions, sizes.tolist())
         self.simulator = Simulator(self.voxels, self.sample.members, self.seed)
 
-    def simulate(self, parameters: np.ndarray, floor_height: float | None = None) -> _Simulated:
+    def simulate(self, parameters: np.ndarray, doubted: bool = False) -> _Simulated:
+        """With `doubted`, the floor is as much higher, and any ceiling as much lower, as they may be."""
         sample, (tissue, spectra) = self.sample, self.sample.tissue(parameters)
-        fits = self.simulator(tissue, floor_height or self.floor.height)
-        measures = np.nan_to_num(measure_bundles(fits.tensors))
-        of_voxels, squares = (
-            measures.mean(axis=(1, 3), dtype=float),
-            np.square(measures, dtype=float).mean(axis=(1, 3)),
-        )
-        means, has_noise = sample.mean(of_voxels), np.isfinite(fits.noise[:, 0, 0])
-        noise = sample.mean(np.nan_to_num(fits.noise).mean(axis=(1, 2)) * tissue.sigma) / sample.mean(
-            has_noise
-        ).clip(1e-9)
-        log_s0 = np.nan_to_num(np.log(fits.s0).mean(axis=(1, 2)) + np.log(tissue.sigma) - sample.log_s0)
+        height = self.floor.height + self.floor.doubt if doubted else self.floor.height
+        fits = self.simulator(tissue, height, headroom_lost=CEILING_DOUBT if doubted else 0)
+        measures = measure_bundles(fits.tensors).swapaxes(2, 3).reshape(len(spectra), SCANS, -1).astype(float)
+        noise, log_s0 = (values.reshape(-1, SCANS, 1) for values in (fits.noise, np.log(fits.s0)))
+        means, squares = sample.mean_of_scans(measures), sample.mean_of_scans(measures**2)
+        noise = sample.mean_of_scans(noise * tissue.sigma[:, None, None])[:, 0]
+        log_s0_error = sample.mean_of_scans(log_s0 + (np.log(tissue.sigma) - sample.log_s0)[:, None, None])[
+            :, 0
+        ]
+        md_scatter = (measures[:, ::2, IS_MD, None] - measures[:, 1::2, IS_MD, None]) ** 2 / 2
         return _Simulated(
             statistics_of(excess_of(means), np.log(noise.clip(1e-30))),
             excess_of(means),
             excess_of(sample.mean(measures_of_spectra(spectra))),
-            sample.mean(log_s0),
-            sample.mean(squares) - means**2,
-            sample.mean((squares - of_voxels**2)[:, IS_MD]),
+            log_s0_error,
+            squares - means**2,
+            sample.mean_of_scans(md_scatter)[:, 0],
         )
 
     def find_slopes(self, here: _Simulated) -> np.ndarray:
@@ -203,7 +205,8 @@ def match(voxels: Voxels, regions: Sequence[np.ndarray], seed: int) -> Match:
         search.advance(here, slopes)
         search.advance(search.simulate(search.parameters), slopes)
     slopes, floor = search.find_slopes(here := search.simulate(search.parameters)), search.floor
-    higher = search.simulate(search.parameters, floor.height + floor.doubt) if floor.doubt else here
+    is_in_doubt = floor.doubt or voxels.scan.ceiling < np.inf
+    higher = search.simulate(search.parameters, doubted=True) if is_in_doubt else here
     floor_effect = higher.statistics - here.statistics
     search.take_sample(np.maximum(search.sample.sizes, np.minimum(sizes // 4, MOST_VOXELS)))
     for _ in range(2):
@@ -211,7 +214,9 @@ def match(voxels: Voxels, regions: Sequence[np.ndarray], seed: int) -> Match:
     here = search.simulate(search.parameters)
     signs = np.sign(here.excess)
     excess = signs * np.maximum(signs * (here.true_excess + search.observed - here.excess), 0)
-    is_measurable = slopes[:, IS_MD, MEAN_MD] > MIN_RESPONSE
+    least_signal = search.target[:, IS_NOISE] + np.log(MIN_SIGNAL * np.sqrt((1 + floor.height) / 2))
+    signal = search.sample.mean(search.sample.log_weighted_signal)
+    is_measurable = (slopes[:, IS_MD, MEAN_MD] > MIN_RESPONSE) & (signal > least_signal)
     return Match(
         search.parameters,
         excess,

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.scheme import quadratic_form
+from ..core.scheme import UNIT, quadratic_form
 from ..lanes import bundle, unbundle
 from ..tensor.measures import FA, MD, MEASURES
 from ..tensor.voxels import MATRIX, measure_bundles
@@ -57,14 +57,24 @@ class Sample:
         self.md_offset = md - self.mean(md)[self.region]
         self.fa_ratio = fa / np.maximum(self.mean(fa), 1e-9)[self.region] - 1
         # At the fit's mean b, the signal's error does not depend on MD's. So that signal is kept when MD is moved.
-        b = voxels.scan.bvals[voxels.index[2][self.members]] * 1e-3
-        weights = np.exp(-2 * b * md[:, None]) * voxels.scan.usable[voxels.index[2][self.members]] + 1e-30
+        slices = voxels.index[2][self.members]
+        b, usable = voxels.scan.bvals[slices] * UNIT, voxels.scan.usable[slices]
+        weights = np.exp(-2 * b * md[:, None]) * usable + 1e-30
         self.mean_b = (weights * b).sum(axis=1) / weights.sum(axis=1)
+        upper = (b >= (b * usable).max(axis=1, keepdims=True) / 2) & usable
+        self.log_weighted_signal = self.log_s0 - md * (b * upper).sum(axis=1) / upper.sum(axis=1)
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """Each region's, of values (voxels, ...)."""
         sums = np.add.reduceat(values, np.cumsum(self.sizes) - self.sizes, dtype=float)
         return (sums.T / self.sizes).T
+
+    def mean_of_scans(self, values: np.ndarray) -> np.ndarray:
+        """Each region's, of values (voxels, scans, kinds). Scans with no fit are left out, as real ones are."""
+        known = np.isfinite(values)
+        return self.mean(np.where(known, values, 0).sum(axis=1)) / np.maximum(
+            self.mean(known.sum(axis=1)), 1e-9
+        )
 
     def tissue(self, parameters: np.ndarray) -> tuple[Tissue, np.ndarray]:
         """The voxels under each region's parameters, and their eigenvalues."""

@@ -1,4 +1,4 @@
-"""Scans of known tissue, simulated with a real scan's scheme and missing samples, and fitted as that scan was."""
+"""Scans of known tissue, simulated with a real scan's scheme, missing samples and clipping, and fitted as that scan was."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -39,25 +39,37 @@ class Simulator:
 
     def __init__(self, voxels: Voxels, members: np.ndarray, seed: int) -> None:
         scan, (i, j, k) = voxels.scan, (axis[members] for axis in voxels.index)
-        self.weighted, self.parts = voxels.weighted, []
+        self.weighted, self.ceiling, self.parts = voxels.weighted, scan.ceiling, []
         self.streams = streams(seed, _PURPOSE, np.ravel_multi_index((i, j, k), scan.shape))
         slices = np.unique(k).tolist()
         for scheme in dict.fromkeys(scan.schemes[one] for one in slices):
             own = np.flatnonzero(np.isin(k, [one for one in slices if scan.schemes[one] is scheme]))
             signals = scan.data[i[own], j[own], k[own]][scan.usable[k[own]]].reshape(len(own), -1)
-            present, size = (signals > 0) & (signals < np.inf), max(1, BLOCK_SAMPLES // len(scheme))
+            present, size = (
+                (signals > 0) & ((signals < np.inf) | (scan.ceiling < np.inf)),
+                max(1, BLOCK_SAMPLES // len(scheme)),
+            )
             self.parts += [
                 (scheme, own[n : n + size], present[n : n + size]) for n in range(0, len(own), size)
             ]
 
-    def __call__(self, tissue: Tissue, floor_height: float, constrained: bool = True) -> Fits:
-        """Tensors (members, 2, 6, 16), with S0 and noise (members, 2, 16) in units of σ: `SCANS` fits of each."""
+    def __call__(
+        self, tissue: Tissue, floor_height: float, constrained: bool = True, headroom_lost: float = 0
+    ) -> Fits:
+        """Tensors (members, 2, 6, 16), with S0 and noise (members, 2, 16) in units of σ: `SCANS` fits of each.
+
+        `headroom_lost` lowers a clipped scan's ceiling, in σ.
+        """
         truths = np.column_stack([tissue.tensors, np.log(tissue.s0 / tissue.sigma)]).astype(np.float32)
         out = Fits(allocate(len(truths), 2, 6), allocate(len(truths), 2), allocate(len(truths), 2))
         for scheme, own, present in self.parts:
             signals = allocate(2 * len(own), len(scheme))
             table = _floor_table(floor_height)
             _scan(design_table(scheme), truths[own], present, NORMAL, table, self.streams[own], signals)
+            if self.ceiling < np.inf:  # only the lower values of a sample near the ceiling are left
+                signals[
+                    signals >= np.repeat(self.ceiling / tissue.sigma[own] - headroom_lost, 2)[:, None, None]
+                ] = 0
             for whole, part in zip(
                 out, fit_with_noise(signals, scheme, self.weighted, constrained), strict=True
             ):

@@ -184,10 +184,10 @@ def floor_notices(voxels: Voxels, found: dict[str, RegionValues]) -> list[Notice
     ]
     floor = floor_of(voxels.scan)
     # Four coils that are added in squares raise the floor's height by 6.
-    if not floor.is_measured and (worst := np.nanmax([0, *shares]) * 6 / floor.doubt) > 0.1:
+    if not floor.is_measured and shares and (loss := np.median(shares) * 6 / floor.doubt) > 0.1:
         text = (
             "The images show no air, so the noise floor was taken to be that of one coil, with no averaging. If coils "
-            f"were added in squares or magnitudes were averaged, MD reads too low: with four coils, by up to {min(worst, 0.5):.0%}."
+            f"were added in squares or magnitudes were averaged, MD reads too low: with four coils, by about {min(loss, 0.5):.0%}."
         )
         notices.append(Notice("floor-assumed", Rank.NOTE, text))
     return notices

@@ -12,6 +12,15 @@ if TYPE_CHECKING:
     from .analysis import Analysis
 
 MAX_PRINTED_ROWS = 40
+FLOOR_SENTENCE = (
+    "The bias that noise gives a region's mean was taken out by simulating the region with magnitude noise, and adjusting "
+    "its tissue until the simulated fits gave the observed means."
+)
+FLOOR_REVISION = (
+    "Regions' values are now freed of the noise floor, and their intervals allow for what that may miss. A bend in the "
+    "decay no longer counts as noise, which narrows error bars on scans with three or more b-values. Clipped samples "
+    "are left out, and voxels under the noise floor have no error bars."
+)
 INTERVALS_KEY = "In brackets: 95% intervals."
 
 
@@ -23,9 +32,42 @@ def as_text(table: "DataFrame", metrics: Sequence[str]) -> str:
 
 
 def label_sheets(analysis: "Analysis") -> Iterator[Sheet]:
-    from ..figures.tables import readable
+    from ..figures.tables import readable, voxel_summary
 
-    yield Sheet("Labels: estimate (95% interval)", readable(analysis.tables["regions"]), "regions")
+    table = analysis.tables["regions"]
+    yield Sheet(
+        "Labels: estimate (95% interval)" if table.low.notna().any() else "Labels: estimate",
+        readable(table),
+        "regions",
+    )
+    if "histograms" in analysis.tables:
+        caption = "The labels' voxels: median (quartiles), and how far the mean moves without the voxels along the contour"
+        yield Sheet(caption, voxel_summary(table), "regions")
+
+
+def label_conclusion(analysis: "Analysis") -> Iterator[str]:
+    """One label's MD and FA, or their ranges over several."""
+    from ..figures.metrics import METRICS
+    from ..figures.tables import with_interval
+
+    table = analysis.tables["regions"]
+    if (known := table.dropna(subset="estimate")).empty:
+        yield "No label has a value. The notices say why."
+        return
+    parts = []
+    for name in ("md", "fa"):
+        rows, metric = known[known.metric == name], METRICS[name]
+        if len(rows) == 1:
+            value = "is " + with_interval(name, *rows[["estimate", "low", "high"]].iloc[0])
+        else:
+            value = f"runs from {metric.show(rows.estimate.min())} to {metric.show(rows.estimate.max())}"
+        parts.append(f"{metric.title} {value}" + (f" × {metric.unit}" if metric.unit else ""))
+    where = (
+        f"Over the {count:,} labels"
+        if (count := known.region.nunique()) > 1
+        else f"Over {known.voxels.iloc[0]:,} voxels"
+    )
+    yield f"{where}, the mean {' and '.join(parts)}."
 
 
 def label_place(analysis: "Analysis", text: str) -> tuple[str, dict[str, Any]]:
@@ -52,13 +94,13 @@ def bootstrap_sentences(analysis: "Analysis") -> Iterator[str]:
         yield f"Each voxel's standard errors came from {settings.bootstrap.cited}."
     if "regions" in tables and (regional := settings.bootstrap.for_noise(analysis.scan)):
         yield (
-            f"For regions, {regional.cited} resampled whole images, "
-            "which keeps the correlation of neighbours' noise, and its estimate of bias was subtracted from FA."
+            f"For regions, {regional.cited} resampled whole images, which keeps the correlation of neighbours' noise."
         )
+        yield FLOOR_SENTENCE
     used = [METHODS[name] for name in tables["points"].method.unique()] if "points" in tables else []
     if used:
         cited = " and ".join(method.cited for method in used)
         yield f"At points, standard errors came from {cited}, and the replicates' normality was checked by Lilliefors' test."
-    yield f"There were {settings.replicates:,} replicates, and 95% intervals are the estimate ± Student's t × the standard error."
+    yield f"There were {settings.replicates:,} replicates, and 95% intervals rest on the estimate ± Student's t × the standard error."
     if not all(method.uses_neighbours for method in (settings.bootstrap, *used)):
         yield "In single voxels, they were stretched to allow for the bias from noise."

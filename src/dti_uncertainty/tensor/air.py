@@ -17,6 +17,8 @@ MIN_VOXELS = 150
 BOX = 4  # voxels along a side of the squares that are judged as air or not
 MOST_MAGNITUDES = 32  # a steadier signal is tissue that does not decay, such as fat
 LEAST_SIGNAL = 2.2  # the mean magnitude, in SDs of the residuals; noise alone gives 1.9
+SCATTER_MARGIN = 1.4  # by which a few samples may understate their SD
+MARGIN = 1.15  # the truth lies at one end of the doubt, and the correction is not quite linear
 ONE_COIL = 1.2  # magnitudes; filters and rounding move the count a little
 
 
@@ -43,7 +45,9 @@ def floor_of(scan: Scan) -> Floor:
             return Floor(1.0, 0.0, is_measured=True)
         if_averaged, if_coils = magnitudes, (RAYLEIGH * magnitudes - 1.5) / 2
         return Floor(
-            float(if_coils + if_averaged) / 2, float(abs(if_coils - if_averaged)) / 2, is_measured=True
+            float(if_coils + if_averaged) / 2,
+            MARGIN * float(abs(if_coils - if_averaged)) / 2,
+            is_measured=True,
         )
 
     return scan.derived("noise floor", measure)
@@ -53,14 +57,17 @@ def under_floor(scan: Scan, k: int, i: np.ndarray, j: np.ndarray) -> np.ndarray:
     """Which voxels of a slice have so little signal over the upper half of b that their fit is mostly the floor's.
 
     With one coil, that is a true signal under about 1.5 σ. A higher floor raises the log signal by (κ − 1) σ² / 2S²,
-    which is held under a tenth.
+    which is held under a tenth. Misfit inflates the scan's noise level, so a voxel's own scatter must agree.
     """
     b = scan.bvals[k]
     frames = np.flatnonzero(scan.usable[k] & (b >= b[scan.usable[k]].max() / 2))
     signals = scan.data.T[frames[:, None], k, j, i]
     present = (signals > 0) & (signals < np.inf)
-    least = noise_level(scan) * np.sqrt(LEAST_SIGNAL**2 + 6 * (floor_of(scan).height - 1))
-    return np.where(present, signals, 0).sum(axis=0) < least * present.sum(axis=0)
+    signals, count = np.where(present, signals, 0), np.maximum(present.sum(axis=0), 1)
+    mean = signals.sum(axis=0, dtype=float) / count
+    scatter = np.sqrt(((signals - mean) ** 2 * present).sum(axis=0) / np.maximum(count - 1, 1))
+    noise = np.minimum(noise_level(scan), np.where(count > 3, SCATTER_MARGIN * scatter, np.inf))
+    return present.any(axis=0) & (mean < noise * np.sqrt(LEAST_SIGNAL**2 + 6 * (floor_of(scan).height - 1)))
 
 
 def _scatter_in_air(scan: Scan, k: int) -> np.ndarray:

@@ -1,0 +1,43 @@
+"""What goes wrong in real scans. Each turns a clean signal (X, Y, Z, N), at most about 1, into images."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .signal import add_noise
+
+COILS = AVERAGES = 4
+SMOOTHING = 0.6  # voxels, which correlates neighbours' noise by about 0.45
+FLICKER = 0.02  # the SD of each frame's gain
+
+# From the signal, the SD of a strong signal's noise, and a source of random numbers.
+Imaging = Callable[[np.ndarray, float, np.random.Generator], np.ndarray]
+
+
+def smoothed(signal: np.ndarray, sigma: float, rng: np.random.Generator) -> np.ndarray:
+    return add_noise(signal, sigma, rng, SMOOTHING)
+
+
+def coils_in_squares(signal: np.ndarray, sigma: float, rng: np.random.Generator) -> np.ndarray:
+    """Each coil sees an equal share of the signal."""
+    return np.sqrt(sum(add_noise(signal / COILS**0.5, sigma, rng) ** 2 for _ in range(COILS)))
+
+
+def averaged(signal: np.ndarray, sigma: float, rng: np.random.Generator) -> np.ndarray:
+    return np.mean([add_noise(signal, sigma * AVERAGES**0.5, rng) for _ in range(AVERAGES)], axis=0)
+
+
+def flickering(signal: np.ndarray, sigma: float, rng: np.random.Generator) -> np.ndarray:
+    """Each frame has a gain of its own, which no number of voxels averages out."""
+    return add_noise(signal * rng.normal(1, FLICKER, signal.shape[2:]).astype(np.float32), sigma, rng)
+
+
+def clipped(signal: np.ndarray, sigma: float, rng: np.random.Generator) -> np.ndarray:
+    """The range ends at the tissue's unweighted signal, so about half of those samples are lost."""
+    return np.minimum(add_noise(signal, sigma, rng), 1)
+
+
+def denoised(signal: np.ndarray, sigma: float, rng: np.random.Generator) -> np.ndarray:
+    from dipy.denoise.localpca import mppca
+
+    return mppca(add_noise(signal, sigma, rng))

@@ -1,0 +1,141 @@
+"""Denoised scans, clipped samples and a bent decay."""
+
+import shutil
+import subprocess
+from dataclasses import replace
+
+import nibabel as nib
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import dti_uncertainty as dti
+from dti_uncertainty.core.directions import DIRECTIONS
+from dti_uncertainty.core.presets import paper_scheme, scheme_of
+from dti_uncertainty.io.maps import write_scan
+from dti_uncertainty.phantoms import adversities
+from dti_uncertainty.phantoms.signal import add_noise, attenuation, cylinder, scan_of, spiral_scheme
+from dti_uncertainty.preparation.denoising import denoising_evidence, measure_signs
+
+SHAPE, MD = (28, 28, 5), 1.3e-3
+SINGLE, LOW_B = spiral_scheme(30, 800, references=4), scheme_of(DIRECTIONS["six"], (0, 30, 200, 500, 800))
+QUICK = dti.BootstrapSettings(replicates=50)
+
+
+def tissue(scheme=SINGLE):
+    """Fibres that turn smoothly, in tissue whose brightness varies."""
+    rng = np.random.default_rng(0)
+    axes = ndimage.gaussian_filter(rng.normal(size=(*SHAPE, 3)), (4, 4, 2, 0), mode="wrap")
+    brightness = 1 + ndimage.gaussian_filter(rng.normal(size=(*SHAPE, 1)), (1, 1, 0, 0)).clip(-0.5, 0.5)
+    return brightness * attenuation(
+        cylinder(MD, 0.4, axes / np.linalg.norm(axes, axis=-1, keepdims=True)), scheme
+    )
+
+
+def imaged(signal, scheme=SINGLE, snr=20, imaging=add_noise):
+    return scan_of(imaging(signal, 1 / snr, np.random.default_rng(1)), scheme)
+
+
+def perfused(scheme):
+    return 0.85 * tissue(scheme) + 0.15 * np.exp(-0.03 * scheme.bvals)
+
+
+def moving():
+    signal, rng = tissue(), np.random.default_rng(2)
+    for k, n in np.ndindex(signal.shape[2:]):
+        signal[:, :, k, n] = ndimage.shift(
+            signal[:, :, k, n], 1.5 * rng.normal(size=2), order=1, mode="nearest"
+        )
+    return signal
+
+
+def codes(analysis):
+    return {notice.code for notice in analysis.notices}
+
+
+RAW = {
+    "plain": lambda: imaged(tissue()),
+    "smoothed noise": lambda: imaged(tissue(), imaging=lambda *given: add_noise(*given, smoothing=1.0)),
+    "motion": lambda: imaged(moving(), snr=100),
+    "perfusion": lambda: imaged(perfused(LOW_B), LOW_B, 100),
+    "18 volumes": lambda: imaged(tissue(paper_scheme()), paper_scheme()),
+    "12 volumes": lambda: imaged(tissue(few := spiral_scheme(11, 800)), few),
+    "heart sample": lambda: dti.load_scan(dti.sample_folder("heart") / "dwi.nii.gz"),
+    "body sample": lambda: dti.load_scan(dti.sample_folder("body") / "dwi.nii.gz"),
+}
+
+
+@pytest.mark.parametrize("name", RAW)
+def test_no_raw_scan_is_taken_for_denoised(name):
+    assert not measure_signs(RAW[name]()).show_denoising
+
+
+def test_a_denoised_scan_is_refused_unless_that_is_overruled(tmp_path, command):
+    path = write_scan(tmp_path, scan := imaged(tissue(), imaging=adversities.denoised))
+    assert "from before denoising" in command("bootstrap", path, "--out", tmp_path / "refused", status=1)
+    for analyse in (dti.predict_bias, lambda scan: dti.bootstrap_points(scan, [dti.Point("a", 9, 9, 2)])):
+        with pytest.raises(dti.InputError, match="denoised"):
+            analyse(scan)
+    assert "denoised" in codes(dti.fit_tensors(scan))
+    printed = command("bootstrap", path, "--replicates", 50, "--allow-denoised", "--out", tmp_path / "out")
+    assert printed.startswith("Warning: This scan was denoised") and "overruled" in (
+        tmp_path / "out/report.html"
+    ).read_text("utf-8")
+
+
+def test_a_header_that_names_denoising_is_believed():
+    assert "MP-PCA" in denoising_evidence(replace(imaged(tissue()), denoising="MP-PCA"))
+
+
+def test_the_real_scans_are_raw(real_data):
+    for path in ("leg-muscle/dwi.nii.gz", "siemens-dicom/dicom"):
+        assert not measure_signs(dti.load_scan(real_data / path)).show_denoising
+
+
+@pytest.mark.skipif(not shutil.which("dwidenoise"), reason="MRtrix3 is not installed")
+def test_the_real_legs_after_dwidenoise_are_caught(real_data, tmp_path):
+    scan = dti.load_scan(real_data / "leg-muscle/dwi.nii.gz")
+    nib.save(nib.Nifti1Image(scan.data[28:132, 44:100, 8:15], np.eye(4)), tmp_path / "raw.nii")
+    subprocess.run(["dwidenoise", "-quiet", "raw.nii", "denoised.nii"], cwd=tmp_path, check=True)
+    assert measure_signs(
+        scan_of(nib.load(tmp_path / "denoised.nii").get_fdata(), scan.schemes[0])
+    ).show_denoising
+
+
+def test_clipped_samples_are_left_out_and_counted_where_they_are_analysed():
+    whole = (3500 * imaged(tissue(LOW_B), LOW_B, 80).data).round()
+    mask, scan = np.indices(SHAPE)[0] < 14, scan_of(np.minimum(whole, 3000), LOW_B)
+    fit = dti.fit_tensors(scan, mask)
+    assert fit.notices[0].startswith(f"{np.count_nonzero(whole[mask] >= 3000):,} samples in ")
+    assert fit.tables["regions"].estimate[0] == pytest.approx(MD, rel=0.01)
+    # The control: with a trace of noise on top, the ceiling goes unseen.
+    unseen = scan_of(scan.data + np.random.default_rng(0).normal(0, 0.1, whole.shape), LOW_B)
+    assert dti.fit_tensors(unseen, mask).tables["regions"].estimate[0] < 0.9 * MD
+
+
+@pytest.mark.parametrize("snr", [30, 1e9], ids=["coarse whole numbers", "no noise"])
+def test_a_flat_scan_is_not_taken_for_clipped(snr):
+    signal = np.broadcast_to(attenuation(cylinder(MD, 0.4, np.eye(3)[0]), SINGLE), (*SHAPE, len(SINGLE)))
+    data = 30 * imaged(signal, snr=snr).data
+    assert "clipped" not in codes(dti.fit_tensors(scan_of(data.round() if snr < 100 else data, SINGLE)))
+
+
+def test_a_bent_decay_is_named_with_both_values_and_the_way_out():
+    scan = imaged(perfused(LOW_B), LOW_B, 60)
+    (notice,) = (one for one in dti.fit_tensors(scan).notices if one.code == "bent-decay")
+    assert notice.rank is dti.Rank.WARNING and "1.30 from 200 to 800" in notice and "--b-min 180" in notice
+    upper = dti.fit_tensors(scan, settings=dti.FitSettings(b_min=180))
+    assert "bent-decay" not in codes(upper) and upper.tables["regions"].estimate[0] == pytest.approx(
+        MD, rel=0.01
+    )
+    assert "bent-decay" in codes(dti.bootstrap_points(scan, [dti.Point("a", 9, 9, 2)]))
+    assert "bent-decay" not in codes(dti.fit_tensors(imaged(tissue(LOW_B), LOW_B, 15)))
+
+
+def test_notices_count_only_the_voxels_that_are_analysed():
+    data, mask = imaged(tissue()).data.copy(), np.indices(SHAPE)[0] < 14
+    data[14:] = data[0, 0, 0, 9] = 0
+    notices = dti.bootstrap_mask(scan_of(data, SINGLE), mask, QUICK).notices
+    assert [notice for notice in notices if notice.code == "missing-samples"] == [
+        "Samples that are zero, negative or not finite were left out in 1 voxel."
+    ]
