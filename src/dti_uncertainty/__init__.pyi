@@ -1,9 +1,13 @@
 from .analyses.bias import inspect_voxel as inspect_voxel
 from .analyses.bias import predict_bias as predict_bias
 from .analyses.bootstrap import bootstrap_mask as bootstrap_mask
+from .analyses.change import ChangeSettings as ChangeSettings
+from .analyses.change import measure_change as measure_change
 from .analyses.fit import fit_tensors as fit_tensors
 from .analyses.heart import HeartSettings as HeartSettings
 from .analyses.heart import analyse_heart as analyse_heart
+from .analyses.plan import PlanSettings as PlanSettings
+from .analyses.plan import plan_scans as plan_scans
 from .analyses.points import PointSettings as PointSettings
 from .analyses.points import bootstrap_points as bootstrap_points
 from .bayes.settings import BiasSettings as BiasSettings
@@ -21,6 +25,7 @@ from .io.load import load_scan as load_scan
 from .io.masks import load_mask as load_mask
 from .samples import sample_folder as sample_folder
 from .saving.analyses import open_analysis as open_analysis
+from .saving.analyses import open_tables as open_tables
 from .saving.analyses import rerun as rerun
 from .saving.analyses import save_analysis as save_analysis
 from .study.analysis import Analysis as Analysis

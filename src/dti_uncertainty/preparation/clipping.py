@@ -16,9 +16,7 @@ VALUES_BELOW = 8
 
 def _is_piled_up(volume: np.ndarray, largest: float) -> bool:
     """Noise thins out towards its largest value, unless something stops it there."""
-    counts = np.unique(volume[volume > 0.9 * largest], return_counts=True)[1]
-    if not len(counts) or counts[-1] < MIN_PILE:
-        return False
+    counts = np.unique(volume[volume > 0.5 * largest], return_counts=True)[1]
     return bool(counts[-1] > PILE_RATIO * counts[-1 - VALUES_BELOW : -1].sum() / VALUES_BELOW)
 
 

@@ -18,7 +18,7 @@ BOX = 4  # voxels along a side of the squares that are judged as air or not
 MOST_MAGNITUDES = 32  # a steadier signal is tissue that does not decay, such as fat
 LEAST_SIGNAL = 2.2  # the mean magnitude, in SDs of the residuals; noise alone gives 1.9
 SCATTER_MARGIN = 1.4  # by which a few samples may understate their SD
-MARGIN = 1.15  # the truth lies at one end of the doubt, and the correction is not quite linear
+MARGIN = 1.35  # the truth lies at one end of the doubt, and the correction is not quite linear
 ONE_COIL = 1.2  # magnitudes; filters and rounding move the count a little
 
 
