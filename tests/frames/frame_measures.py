@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from dti_uncertainty.analyses.heart import HeartSettings
-from dti_uncertainty.bootstrap.mask import bootstrap_maps
 from dti_uncertainty.bootstrap.methods import BootstrapSettings
 from dti_uncertainty.core.blocks import Control
 from dti_uncertainty.phantoms.heart import S0
 from dti_uncertainty.phantoms.motion import moving_heart
 from dti_uncertainty.phantoms.signal import add_noise
 from dti_uncertainty.preparation.frames import prepare_frames
+from dti_uncertainty.regions.labels import bootstrap_labels
 from dti_uncertainty.tensor.estimators import FitSettings
 from dti_uncertainty.tensor.maps import fit_maps
 
@@ -77,7 +77,7 @@ def denoised(scan, components=12):
 def error_over_spread(scans, wall):
     """For MD and FA: the wall's mean bootstrap standard error, over the mean SD between repeated scans."""
     settings = BootstrapSettings(replicates=200)
-    runs = [bootstrap_maps(scan, wall.astype(np.int32), settings, ONE_THREAD).maps for scan in scans]
+    runs = [bootstrap_labels(scan, wall.astype(np.int32), settings, ONE_THREAD).maps for scan in scans]
     ratios = []
     for name in ("md", "fa"):
         estimates, errors = (np.array([maps[key][wall] for maps in runs]) for key in (name, f"{name}_se"))

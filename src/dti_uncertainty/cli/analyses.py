@@ -9,7 +9,7 @@ from ..core.blocks import Control
 from ..core.notices import Rank
 from ..core.settings import Settings
 from ..study.analysis import Analysis
-from ..study.kind import Kind
+from ..study.kind import Input, Kind
 from ..study.marks import gather_marks
 from .options import (
     PATH,
@@ -47,12 +47,16 @@ def print_outcome(analysis: Analysis, folder: Path) -> None:
     click.echo(f"Saved in {folder}; see report.html there.")
 
 
+def _mark_option(given: Input) -> Decorator:
+    form: dict[str, Any] = {"type": PATH, "metavar": "FILE"}
+    if given.numbers:
+        form = {"type": float, "nargs": len(given.numbers), "metavar": " ".join(given.numbers)}
+    return click.option(f"--{given.name}", required=given.required, help=given.help, **form)
+
+
 def _scan_options(kind: Kind) -> tuple[Decorator, Decorator]:
     """Those that come first in the help, and those that come last."""
-    marks = [
-        click.option(f"--{given.name}", type=PATH, metavar="FILE", required=given.required, help=given.help)
-        for given in kind.inputs
-    ]
+    marks = [_mark_option(given) for given in kind.inputs]
     frames = click.option(
         "--frames",
         type=PATH,

@@ -22,11 +22,15 @@ Chosen = TypeVar("Chosen", bound=Settings)
 
 
 class Input(NamedTuple):
-    """A mark that an analysis uses: "mask", "points" or "landmarks". It is an option and a cohort's column."""
+    """A mark that an analysis uses, named as in `gather_marks`. It is an option and a cohort's column.
+
+    It is a file, unless it has `numbers`, which are the names of those that are typed instead.
+    """
 
     name: str
     help: str
     required: bool = False
+    numbers: tuple[str, ...] = ()
 
 
 OPTIONAL_MASK = Input("mask", "A mask or label map. By default, all that is clearly above the noise.")
@@ -88,6 +92,8 @@ class Kind:
         The names of the saved analyses that it takes in place of a scan.
     uses_foreground
         Whether, with no mask, it analyses all that is above the noise. If not, `Job.labels` is then empty.
+    outline
+        If it takes no mask: finds the labels round which the frames are aligned and judged.
     table
         The name of its main table, which a cohort gathers.
     printed
@@ -121,6 +127,7 @@ class Kind:
     inputs: tuple[Input, ...] = (OPTIONAL_MASK,)
     saved_inputs: tuple[str, ...] = ()
     uses_foreground: bool = True
+    outline: Callable[[Scan, "Marks", Control], np.ndarray] | None = None
     table: str
     printed: Callable[["Analysis"], Iterable[str]] = _nothing
     conclusion: Callable[["Analysis"], Iterable[str]] = _nothing

@@ -18,7 +18,10 @@ def write_marks(folder: Path, marks: Marks, affine: np.ndarray) -> None:
         write_map(folder / "mask.nii.gz", marks.labels, affine)
     if marks.label_names:
         write_label_names(folder / "label_names.csv", marks.label_names)
-    for name, points in (("points", marks.points), ("landmarks", marks.landmarks)):
+    click = (marks.at,) if marks.at else ()
+    for name, points in dict(
+        points=marks.points, landmarks=marks.landmarks, contours=marks.contours, at=click
+    ).items():
         if points:
             write_points(folder / f"{name}.csv", points)
     if marks.decisions:
@@ -41,6 +44,10 @@ def read_marks(files: Sequence[Path]) -> Marks:
                 marks = replace(marks, points=read_points(file))
             case "landmarks.csv":
                 marks = replace(marks, landmarks=read_points(file))
+            case "contours.csv":
+                marks = replace(marks, contours=read_points(file))
+            case "at.csv":
+                marks = replace(marks, at=read_points(file)[0])
             case "frames.csv":
                 marks = replace(marks, decisions=read_frame_decisions(file))
             case _ if file.suffix == ".b":

@@ -1,28 +1,44 @@
-"""What a user adds to a scan: paint, points, landmarks, decisions on frames, and protocols from files."""
+"""What a user adds to a scan: paint, points, landmarks, contours, decisions on frames, and protocols."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, Union
 
 import numpy as np
 
+from ..cardiac.contours import CONTOURS
 from ..core.errors import InputError
 from ..core.notices import Notice, ranked
 from ..core.points import Point
 from ..core.scan import Scan
 from ..core.scheme import Scheme
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 Mask: TypeAlias = np.ndarray | str | Path
-Points: TypeAlias = Sequence[Point] | str | Path
+Points: TypeAlias = Union[Sequence[Point], "DataFrame", str, Path]
+Click: TypeAlias = Sequence[float] | Point | str
 Decisions: TypeAlias = Mapping[tuple[int, int], bool] | str | Path
 
 
 @dataclass(frozen=True, eq=False)
 class Marks:
-    """`decisions[slice, frame]` rejects (True) or restores a frame. `protocols` is by the setting's name."""
+    """What the user gave beside the scan.
+
+    Attributes
+    ----------
+    decisions
+        `decisions[slice, frame]` rejects (True) or restores a frame.
+    protocols
+        By the setting's name.
+    at, contours
+        The click in the left ventricle's cavity, and the handles of its wall, named "endo" and "epi".
+    """
 
     labels: np.ndarray | None = field(default=None, repr=False)
     points: tuple[Point, ...] = ()
@@ -31,16 +47,21 @@ class Marks:
     protocols: Mapping[str, Scheme] = field(default_factory=dict)
     notices: tuple[Notice, ...] = ()
     label_names: Mapping[int, str] = field(default_factory=dict)
+    at: Point | None = None
+    contours: tuple[Point, ...] = ()
 
     def __bool__(self) -> bool:
-        return bool(self.points or self.landmarks or self.decisions) or self.labels is not None
+        return (
+            any((self.points, self.landmarks, self.decisions, self.at, self.contours))
+            or self.labels is not None
+        )
 
     @cached_property
     def digest(self) -> str:
         """Equal for marks that give equal results."""
         places = [
             [(name, *map(float, place)) for name, *place in points]
-            for points in (self.points, self.landmarks)
+            for points in (self.points, self.landmarks, (self.at,) if self.at else (), self.contours)
         ]
         schemes = [
             (role, scheme.bvals.tolist(), scheme.bvecs.tolist())
@@ -60,6 +81,8 @@ def gather_marks(
     landmarks: Points | None = None,
     frames: Decisions | None = None,
     mask_by_index: bool = False,
+    at: Click | None = None,
+    contours: Points | None = None,
 ) -> Marks:
     """Each may be given in memory or as a file."""
     from ..io.masks import read_mask
@@ -70,16 +93,48 @@ def gather_marks(
     )
     return Marks(
         labels,
-        read_points(points) if isinstance(points, str | Path) else tuple(map(_checked, points or ())),
-        read_landmarks(landmarks)
-        if isinstance(landmarks, str | Path)
-        else tuple(map(_checked, landmarks or ())),
+        _gathered(points, read_points),
+        _gathered(landmarks, read_landmarks),
         read_frame_decisions(frames)
         if isinstance(frames, str | Path)
         else {(int(k), int(n)): bool(rejected) for (k, n), rejected in (frames or {}).items()},
         notices=ranked(notices),
         label_names=names,
+        at=None if at is None else _clicked(at),
+        contours=tuple(map(_as_handle, _gathered(contours, read_points))),
     )
+
+
+def _gathered(points: Points | None, read: Callable[[str | Path], tuple[Point, ...]]) -> tuple[Point, ...]:
+    if points is None:
+        return ()
+    if isinstance(points, str | Path):
+        return read(points)
+    if isinstance(points, Iterable) and not hasattr(points, "columns"):
+        return tuple(map(_checked, points))
+    if lacking := [column for column in Point._fields if column not in points]:
+        raise InputError(f"The table of points has no column {lacking[0]!r}. It needs name, i, j and k.")
+    return tuple(map(_checked, points[list(Point._fields)].to_numpy()))
+
+
+def _clicked(at: Click) -> Point:
+    """From three numbers, or from them as text, such as '38 29 1' or '(38, 29, 1)'."""
+    if isinstance(at, Point):
+        at = at[1:]
+    words = re.split(r"[\s,;]+", at.strip("()[] ")) if isinstance(at, str) else at
+    try:
+        i, j, k = map(float, words)
+    except (TypeError, ValueError):
+        raise InputError(f"{at!r} is no voxel. Give three indices, such as 38 29 1.") from None
+    return _checked(Point("cavity", i, j, k))
+
+
+def _as_handle(point: Point) -> Point:
+    """Its name may be written out, and in any letter case."""
+    for name in CONTOURS:
+        if point.name.lower().startswith(name):
+            return point._replace(name=name)
+    raise InputError(f"{point.name!r} is no contour. Name each handle endo or epi.")
 
 
 def _checked(point: Point) -> Point:

@@ -5,6 +5,7 @@ import numpy as np
 from ...core.scheme import Scheme
 from .deformation import refine_motion
 from .displacement import Motion
+from .leftover import Doubts
 from .offsets import measure_offsets
 from .search import match_edges, match_frames
 from .window import REACH, UNMOVED, Window
@@ -14,8 +15,8 @@ SEARCHES, REFINEMENTS = 3, 2
 DAMPING = 0.75  # finite differences flatten a sharp edge, so a whole step would overshoot
 
 
-def measure_motion(window: Window, scheme: Scheme) -> Motion:
-    """Exactly zero unless some frame surely moved."""
+def measure_motion(window: Window, scheme: Scheme) -> tuple[Motion, Doubts | None]:
+    """The motion, which is exactly zero unless some frame surely moved, and what stays uncertain in it."""
     return refine_motion(window, measure_shifts(window, scheme.shells), scheme)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...core.scheme import Scheme
 from .displacement import BUMPS, Motion, bumps
+from .leftover import EVERY_SHELL, Doubts
 from .offsets import slopes, steady_weights, without_gain
 from .shells import shell_equations
 from .wall_signal import hat_matrix
@@ -17,6 +18,8 @@ MIN_SPARE = 4  # frames beyond those that the tensor takes up
 MIN_DEFORMATION = 0.1  # voxels; a smaller SD is left alone
 MIN_EVIDENCE = 20.0  # the log of how much likelier deformation is than noise alone
 RATIOS = np.append(0, np.geomspace(1e-1, 1e6, 50))  # of the heights' variance to the noise's
+SHIFT_ERROR = 0.04  # voxels: the SD of one frame's measured shift, as phantoms show it
+SHIFT_LEFT = 0.5  # voxels: the SD of what the search may have left of a shift
 SHIFT = 2  # the first terms of each frame are its shift, and the others are the heights of its bumps
 
 
@@ -55,25 +58,50 @@ class _Frames:
         return np.stack([map_coordinates(*pair, mode="mirror") for pair in zip(images, places, strict=True)])
 
 
-def refine_motion(window: Window, shifts: np.ndarray, scheme: Scheme) -> Motion:
+def refine_motion(window: Window, shifts: np.ndarray, scheme: Scheme) -> tuple[Motion, Doubts | None]:
     """Add each frame's deformation to its shift, if the frames surely deform, and line up the shells.
 
     `shifts` are in the window's voxels. If they are zero and nothing deforms, the motion is exactly zero.
     """
-    frames, shells = _Frames(window, shifts), scheme.shells
-    prior = _deform(frames, scheme) if frames.counted.any() else None
+    frames = _Frames(window, shifts)
+    if not frames.counted.any():
+        return Motion(shifts * window.binning), None
+    prior = _deform(frames, scheme)
     if prior is None and not shifts.any():
-        return Motion(shifts)
-    _line_up_shells(frames, shells, prior)
-    # The part of a deformation that moves the whole wall is a shift, which needs no interpolation.
-    heights = frames.terms[:, SHIFT:] - frames.terms[:, SHIFT:].mean(axis=0)
-    shifts = shifts + frames.terms[:, :SHIFT]
-    if prior is not None:
-        average = frames.basis[SHIFT:, :, 2:-2, 2:-2][..., window.wall].mean(axis=-1)
-        shifts -= np.median(shifts + heights @ average, axis=0)
-        heights = heights.reshape(-1, 2, BUMPS, BUMPS)
-        return Motion(shifts * window.binning, heights * window.binning, window.box_in_scan)
-    return Motion((shifts - np.median(shifts, axis=0)) * window.binning)
+        return Motion(shifts), None
+    doubts = _line_up_shells(frames, scheme.shells, prior)
+    terms = frames.terms - frames.terms.mean(axis=0)
+    terms[:, :SHIFT] += shifts
+    in_wall = frames.basis[..., 2:-2, 2:-2][..., window.wall]
+    wall_shifts = terms @ in_wall.mean(axis=-1)
+    terms[:, :SHIFT] -= np.median(wall_shifts, axis=0)
+    doubts = {shell: _largest(doubt, in_wall) for shell, doubt in doubts.items()}
+    doubts[EVERY_SHELL] = np.eye(SHIFT, terms.shape[1]) * _error_of_median(wall_shifts)[:, None]
+
+    def motion(terms: np.ndarray) -> Motion:
+        shifts, heights = np.split(terms * window.binning, [SHIFT], axis=1)
+        return (
+            Motion(shifts, heights.reshape(-1, 2, BUMPS, BUMPS), window.box_in_scan)
+            if prior
+            else Motion(shifts)
+        )
+
+    moved_shells = np.repeat(list(doubts), [len(doubt) for doubt in doubts.values()])
+    return motion(terms), Doubts(motion(np.vstack(list(doubts.values()))), moved_shells)
+
+
+def _largest(doubts: np.ndarray, in_wall: np.ndarray) -> np.ndarray:
+    """As few independent doubts (count, terms) as hold nearly all of their variance in the wall."""
+    fields = doubts @ in_wall.reshape(len(in_wall), -1)
+    variances, mixtures = np.linalg.eigh(fields @ fields.T)
+    return mixtures[:, np.cumsum(variances) > 0.02 * variances.sum()].T @ doubts
+
+
+def _error_of_median(shifts: np.ndarray) -> np.ndarray:
+    """The SD by which the errors of single frames' shifts (N, 2) move their median, along each axis."""
+    errors = np.random.default_rng(0).normal(0, SHIFT_ERROR, (200, *shifts.shape))
+    strays = np.median(np.sort(shifts, axis=0) + errors, axis=1) - np.median(shifts, axis=0)
+    return np.sqrt((strays**2).mean(axis=0))
 
 
 def _deform(frames: _Frames, scheme: Scheme) -> _Prior | None:
@@ -89,7 +117,9 @@ def _deform(frames: _Frames, scheme: Scheme) -> _Prior | None:
                 prior = _learn_prior(normal, pulls, scheme.design[inside]) or prior
             if prior is None:
                 return None
-            terms = _most_probable(normal, pulls, prior.noise / prior.heights)
+            terms = np.linalg.solve(
+                _penalised(normal, prior.noise / prior.heights, prior.noise / SHIFT_LEFT**2), pulls.T
+            ).T
             frames.terms[inside] = terms - terms.mean(axis=0)
     return prior
 
@@ -138,25 +168,33 @@ def _learn_prior(normal: np.ndarray, pulls: np.ndarray, design: np.ndarray) -> _
     return _Prior(RATIOS[best] * noise, noise)
 
 
-def _most_probable(normal: np.ndarray, pulls: np.ndarray, stiffness: float) -> np.ndarray:
-    """Least squares with a penalty on the heights, which keeps them from fitting the noise."""
+def _penalised(normal: np.ndarray, stiffness: float, shift_stiffness: float) -> np.ndarray:
+    """A normal matrix with a penalty on the heights, which keeps them from fitting the noise."""
     penalty = np.full(len(normal), stiffness)
-    penalty[:SHIFT] = 1e-4 * np.trace(normal[:SHIFT, :SHIFT]) + 1e-30
-    return np.linalg.solve(normal + np.diag(penalty), pulls.T).T
+    penalty[:SHIFT] = shift_stiffness
+    return normal + np.diag(penalty)
 
 
-def _line_up_shells(frames: _Frames, shells: np.ndarray, prior: _Prior | None) -> None:
-    """Move all frames of each shell alike, until their mean lies on the largest shell's."""
+def _line_up_shells(frames: _Frames, shells: np.ndarray, prior: _Prior | None) -> dict[int, np.ndarray]:
+    """Move all frames of each shell alike, until their mean lies on the largest shell's.
+
+    Returns each moved shell's doubts: rows of terms, whose outer products add up to the covariance.
+    """
     sizes = np.bincount(shells)
     images = frames.warped(frames.shifted, frames.terms)
     means = np.stack([images[shells == shell].mean(axis=0) for shell in range(len(sizes))])
     padded = np.pad(means, [(0, 0), *[(MARGIN - 2, MARGIN - 2)] * 2], "edge")
-    for shell in np.flatnonzero(np.arange(len(sizes)) != sizes.argmax()):
+    doubts = {}
+    for shell in np.flatnonzero(np.arange(len(sizes)) != sizes.argmax()).tolist():
         # A shell's mean has what is left of its frames' deformations, which is less the more they are.
         variance = prior.heights * (1 / sizes[shell] + 1 / sizes.max()) if prior else 1e-12
         terms = np.zeros((1, len(frames.basis)))
         for _ in range(SHELL_STEPS):
             image = frames.warped(padded[[shell]], terms)[0]
             normal, pull = shell_equations(image, means[sizes.argmax()], frames.basis, frames.counted)
-            terms = _most_probable(normal, pull + terms @ normal, 1 / variance)
+            terms = np.linalg.solve(
+                _penalised(normal, 1 / variance, 1 / SHIFT_LEFT**2), (pull + terms @ normal).T
+            ).T
         frames.terms[shells == shell] += terms
+        doubts[shell] = np.linalg.inv(np.linalg.cholesky(_penalised(normal, 1 / variance, 1 / SHIFT_LEFT**2)))
+    return doubts

@@ -37,10 +37,17 @@ class Motion:
             return np.zeros((*self.shifts.shape, len(i), len(j)))
         return bumps(i, *self.box[:, 0]) @ self.heights @ bumps(j, *self.box[:, 1]).T
 
-    def at(self, wall: np.ndarray) -> np.ndarray:
-        """The whole displacement (N, 2, voxels) of the voxels of a mask (X, Y)."""
-        i, j = np.flatnonzero(wall.any(axis=1)), np.flatnonzero(wall.any(axis=0))
-        return self.shifts[..., None] + self.deformation(i, j)[..., wall[np.ix_(i, j)]]
+    def at_voxels(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+        """The whole displacement (N, 2, voxels) of the voxels at `i` and `j`."""
+        (rows, row_of), (columns, column_of) = (np.unique(along, return_inverse=True) for along in (i, j))
+        return self.shifts[..., None] + self.deformation(rows, columns)[..., row_of, column_of]
+
+    def along(self, direction: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        """The displacement's dot product with a vector, which broadcasts to frames (N, *shape)."""
+        shifts = (self.shifts @ direction)[:, None, None]
+        if self.heights is None:
+            return shifts
+        return shifts + np.einsum("naij,a->nij", self.deformation(*map(np.arange, shape)), direction)
 
     def undo(self, frames: np.ndarray) -> np.ndarray:
         """Frames (N, X, Y) as they would be at rest."""

@@ -10,6 +10,7 @@ from .window import Window
 GAIN_SPACING = 3.5  # voxels: close enough to follow the helix across the wall, too wide to mimic an edge
 NOISE_AREA = 8.0  # voxels over which noise is alike, from the blur and the scanner's own filters
 MIN_SCORE = 4.5  # standard errors
+STENCIL = np.array([1, -8, 0, 8, -1], np.float32) / 12  # of a derivative
 
 
 class Offsets(NamedTuple):
@@ -68,9 +69,8 @@ def steady_weights(squares: np.ndarray) -> np.ndarray:
 
 def slopes(image: np.ndarray) -> np.ndarray:
     """The derivatives along i and j inside a margin of 2. Three points would flatten an edge by a third."""
-    stencil = np.array([1, -8, 0, 8, -1], np.float32) / 12
     along_i, along_j = sliding_window_view(image[:, 2:-2], 5, 0), sliding_window_view(image[2:-2], 5, 1)
-    return np.stack([along_i @ stencil, along_j @ stencil])
+    return np.stack([along_i @ STENCIL, along_j @ STENCIL])
 
 
 def without_gain(fields: np.ndarray, tissue: np.ndarray) -> np.ndarray:

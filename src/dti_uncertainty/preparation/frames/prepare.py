@@ -15,6 +15,7 @@ from ...core.settings import ScanSettings
 from .alignment import measure_motion
 from .displacement import Motion
 from .dropouts import Dropouts, find_dropouts, gives_tensor
+from .leftover import AlignmentError, Doubts
 from .shading import shading
 from .wall_signal import wall_signal
 from .window import Window, usable_frames
@@ -79,8 +80,18 @@ class _Survey(NamedTuple):
     align: bool
     data: np.ndarray
     motions: dict[int, Motion]
+    error: AlignmentError | None
     misfit: np.ndarray
     corrupted: np.ndarray
+
+
+class _SliceSurvey(NamedTuple):
+    """Of a slice's usable frames. `aligned` is None if they were still."""
+
+    motion: Motion
+    doubts: Doubts | None
+    aligned: np.ndarray | None
+    dropouts: Dropouts
 
 
 def prepare_frames(
@@ -111,7 +122,13 @@ def prepare_frames(
     shifts, deformation = _sizes(survey, scan.usable)
     if survey.data is not scan.data or rejected.any():
         usable, notices = scan.usable & ~rejected, _notices(shifts, deformation, rejected, unwanted)
-        scan = replace(scan, data=survey.data, usable=usable, notices=(*scan.notices, *notices))
+        scan = replace(
+            scan,
+            data=survey.data,
+            usable=usable,
+            alignment_error=survey.error,
+            notices=(*scan.notices, *notices),
+        )
     return PreparedFrames(
         scan, survey.motions, shifts, deformation, survey.misfit.copy(), rejected, measured, decided
     )
@@ -123,7 +140,7 @@ def _sizes(survey: _Survey, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     for k, motion in survey.motions.items():
         shifts[k, usable[k]] = motion.shifts
         if motion.heights is not None:
-            moves = motion.at(survey.wall[:, :, k])
+            moves = motion.at_voxels(*np.nonzero(survey.wall[:, :, k]))
             shifts[k, usable[k]] = moves.mean(axis=-1)
             deformation[k, usable[k]] = np.sqrt(moves.var(axis=-1).sum(axis=-1))
     return shifts, deformation
@@ -154,35 +171,39 @@ def _read_decisions(scan: Scan, decisions: Mapping[tuple[int, int], bool]) -> tu
 def _survey(scan: Scan, wall: np.ndarray, align: bool, control: Control) -> _Survey:
     scan.check()
     data, shape = scan.data, scan.usable.shape
-    motions, misfit, corrupted = {}, np.full(shape, np.nan), np.zeros(shape, bool)
+    misfit, corrupted, shells = np.full(shape, np.nan), np.zeros(shape, bool), np.zeros(shape, int)
+    motions, doubts = {}, {}
     slices = np.flatnonzero(wall.any(axis=(0, 1))).tolist()
     outcomes = in_threads(lambda k: _survey_slice(scan, k, wall[:, :, k], align), slices, control)
-    for done, (k, (motion, aligned, dropouts)) in enumerate(zip(slices, outcomes, strict=True), 1):
-        motions[k] = motion
-        misfit[k, scan.usable[k]], corrupted[k, scan.usable[k]] = dropouts
-        if aligned is not None:
+    for done, (k, found) in enumerate(zip(slices, outcomes, strict=True), 1):
+        usable = scan.usable[k]
+        motions[k], shells[k, usable] = found.motion, scan.schemes[k].shells
+        misfit[k, usable], corrupted[k, usable] = found.dropouts
+        if found.aligned is not None:
             data = data.copy(order="F") if data is scan.data else data
-            data.T[scan.usable[k], k] = aligned.transpose(0, 2, 1)
+            data.T[usable, k] = found.aligned.transpose(0, 2, 1)
+        if found.doubts is not None:
+            doubts[k] = found.doubts
         control.progress(done, len(slices))
-    return _Survey(wall, align, data, motions, misfit, corrupted)
-
-
-def _survey_slice(
-    scan: Scan, k: int, wall: np.ndarray, align: bool
-) -> tuple[Motion, np.ndarray | None, Dropouts]:
-    """The usable frames' motion, those frames aligned (None if they were still), and their dropouts."""
-    frames, scheme = usable_frames(scan, k), scan.schemes[k]
-    motion = (
-        measure_motion(Window.around(wall, frames), scheme) if align else Motion(np.zeros((len(frames), 2)))
+    return _Survey(
+        wall, align, data, motions, AlignmentError(doubts, shells) if doubts else None, misfit, corrupted
     )
+
+
+def _survey_slice(scan: Scan, k: int, wall: np.ndarray, align: bool) -> _SliceSurvey:
+    frames, scheme = usable_frames(scan, k), scan.schemes[k]
+    motion, doubts = Motion(np.zeros((len(frames), 2))), None
+    if align:
+        motion, doubts = measure_motion(Window.around(wall, frames), scheme)
     if not motion:
-        return motion, None, find_dropouts(wall_signal(frames, wall, scheme), scheme)
+        return _SliceSurvey(motion, None, None, find_dropouts(wall_signal(frames, wall, scheme), scheme))
     aligned = motion.undo(frames)
     signal = wall_signal(aligned, wall, scheme)
-    aligned /= shading(signal, motion.at(wall).mean(axis=-1), ~find_dropouts(signal, scheme).corrupted)[
-        :, None, None
-    ]
-    return motion, aligned, find_dropouts(wall_signal(aligned, wall, scheme), scheme)
+    shifts = motion.at_voxels(*signal.places.T).mean(axis=-1) if len(signal.places) else motion.shifts
+    slopes = shading(signal, shifts, ~find_dropouts(signal, scheme).corrupted)
+    if slopes.any():
+        aligned /= np.exp(motion.along(slopes, wall.shape))
+    return _SliceSurvey(motion, doubts, aligned, find_dropouts(wall_signal(aligned, wall, scheme), scheme))
 
 
 def _notices(

@@ -9,7 +9,7 @@ MIN_EVIDENCE = 8.0  # χ² of the two slopes; chance passes it in about one slic
 
 
 def shading(signal: WallSignal, shifts: np.ndarray, sound: np.ndarray) -> np.ndarray:
-    """Each aligned frame's gain, as far as the `sound` frames show that it follows their shifts.
+    """How the log of the brightness follows a shift along i and j, as far as the `sound` frames show.
 
     Notes
     -----
@@ -19,12 +19,12 @@ def shading(signal: WallSignal, shifts: np.ndarray, sound: np.ndarray) -> np.nda
     hat = hat_matrix(signal.design, sound)
     spare = sound.sum() - np.trace(hat) - 2
     if spare < MIN_SPARE or not signal.logs.size:
-        return np.ones(len(shifts))
+        return np.zeros(2)
     columns = np.column_stack([shifts, signal.logs.mean(axis=1)]) * signal.brightness[:, None]
     unexplained = (columns - hat @ columns)[sound]
     motion, level = unexplained[:, :2], unexplained[:, 2]
     slopes = np.linalg.lstsq(motion, level, rcond=0.01)[0]
     explained, left = ((motion @ slopes) ** 2).sum(), ((level - motion @ slopes) ** 2).sum()
     if explained * spare <= MIN_EVIDENCE * left:
-        return np.ones(len(shifts))
-    return np.exp(shifts @ slopes)
+        return np.zeros(2)
+    return slopes

@@ -5,7 +5,7 @@ import numpy as np
 from .offsets import slopes
 
 PATCH = 2.0  # voxels: the SD of a Gaussian patch
-NOISE_AREA = 4.0  # voxels over which the blur makes the noise alike
+NOISE_SCALE = 0.4  # times the least misfits; set so that the stated error matches that seen on phantoms
 
 
 def shell_equations(
@@ -34,7 +34,7 @@ def shell_equations(
     left = (moments[:, 3:, 3:] - moments[:, 3:, :3] @ fits).transpose(1, 2, 0)
     misfit, gain = np.maximum(left[0, 0], 1e-12), fits[:, 0, 0]
     usual = np.median(misfit)
-    weights = usual / (NOISE_AREA * (misfit + usual) ** 2)
+    weights = (usual / (misfit + usual)) ** 2 / (NOISE_SCALE * np.quantile(misfit, 0.1))
     moves = -gain * basis[..., 2:-2, 2:-2][..., counted]
     answers = np.einsum("tav,abv->tbv", moves, left[1:, 1:] * weights)
     return np.tensordot(answers, moves, ([1, 2], [1, 2])), np.tensordot(moves, left[0, 1:] * weights)

@@ -1,0 +1,137 @@
+"""The left ventricle's wall and the RV insertions, from one click in the cavity."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+
+from ..core.blocks import Control
+from ..core.result import Result
+from ..core.scan import Scan
+from ..core.settings import ScanSettings, inherited
+from ..study.analysis import Analysis
+from ..study.kind import Drawing, Input, Job, Kind, Sheet
+from ..study.marks import Click, Decisions, Marks, Points, gather_marks
+
+
+@dataclass(frozen=True, kw_only=True)
+class WallSettings(ScanSettings):
+    """How the wall is found. Frames are aligned and corrupted ones rejected by default.
+
+    Examples
+    --------
+    >>> dti.WallSettings(reject=False).align
+    True
+    """
+
+    gives_error_bars: ClassVar[bool] = False
+    align: bool = inherited(ScanSettings, "align", True)
+    reject: bool = inherited(ScanSettings, "reject", True)
+
+
+def find_wall(
+    scan: Scan,
+    at: Click | None = None,
+    settings: WallSettings | None = None,
+    *,
+    contours: Points | None = None,
+    frames: Decisions | None = None,
+    control: Control | None = None,
+) -> Analysis:
+    """Find the left ventricle's wall on every slice of a short-axis scan.
+
+    Parameters
+    ----------
+    at
+        A voxel (i, j, k) in the left ventricle's cavity, on any slice.
+    contours
+        Handles named "endo" and "epi", at least four of each on a slice, or their file. Those slices keep
+        them. Without `at`, no other slice gets a wall.
+    scan, settings, frames, control
+        As for `fit_tensors`.
+
+    Returns
+    -------
+    Analysis
+        The maps `mask` and `aligned`, which is the sharp image. The tables `contours` and `slices`, and
+        `landmarks` if the RV insertions were found.
+
+    Examples
+    --------
+    >>> scan = dti.load_scan(dti.sample_folder("heart") / "dwi.nii.gz")
+    >>> wall = dti.find_wall(scan, at=(37, 30, 5))
+    >>> heart = dti.analyse_heart(scan, wall.maps["mask"], wall.tables["landmarks"])
+    """
+    from ..study.running import run
+
+    return run(KIND, scan, gather_marks(scan, frames=frames, at=at, contours=contours), settings, control)
+
+
+def _outline(scan: Scan, marks: Marks, control: Control) -> np.ndarray:
+    from ..cardiac.contours.tracing import rough_wall
+
+    return rough_wall(scan, marks.at, marks.contours, control)
+
+
+def _run(job: Job[WallSettings]) -> Result:
+    from ..cardiac.contours.tracing import trace_wall
+
+    return trace_wall(job.scan, job.marks.at, job.marks.contours, job.control)
+
+
+def _drawings(analysis: Analysis) -> Iterator[Drawing]:
+    from ..figures.contours import draw_contours
+
+    draw = partial(
+        draw_contours,
+        image=analysis.maps["aligned"],
+        affine=analysis.scan.affine,
+        contours=analysis.tables["contours"],
+        landmarks=analysis.tables.get("landmarks"),
+    )
+    yield Drawing(
+        "contours", "The contours and their handles, on the mean of the aligned weighted frames.", draw
+    )
+
+
+def _sheets(analysis: Analysis) -> Iterator[Sheet]:
+    slices = analysis.tables["slices"]
+    cells = slices[["slice", "voxels"]].assign(**{"mean thickness (mm)": slices.estimate.round(1)})
+    yield Sheet("The wall on each slice", cells, "slices")
+
+
+def _printed(analysis: Analysis) -> list[str]:
+    return [next(_sheets(analysis)).cells.to_string(index=False), "Check the contours in the report."]
+
+
+def _methods(analysis: Analysis) -> Iterator[str]:
+    if analysis.marks.at:
+        yield (
+            "From one point in the cavity, smooth endocardial and epicardial contours were fitted to the edges of "
+            "the mean diffusion-weighted image, leaving out the papillary muscles."
+        )
+    if analysis.marks.contours:
+        yield "The user gave contours, as smooth curves through a few handles."
+
+
+KIND = Kind(
+    name="wall",
+    title="Left ventricle's wall",
+    summary="Find the left ventricle's wall from one voxel in its cavity.",
+    settings=WallSettings,
+    run=_run,
+    inputs=(
+        Input("at", "A voxel in the left ventricle's cavity, counted from zero.", numbers=("I", "J", "K")),
+        Input("contours", "Handles named endo and epi, with the columns name,i,j,k. Their slices keep them."),
+    ),
+    uses_foreground=False,
+    outline=_outline,
+    table="slices",
+    printed=_printed,
+    drawings=_drawings,
+    sheets=_sheets,
+    caveat="The contours are a proposal. Look at every slice before you use them.",
+    methods=_methods,
+)

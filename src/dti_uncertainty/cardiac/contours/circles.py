@@ -1,0 +1,77 @@
+"""A first guess at the wall: the pair of circles that most looks like muscle round a cavity."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .images import SliceImages, blood_share, directions, fat_share
+
+RAYS = 24
+MIN_CAVITY, MIN_THICKNESS = 2, 2  # steps, which are voxels unless those are very fine
+THICKNESS = 0.2, 2.2  # times the cavity's radius
+MAX_RADIUS = 0.8  # of the reach
+OFF_CENTRE = 0.4  # of the reach: how far from the centre the click can lie
+
+
+class Circles(NamedTuple):
+    """In mm. `contrast` is near 1 for a whole ring round a black cavity, and 0 or less for no ring."""
+
+    centre: np.ndarray
+    inner: float
+    outer: float
+    contrast: float
+
+
+def find_circles(images: SliceImages, place: np.ndarray, beside: Circles | None = None) -> Circles:
+    """Try every centre and pair of radii whose cavity holds `place`, or that suits the slice `beside`."""
+    step, reach = images.step, max(round(images.reach / images.step), 8)
+    spread = max(round(beside.outer / step / 3), 2) if beside else round(OFF_CENTRE * reach)
+    centres = np.argwhere(np.ones((2 * spread + 1,) * 2)) - spread
+    centres = centres[np.hypot(*centres.T) <= spread]
+    muscle = _muscle(images, place, reach + spread)
+    # The muscle along each ray from each centre, added up outwards: (radius, centre, ray).
+    rays = np.rint(np.arange(reach + 1)[:, None, None] * directions(RAYS)).astype(int)
+    strides = np.array([muscle.shape[1], 1])
+    profiles = muscle.ravel()[(rays @ strides)[:, None] + ((centres + reach + spread) @ strides)[:, None]]
+    totals, squares = np.cumsum(profiles, axis=0), np.cumsum(profiles**2, axis=0)
+    best, best_score = Circles(place, MIN_CAVITY * step, (MIN_CAVITY + MIN_THICKNESS) * step, 0.0), -np.inf
+    for inner, outer in _radii(reach, beside.outer / step if beside else None):
+        holding = np.flatnonzero(np.hypot(*centres.T) <= (spread if beside else inner + 0.5))
+        cavity = totals[inner - 1, holding] / inner
+        wall = (totals[outer, holding] - totals[inner, holding]) / (outer - inner)
+        outside = (totals[outer + 2, holding] - totals[outer, holding]) / 2
+        lining = (profiles[inner, holding] + profiles[inner - 1, holding]) / 2
+        # Each ray counts by ratios, so that the side near the coil does not decide. The brightness is that of
+        # the band's bright part, so a band that is thicker than the wall loses.
+        brightness = (squares[outer, holding] - squares[inner, holding]) / (outer - inner) / wall
+        scale = brightness + 0.3 * brightness.mean(axis=1, keepdims=True)
+        hollow, inner_edge, outer_edge = (
+            ((wall - beyond) / (scale + beyond)).mean(axis=1) for beyond in (cavity, lining, outside)
+        )
+        scores = hollow + inner_edge + outer_edge
+        if scores.max() > best_score:
+            n, best_score = scores.argmax(), scores.max()
+            centre = place + step * centres[holding[n]]
+            best = Circles(centre, step * (inner + 0.5), step * (outer + 0.5), 1.3 * float(hollow[n]))
+    return best
+
+
+def _radii(reach: int, outer_beside: float | None) -> list[tuple[int, int]]:
+    """The last step within the cavity, and the last within the wall."""
+    low, high = (0.55 * outer_beside, 1.5 * outer_beside) if outer_beside else (0, np.inf)
+    return [
+        (inner, outer)
+        for outer in range(min(round(MAX_RADIUS * reach), reach - 1))
+        for inner in range(MIN_CAVITY, outer - MIN_THICKNESS + 1)
+        if low <= outer <= high and THICKNESS[0] <= (outer - inner) / inner <= THICKNESS[1]
+    ]
+
+
+def _muscle(images: SliceImages, place: np.ndarray, half_width: int) -> np.ndarray:
+    """A square of the weighted image round `place`, in steps, with blood and fat darkened."""
+    offsets = images.step * (np.moveaxis(np.indices((2 * half_width + 1,) * 2), 0, -1) - half_width)
+    weighted, decay = images.sample(place + offsets)
+    near = np.linalg.norm(offsets, axis=-1) < 0.6 * images.reach
+    usual = float(np.quantile(decay[near], 0.5, weights=weighted[near], method="inverted_cdf"))
+    muscle = weighted * (1 - blood_share(decay, usual)) * (1 - fat_share(decay, usual))
+    return (muscle + 0.03 * weighted[near].mean()).astype(np.float32)

@@ -1,0 +1,84 @@
+"""The wall on every slice, from one click in the cavity."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ...core.blocks import Control
+from ...core.points import Point
+from ...core.scan import Scan
+from ...preparation.frames.alignment import measure_shifts
+from ...preparation.frames.shifting import moved_back
+from ...preparation.frames.window import Window, usable_frames
+from . import CONTOURS
+from .circles import Circles, find_circles
+from .edges import RAYS, Contours, fit_contours
+from .images import SliceImages, directions, reach_of
+
+HANDLES = 8  # of each contour
+MIN_CONTRAST, MIN_SEEN = 0.3, 0.55
+MAX_GAP = 2  # slices without a wall, after which the search stops
+HEART = 0.6  # of the reach: the radius of a disc that holds a left ventricle
+
+
+def find_handles(scan: Scan, click: Point, control: Control, align: bool = False) -> tuple[Point, ...]:
+    """The handles of every slice's two contours. There are none if the clicked slice shows no wall.
+
+    The search goes from slice to slice, each of which tells the next where the heart is and how large.
+    With `align`, it first undoes the frames' shifts round that place.
+    """
+    images_of: Callable[..., SliceImages] = (
+        _aligned_images if align else lambda scan, k, _: SliceImages.of(scan, k)
+    )
+    first, place = click.voxel[2], np.array(click[1:3]) * scan.voxel_size[:2]
+    images = images_of(scan, first, place)
+    start = find_circles(images, place)
+    found = {first: contours} if (contours := wall_in(images, start)) else {}
+    for slices in (range(first + 1, scan.shape[2]), range(first - 1, -1, -1)) if found else ():
+        beside, latest = start, first
+        for k in slices:
+            if abs(k - latest) > MAX_GAP:
+                break
+            control.check()
+            images = images_of(scan, k, beside.centre)
+            circles = find_circles(images, beside.centre, beside)
+            if contours := wall_in(images, circles):
+                found[k], beside, latest = contours, circles, k
+    return tuple(handle for k in sorted(found) for handle in handles_of(found[k], images.voxel_size, k))
+
+
+def wall_in(images: SliceImages, circles: Circles) -> Contours | None:
+    """None unless the images surely show a ring round a cavity."""
+    if circles.contrast < MIN_CONTRAST:
+        return None
+    contours = fit_contours(images, circles)
+    inner, outer = contours.radii
+    is_ring = inner.min() > images.step / 2 and (outer - inner).min() > images.step
+    return contours if is_ring and contours.seen > MIN_SEEN else None
+
+
+def handles_of(contours: Contours, voxel_size: np.ndarray, k: int) -> list[Point]:
+    places = (contours.centre + contours.radii[..., None] * directions(RAYS))[
+        :, :: RAYS // HANDLES
+    ] / voxel_size
+    return [
+        Point(name, i, j, k)
+        for name, own in zip(CONTOURS, places.round(2).tolist(), strict=True)
+        for i, j in own
+    ]
+
+
+def disc_around(scan: Scan, place: np.ndarray) -> np.ndarray:
+    """(X, Y): where the left ventricle may be, if its cavity holds `place`, which is in mm."""
+    i, j = np.indices(scan.shape[:2])
+    distance = np.hypot(i * scan.voxel_size[0] - place[0], j * scan.voxel_size[1] - place[1])
+    return distance <= max(HEART * reach_of(scan.shape, scan.voxel_size), distance.min())
+
+
+def _aligned_images(scan: Scan, k: int, place: np.ndarray) -> SliceImages:
+    frames, scheme = usable_frames(scan, k), scan.schemes[k]
+    window = Window.around(disc_around(scan, place), frames)
+    shifts = measure_shifts(window, scheme.shells) * window.binning
+    return SliceImages.of_frames(
+        moved_back(frames, shifts) if shifts.any() else frames, scheme, scan.voxel_size
+    )

@@ -1,0 +1,87 @@
+"""Where the right ventricle (RV) joins the left."""
+
+import numpy as np
+from scipy import ndimage
+
+from ...core.points import LANDMARKS, Point
+from ...core.scan import Scan
+from ..apex import find_base
+from .images import SliceImages, blood_share, directions
+
+RAYS = 120
+DEPTHS = np.arange(0.05, 1.3, 0.025)  # beyond the epicardium, in its radii
+BESIDE = 0.16  # radii: the RV's cavity has begun by here
+SEPTUM = 60, 170  # degrees: the narrowest and the widest
+FREE_WALL = 4.0  # degrees from the end of the cavity, as far as it is wide enough to see, to the insertion
+MIN_MATCH = 0.55  # the share of the septum's rays that show a cavity, less that share of the other rays
+
+
+def right_ventricle_sides(scan: Scan, wall: np.ndarray) -> dict[int, np.ndarray]:
+    """For each slice that clearly shows an RV: its two ends (2, 2) on the epicardium, as (i, j).
+
+    The septum runs from the first to the second in the sense that leads from i to j.
+    """
+    slices = np.flatnonzero(wall.any(axis=(0, 1))).tolist()
+    sides = {k: sides_in(SliceImages.of(scan, k), wall[:, :, k] != 0) for k in slices}
+    return {k: found for k, found in sides.items() if found is not None}
+
+
+def propose_insertions(scan: Scan, wall: np.ndarray) -> tuple[Point, ...]:
+    """One named pair, on the slice that agrees best with the others. None if the RV or the apex does not show."""
+    sides, base = right_ventricle_sides(scan, wall), find_base(scan, wall != 0).direction
+    if not sides or not base:
+        return ()
+    slices = sorted(sides, key=lambda k: abs(k - np.median(list(sides))))
+    chords = np.array([sides[k][1] - sides[k][0] for k in slices])
+    chords /= np.linalg.norm(chords, axis=1, keepdims=True)
+    k = slices[int((chords @ chords.sum(axis=0)).round(1).argmax())]
+    # Seen from the apex, the septum runs counter-clockwise from the anterior insertion.
+    ends = sides[k][::-1] if base * np.linalg.det(scan.affine[:3, :3]) > 0 else sides[k]
+    return tuple(Point(name, i, j, k) for name, (i, j) in zip(LANDMARKS, ends.round(2).tolist(), strict=True))
+
+
+def sides_in(images: SliceImages, wall: np.ndarray) -> np.ndarray | None:
+    """The ends of the arc of the epicardium that has a second cavity beside it."""
+    places = np.argwhere(wall) * images.voxel_size
+    centre, rays = (places.min(axis=0) + places.max(axis=0)) / 2, directions(RAYS)
+    distances = np.linspace(0, np.linalg.norm(places - centre, axis=1).max() + images.step, 100)
+    along = (centre + rays[:, None] * distances[:, None]) / images.voxel_size
+    inside = ndimage.map_coordinates(wall.astype(float), np.moveaxis(along, -1, 0), order=1) > 0.5
+    if not inside.any(axis=1).all() or inside[:, 0].any():
+        return None
+    outer = ndimage.uniform_filter1d((inside * distances).max(axis=1), 5, mode="wrap")
+    middle = inside @ distances / inside.sum(axis=1)
+    radii = np.column_stack([middle, outer[:, None] + outer.mean() * DEPTHS])
+    shows_cavity = _shows_cavity(*images.sample(centre + rays[:, None] * radii[..., None]))
+    arc = _best_arc(shows_cavity)
+    if arc is None:
+        return None
+    ends = np.rint(np.add(arc, np.array([-1, 1]) * FREE_WALL * RAYS / 360)).astype(int) % RAYS
+    return (centre + outer[ends, None] * rays[ends]) / images.voxel_size
+
+
+def _shows_cavity(weighted: np.ndarray, decay: np.ndarray) -> np.ndarray:
+    """For each ray, of samples in the wall and then at `DEPTHS`: whether a cavity begins at the wall.
+
+    The lung is dark too. A cavity is told from it by its blood, or by a thin wall that closes it.
+    """
+    brightness = weighted[:, 1:] / ndimage.median_filter(weighted[:, 0], 9, mode="wrap")[:, None]
+    blood = blood_share(decay[:, 1:], float(np.median(decay[:, 0])))
+    muscle = np.minimum(brightness, 1) * (1 - blood)
+    beside = abs(DEPTHS - BESIDE) < 0.06
+    dark = np.tile(muscle < 0.35, (3, 1))  # three turns, so that the lung can spread round the wall
+    lung = ndimage.binary_propagation(dark & (DEPTHS[-1] == DEPTHS), mask=dark)[RAYS : 2 * RAYS]
+    is_closed = ~lung[:, beside].any(axis=1)
+    has_blood = blood[:, beside].mean(axis=1) > 0.5
+    is_hollow = muscle[:, beside].mean(axis=1) < 0.45
+    return is_hollow * np.where(has_blood, 1.0, 0.75 * is_closed)
+
+
+def _best_arc(shows_cavity: np.ndarray) -> tuple[int, int] | None:
+    """The first and the last ray of the arc that most surely is the septum."""
+    totals = np.cumsum(np.concatenate([[0], shows_cavity, shows_cavity]))
+    starts, lengths = np.arange(RAYS)[:, None], np.arange(*(np.array(SEPTUM) * RAYS // 360))
+    within = totals[starts + lengths] - totals[starts]
+    start, n = np.unravel_index((within - 0.4 * lengths).argmax(), within.shape)
+    match = within[start, n] / lengths[n] - (totals[RAYS] - within[start, n]) / (RAYS - lengths[n])
+    return (int(start), int(start + lengths[n] - 1)) if match > MIN_MATCH else None

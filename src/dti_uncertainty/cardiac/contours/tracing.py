@@ -1,0 +1,91 @@
+"""From a click and the user's own contours to a mask, the insertions and their tables."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ...core.blocks import Control
+from ...core.errors import InputError
+from ...core.notices import Notice, Rank
+from ...core.points import Point
+from ...core.result import Result
+from ...core.scan import Scan, describe_shape
+from . import ENDO, EPI
+from .finding import disc_around, find_handles
+from .handles import Curve, curves_of, wall_of
+from .images import SliceImages
+from .insertions import propose_insertions
+
+BY_HAND = "four or more handles on the endocardium, and as many on the epicardium"
+
+
+def rough_wall(scan: Scan, click: Point | None, given: Sequence[Point], control: Control) -> np.ndarray:
+    """Where to align the frames: on the wall as far as it shows yet, and elsewhere on a disc round the heart."""
+    if click is None and not given:
+        raise InputError("The wall needs a voxel in the left ventricle's cavity (--at I J K), or contours.")
+    if click is not None and not click.lies_in(scan.shape):
+        raise InputError(
+            f"The voxel {click.voxel} is outside the scan, which has {describe_shape(scan.shape)} voxels. "
+            "Give its indices, counted from zero."
+        )
+    scan.check()
+    wall = wall_of(_handles(scan, click, given, control, align=True), scan.shape)
+    middle = np.argwhere(wall)[:, :2].mean(axis=0) if wall.any() or click is None else np.array(click[1:3])
+    wall[:, :, ~wall.any(axis=(0, 1))] = disc_around(scan, middle * scan.voxel_size[:2])[..., None]
+    return wall
+
+
+def trace_wall(scan: Scan, click: Point | None, given: Sequence[Point], control: Control) -> Result:
+    """Of a scan whose frames are aligned."""
+    from pandas import DataFrame
+
+    handles = _handles(scan, click, given, control, align=False)
+    if not handles:
+        raise InputError(
+            "No ring of muscle shows round that voxel. Choose one near the middle of the left ventricle's "
+            f"cavity, on a short-axis slice. Or draw the contours by hand: {BY_HAND}."
+        )
+    wall = wall_of(handles, scan.shape)
+    rows = [
+        (k, "wall_thickness", _thickness(curves, scan.voxel_size), int(wall[:, :, k].sum()))
+        for k, curves in curves_of(handles).items()
+    ]
+    tables = {"slices": DataFrame(rows, columns=["slice", "metric", "estimate", "voxels"])}
+    landmarks = propose_insertions(scan, wall)
+    for name, points in (("contours", handles), ("landmarks", landmarks)):
+        if points:
+            tables[name] = DataFrame(points).astype({"k": int})
+    notices = tuple(_notices(wall, landmarks, was_sought=click is not None))
+    return Result(maps={"mask": wall, "aligned": sharp_image(scan)}, tables=tables, notices=notices)
+
+
+def sharp_image(scan: Scan) -> np.ndarray:
+    """The mean of each slice's weighted frames, in which the wall shows best."""
+    return np.dstack([SliceImages.of(scan, k).weighted for k in range(scan.shape[2])]).astype(np.float32)
+
+
+def _handles(
+    scan: Scan, click: Point | None, given: Sequence[Point], control: Control, align: bool
+) -> list[Point]:
+    own_slices = {handle.voxel[2] for handle in given}
+    found = find_handles(scan, click, control, align) if click else ()
+    handles = [*given, *(handle for handle in found if handle.k not in own_slices)]
+    return sorted(handles, key=lambda handle: handle.voxel[2])
+
+
+def _thickness(curves: dict[str, Curve], voxel_size: tuple[float, ...]) -> float:
+    """The mean distance in mm from the endocardium to the epicardium."""
+    inner, outer = (curves[name].line(180) * voxel_size[:2] for name in (ENDO, EPI))
+    return float(np.linalg.norm(inner[:, None] - outer, axis=-1).min(axis=1).mean())
+
+
+def _notices(wall: np.ndarray, landmarks: Sequence[Point], was_sought: bool) -> Iterator[Notice]:
+    empty = np.flatnonzero(~wall.any(axis=(0, 1)))
+    if was_sought and len(empty):
+        runs = np.split(empty, np.flatnonzero(np.diff(empty) > 1) + 1)
+        listed = ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+        text = f"No ring of muscle was found on {'slices' if len(empty) > 1 else 'slice'} {listed}."
+        yield Notice("wall-missing", Rank.WARNING, f"{text} If there is one, draw it by hand: {BY_HAND}.")
+    if not landmarks:
+        text = "The scan does not show where the right ventricle or the apex lies. Mark the two RV insertions yourself."
+        yield Notice("insertions-missing", Rank.WARNING, text)
