@@ -19,9 +19,8 @@ def write_marks(folder: Path, marks: Marks, affine: np.ndarray) -> None:
     if marks.label_names:
         write_label_names(folder / "label_names.csv", marks.label_names)
     click = (marks.at,) if marks.at else ()
-    for name, points in dict(
-        points=marks.points, landmarks=marks.landmarks, contours=marks.contours, at=click
-    ).items():
+    groups = {"points": marks.points, "landmarks": marks.landmarks, "contours": marks.contours, "at": click}
+    for name, points in groups.items():
         if points:
             write_points(folder / f"{name}.csv", points)
     if marks.decisions:
