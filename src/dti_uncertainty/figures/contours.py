@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 
 from ..cardiac.contours.handles import curves_of
 from ..core.points import Point
@@ -29,7 +30,7 @@ def draw_contours(
     )
     columns = min(max(len(slices), 2), columns_that_fit(figure))
     rows = -(-len(slices) // columns)
-    set_height(figure, rows * (figure.get_figwidth() / columns + 0.15))
+    set_height(figure, rows * (figure.get_figwidth() / columns + 0.25))
     turn, size = upright(affine), np.linalg.norm(affine[:3, :2], axis=0)
     across, down = (1, 0) if turn.swapped else (0, 1)
     places = contours[["i", "j"]].to_numpy()
@@ -48,7 +49,14 @@ def draw_contours(
             spot = place[across], place[down]
             axes.plot(*spot, "x", color=INSERTION, markersize=5)
             axes.annotate(
-                name, spot, (0, 5), textcoords="offset points", ha="center", color=INSERTION, size=SMALL
+                name,
+                spot,
+                (0, 5),
+                textcoords="offset points",
+                ha="center",
+                color=INSERTION,
+                size=SMALL,
+                path_effects=[withStroke(linewidth=1.5, foreground="black")],
             )
         axes.set_xlim(*(middle[across] + half[across] * np.array([-1, 1] if turn.rightwards else [1, -1])))
         axes.set_ylim(*(middle[down] + half[down] * np.array([1, -1] if turn.downwards else [-1, 1])))
