@@ -126,7 +126,6 @@ def prepare_frames(
             scan,
             data=survey.data,
             usable=usable,
-            alignment_error=survey.error,
             notices=(*scan.notices, *notices),
         )
     return PreparedFrames(
