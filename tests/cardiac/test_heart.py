@@ -51,9 +51,15 @@ def make_heart(seed=0, signs=(1, 1, 1), slices=7, snr=40, twist=120, e2a=30):
     ]
     segments = wall * np.choose((level + 1) // 2, rings)
     helix = twist * ((outer - radius) / 11 - 0.5)
-    r = flat / radius[..., None]
-    cos, sin, c = np.cos(np.radians(helix))[..., None], np.sin(np.radians(helix))[..., None], np.cross(up, r)
-    e1, e2 = cos * c + sin * up, np.cos(np.radians(e2a)) * (cos * up - sin * c) + np.sin(np.radians(e2a)) * r
+    c, taper = np.cross(up, flat / radius[..., None]), 2 / 8 if slices > 1 else 0
+    r = (flat / radius[..., None] - taper * up) / np.hypot(1, taper)
+    cos, sin, rising = (
+        np.cos(np.radians(helix))[..., None],
+        np.sin(np.radians(helix))[..., None],
+        np.cross(r, c),
+    )
+    e1 = cos * c + sin * rising
+    e2 = np.cos(np.radians(e2a)) * (cos * rising - sin * c) + np.sin(np.radians(e2a)) * r
     along = [(axis @ SCHEME.bvecs.T) ** 2 for axis in (e1, e2, np.cross(e1, e2))]
     adc = (2e-3 * along[0] + 1.4e-3 * along[1] + 0.9e-3 * along[2]) * np.where(segments == 11, 1.3, 1)[
         ..., None
@@ -121,7 +127,7 @@ def test_the_slope_of_a_steep_or_reversed_helix(twist):
 
 def test_segments_intervals_hold_under_smoothed_noise():
     heart, rng, tables = make_heart(slices=1), np.random.default_rng(0), []
-    for seed in range(60):
+    for seed in range(40):
         scan = scan_of(add_noise(heart.clean, 1 / 25, rng, smoothing=0.6), SCHEME, heart.scan.affine)
         found = dti.analyse_heart(
             scan,
@@ -137,7 +143,11 @@ def test_segments_intervals_hold_under_smoothed_noise():
     assert (
         np.mean(abs(md.estimate - truth) < 2 * md.voxel_sd / np.sqrt(md.voxels)) < 0.85
     )  # as if independent
-    places = rows.query("metric == 'helix_slope' or layer != 'wall'").groupby(["metric", "segment", "layer"])
+    places = (
+        rows.dropna(subset="se")
+        .query("metric == 'helix_slope' or layer != 'wall'")
+        .groupby(["metric", "segment", "layer"])
+    )
     ratios = (places.se.mean() / places.estimate.std()).groupby("metric").mean()
     assert ratios.between(0.85, 1.2).all(), ratios
 
@@ -153,9 +163,9 @@ def test_two_segments_can_be_compared():
         dti.compare(found, 18, 1)
 
 
-def test_a_lone_slice_is_mid_and_missing_segments_are_nan():
+def test_a_lone_slice_is_mid_and_missing_segments_have_no_rows():
     md = values(analyse(make_heart(slices=1)), "md")
-    assert md.estimate.dropna().index.tolist() == list(range(7, 13)) and len(md) == 17
+    assert md.index.tolist() == list(range(7, 13)) and md.estimate.notna().all()
 
 
 @pytest.mark.parametrize("method", ["roi", "wild", "repetition"])

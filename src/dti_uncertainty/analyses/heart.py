@@ -1,7 +1,7 @@
 """The left ventricle: its 17 segments with intervals, and its fibre angles."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -15,15 +15,23 @@ from ..core.settings import inherited, setting
 from ..study.analysis import Analysis
 from ..study.kind import Drawing, Input, Job, Kind, Sheet
 from ..study.marks import Decisions, Mask, Points, gather_marks
-from ..study.parts import INTERVALS_KEY, as_text, bootstrap_sentences, label_sheets
-from .points import point_drawings, point_sheets
+from ..study.parts import INTERVALS_KEY, as_text, bootstrap_sentences, label_place, label_sheets
+from .points import BullseyeSettings, point_drawings, point_sheets
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+SHOWN = ("md", "fa", "helix_slope", "abs_e2a")  # in the paper's figure and table
+REVISIONS = (
+    "Only the labels of the left ventricle's wall are analysed, and edge voxels that are not myocardium stay out of "
+    "the values, which mostly lowers MD. Angles use the wall's own normal and the heart's own long axis. A place's "
+    "helix angle is now that at a fixed depth, and |E2A| is freed of noise's pull towards 45°. MD, FA, AD and RD are "
+    "freed of the noise floor. Segments that were not scanned have no rows.",
+)
+
 
 @dataclass(frozen=True, kw_only=True)
-class HeartSettings(BootstrapSettings):
+class HeartSettings(BullseyeSettings):
     """How a heart is analysed. Frames are aligned and corrupted ones rejected by default.
 
     Examples
@@ -34,6 +42,14 @@ class HeartSettings(BootstrapSettings):
 
     align: bool = inherited(BootstrapSettings, "align", True)
     reject: bool = inherited(BootstrapSettings, "reject", True)
+    wall_labels: str = setting(
+        "",
+        "Wall labels",
+        "Which of the mask's labels are the left ventricle's wall, as in '1' or '1,3'. Empty finds the ring around a cavity.",
+    )
+    keep_edges: bool = setting(
+        False, "Keep edge voxels", "Keep edge voxels in the values even if they do not look like myocardium."
+    )
     levels: str = setting(
         "",
         "Levels",
@@ -56,7 +72,7 @@ def analyse_heart(
     Parameters
     ----------
     mask
-        The left ventricle's wall, without its cavity.
+        The left ventricle's wall, without its cavity. Other labels, such as the right ventricle's, are left out.
     landmarks
         The points "anterior" and "inferior", where the right ventricle (RV) joins the left, or their file.
     points
@@ -67,7 +83,8 @@ def analyse_heart(
     Returns
     -------
     Analysis
-        The maps of `bootstrap_mask` and those of the angles, and the tables `segments` and `points`.
+        The maps of `bootstrap_mask` and those of the angles, and the tables `segments`, `ventricle`, `profile`,
+        `regions` and `points`.
 
     Examples
     --------
@@ -76,6 +93,8 @@ def analyse_heart(
     >>> heart = dti.analyse_heart(scan, folder / "mask.nii.gz", folder / "landmarks.csv")
     >>> heart.tables["segments"].segment.nunique()
     17
+    >>> dti.compare(heart, "11", "8,9").set_index("metric").verdict["md"]
+    'different'
     """
     from ..study.running import run
 
@@ -84,40 +103,67 @@ def analyse_heart(
 
 def _run(job: Job[HeartSettings]) -> Result:
     from ..cardiac.heart import study_heart
+    from ..cardiac.labels import choose_wall
     from ..cardiac.wall import divide_wall
 
-    wall = divide_wall(job.scan, job.labels > 0, job.marks.landmarks, job.settings.levels)
-    return study_heart(job.scan, job.labels, wall, job.marks.points, job.settings, job.control)
+    scan, marks, settings = job.scan, job.marks, job.settings
+    labels, notices = choose_wall(job.labels, scan.voxel_size[:2], settings.wall_labels, marks.label_names)
+    wall = divide_wall(scan, labels > 0, marks.landmarks, settings.levels, settings.keep_edges)
+    result = study_heart(scan, labels, wall, marks.points, settings, job.control)
+    return replace(result, notices=notices + result.notices)
 
 
-def _printed(analysis: Analysis) -> list[str]:
-    return [as_text(analysis.tables["segments"].query("layer == 'wall'"), ["md", "fa"]), INTERVALS_KEY]
+def _printed(analysis: Analysis) -> Iterator[str]:
+    if (parts := analysis.tables.get("ventricle")) is not None:
+        yield as_text(parts[~parts.place.str.startswith("slice")], SHOWN)
+        yield ""
+    yield as_text(analysis.tables["segments"].query("layer == 'wall'"), ["md", "fa"])
+    yield INTERVALS_KEY
+
+
+def _conclusion(analysis: Analysis) -> Iterator[str]:
+    from ..study.heart_summary import summarise_heart
+
+    return summarise_heart(analysis)
 
 
 def _drawings(analysis: Analysis) -> Iterator[Drawing]:
     from ..figures.bullseye import draw_bullseyes
-    from ..figures.metrics import measures_in
+    from ..figures.profile import draw_profile
 
-    table = analysis.tables["segments"]
-    measures = measures_in(table.metric)
+    draw = partial(draw_bullseyes, table=analysis.tables["segments"], ranges=analysis.settings.colour_ranges)
     yield Drawing(
         "bullseye_segments",
         "Whole segments, each above its standard errors, seen from the apex. Grey: no value.",
-        partial(draw_bullseyes, table=table, metrics=(*measures, "helix_slope", "abs_e2a"), split=False),
+        partial(draw, metrics=SHOWN, split=False),
     )
     yield Drawing(
         "bullseye_layers",
         "The endocardial and epicardial half of each segment.",
-        partial(draw_bullseyes, table=table, metrics=(*measures, "helix_angle"), split=True),
+        partial(draw, metrics=("md", "fa", "helix_angle"), split=True),
     )
+    if "profile" in analysis.tables:
+        yield Drawing(
+            "profile",
+            "The transmural profile of each level, with its 95% band.",
+            partial(draw_profile, table=analysis.tables["profile"]),
+        )
     yield from point_drawings(analysis, each_point=False)
 
 
 def _sheets(analysis: Analysis) -> Iterator[Sheet]:
     from ..figures.tables import readable
 
-    yield Sheet("Segments: estimate (95% interval)", readable(analysis.tables["segments"]), "segments")
-    yield from label_sheets(analysis)
+    for name, title in (("ventricle", "The ventricle"), ("segments", "Segments")):
+        if (table := analysis.tables.get(name)) is not None:
+            table = table[table.estimate.notna() | (table.voxels > 0)]
+            is_main = table.metric.isin([*SHOWN, "helix_angle"])
+            yield Sheet(f"{title}: estimate (95% interval)", readable(table[is_main]), name)
+            more = table[~is_main & (table.get("layer", "wall") == "wall")]
+            if len(more):
+                yield Sheet(f"{title}, further metrics: estimate (95% interval)", readable(more), name)
+    if analysis.tables["regions"].region.nunique() > 1:
+        yield from label_sheets(analysis)
     yield from point_sheets(analysis)
 
 
@@ -126,14 +172,32 @@ def _methods(analysis: Analysis) -> Iterator[str]:
         f"The left ventricle's wall was divided into the 17 AHA segments {CERQUEIRA} from the two right-ventricular "
         "insertions, and at half its depth into endocardium and epicardium."
     )
+    if (parts := analysis.tables.get("ventricle")) is not None:
+        whole = parts[parts.place == "whole"].iloc[0]
+        if not analysis.settings.keep_edges:
+            yield (
+                "Edge voxels whose weighted signal or decay was unlike that of the wall beside them were left out "
+                f"({whole.left_out:,} of {whole.left_out + whole.voxels:,} voxels)."
+            )
+        yield (
+            "Angles were measured from the wall's own normal, with its taper as far as the slices showed it. Helix "
+            "angles were taken at fixed depths, and the median |E2A| was corrected for noise by a matched simulation."
+        )
     yield from bootstrap_sentences(analysis)
 
 
 def _place(analysis: Analysis, text: str) -> tuple[str, dict[str, Any]]:
-    number, _, layer = text.strip().lower().partition(" ")
-    if not number.isdecimal():
-        raise InputError(f"{text!r} names no place. Give a segment, such as '11' or '11 endo'.")
-    return "segments", {"segment": int(number), "layer": layer.strip() or "wall"}
+    from ..cardiac.places import read_place
+
+    if place := read_place(analysis.tables, text):
+        return place
+    try:
+        return label_place(analysis, text.strip().lower().removeprefix("label"))
+    except InputError:
+        raise InputError(
+            f"{text!r} names no place. Give segments ('11', '8,9', '7-12'), a part (whole, basal, mid, apical, septum), "
+            "any of these with endo or epi, 'slice 2' or 'label 3'."
+        ) from None
 
 
 def _cohort_drawings(summary: "DataFrame") -> Iterator[Drawing]:
@@ -162,9 +226,10 @@ KIND = Kind(
     ),
     table="segments",
     printed=_printed,
+    conclusion=_conclusion,
     drawings=_drawings,
     sheets=_sheets,
-    overlays=("md", "md_se", "fa", "fa_se", "helix_angle", "cone"),
+    overlays=("md", "md_se", "fa", "fa_se", "helix_angle", "cone", "left_out"),
     caveat="The cardiac analysis has been checked on simulated hearts only.",
     methods=_methods,
     place=_place,
@@ -172,4 +237,5 @@ KIND = Kind(
     layers=("helix_angle", "fa_se", "md_se", "segments"),
     widget="Bootstrap",
     sample="heart",
+    revisions=REVISIONS,
 )

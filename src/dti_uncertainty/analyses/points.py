@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ..bootstrap.methods import ROI, BootstrapSettings
+from ..bootstrap.methods import METHODS, ROI, BootstrapSettings
 from ..core.blocks import Control
 from ..core.result import Result
 from ..core.scan import Scan
-from ..core.settings import inherited
+from ..core.settings import inherited, setting
+from ..figures.ranges import colour_ranges
 from ..study.analysis import Analysis
 from ..study.kind import Drawing, Input, Job, Kind, Sheet
 from ..study.marks import Decisions, Mask, Points, gather_marks
@@ -20,7 +21,23 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PointSettings(BootstrapSettings):
+class BullseyeSettings(BootstrapSettings):
+    """What the analyses that draw bull's-eyes share."""
+
+    colour_ranges: str = setting(
+        "",
+        "Colour ranges",
+        "The bull's-eyes' colour ranges, in the units that they show, as in 'md=1:2, fa=0.2:0.6, md_se=0:0.1'. "
+        "The others keep their fixed default.",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        colour_ranges(self.colour_ranges)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PointSettings(BullseyeSettings):
     """How points are resampled. The default is the ROI bootstrap, with the residual one beside it.
 
     Examples
@@ -83,7 +100,6 @@ def point_drawings(analysis: Analysis, each_point: bool = True) -> Iterator[Draw
     """By segment, if points are named for segments. Without `each_point`, those figures then stand alone."""
     from ..figures.bullseye import draw_bullseyes
     from ..figures.densities import draw_point_densities, draw_segment_densities
-    from ..figures.metrics import measures_in
     from ..figures.tables import by_segment
 
     table, replicates = analysis.tables["points"], analysis.replicates["points"]
@@ -91,7 +107,13 @@ def point_drawings(analysis: Analysis, each_point: bool = True) -> Iterator[Draw
         yield Drawing(
             "bullseye_points",
             "Values and standard errors at the points that are named for a segment.",
-            partial(draw_bullseyes, table=named, metrics=measures_in(named.metric), split=True),
+            partial(
+                draw_bullseyes,
+                table=named,
+                metrics=("md", "fa"),
+                split=True,
+                ranges=analysis.settings.colour_ranges,
+            ),
         )
         yield Drawing(
             "densities_by_segment",
@@ -114,6 +136,28 @@ def point_sheets(analysis: Analysis) -> Iterator[Sheet]:
         caption = "Points by segment: value ± standard error. A star marks each column's largest errors"
         yield Sheet(caption, paper, "points")
     yield Sheet("Points: estimate ± standard error", readable(table), "points")
+
+
+def _conclusion(analysis: Analysis) -> Iterator[str]:
+    """The range of MD and FA and of their standard errors, by the first method."""
+    from ..figures.metrics import METRICS
+    from ..figures.tables import plus_minus
+
+    table = analysis.tables["points"]
+    method = METHODS[table.method.iloc[0]]
+    for metric in (METRICS["md"], METRICS["fa"]):
+        rows = table[(table.method == method.name) & (table.metric == metric.name)].dropna(subset="se")
+        unit = f" × {metric.unit}" if metric.unit else ""
+        if len(rows) == 1:
+            (row,) = rows.itertuples()
+            yield f"At '{row.name}', {metric.title} is {plus_minus(metric.name, row.estimate, row.se)}{unit}."
+        elif len(rows):
+            low, high, se = map(metric.show, (rows.estimate.min(), rows.estimate.max(), rows.se.median()))
+            yield (
+                f"At {len(rows):,} points, {metric.title} runs from {low} to {high}{unit}. Its median standard error is "
+                f"{se}, and the largest is {metric.show(rows.se.max())}, at '{rows.name[rows.se.idxmax()]}'."
+            )
+    yield f"The {method.title} bootstrap's standard errors hold {method.answers}."
 
 
 def _cohort_drawings(summary: "DataFrame") -> Iterator[Drawing]:
@@ -144,6 +188,7 @@ KIND = Kind(
     uses_foreground=False,
     table="points",
     printed=lambda analysis: [as_text(analysis.tables["points"], ["md", "fa"])],
+    conclusion=_conclusion,
     drawings=point_drawings,
     sheets=point_sheets,
     methods=bootstrap_sentences,

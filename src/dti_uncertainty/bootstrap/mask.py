@@ -24,14 +24,11 @@ MANY = 0.05  # of the voxels
 class MoreMetrics(Protocol):
     """Further metrics of the replicate tensors, such as the heart's angles."""
 
-    def measure(self, block: Block, tensors: np.ndarray) -> np.ndarray:
-        """Values (bundles, draws, metrics, 16) of tensors (bundles, draws, 6, 16)."""
+    def fill_maps(self, block: Block, tensors: np.ndarray) -> None:
+        """Given the voxels' own replicates (bundles, draws, 6, 16)."""
 
-    def fill_maps(self, block: Block, values: np.ndarray) -> None:
-        """Given the values of the voxels' own replicates."""
-
-    def sums(self, block: Block, values: np.ndarray, groups: np.ndarray, count: int) -> Tally:
-        """Given the values of the regions' replicates, each voxel's group or −1, and the number of groups."""
+    def sums(self, block: Block, tensors: np.ndarray, groups: np.ndarray, count: int) -> Tally:
+        """Given the regions' replicates, each voxel's group or −1, and the number of groups."""
 
 
 def resample_mask(
@@ -57,15 +54,12 @@ def resample_mask(
         found = error_bars(replicates.tensors, replicates.t, widen=not method.uses_neighbours)
         stack[block.i, block.j, block.k, : len(MAPS)] = found.T
         if more:
-            further = more.measure(block, replicates.tensors)
-            more.fill_maps(block, further)
+            more.fill_maps(block, replicates.tensors)
         if method.uses_neighbours:
             maps[POOL_SIZE.name][block.index] = replicates.pool
             own_fits = replicates._replace(tensors=replicates.tensors[:, :1].copy())
             replicates = for_regions(block, inside[:, :, block.k]) if for_regions else own_fits
-            if more:
-                further = more.measure(block, replicates.tensors)
-        more_sums = partial(more.sums, block, further) if more else None
+        more_sums = partial(more.sums, block, replicates.tensors) if more else None
         tallies = tally_block(block, replicates, linear_measures(replicates.tensors), more_sums)
         return {(label, block.k) if by_slice else label: tally for label, tally in tallies.items()}
 

@@ -8,11 +8,8 @@ import numpy as np
 
 from ..core.blocks import Block
 from ..lanes import WIDTH, kernel
-from ..tensor.measures import MEASURES
 from .resampler import Replicates
 from .summaries import sum_by_group
-from .support import SHAPE, SIZE
-from .table import Rows
 
 Tally = dict[str, np.ndarray]
 
@@ -81,22 +78,3 @@ def add_blocks(blocks: Iterable[dict[Any, Tally]]) -> dict[Any, Tally]:
 def mean_of(tally: Tally, name: str) -> np.ndarray:
     """NaN for a region with no voxel."""
     return tally[name] / (tally["voxels"] or np.nan)
-
-
-def add_measures(rows: Rows, place: dict[str, Any], tally: Tally) -> None:
-    """Averaging shrinks noise but not the bias that it gives a measure, so that bias is subtracted."""
-    voxels, means, freedom = int(tally["voxels"]), mean_of(tally, "values"), mean_of(tally, "freedom")
-    spread = np.sqrt(
-        (mean_of(tally, "squares") - means[0] ** 2).clip(0)
-        * (voxels / (voxels - 1) if voxels > 1 else np.nan)
-    )
-    for m, measure in enumerate(MEASURES):
-        rows.add(
-            place,
-            measure,
-            means[:, m] * measure.to_file_unit,
-            freedom[SHAPE if measure.of_shape else SIZE],
-            debias=measure.biased_by_noise,
-            voxels=voxels,
-            voxel_sd=spread[m] * measure.to_file_unit,
-        )

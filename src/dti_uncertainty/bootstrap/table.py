@@ -46,26 +46,19 @@ class Rows:
         metric: Metric,
         draws: np.ndarray,
         freedom: float,
-        debias: bool = False,
         widen: bool = False,
         **more: Any,
     ) -> None:
         """`draws` is the estimate, then its replicates if it has any.
 
-        `debias` subtracts their bias from the estimate; `widen` only stretches the interval by it.
+        `widen` stretches the interval by their bias.
         """
         raw = float(draws[0])
         known = len(draws) > 1 and np.isfinite(freedom + raw)
         replicates = draws[1:].astype(float) if known else np.full(self._count, np.nan)
         bias, se = replicates.mean() - raw, replicates.std(ddof=1)
-        estimate = raw
-        if debias and known:
-            # A norm's bias falls as 1 / raw, so raw − bias varies more than raw does, by this slope.
-            slope = 1 + bias / max(raw, bias) if bias > 0 else 1.0
-            estimate, se = max(raw - bias, 0.0), slope * se
-            replicates = raw + bias + slope * (replicates - raw - bias)
-        low, high = interval(metric, estimate, t_factor(freedom) * se, bias if widen else 0.0)
-        numbers = {"estimate": estimate, "se": se, "low": low, "high": high}
+        low, high = interval(metric, raw, t_factor(freedom) * se, bias if widen else 0.0)
+        numbers = {"estimate": raw, "se": se, "low": low, "high": high}
         row = {
             **place,
             "metric": metric.name,

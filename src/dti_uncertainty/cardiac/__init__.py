@@ -1,1 +1,1 @@
-"""The left ventricle: its segments, wall depth and fibre angles, and the clean-up of its frames."""
+"""The left ventricle: its wall, segments, fibre angles and tables."""

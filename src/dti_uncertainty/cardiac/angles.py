@@ -1,116 +1,87 @@
-"""Helix angle and E2A of replicate tensors, and their sums over segments.
+"""The angles and the shape of tensors in the wall's own axes: their maps, and their sums over places.
 
-With l the long axis, r the outward normal and c = l × r: the helix angle is atan(e1·l / e1·c), and E2A is
-atan(e2·r / e2·x), where x = cos(HA) l − sin(HA) c. Both come from dyads e eᵀ, so no sign is chosen.
+With r the outward normal, c = long axis × r and l = r × c: the helix angle is atan(e1·l / e1·c), the transverse
+angle is atan(e1·r / e1·c), and E2A is atan(e2·r / e2·x), where x = cos(HA) l − sin(HA) c. All come from dyads e eᵀ,
+so no sign is chosen.
+
+Places add up replicates that are linear in the noise, for the reason that `bootstrap.linear` gives. An angle can
+jump, so its slope is that of a chord as long as the noise, and not that of a tangent.
 """
 
 import numpy as np
 
-from ..bootstrap.regions import Tally, mean_of
-from ..bootstrap.summaries import moments, sum_by_group
+from ..bootstrap.regions import Tally
 from ..core.blocks import Block
-from ..core.metrics import as_axis
 from ..core.result import empty_maps
-from ..core.scan import Scan
-from ..core.scheme import UNIT
 from ..lanes import (
-    WIDTH,
     Lanes,
     allocate,
+    any_lane,
+    as_lanes,
     atan2,
     bundle,
     inline,
     kernel,
+    lane_sum,
+    local,
     maximum,
     sqrt,
     unbundle,
     view,
     where,
 )
-from ..tensor.algebra import eigen_dyad, eigenvalues, load
-from ..tensor.voxels import fit_voxels
+from ..tensor.algebra import determinant, eigen_dyad, eigenvalues, inner, load, shifted, store, trace
+from .helix import Helix
 from .wall import Wall
 
-COS, SIN, UNWRAPPED, BY_DEPTH, CHANGE, E2A = range(6)  # of the doubled helix angle, of the angle, and E2A
-BIN = 2.0  # degrees, in the histograms from which a median of |E2A| is read
-_BINS = int(90 / BIN)
+# The columns of a tally's "angles". The helix angle is unwrapped about the heart's line. The transverse angle is
+# doubled, and weighted by the fibre's part in the short-axis plane. The deviator is the tensor less its MD.
+HELIX, HELIX_BY_DEPTH, TRANSVERSE_COS, TRANSVERSE_SIN, ABS_E2A, DEVIATOR_SQUARE, DEVIATOR_DET = range(7)
+# The columns of a tally's "noise": what noise adds to the last two on average, the variance of each of the two
+# elements that turn e2 about e1, and that of the linear |E2A|.
+SQUARE_BIAS, DET_BIAS, SHEET_VARIANCE, E2A_VARIANCE = range(4)
+VOXEL_DRAWS = 250  # replicates that go into one voxel's own variances
+CHORD = 1.0  # SDs of the noise, either way
+_COLUMNS = 7
 _DEGREES = 180 / np.pi
-_SAMPLED_VOXELS = 300  # of a slice, for the heart's overall helix
 
 
 class FibreAngles:
     """Fills in the maps of the angles, and gives each block's sums to the bootstrap."""
 
-    def __init__(self, scan: Scan, wall: Wall) -> None:
-        self.wall, self.line = wall, (0.0, 0.0)
-        self.maps = empty_maps(["helix_angle", "helix_angle_se", "e2a"], scan.shape)
-        self.line = self._overall_helix(scan)
+    def __init__(self, wall: Wall, helix: Helix) -> None:
+        self.wall, self.helix = wall, helix
+        self.maps = empty_maps(["helix_angle", "helix_angle_se", "e2a", "transverse_angle"], wall.depth.shape)
 
-    def measure(self, block: Block, tensors: np.ndarray) -> np.ndarray:
-        normal, depth = self.wall.normal[block.index], self.wall.depth[block.index]
-        around, along = np.cross(self.wall.long_axis, normal), np.tile(self.wall.long_axis, (block.size, 1))
-        frames = np.column_stack([along, around, normal, depth, self.line[0] + self.line[1] * depth])
-        out = allocate(*tensors.shape[:2], 6)
-        _angles(tensors, bundle(frames.T), out)
-        return out
+    def _frames(self, block: Block) -> np.ndarray:
+        depth = self.wall.depth[block.index]
+        return bundle(
+            np.vstack([*self.wall.axes_at(block.index).swapaxes(1, 2), depth, self.helix.at(depth)])
+        )
 
-    def _overall_helix(self, scan: Scan) -> tuple[float, float]:
-        """The line through angle against depth that fits the whole heart best, the angle being an axis."""
-        axes, depths = [], []
-        for k in np.flatnonzero(np.isfinite(self.wall.depth).any(axis=(0, 1))).tolist():
-            i, j = np.nonzero(np.isfinite(self.wall.depth[:, :, k]))
-            stride = 1 + len(i) // _SAMPLED_VOXELS
-            block = Block.of_voxels(i[::stride], j[::stride], k)
-            tensors = fit_voxels(scan.signals(k, block.i, block.j), scan.schemes[k]).tensor / UNIT
-            values = unbundle(self.measure(block, bundle(tensors)[:, None]), block.size)[0]
-            axes.append(np.nan_to_num(values[COS] + 1j * values[SIN]))
-            depths.append(self.wall.depth[block.index])
-        slopes = np.arange(-240, 241, 10)
-        resultants = np.exp(-2j * np.radians(slopes)[:, None] * np.concatenate(depths)) @ np.concatenate(axes)
-        best = abs(resultants).argmax()
-        return float(np.degrees(np.angle(resultants[best])) / 2), float(slopes[best])
+    def fill_maps(self, block: Block, tensors: np.ndarray) -> None:
+        out = allocate(len(tensors), len(self.maps))
+        _voxel_angles(tensors, self._frames(block), out)
+        for target, values in zip(self.maps.values(), unbundle(out, block.size), strict=True):
+            target[block.index] = values
 
-    def fill_maps(self, block: Block, values: np.ndarray) -> None:
-        estimates, _, errors = moments(values, block.size)
-        self.maps["helix_angle"][block.index] = as_axis(estimates[UNWRAPPED])
-        self.maps["helix_angle_se"][block.index] = errors[CHANGE]
-        self.maps["e2a"][block.index] = estimates[E2A]
-
-    def sums(self, block: Block, values: np.ndarray, groups: np.ndarray, count: int) -> Tally:
-        histograms = np.zeros((count, values.shape[1], _BINS), np.float32)
-        _count(values, groups.astype(np.int64), histograms)
+    def sums(self, block: Block, tensors: np.ndarray, groups: np.ndarray, count: int) -> Tally:
+        slopes, noise = allocate(len(tensors), _COLUMNS, 7), allocate(len(tensors), 4)
+        _linearise(tensors, self._frames(block), slopes, noise)
+        angles = np.zeros((count, tensors.shape[1], _COLUMNS))
+        _add_replicates(tensors, slopes, bundle(groups[None], fill=-1.0), angles)
         depth = self.wall.depth[block.index].astype(float)
-        return {
-            "angles": sum_by_group(values, groups, count),
-            "histograms": histograms,
-            "depth": np.bincount(groups + 1, depth, count + 1)[1:],
-            "depth_squared": np.bincount(groups + 1, depth**2, count + 1)[1:],
-        }
+        columns = np.vstack([depth, depth**2, unbundle(noise, block.size)])
+        totals = np.array([np.bincount(groups + 1, column, count + 1)[1:] for column in columns]).T
+        return {"angles": angles, "depth": totals[:, :2], "noise": totals[:, 2:]}
 
 
-def mean_helix_angle(tally: Tally) -> np.ndarray:
-    """The estimate, then replicates that lie within 90° of it."""
-    sums = mean_of(tally, "angles")
-    angles = np.degrees(np.arctan2(sums[:, SIN], sums[:, COS])) / 2
-    return angles[0] + as_axis(angles - angles[0])
-
-
-def helix_slope(tally: Tally) -> np.ndarray:
-    """Least squares of the unwrapped angle on depth, in degrees for each per cent."""
-    means, depth = mean_of(tally, "angles"), mean_of(tally, "depth")
-    spread = mean_of(tally, "depth_squared") - depth**2
-    return (means[:, BY_DEPTH] - depth * means[:, UNWRAPPED]) / (100 * spread if spread > 1e-3 else np.nan)
-
-
-def median_abs_e2a(tally: Tally) -> np.ndarray:
-    """Midway between where the cumulative histogram reaches one half and where it leaves it."""
-    counts = tally["histograms"]
-    below = counts.cumsum(axis=1) - counts
-    half = counts.sum(axis=1, keepdims=True) / 2
-    shares = np.where(
-        counts > 0, ((half - below) / np.maximum(counts, 1)).clip(0, 1), (np.sign(half - below) + 1) / 2
-    )
-    return np.where(half[:, 0] > 0, BIN * shares.sum(axis=1), np.nan)
+def e2a_of(tensors: np.ndarray) -> np.ndarray:
+    """E2A of tensors (6, count) whose x, y and z are the wall's c, l and r."""
+    frames = np.tile(np.array([*np.eye(3).ravel(), 0, 0], np.float32)[:, None], tensors.shape[1])
+    out = allocate(len(bundles := bundle(tensors)), 4)
+    _voxel_angles(bundles[:, None], bundle(frames), out)
+    return unbundle(out, tensors.shape[1])[2]
 
 
 @inline
@@ -129,10 +100,36 @@ def _dot(u: Lanes, v: Lanes) -> Lanes:
 
 
 @inline
+def _plus(a: Lanes, b: Lanes, times: float) -> Lanes:
+    """a + times · b, of tensors."""
+    return (
+        a[0] + times * b[0], a[1] + times * b[1], a[2] + times * b[2],
+        a[3] + times * b[3], a[4] + times * b[4], a[5] + times * b[5],
+    )  # fmt: skip
+
+
+@inline
+def _deviator(tensor: Lanes) -> Lanes:
+    return shifted(tensor, trace(tensor) * (1 / 3))
+
+
+@inline
+def _axes(frame: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """c, l and r."""
+    return (frame[0], frame[1], frame[2]), (frame[3], frame[4], frame[5]), (frame[6], frame[7], frame[8])
+
+
+@inline
 def _doubled_angle(dyad: Lanes, start: Lanes, towards: Lanes) -> tuple[Lanes, Lanes]:
     """In proportion, the cosine and sine of twice the axis's angle from one direction towards another."""
     image = _times(dyad, start)
     return _dot(image, start) - _dot(_times(dyad, towards), towards), 2.0 * _dot(image, towards)
+
+
+@inline
+def _angle(dyad: Lanes, start: Lanes, towards: Lanes) -> Lanes:
+    cos, sin = _doubled_angle(dyad, start, towards)
+    return 0.5 * _DEGREES * atan2(sin, cos)
 
 
 @inline
@@ -142,38 +139,116 @@ def _nearest_turn(angle: Lanes, near: Lanes) -> Lanes:
     return angle
 
 
+@inline
+def _across(fibre: Lanes, around: Lanes, along: Lanes) -> Lanes:
+    """x, the direction in the wall at right angles to the fibre."""
+    cos, sin = _doubled_angle(fibre, around, along)
+    cos /= sqrt(cos * cos + sin * sin + 1e-20)
+    u = sqrt(maximum(0.5 + 0.5 * cos, 0.0))
+    v = sqrt(maximum(0.5 - 0.5 * cos, 0.0)) * where(sin < 0.0, -1.0, 1.0)
+    return u * along[0] - v * around[0], u * along[1] - v * around[1], u * along[2] - v * around[2]
+
+
+@inline
+def _dyads(tensor: Lanes) -> tuple[Lanes, Lanes]:
+    first, second, _ = eigenvalues(tensor)
+    return eigen_dyad(tensor, first), eigen_dyad(tensor, second)
+
+
 @kernel
-def _angles(tensors: np.ndarray, frames: np.ndarray, out: np.ndarray) -> None:
+def _voxel_angles(tensors: np.ndarray, frames: np.ndarray, out: np.ndarray) -> None:
+    """The helix angle, its standard error, E2A and the transverse angle."""
+    count = min(tensors.shape[1] - 1, VOXEL_DRAWS)
     for b in range(len(tensors)):
-        f, result = view(frames)[b], view(out)[b]
-        along, around, normal, depth, expected = (
-            (f[0], f[1], f[2]),
-            (f[3], f[4], f[5]),
-            (f[6], f[7], f[8]),
-            f[9],
-            f[10],
+        draws, result = view(tensors)[b], view(out)[b]
+        around, along, normal = _axes(view(frames)[b])
+        fibre, sheet = _dyads(load(draws[0]))
+        helix, total, squares = _angle(fibre, around, along), as_lanes(0.0), as_lanes(0.0)
+        for r in range(1, 1 + count):
+            tensor = load(draws[r])
+            angle = _angle(eigen_dyad(tensor, eigenvalues(tensor)[0]), around, along)
+            change = _nearest_turn(angle, helix) - helix
+            total, squares = total + change, squares + change * change
+        result[0], result[1] = helix, sqrt(maximum(squares - total * total / count, 0.0) / (count - 1))
+        result[2], result[3] = (
+            _angle(sheet, _across(fibre, around, along), normal),
+            _angle(fibre, around, normal),
         )
-        for r in range(tensors.shape[1]):
-            tensor = load(view(tensors)[b, r])
-            first, second, _ = eigenvalues(tensor)
-            cos, sin = _doubled_angle(eigen_dyad(tensor, first), around, along)
-            helix, shrink = 0.5 * _DEGREES * atan2(sin, cos), 1.0 / sqrt(cos * cos + sin * sin + 1e-20)
-            result[r, COS], result[r, SIN] = cos * shrink, sin * shrink
-            result[r, UNWRAPPED] = _nearest_turn(helix, expected)
-            result[r, BY_DEPTH] = depth * result[r, UNWRAPPED]
-            result[r, CHANGE] = _nearest_turn(helix, result[0, UNWRAPPED])
-            u = sqrt(maximum(0.5 + 0.5 * cos * shrink, 0.0))
-            v = sqrt(maximum(0.5 - 0.5 * cos * shrink, 0.0)) * where(sin < 0.0, -1.0, 1.0)
-            across = u * along[0] - v * around[0], u * along[1] - v * around[1], u * along[2] - v * around[2]
-            cos, sin = _doubled_angle(eigen_dyad(tensor, second), across, normal)
-            result[r, E2A] = 0.5 * _DEGREES * atan2(sin, cos)
+
+
+@inline
+def _columns(tensor: Lanes, frame: Lanes, near: Lanes, out: Lanes) -> None:
+    around, along, normal = _axes(frame)
+    fibre, sheet = _dyads(tensor)
+    out[HELIX] = _nearest_turn(_angle(fibre, around, along), near)
+    out[HELIX_BY_DEPTH] = out[HELIX] * frame[9]
+    out[TRANSVERSE_COS], out[TRANSVERSE_SIN] = _doubled_angle(fibre, around, normal)
+    out[ABS_E2A] = abs(_angle(sheet, _across(fibre, around, along), normal))
+    deviator = _deviator(tensor)
+    out[DEVIATOR_SQUARE], out[DEVIATOR_DET] = inner(deviator, deviator), determinant(deviator)
 
 
 @kernel
-def _count(values: np.ndarray, groups: np.ndarray, histograms: np.ndarray) -> None:
-    for b in range(len(values)):
-        for r in range(values.shape[1]):
-            for voxel in range(WIDTH * b, min(WIDTH * (b + 1), len(groups))):
-                size = abs(values[b, r, E2A, voxel - WIDTH * b])
-                if groups[voxel] >= 0 and size == size:
-                    histograms[groups[voxel], r, min(int(size * (1 / BIN)), _BINS - 1)] += 1
+def _linearise(tensors: np.ndarray, frames: np.ndarray, slopes: np.ndarray, noise: np.ndarray) -> None:
+    """Each column's slope along each of the tensor's six elements, and last its value; and each voxel's noise."""
+    count = min(tensors.shape[1] - 1, VOXEL_DRAWS)
+    probe, values = local(6), local(_COLUMNS)
+    for b in range(len(tensors)):
+        draws, frame, slope, found = view(tensors)[b], view(frames)[b], view(slopes)[b], view(noise)[b]
+        fit, (around, along, normal) = load(draws[0]), _axes(frame)
+        deviator, across = _deviator(fit), _across(_dyads(fit)[0], around, along)
+        square, det, sheet = as_lanes(0.0), as_lanes(0.0), as_lanes(0.0)
+        for r in range(1, 1 + count):
+            change = _deviator(_plus(load(draws[r]), fit, -1.0))
+            cos, sin = _doubled_angle(change, across, normal)
+            square, sheet = square + inner(change, change), sheet + (cos * cos + sin * sin) * 0.125
+            either_way = determinant(_plus(deviator, change, 1.0)) + determinant(
+                _plus(deviator, change, -1.0)
+            )
+            det += 0.5 * either_way - determinant(deviator)
+        found[SQUARE_BIAS], found[DET_BIAS], found[SHEET_VARIANCE] = (
+            square / count,
+            det / count,
+            sheet / count,
+        )
+        step = CHORD * sqrt(found[SQUARE_BIAS] * 0.1) + 1e-3
+        for m in range(_COLUMNS):
+            for p in range(7):
+                slope[m, p] = as_lanes(0.0)
+        # The fit comes first, so that the probes' helix angles can be unwrapped about its own.
+        for n in range(12, -1, -1):
+            p, side = n // 2, 1.0 - 2.0 * (n % 2)
+            store(probe, fit)
+            if p < 6:
+                probe[p] += side * step
+            _columns(load(probe), frame, slope[HELIX, 6] if p < 6 else frame[10], values)
+            for m in range(_COLUMNS):
+                slope[m, p] += values[m] * (side / (2.0 * step)) if p < 6 else values[m]
+        variance = as_lanes(0.0)
+        for r in range(1, 1 + count):
+            turn = _response(slope[ABS_E2A], _plus(load(draws[r]), fit, -1.0))
+            variance += turn * turn
+        found[E2A_VARIANCE] = variance / count
+
+
+@inline
+def _response(slope: Lanes, change: Lanes) -> Lanes:
+    return _dot((slope[0], slope[1], slope[2]), change[:3]) + _dot((slope[3], slope[4], slope[5]), change[3:])
+
+
+@kernel
+def _add_replicates(tensors: np.ndarray, slopes: np.ndarray, groups: np.ndarray, sums: np.ndarray) -> None:
+    """Into `sums` (groups, draws, columns): the fit's values, and then each replicate's change from them."""
+    for b in range(len(tensors)):
+        draws, slope = view(tensors)[b], view(slopes)[b]
+        fit = load(draws[0])
+        for group in range(len(sums)):
+            member = view(groups)[b, 0] == group
+            if not any_lane(member):
+                continue
+            for m in range(_COLUMNS):
+                sums[group, 0, m] += lane_sum(where(member, slope[m, 6], 0.0))
+            for r in range(1, len(draws)):
+                change = _plus(load(draws[r]), fit, -1.0)
+                for m in range(_COLUMNS):
+                    sums[group, r, m] += lane_sum(where(member, _response(slope[m], change), 0.0))

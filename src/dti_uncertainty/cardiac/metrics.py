@@ -6,7 +6,8 @@ HELIX_ANGLE = Metric(
     "helix_angle",
     "Helix angle",
     "°",
-    "The first eigenvector's rise from the circumferential direction towards the base, averaged as an axis.",
+    "The first eigenvector's rise from the circumferential direction towards the base. A place's is that "
+    "at a fixed depth: halfway through the wall, or a quarter of the way in from its endocardium or epicardium.",
     colours="signed",
     colour_limits=(-75, 75),
     is_axis=True,
@@ -28,7 +29,11 @@ E2A = Metric(
     is_axis=True,
 )
 ABS_E2A = Metric(
-    "abs_e2a", "|E2A|", "°", "The median, over a region's voxels, of the size of E2A.", range=(0, 90)
+    "abs_e2a",
+    "|E2A|",
+    "°",
+    "The median size of E2A over a place's voxels, freed of noise's pull towards 45°.",
+    range=(0, 90),
 )
 DEPTH = Metric(
     "depth",
@@ -38,4 +43,49 @@ DEPTH = Metric(
     digits=2,
     colour_limits=(0, 1),
 )
-METRICS = (HELIX_ANGLE, HELIX_SLOPE, E2A, ABS_E2A, DEPTH)
+TRANSVERSE_ANGLE = Metric(
+    "transverse_angle",
+    "Transverse angle",
+    "°",
+    "The first eigenvector's turn out of the wall, from the circumferential direction towards the outward normal.",
+    colours="signed",
+    colour_limits=(-30, 30),
+    is_axis=True,
+)
+MODE = Metric(
+    "mode",
+    "Mode",
+    "",
+    "The shape of a place's typical tensor, from −1 for a disc to 1 for a cigar, freed of the bias from noise.",
+    digits=2,
+    range=(-1, 1),
+    colours="signed",
+    colour_limits=(-1, 1),
+)
+WALL_THICKNESS = Metric(
+    "wall_thickness",
+    "Wall thickness",
+    "mm",
+    "From the endocardium to the epicardium, along the wall's normal.",
+)
+SNR = Metric("snr", "SNR", "", "The fitted signal at b = 0 over the SD of one image's noise.", digits=0)
+LEFT_OUT = Metric(
+    "left_out",
+    "Left out",
+    "",
+    "Edge voxels that are not myocardium, or only partly. They stay out of the places' values.",
+    digits=0,
+    colour_limits=(0, 1),
+)
+METRICS = (
+    HELIX_ANGLE,
+    HELIX_SLOPE,
+    E2A,
+    ABS_E2A,
+    TRANSVERSE_ANGLE,
+    MODE,
+    WALL_THICKNESS,
+    SNR,
+    DEPTH,
+    LEFT_OUT,
+)

@@ -34,15 +34,20 @@ SEGMENTS = dict(
         start=1,
     )
 )
+# The parts of the ventricle that have a name, with their segments.
+PARTS = {
+    "whole": tuple(SEGMENTS),
+    **{name: tuple(n for n in SEGMENTS if SEGMENTS[n].level == level) for level, name in enumerate(LEVELS)},
+    "septum": (2, 3, 8, 9, 14),
+}
 # Pieciak's 33 points, by name.
 PLACES = {f"{number} {layer}": (number, layer) for number in range(1, CAP) for layer in LAYERS}
 PLACES["17 apex"] = CAP, "wall"
 
 
-def segment_at(level: int, angle: np.ndarray) -> np.ndarray:
+def segment_at(level: np.ndarray | int, angle: np.ndarray) -> np.ndarray:
     """The segment's number at angles on the bull's-eye."""
-    first = 1 + 6 * level if level < 3 else CAP
-    width = SEGMENTS[first].width
+    first, width = np.array([1, 7, 13, CAP])[level], np.array([60, 60, 90, 360])[level]
     return first + ((angle - 90 + width / 2) // width % (360 / width)).astype(int)
 
 

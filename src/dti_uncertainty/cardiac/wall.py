@@ -7,140 +7,162 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.points import LANDMARKS, Point
+from ..core.notices import Notice, Rank, counted
+from ..core.points import Point
 from ..core.result import empty_maps
 from ..core.scan import Scan, unit_axes
-from .ring import Ring, find_ring
+from .edges import trim_edges
+from .landmarks import check_apex, read_insertions
+from .ring import NoRingError, Ring, find_ring
 from .segments import ANTERIOR_INSERTION, CAP, LEVELS, PLACES, SEGMENTS, segment_at
+from .surfaces import Shape, find_shape
 
-SEPTAL_ARC = (20.0, 172.0)  # degrees between insertions that tell one way round from the other
 MAX_NOTICES = 5
-DEPTHS = {"endo": 0.25, "epi": 0.75}
+MANY_SLICES = 20  # in a longer stack, open rings at its ends are left out, as nobody could erase them all
+DEPTHS = {"endo": 0.25, "wall": 0.5, "epi": 0.75}
 
 
 @dataclass(frozen=True, eq=False)
 class Wall:
-    """Maps on the scan's grid, and the long axis from apex to base in scanner RAS.
+    """Maps on the scan's grid, and the long axis from apex to base in scanner RAS. The cap has no depth or normal.
 
     Attributes
     ----------
+    left_out
+        The edge voxels that are not myocardium, or only partly.
+    thickness
+        In mm, along the normal.
     angle
         Degrees on the bull's-eye.
     normal
-        (X, Y, Z, 3): the outward unit vector in the slice's plane, in scanner RAS.
+        (X, Y, Z, 3): the outward unit vector, in scanner RAS.
+    radius
+        In mm, halfway through the wall of a typical slice.
     """
 
     segments: np.ndarray
+    left_out: np.ndarray
     depth: np.ndarray
+    thickness: np.ndarray
     angle: np.ndarray
     normal: np.ndarray
     long_axis: np.ndarray
-    notices: tuple[str, ...]
+    radius: float
+    notices: tuple[Notice, ...]
+
+    def axes_at(self, index: tuple) -> np.ndarray:
+        """(3, voxels, 3): the unit vectors around the wall, along it towards the base, and out of it."""
+        normal = self.normal[index]
+        around = np.cross(self.long_axis.astype(np.float32), normal)
+        around /= np.maximum(np.linalg.norm(around, axis=1, keepdims=True), 1e-12)
+        return np.array([around, np.cross(normal, around), normal])
 
 
-def divide_wall(scan: Scan, painted: np.ndarray, landmarks: Sequence[Point], levels: str = "") -> Wall:
+def divide_wall(
+    scan: Scan, painted: np.ndarray, landmarks: Sequence[Point], levels: str = "", keep_edges: bool = False
+) -> Wall:
     """The insertions fix both the numbering and which end is the apex, however the file is stored."""
-    spacing, axes = scan.voxel_size[:2], unit_axes(scan.affine)
-    found = {
-        k: find_ring(painted[:, :, k], spacing, k) for k in np.flatnonzero(painted.any(axis=(0, 1))).tolist()
-    }
-    rings = {k: ring for k, ring in found.items() if ring}
+    rings, notices = _find_rings(painted, scan.voxel_size[:2])
+    left_out = np.zeros(scan.shape, bool, order="F")
+    for k in () if keep_edges else rings:
+        rings[k], left_out[*rings[k].voxels, k] = trim_edges(scan, k, rings[k])
     hollow = {k: ring for k, ring in rings.items() if not ring.is_cap}
+    insertions, axes = read_insertions(scan, hollow, landmarks), unit_axes(scan.affine)
+    # Seen from the apex, the way from the anterior insertion through the septum is counter-clockwise.
+    base = int(np.sign(-insertions.sense * np.linalg.det(axes)))
+    base_first = sorted(rings, reverse=base > 0)
+    _check_caps(base_first, rings)
+    level_of = dict.fromkeys(rings, 3) | _levels([k for k in base_first if k in hollow], levels)
+    shape = find_shape(scan, rings)
+    maps = empty_maps(["depth", "thickness", "angle"], scan.shape) | empty_maps(["normal"], (*scan.shape, 3))
+    segments = np.zeros(scan.shape, np.int32, order="F")
+    for k, ring in rings.items():
+        index, bearing = (*ring.voxels, k), np.degrees(np.arctan2(*ring.offsets[::-1]))
+        angle = (ANTERIOR_INSERTION + insertions.sense * (bearing - insertions.anterior[k])) % 360
+        maps["angle"][index] = angle
+        if ring.is_cap:
+            segments[index] = CAP
+            continue
+        segments[index] = segment_at(_levels_along_axis(scan, shape, ring, k, level_of), angle)
+        maps["depth"][index], maps["thickness"][index], maps["normal"][index] = shape.layers[k]
+    if len(hollow) == len(rings):  # a cap has settled it
+        notices += check_apex(scan, segments > 0, base_first, base)
+    notices += [
+        *_describe_edges(left_out, segments),
+        _describe_shape(scan, shape),
+        _describe_levels(level_of),
+    ]
+    radius = float(np.median([ring.radii.mean() for ring in hollow.values()]))
+    return Wall(
+        segments, left_out, **maps, long_axis=base * shape.axis, radius=radius, notices=tuple(notices)
+    )
+
+
+def _find_rings(painted: np.ndarray, spacing: tuple[float, float]) -> tuple[dict[int, Ring], list[Notice]]:
+    slices = np.flatnonzero(painted.any(axis=(0, 1))).tolist()
+    rings, flaws, refusals = {}, [], {}
+    for k in slices:
+        try:
+            if ring := find_ring(painted[:, :, k], spacing, k):
+                rings[k] = ring
+            else:
+                flaws.append(f"Slice {k}: a few stray voxels left out.")
+        except NoRingError as error:
+            refusals[k] = error
+    hollow = [k for k, ring in rings.items() if not ring.is_cap]
+    if sum(rings[k].is_long for k in hollow) > len(hollow) / 2:
+        raise InputError(
+            "The wall is long and not round, as in a long-axis view. Segments and angles need short-axis slices. "
+            "For MD and FA in this view, use the bootstrap analysis with a mask."
+        )
+    for k, error_of_slice in refusals.items():
+        if len(hollow) < MANY_SLICES or hollow[0] < k < hollow[-1]:
+            raise error_of_slice
+        rings = {other: ring for other, ring in rings.items() if (other < k) == (hollow[0] < k)}
     if not hollow:
         raise InputError(
             "No slice of the mask is a ring. Paint the left ventricle's wall alone, without its cavity."
         )
-    notices = [f"Slice {k}: a few stray voxels left out." for k in found if k not in rings]
-    notices += [notice for ring in rings.values() for notice in ring.notices]
-    if len(notices) > MAX_NOTICES:
-        notices[MAX_NOTICES - 1 :] = [
-            f"There are {len(notices) - MAX_NOTICES + 1} more such flaws in later slices."
+    flaws += [flaw for ring in rings.values() for flaw in ring.flaws]
+    if len(flaws) > MAX_NOTICES:
+        flaws[MAX_NOTICES - 1 :] = [
+            f"There are {len(flaws) - MAX_NOTICES + 1} more such flaws in later slices."
         ]
-    anterior, sense = _insertions(scan, hollow, landmarks)
-    # Seen from the apex, the way from the anterior insertion through the septum is counter-clockwise.
-    long_axis = -sense * np.cross(axes[:, 0], axes[:, 1])
-    base_first = sorted(rings, reverse=bool(long_axis @ axes[:, 2] > 0))
-    notices += _check_order(base_first, rings)
-    level_of = _levels([k for k in base_first if k in hollow], levels)
-    maps = empty_maps(["depth", "angle"], scan.shape) | empty_maps(["normal"], (*scan.shape, 3))
-    segments = np.zeros(scan.shape, np.int32, order="F")
-    for k, ring in rings.items():
-        index, bearing = (ring.i, ring.j, k), np.degrees(np.arctan2(*ring.offsets[::-1]))
-        angle = (ANTERIOR_INSERTION + sense * (bearing - anterior.get(k, 0))) % 360
-        segments[index] = segment_at(level_of.get(k, 3), angle)
-        maps["depth"][index], maps["angle"][index] = ring.depth, angle
-        maps["normal"][index] = ring.normal.T @ axes[:, :2].T
-    notices.append(_describe_levels({k: level_of.get(k, 3) for k in rings}))
-    return Wall(segments, **maps, long_axis=long_axis / np.linalg.norm(long_axis), notices=tuple(notices))
+    if refusals:
+        flaws.append(f"Only slices {_span(list(rings))} were used, as the wall is no ring beyond them.")
+    notices = [Notice("wall-mended", Rank.NOTE, text) for text in flaws]
+    if other := sum(ring.right_ventricle for ring in rings.values()):
+        text = f"The mask seems to hold the right ventricle. Left out beyond the left one's wall: {counted(other, 'voxel')}."
+        notices.append(Notice("right-ventricle", Rank.NOTE, text))
+    return rings, notices
 
 
-def _insertions(
-    scan: Scan, rings: dict[int, Ring], landmarks: Sequence[Point]
-) -> tuple[dict[int, float], int]:
-    """Each slice's bearing of the anterior insertion, and the sense (±1) from it through the septum."""
-    bearings: dict[str, dict[int, float]] = {name: {} for name in LANDMARKS}
-    for point in landmarks:
-        k = point.voxel[2]
-        if point.name not in LANDMARKS or k in bearings[point.name]:
-            raise InputError(
-                f"Slice {k}: '{point.name}' is one landmark too many. A slice takes one anterior and one inferior."
-            )
-        ring = rings[min(rings, key=lambda other: abs(other - k))]
-        offset = np.array([point.i, point.j]) * scan.voxel_size[:2] - ring.centre
-        if (
-            not point.lies_in(scan.shape)
-            or not 0.4 < np.hypot(*offset) / np.hypot(*ring.offsets).mean() < 2.5
-        ):
-            raise InputError(
-                f"Slice {k}: the {point.name} landmark is far from the wall. Put it where the right ventricle joins."
-            )
-        bearings[point.name][k] = float(np.degrees(np.arctan2(offset[1], offset[0])))
-    for name, known in bearings.items():
-        if not known:
-            raise InputError(
-                f"The {name} landmark is missing. Mark where the right ventricle's {name} wall joins the left."
-            )
-
-    def nearest(name: str, k: int) -> float:
-        return bearings[name][min(bearings[name], key=lambda other: abs(other - k))]
-
-    senses: dict[int, int] = {}
-    for k in sorted({point.voxel[2] for point in landmarks}):
-        arc = (nearest("inferior", k) - nearest("anterior", k) + 180) % 360 - 180
-        if not SEPTAL_ARC[0] <= abs(arc) <= SEPTAL_ARC[1]:
-            raise InputError(
-                f"Slice {k}: the landmarks lie {abs(arc):.0f}° apart, so the septum's side is unclear. "
-                "Put them on the two RV insertions, usually 90–150° apart."
-            )
-        senses.setdefault(int(np.sign(arc)), k)
-    if len(senses) > 1:
-        raise InputError(
-            f"The landmarks of slices {senses[1]} and {senses[-1]} run opposite ways. One pair is swapped."
-        )
-    return {k: nearest("anterior", k) for k in rings}, next(iter(senses))
-
-
-def _check_order(base_first: list[int], rings: dict[int, Ring]) -> list[str]:
-    """The cap must come last, and the cavity should narrow towards it."""
+def _check_caps(base_first: list[int], rings: dict[int, Ring]) -> None:
+    """Slices with no cavity must come last."""
     caps = [rings[k].is_cap for k in base_first]
-    if caps != sorted(caps):
-        k = base_first[caps.index(True)]
-        if caps == sorted(caps, reverse=True):
-            raise InputError(
-                f"Slice {k} has no cavity, like the apex, but the landmarks put it at the base. "
-                "If anterior and inferior are swapped, swap them back; otherwise paint only the wall in that slice."
-            )
+    if caps == sorted(caps):
+        return
+    k = base_first[caps.index(True)]
+    if caps == sorted(caps, reverse=True):
         raise InputError(
-            f"Slice {k} has no cavity, but is not at the apex. Paint only its wall, or erase the slice."
+            f"Slice {k} has no cavity, like the apex, but the landmarks put it at the base. "
+            "If anterior and inferior are swapped, swap them back; otherwise paint only the wall in that slice."
         )
-    hollow = [k for k in base_first if not rings[k].is_cap]
-    areas, half = [rings[k].cavity_area for k in hollow], len(hollow) // 2
-    if half and sum(areas[-half:]) > 1.1 * sum(areas[:half]):
-        return [
-            f"The landmarks put the apex at slice {hollow[-1]}, but the cavity is narrower at slice {hollow[0]}. "
-            "Anterior and inferior may be swapped, which would mirror the segments."
-        ]
-    return []
+    raise InputError(
+        f"Slice {k} has no cavity, but is not at the apex. Paint only its wall, or erase the slice."
+    )
+
+
+def _levels_along_axis(
+    scan: Scan, shape: Shape, ring: Ring, k: int, level_of: dict[int, int]
+) -> np.ndarray | int:
+    """In a volume, a voxel has the level of the slice that the long axis crosses at the voxel's own height."""
+    if not shape.is_volume:
+        return level_of[k]
+    rises = shape.axis @ unit_axes(scan.affine)
+    crossed = np.rint(k + rises[:2] @ ring.offsets / (rises[2] * scan.voxel_size[2]))
+    slices = list(shape.layers)
+    return np.interp(crossed, slices, [level_of[other] for other in slices]).astype(int)
 
 
 def _levels(base_first: list[int], text: str) -> dict[int, int]:
@@ -156,17 +178,48 @@ def _levels(base_first: list[int], text: str) -> dict[int, int]:
     return dict(zip(base_first, np.repeat(range(3), list(map(int, sizes))).tolist(), strict=True))
 
 
-def _describe_levels(level_of: dict[int, int]) -> str:
+def _describe_levels(level_of: dict[int, int]) -> Notice:
     parts = []
     for level, name in enumerate((*LEVELS, "apex cap")):
         if slices := sorted(k for k in level_of if level_of[k] == level):
-            parts.append(f"{name} {slices[0]}" + f"–{slices[-1]}" * (len(slices) > 1))
-    return f"Slices by level: {', '.join(parts)}."
+            parts.append(f"{name} {_span(slices)}")
+    return Notice("levels", Rank.ROUTINE, f"Slices by level: {', '.join(parts)}.")
+
+
+def _span(slices: list[int]) -> str:
+    return f"{slices[0]}–{slices[-1]}" if len(slices) > 1 else str(slices[0])
+
+
+def _describe_edges(left_out: np.ndarray, segments: np.ndarray) -> list[Notice]:
+    if not (count := int(left_out.sum())):
+        return []
+    share = count / np.count_nonzero(segments)
+    text = (
+        f"Left out of the values as not, or only partly, myocardium: {counted(count, 'edge voxel')}, {share:.0%} of "
+        "the wall. The map left_out shows where. To keep them, use --keep-edges."
+    )
+    return [Notice("edge-voxels", Rank.NOTE if share > 0.1 else Rank.ROUTINE, text)]
+
+
+def _describe_shape(scan: Scan, shape: Shape) -> Notice:
+    if len(shape.layers) == 1:
+        text = (
+            "One slice cannot show how the wall tapers, so the angles take it as a cylinder. "
+            "Towards the apex, that draws |E2A| towards 45°."
+        )
+        return Notice("taper", Rank.NOTE, text)
+    normal = np.linalg.inv(scan.affine[:3, :3])[2]
+    tilt = np.degrees(np.arccos(min(abs(shape.axis @ normal) / np.linalg.norm(normal), 1)))
+    source = "its surfaces in three dimensions" if shape.is_volume else "how the slices' rings widen"
+    axis = f"lies {tilt:.0f}° off the slices' normal" if tilt >= 0.5 else "is taken as the slices' normal"
+    return Notice(
+        "taper", Rank.ROUTINE, f"The wall's taper comes from {source}. The heart's long axis {axis}."
+    )
 
 
 def place_points(wall: Wall) -> tuple[Point, ...]:
     """Pieciak's points, in the middle of each segment and layer that the wall has."""
-    voxels = np.nonzero(wall.segments)
+    voxels = np.nonzero((wall.segments > 0) & ~wall.left_out)
     numbers, angles, depths = wall.segments[voxels], wall.angle[voxels], wall.depth[voxels]
     points = []
     for name, (number, layer) in PLACES.items():

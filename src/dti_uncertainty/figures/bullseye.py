@@ -13,13 +13,13 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Wedge
 
 from ..cardiac.segments import CAP, SEGMENTS, segment_at
-from .colours import ERROR, SIGNED, Look, look_of
+from .colours import Look, look_of
+from .ranges import colour_ranges
 from .style import NORMAL, SMALL, set_height
 from .ticks import ticks_between
 
 RADII = (1.0, 0.735, 0.47, 0.2, 0.0)  # the edges of the basal, mid and apical rings and the cap
 MAX_COLUMNS = 4
-MIN_SPAN = 0.25  # of the mean, for a colour scale
 MISSING = "#b5b5b5"
 Values = Mapping[tuple[int, str], float]
 
@@ -51,21 +51,10 @@ def values_of(table: pd.DataFrame, metric: str, column: str, split: bool) -> Val
     return {place: known.get(place, np.nan) for place in _places(split)}
 
 
-def limits_of(values: Sequence[float], look: Look) -> tuple[float, float]:
-    finite = np.array([value for value in values if np.isfinite(value)]) * look.metric.scale
-    if look.colours is SIGNED or not len(finite) or not np.ptp(finite):
-        return look.limits(np.array(values))
-    # A scale stretched over the noise alone would make a uniform heart look patchy.
-    margin = max(MIN_SPAN * abs(finite.mean()) - np.ptp(finite), 0) / 2
-    return (0.0, finite.max()) if look.colours is ERROR else (finite.min() - margin, finite.max() + margin)
-
-
-def draw_bullseye(
-    axes: Axes, values: Values, look: Look, title: str, limits: tuple[float, float] | None = None
-) -> None:
+def draw_bullseye(axes: Axes, values: Values, look: Look, title: str, limits: tuple[float, float]) -> None:
     """One disc with its numbers and a colour bar. Missing segments are grey."""
     colours = LinearSegmentedColormap.from_list("", look.colours).with_extremes(bad=MISSING)
-    scale = Normalize(*(limits or limits_of(list(values.values()), look)))
+    scale = Normalize(*limits)
     largest = np.nanmax([0, *map(abs, values.values())]) * look.metric.scale
     digits = 3 if largest < 0.2 else 2 if largest < 3 else 1 if largest < 10 else 0
     wedges = []
@@ -121,8 +110,14 @@ def _discs(figure: Figure, rows: int, columns: int, top: float = 1, bottom: floa
     )
 
 
-def draw_bullseyes(figure: Figure, table: pd.DataFrame, metrics: Sequence[str], split: bool) -> None:
-    """Values and their standard errors. With `split`, each ring's inner half is the endocardium."""
+def draw_bullseyes(
+    figure: Figure, table: pd.DataFrame, metrics: Sequence[str], split: bool, ranges: str = ""
+) -> None:
+    """Values and their standard errors. With `split`, each ring's inner half is the endocardium.
+
+    `ranges` changes the fixed colour ranges, as in 'md=1:2'.
+    """
+    limits = colour_ranges(ranges, at_points="method" in table)
     beside = len(metrics) == 1 and figure.get_figwidth() > 0.85 * figure.get_figheight()
     bands = math.ceil(len(metrics) / MAX_COLUMNS)  # each is a row of values above a row of their errors
     rows, columns = (1, 2) if beside else (2 * bands, math.ceil(len(metrics) / bands))
@@ -132,10 +127,14 @@ def draw_bullseyes(figure: Figure, table: pd.DataFrame, metrics: Sequence[str], 
     for spare in pairs[len(metrics) :].ravel():
         spare.remove()
     for metric, pair in zip(metrics, pairs, strict=False):
-        for axes, column, look in zip(
-            pair, ("estimate", "se"), (look_of(metric), look_of(f"{metric}_se")), strict=True
-        ):
-            draw_bullseye(axes, values_of(table, metric, column, split), look, look.metric.label)
+        for axes, column, name in zip(pair, ("estimate", "se"), (metric, f"{metric}_se"), strict=True):
+            if name in limits:
+                look = look_of(name)
+                draw_bullseye(
+                    axes, values_of(table, metric, column, split), look, look.metric.label, limits[name]
+                )
+            else:  # the wall's thickness and the SNR have no standard error
+                axes.remove()
     method = f"{table.method.iloc[0]} bootstrap at points; " if "method" in table else ""
     if split:
         figure.supxlabel(f"{method}inner half of each ring: endocardium", size=SMALL)
@@ -148,7 +147,7 @@ def draw_group_bullseyes(figure: Figure, summary: pd.DataFrame, metric: str, spl
         f"{name or 'all'} (n = {rows.subjects.max()})": values_of(rows, metric, "mean", split)
         for name, rows in summary.groupby("group", sort=False)
     }
-    limits = limits_of([value for values in groups.values() for value in values.values()], look)
+    limits = colour_ranges()[metric]
     columns = min(len(groups), 3)
     rows = -(-len(groups) // columns)
     set_height(figure, 0.3 + 1.28 * rows * figure.get_figwidth() / max(columns, 2.4))

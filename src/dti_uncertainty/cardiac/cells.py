@@ -1,0 +1,61 @@
+"""The wall's smallest parts. One pass of the bootstrap tallies them, and every place is then a sum of some."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..bootstrap.regions import Tally
+from .segments import CAP
+from .wall import Wall
+
+STEPS = 10  # of depth, from the endocardium to the epicardium
+MAX_SLICES = 24  # a stack with more is a volume, whose slices are no places of their own
+_PARTS = CAP + 1, STEPS + 1, 2  # of a code, after the label: the segment, the step and whether it is left out
+
+
+def cell_codes(wall: Wall, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A map with a number for each combination of label, segment, depth and edge, and the labels in order."""
+    inside = (wall.segments > 0).T
+    names, label = np.unique(labels.T[inside], return_inverse=True)
+    step = np.nan_to_num(np.minimum(wall.depth.T[inside] * STEPS, STEPS - 1), nan=-1).astype(int)
+    parts = label, wall.segments.T[inside], step + 1, wall.left_out.T[inside]
+    codes = np.zeros_like(wall.segments)
+    codes.T[inside] = np.ravel_multi_index(parts, (len(names), *_PARTS))
+    return codes, names
+
+
+def has_few_slices(wall: Wall) -> bool:
+    return bool(wall.segments.any(axis=(0, 1)).sum() <= MAX_SLICES)
+
+
+class Cells:
+    """Each array has an entry for each cell. `step` is −1 in the cap, and `k` is −1 in a volume.
+
+    `tallies` are in order, by code or by code and slice.
+    """
+
+    def __init__(self, codes: np.ndarray, names: np.ndarray, tallies: Mapping[Any, Tally]) -> None:
+        keys = np.array([key if isinstance(key, tuple) else (key, -1) for key in tallies])
+        self._codes, self._keys, self.k = codes, keys, keys[:, 1]
+        label, self.segment, step, left_out = np.unravel_index(keys[:, 0], (len(names), *_PARTS))
+        self.label, self.step, self.left_out = names[label], step - 1, left_out > 0
+        self._tallies = list(tallies.values())
+        self.voxels = np.array([tally["voxels"] for tally in self._tallies], int)
+        self._sums: dict[bytes, Tally] = {}
+
+    def of_voxels(self, index: tuple[np.ndarray, ...]) -> np.ndarray:
+        """The cell of each voxel."""
+        slices = self._codes.shape[2] + 1
+        wanted = self._codes[index].astype(np.int64) * slices + (index[2] if self.k[0] >= 0 else -1)
+        return np.searchsorted(self._keys @ [slices, 1], wanted).astype(np.int32)
+
+    def tally(self, chosen: np.ndarray) -> Tally:
+        """The sum of some cells' tallies."""
+        if (key := chosen.tobytes()) not in self._sums:
+            total = {name: np.zeros_like(part) for name, part in self._tallies[0].items()}
+            for cell in np.flatnonzero(chosen):
+                for name, part in self._tallies[cell].items():
+                    total[name] += part
+            self._sums[key] = total
+        return self._sums[key]

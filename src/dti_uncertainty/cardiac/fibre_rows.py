@@ -1,0 +1,173 @@
+"""A place's rows beyond the measures: its angles, its tensors' mode, its thickness and its SNR."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..bootstrap.regions import Tally, mean_of
+from ..bootstrap.support import SHAPE
+from ..bootstrap.table import interval, t_factor
+from ..core.metrics import Metric, as_axis
+from . import angles
+from .metrics import ABS_E2A, HELIX_ANGLE, HELIX_SLOPE, MODE, SNR, TRANSVERSE_ANGLE, WALL_THICKNESS
+from .sheetlets import Tissue, reading_of, spread_of
+
+CONTOUR_ERROR = 0.7  # voxels: how far a drawn surface is taken to lie from the true one
+CORRECTION_DOUBT = 0.2  # the share of |E2A|'s correction that its interval allows for
+MIN_DEPTH_VARIANCE = 0.01  # for a slope; half a wall has 0.02
+
+
+class Row(NamedTuple):
+    """`numbers` are the table's columns. `replicates` lie about the estimate."""
+
+    metric: Metric
+    numbers: dict[str, Any]
+    replicates: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    """What is known of a place's voxels that have a depth, which those of the cap have not.
+
+    Attributes
+    ----------
+    tally
+        The bootstrap's sums.
+    thickness, radius, voxel
+        In mm: the wall's mean thickness, the ventricle's mid-wall radius, and a voxel's width.
+    """
+
+    tally: Tally
+    thickness: float
+    radius: float
+    voxel: float
+
+    @property
+    def draws(self) -> np.ndarray:
+        """(columns, 1 + replicates): the means of `angles`' columns."""
+        return _draws(self.tally)
+
+    @property
+    def slopes(self) -> np.ndarray:
+        """Least squares of the helix angle on depth, in degrees across the whole wall."""
+        (depth, square), draws = mean_of(self.tally, "depth"), self.draws
+        variance = square - depth**2
+        covariance = draws[angles.HELIX_BY_DEPTH] - depth * draws[angles.HELIX]
+        return covariance / (variance if variance > MIN_DEPTH_VARIANCE else np.nan)
+
+    @property
+    def normal_error(self) -> float:
+        """Degrees by which an error of the contour turns the normal, over a segment's length."""
+        return float(np.degrees(CONTOUR_ERROR * self.voxel / self.radius))
+
+
+def _draws(tally: Tally) -> np.ndarray:
+    means = mean_of(tally, "angles").T
+    return np.column_stack([means[:, 0], means[:, :1] + means[:, 1:]])
+
+
+def _freedom(tally: Tally) -> float:
+    """NaN where the bootstrap gave no replicates."""
+    return float(mean_of(tally, "freedom")[SHAPE] or np.nan) if len(tally["angles"]) > 1 else np.nan
+
+
+def _row(metric: Metric, draws: np.ndarray, tally: Tally, **more: float) -> Row:
+    """From the estimate and then its replicates."""
+    estimate, freedom = float(np.clip(draws[0], *metric.range)), _freedom(tally)
+    estimate = as_axis(estimate) if metric.is_axis else estimate
+    numbers = {"estimate": estimate, "raw": estimate, "dof": freedom, **more}
+    if not np.isfinite(freedom + draws.sum()):
+        return Row(metric, numbers)
+    se = float(draws[1:].std(ddof=1))
+    low, high = interval(metric, estimate, t_factor(freedom) * se)
+    return Row(
+        metric, numbers | {"se": se, "low": low, "high": high}, draws[1:] - draws[1:].mean() + estimate
+    )
+
+
+def helix_row(place: Patch, through: Patch, depth: float) -> Row:
+    """The mean angle, carried from the voxels' own mean depth to a fixed one.
+
+    `through` is the whole thickness of the same wall, which gives the slope.
+    """
+    slopes = np.nan_to_num(through.slopes)
+    draws = place.draws[angles.HELIX] + slopes * (depth - mean_of(place.tally, "depth")[0])
+    contour = abs(slopes[0]) * CONTOUR_ERROR * place.voxel / place.thickness
+    return _row(HELIX_ANGLE, draws, place.tally, contour=contour)
+
+
+def slope_row(place: Patch) -> Row:
+    slopes = place.slopes / 100
+    contour = abs(slopes[0]) * CONTOUR_ERROR * place.voxel / place.thickness
+    return _row(HELIX_SLOPE, slopes, place.tally, contour=contour)
+
+
+def transverse_row(place: Patch) -> Row:
+    cos, sin = place.draws[[angles.TRANSVERSE_COS, angles.TRANSVERSE_SIN]]
+    draws = np.degrees(np.arctan2(sin, cos)) / 2
+    return _row(
+        TRANSVERSE_ANGLE, draws[0] + as_axis(draws - draws[0]), place.tally, contour=place.normal_error
+    )
+
+
+def _shapes(tally: Tally) -> tuple[np.ndarray, np.ndarray, float]:
+    """The typical deviator's norm and mode, each with replicates, and its mode with the noise's bias left in.
+
+    Noise adds a known amount to the mean of a square or of a determinant, which a mean of modes would not allow.
+    """
+    draws, noise = _draws(tally), np.nan_to_num(mean_of(tally, "noise"))
+    square, det = draws[angles.DEVIATOR_SQUARE], draws[angles.DEVIATOR_DET]
+    size = np.sqrt(np.maximum(square - noise[angles.SQUARE_BIAS], 0.05 * square[0] + 1e-12))
+    return (
+        size,
+        54**0.5 * (det - noise[angles.DET_BIAS]) / size**3,
+        54**0.5 * det[0] / (square[0] + 1e-12) ** 1.5,
+    )
+
+
+def mode_row(tally: Tally) -> Row:
+    _, modes, raw = _shapes(tally)
+    return _row(MODE, modes, tally, raw=raw, noise_bias=raw - np.clip(modes[0], -1, 1))
+
+
+def _tissue(tally: Tally) -> Tissue:
+    (size, *_), (mode, *_), _ = _shapes(tally)
+    noise = mean_of(tally, "noise")
+    return Tissue(size, np.clip(mode, -1, 1), noise[angles.SQUARE_BIAS], noise[angles.SHEET_VARIANCE])
+
+
+def sheetlet_spread(wall: Patch, sizes: np.ndarray) -> float:
+    """How much |E2A| truly varies between voxels. One segment has too few to tell, so the whole wall's serves."""
+    return spread_of(_tissue(wall.tally), sizes) if len(sizes) and np.isfinite(_freedom(wall.tally)) else 0.0
+
+
+def e2a_row(place: Patch, sizes: np.ndarray, spread: float) -> Row:
+    """`sizes` are the voxels' own |E2A|."""
+    raw, freedom = float(np.median(sizes)), _freedom(place.tally)
+    numbers = {"estimate": raw, "raw": raw, "dof": freedom, "contour": place.normal_error}
+    linear = np.sqrt(mean_of(place.tally, "noise")[angles.E2A_VARIANCE])
+    if not np.isfinite(freedom + linear):
+        return Row(ABS_E2A, numbers)
+    reading, t = reading_of(_tissue(place.tally), spread), t_factor(freedom)
+    observed = np.clip(raw, *reading.medians[[0, -1]])
+    # The bootstrap says how the voxels' noise averages out, and the simulation how far it moves a median.
+    shifts = place.draws[angles.ABS_E2A, 1:]
+    shifts = (shifts - shifts.mean()) / max(shifts.std(ddof=1), 1e-12)
+    averaging = place.draws[angles.ABS_E2A, 1:].std(ddof=1) / max(linear, 1e-12)
+    reach = t * averaging * np.interp(observed, reading.medians, reading.scatters)
+    low, estimate, high = reading.true_median(observed + np.array([-reach, 0, reach]))
+    se, doubt = (high - low) / (2 * t), CORRECTION_DOUBT * (estimate - raw)
+    low, high = np.clip([low - abs(doubt), high + abs(doubt)], *ABS_E2A.range)
+    numbers |= {"estimate": estimate, "se": se, "low": low, "high": high}
+    return Row(
+        ABS_E2A, numbers | {"noise_bias": raw - estimate, "floor_allowance": doubt}, estimate + se * shifts
+    )
+
+
+def description_rows(thickness: float, snr: float) -> Iterator[Row]:
+    """They describe the wall and the scan, and have no interval."""
+    for metric, value in ((WALL_THICKNESS, thickness), (SNR, snr)):
+        if np.isfinite(value):
+            yield Row(metric, {"estimate": value, "raw": value})

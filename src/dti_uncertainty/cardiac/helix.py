@@ -1,0 +1,131 @@
+"""The helix of the whole heart, and what the fibres say about the gradient axes.
+
+In a heart the first eigenvector lies in the wall, and its helix angle falls from the inside outwards. Directions
+whose axes are swapped or flipped turn every eigenvector alike, and so break that pattern in a way that can be undone.
+"""
+
+from itertools import permutations, product
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.errors import InputError
+from ..core.notices import Notice, Rank
+from ..core.scan import Scan
+from ..preparation.gradient_axes import IMAGE_AXES, SCANNER_AXES, axes_matrix
+from ..regions.voxels import Voxels
+from ..tensor.voxels import first_eigenvectors
+from .wall import Wall
+
+SAMPLED_VOXELS = 2000
+# Agreement is the mean squared cosine between the fibres and a normal helix: 1 at best, and ⅓ by chance.
+GOOD_AGREEMENT, CLEAR_GAIN = 0.55, 0.1
+THROUGH_SLICE = (
+    0.7  # the mid-wall fibres' mean squared cosine with the slices' normal; a swap of axes gives 0.5
+)
+_NORMAL_SLOPES, _NORMAL_MIDDLES = (-60, -100, -140, -180), (-20, -10, 0, 10, 20)
+
+
+class Helix(NamedTuple):
+    """A line through the helix angle against depth, in degrees."""
+
+    start: float
+    slope: float
+
+    def at(self, depth: np.ndarray) -> np.ndarray:
+        return self.start + self.slope * depth
+
+
+class Fibres(NamedTuple):
+    """A sample of the wall's first eigenvectors (voxels, 3), with the wall's c, l and r there (3, voxels, 3)."""
+
+    vectors: np.ndarray
+    axes: np.ndarray
+    depth: np.ndarray
+
+
+def sample_fibres(voxels: Voxels, wall: Wall) -> Fibres:
+    members = np.flatnonzero(np.isfinite(wall.depth[voxels.index]))
+    members = members[:: 1 + len(members) // SAMPLED_VOXELS]
+    index = tuple(axis[members] for axis in voxels.index)
+    return Fibres(
+        first_eigenvectors(voxels.tensors[members].T * 1e-3).T, wall.axes_at(index), wall.depth[index]
+    )
+
+
+def overall_helix(fibres: Fibres) -> Helix:
+    """The line that fits the whole heart best, the angle being an axis."""
+    around, along, _ = (fibres.axes * fibres.vectors).sum(axis=-1)
+    slopes = np.arange(-240, 241, 10)
+    resultants = np.exp(-2j * np.radians(slopes)[:, None] * fibres.depth) @ (around + 1j * along) ** 2
+    best = abs(resultants).argmax()
+    return Helix(float(np.degrees(np.angle(resultants[best])) / 2), float(slopes[best]))
+
+
+def check_gradient_axes(scan: Scan, fibres: Fibres, applied: str) -> list[Notice]:
+    """Try every swap and flip, of the image's axes and of the scanner's. `applied` is the correction in force."""
+    if len(fibres.depth) < 20:
+        return []
+    _refuse_long_axis(fibres)
+    angles = np.radians([[m + s * (fibres.depth - 0.5) for m in _NORMAL_MIDDLES] for s in _NORMAL_SLOPES])
+    angles = angles.reshape(-1, len(fibres.depth), 1)
+    helices = np.cos(angles) * fibres.axes[0] + np.sin(angles) * fibres.axes[1]
+
+    def agreements(vectors: np.ndarray) -> np.ndarray:
+        """Each voxel's, with the normal helix that fits best."""
+        squares = np.einsum("hvx,vx->hv", helices, vectors) ** 2
+        return squares[squares.sum(axis=1).argmax()]
+
+    now, as_stored = agreements(fibres.vectors), fibres.vectors @ axes_matrix(applied, scan.affine)
+    if now.mean() > 1 - CLEAR_GAIN:
+        return []
+    tried = {text: agreements(as_stored @ axes_matrix(text, scan.affine).T) for text in _corrections()}
+    # Where the image's axes lie along the scanner's, the two kinds of correction tie, and the first is named.
+    best = max(tried, key=lambda text: round(tried[text].mean(), 3))
+    gain = tried[best] - now
+    if tried[best].mean() > GOOD_AGREEMENT and gain.mean() > max(
+        CLEAR_GAIN, 5 * gain.std() / np.sqrt(len(gain))
+    ):
+        way_out = (
+            "leave --gradient-axes empty" if best == ",".join(IMAGE_AXES) else f"use --gradient-axes={best}"
+        )
+        text = (
+            "The fibres do not fit the wall, so the gradient directions' axes seem swapped or flipped, and every angle "
+            f"is then wrong. MD and FA are not affected. To correct them, {way_out}, which takes the fibres' agreement "
+            f"with a normal helix from {now.mean():.0%} to {tried[best].mean():.0%}."
+        )
+        if (
+            np.mean((fibres.axes[2] * fibres.vectors).sum(axis=-1) ** 2) < 0.15
+            and overall_helix(fibres).slope > 0
+        ):
+            text += " A helix that turns the other way can also be real, in situs inversus."
+        return [Notice("gradient-axes", Rank.WARNING, text)]
+    if now.mean() < 0.45:
+        text = (
+            "The fibres show no helix in the wall, and no swap or flip of the gradient axes gives one. The angles mean "
+            "little. Check that the directions belong to these images, in this order, and that the mask is the wall."
+        )
+        return [Notice("no-helix", Rank.WARNING, text)]
+    return []
+
+
+def _corrections() -> list[str]:
+    """24 of each kind, since a direction and its opposite are one. Each is written with at most one minus."""
+    return [
+        ",".join(f"-{letter}" if place == flipped else letter for place, letter in enumerate(order))
+        for letters in (IMAGE_AXES, SCANNER_AXES)
+        for order, flipped in product(permutations(letters), (None, 0, 1, 2))
+    ]
+
+
+def _refuse_long_axis(fibres: Fibres) -> None:
+    """Mid-wall fibres run around the cavity, so they cross a long-axis slice, whatever its outline."""
+    middle = abs(fibres.depth - 0.5) < 0.2
+    if (
+        middle.sum() > 20
+        and np.mean((fibres.axes[1] * fibres.vectors).sum(axis=-1)[middle] ** 2) > THROUGH_SLICE
+    ):
+        raise InputError(
+            "The mid-wall fibres cross the slices all around the wall, as in a long-axis view. Segments and angles "
+            "need short-axis slices. For MD and FA in this view, use the bootstrap analysis with a mask."
+        )

@@ -1,0 +1,174 @@
+"""The wall's depth, thickness and normal in each voxel, and the heart's long axis.
+
+Thin slices show the wall's two surfaces in three dimensions. Thick ones show only how the rings widen and shift.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from ..core.scan import Scan, unit_axes
+from .ring import Ring
+
+THIN = 0.4  # of the wall's thickness: the greatest spacing of slices that are treated as a volume
+MAX_TAPER = 1.5  # mm of radius for each mm of length
+BREATH_HOLD = 1.5  # mm: the SD by which slices may lie off each other, with no tilt
+_SAMPLED_NORMALS = 20_000
+
+
+class Layer(NamedTuple):
+    """Of a ring's voxels. `normal` (voxels, 3) points outwards in scanner RAS, and `thickness` is in mm."""
+
+    depth: np.ndarray
+    thickness: np.ndarray
+    normal: np.ndarray
+
+
+class Shape(NamedTuple):
+    """`layers` has the slices with a cavity. `axis` is the long axis in scanner RAS, towards higher k."""
+
+    layers: dict[int, Layer]
+    axis: np.ndarray
+    is_volume: bool
+
+
+def find_shape(scan: Scan, rings: dict[int, Ring]) -> Shape:
+    """`rings` are in order of slice, and at least one has a cavity."""
+    hollow = {k: ring for k, ring in rings.items() if not ring.is_cap}
+    inner, outer = np.median([ring.radii for ring in hollow.values()], axis=0)
+    spacing, has_gaps = scan.voxel_size[2], max(rings) - min(rings) >= len(rings)
+    if has_gaps or spacing > THIN * (outer - inner) or len(hollow) * spacing < outer:
+        return _of_stack(scan, hollow)
+    layers = _layers_of_volume(scan, rings, outer - inner)
+    axis = _axis_of_normals(scan, hollow, layers)
+    return Shape(layers, _line_of_centres(scan, hollow)[0] if axis is None else axis, True)
+
+
+def _distance_from(region: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
+    """From the smooth edge that the region's voxels stand for. Within the region it is about −½ voxel."""
+    voxel = min(sum(spacing) / len(spacing), 1.5 * min(spacing))
+    steps = ndimage.distance_transform_edt(~region, np.divide(spacing, voxel)).astype(np.float32)
+    # The nearest voxel centre lies beyond that edge: by half a voxel up close, and a quarter from afar.
+    return voxel * (steps - 0.25 - 0.27 / np.maximum(steps, 1))
+
+
+def _normals(
+    level: np.ndarray, spacing: tuple[float, ...], thickness: float, places: np.ndarray
+) -> np.ndarray:
+    """Unit gradients (places, axes) of a field, at indices (axes, places).
+
+    Smoothing over a third of the wall's thickness takes the voxels' staircase out of them. A coarser grid then does.
+    """
+    blur = np.maximum(thickness / 3 / np.array(spacing), 1.5)
+    stride = (blur / 1.5).astype(int)
+    coarse = level[tuple(slice(None, None, step) for step in stride)]
+    margin = 8  # the field goes on in a straight line, so that the first and last slice keep their slope
+    smooth = ndimage.gaussian_filter(
+        np.pad(coarse, margin, "reflect", reflect_type="odd"), blur / stride, truncate=3
+    )
+    at = places / stride[:, None] + margin
+    slopes = np.column_stack(
+        [ndimage.map_coordinates(slope, at, order=1) for slope in np.gradient(smooth, *(stride * spacing))]
+    )
+    return _unit(slopes)
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def _depth_and_thickness(inner: np.ndarray, outer: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    thickness = np.maximum(inner + outer, 1e-3)
+    return (inner / thickness).clip(0, 1), thickness
+
+
+def _slice_axes(scan: Scan) -> np.ndarray:
+    """As columns: along i, along j, and the slices' normal towards higher k."""
+    axes = unit_axes(scan.affine)
+    normal = _unit(np.cross(axes[:, 0], axes[:, 1]))
+    return np.column_stack([axes[:, 0], axes[:, 1], normal * np.sign(normal @ axes[:, 2])])
+
+
+def _line_of_centres(scan: Scan, rings: dict[int, Ring]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The long axis; its drift along i and j for each mm across the slices; and each ring's height in mm.
+
+    Slices of separate breath-holds lie off each other, so the axis leaves their normal only on clear evidence.
+    """
+    frame = _slice_axes(scan)
+    centres = np.array([[*ring.centre, k * scan.voxel_size[2]] for k, ring in rings.items()])
+    centres = (centres - centres.mean(axis=0)) @ unit_axes(scan.affine).T @ frame
+    heights, drift = centres[:, 2], np.zeros(2)
+    if len(rings) > 2:
+        fitted = heights @ centres[:, :2] / (heights @ heights)
+        scatter = np.sqrt(((centres[:, :2] - np.outer(heights, fitted)) ** 2).sum() / (2 * len(rings) - 4))
+        if np.hypot(*fitted) * np.linalg.norm(heights) > 3.5 * max(scatter, BREATH_HOLD):
+            drift = fitted
+    return frame @ _unit(np.append(drift, 1)), drift, heights
+
+
+def _tapers(rings: dict[int, Ring], heights: np.ndarray) -> np.ndarray:
+    """How fast the mid-wall radius grows with height. Its square is a parabola if the wall is an ellipsoid."""
+    if len(rings) == 1:
+        return np.zeros(1)
+    radii = np.array([ring.radii.mean() for ring in rings.values()])
+    squares = np.polynomial.Polynomial.fit(heights, radii**2, 3 if len(rings) > 5 else min(len(rings) - 1, 2))
+    return (squares.deriv()(heights) / (2 * radii)).clip(-MAX_TAPER, MAX_TAPER)
+
+
+def _of_stack(scan: Scan, rings: dict[int, Ring]) -> Shape:
+    axis, drift, heights = _line_of_centres(scan, rings)
+    layers = {}
+    for (k, ring), taper in zip(rings.items(), _tapers(rings, heights), strict=True):
+        inner, outer = (_distance_from(side, ring.spacing) for side in (ring.cavity, ring.outside))
+        depth, width = _depth_and_thickness(inner[ring.wall], outer[ring.wall])
+        flat = _normals(inner - outer, ring.spacing, float(np.ptp(ring.radii)), np.argwhere(ring.wall).T)
+        normal = _unit(np.column_stack([flat, -taper - flat @ drift]))
+        layers[k] = Layer(depth, width * np.hypot(*normal.T[:2]), normal @ _slice_axes(scan).T)
+    return Shape(layers, axis, False)
+
+
+def _layers_of_volume(scan: Scan, rings: dict[int, Ring], thickness: float) -> dict[int, Layer]:
+    """The volume ends with the painted slices, so the cut across the base is no surface."""
+    start = np.min([ring.corner for ring in rings.values()], axis=0)
+    end = np.max([ring.corner + ring.wall.shape for ring in rings.values()], axis=0)
+    cavity, outside = (
+        np.zeros((len(rings), *(end - start)), bool),
+        np.ones((len(rings), *(end - start)), bool),
+    )
+    places = {}
+    for n, (k, ring) in enumerate(rings.items()):
+        (i, j), (width, height) = ring.corner - start, ring.wall.shape
+        cavity[n, i : i + width, j : j + height], outside[n, i : i + width, j : j + height] = (
+            ring.cavity,
+            ring.outside,
+        )
+        if not ring.is_cap:
+            places[k] = np.array([np.full(ring.wall.sum(), n), *(np.array(ring.voxels) - start[:, None])])
+    spacing, every = (scan.voxel_size[2], *scan.voxel_size[:2]), np.hstack(list(places.values()))
+    inner, outer = _distance_from(cavity, spacing), _distance_from(outside, spacing)
+    slopes = _normals(inner - outer, spacing, thickness, every)[:, [1, 2, 0]]
+    normal = _unit(slopes @ np.linalg.inv(unit_axes(scan.affine)).astype(np.float32))
+    ends = np.cumsum([place.shape[1] for place in places.values()])[:-1]
+    parts = [
+        np.split(values, ends) for values in (*_depth_and_thickness(inner[*every], outer[*every]), normal)
+    ]
+    return dict(zip(places, map(Layer, *parts), strict=True))
+
+
+def _axis_of_normals(scan: Scan, rings: dict[int, Ring], layers: dict[int, Layer]) -> np.ndarray | None:
+    """The line that all normals come nearest to meeting, or None if no line stands out, as in a sphere.
+
+    A normal n at p meets the line with direction a and moment m if a · (p × n) + m · n = 0.
+    """
+    stride = 1 + sum(len(layer.depth) for layer in layers.values()) // _SAMPLED_NORMALS
+    indices = [
+        np.column_stack([*ring.voxels, np.full(ring.wall.sum(), k)])[::stride] for k, ring in rings.items()
+    ]
+    places = np.vstack(indices) * scan.voxel_size @ unit_axes(scan.affine).T
+    normals = np.vstack([layer.normal[::stride] for layer in layers.values()]).astype(float)
+    moments = np.cross(places - places.mean(axis=0), normals)
+    misses = moments - normals @ np.linalg.lstsq(normals, moments, rcond=0.05)[0]
+    costs, directions = np.linalg.eigh(misses.T @ misses)
+    axis = directions[:, 0] * np.sign(directions[:, 0] @ _slice_axes(scan)[:, 2])
+    return axis if costs[0] < 0.4 * costs[1] and axis @ _slice_axes(scan)[:, 2] > 0.6 else None

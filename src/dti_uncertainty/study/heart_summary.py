@@ -1,0 +1,57 @@
+"""What a heart's analysis comes to, in a few sentences."""
+
+from collections.abc import Iterator
+
+from ..cardiac.segments import CAP, SEGMENTS
+from ..figures.metrics import METRICS
+from ..figures.tables import with_interval
+from .analysis import Analysis
+from .comparison import difference
+
+_SPOILS_ANGLES = ("gradient-axes", "no-helix")
+
+
+def summarise_heart(analysis: Analysis) -> Iterator[str]:
+    """The whole ventricle's values, and the segment that stands out most, if one does."""
+    codes = {notice.code for notice in analysis.notices}
+    if (parts := analysis.tables.get("ventricle")) is not None:
+        whole = {
+            row.metric: row for row in parts[parts.place == "whole"].dropna(subset="estimate").itertuples()
+        }
+        shown = {name: with_interval(name, row.estimate, row.low, row.high) for name, row in whole.items()}
+        if "md" in shown:
+            yield (
+                f"Over the scanned wall, MD is {shown['md']} × {METRICS['md'].unit} and FA is {shown['fa']}, "
+                "with 95% intervals in brackets."
+            )
+        if codes.intersection(_SPOILS_ANGLES):
+            yield "The fibres do not fit the wall, so the angles should not be used until that is explained."
+        elif "helix_slope" in shown and "abs_e2a" in shown:
+            yield f"The helix slope is {shown['helix_slope']} °/%, and |E2A| is {shown['abs_e2a']}°."
+    yield from _outlier(analysis)
+    if "insertions-swapped" in codes or "insertions-side" in codes:
+        yield "The RV insertions may be wrong, and with them the segments' numbers."
+
+
+def _outlier(analysis: Analysis) -> Iterator[str]:
+    """The segment whose MD lies furthest from the median was picked from all, so its test is Bonferroni's."""
+    from scipy.special import stdtrit
+
+    table = analysis.tables["segments"]
+    rows = table[(table.metric == "md") & (table.layer == "wall") & (table.segment != CAP)]
+    if len(rows := rows.dropna(subset=["estimate", "se"])) < 3:
+        return
+    furthest = rows.loc[(rows.estimate - rows.estimate.median()).abs().idxmax()]
+    others = [number for number in rows.segment if number != furthest.segment]
+    places = ({"segment": numbers, "layer": "wall", "metric": "md"} for numbers in (furthest.segment, others))
+    (found,) = difference(table, analysis.replicates["segments"], *places).itertuples()
+    stricter = (stdtrit(found.dof, 1 - 0.025 / len(rows)) - stdtrit(found.dof, 0.975)) * found.se
+    if abs(found.estimate) > found.high - found.estimate + stricter + found.contour:
+        share = found.estimate / (furthest.estimate - found.estimate)
+        yield (
+            f"MD stands out most in segment {furthest.segment} ({SEGMENTS[furthest.segment].name}): it is "
+            f"{abs(share):.0%} {'above' if share > 0 else 'below'} that of the other segments, which is more than "
+            "noise and the contour explain."
+        )
+    else:
+        yield "No segment's MD differs from the others' by more than noise and the contour explain."
