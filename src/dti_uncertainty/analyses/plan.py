@@ -171,7 +171,7 @@ def _conclusion(analysis: Analysis) -> Iterator[str]:
     settings, plan, needs = analysis.settings, analysis.tables["plan"], analysis.tables["repeats"]
     yield f"One repeat is {_protocol(analysis)}."
     for metric in MAIN_METRICS:
-        rows, parts = needs[needs.metric == metric], []
+        rows, parts = needs[needs.metric == metric], list[str]()
         for verdict, alike in rows.groupby("verdict", sort=False):
             where = f" in {counted(len(alike), 'label')}" if len(rows) > 1 else ""
             if verdict == REACHED:

@@ -50,7 +50,7 @@ def _residual_images(scan: Scan, mask: np.ndarray, control: Control) -> list[np.
 def variance_factors(scan: Scan, labels: np.ndarray, control: Control) -> dict[int, float]:
     """For each label, 1 + Σ ρ(lag) × pairs(lag) / voxels, where ρ is the correlation of the fit's residuals."""
     images = _residual_images(scan, labels > 0, control)
-    fitted = [image.any(axis=2) for image in images]
+    fitted = [np.linalg.norm(image, axis=2) > 0 for image in images]
 
     def correlation(lag: tuple[int, int]) -> float:
         total = sum(np.einsum("ijn,ijn->", *_pairs(image, lag), dtype=float) for image in images)
