@@ -4,13 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.stats import ttest_ind
 
 import dti_uncertainty as dti
 from dti_uncertainty.analyses.change import measure_change
-from dti_uncertainty.analyses.plan import PlanSettings, plan_scans
+from dti_uncertainty.analyses.plan import KIND, PlanSettings, plan_scans
 from dti_uncertainty.cohorts.differences import compare_groups, corrected
 from dti_uncertainty.core.scheme import Scheme
 from dti_uncertainty.phantoms.signal import add_noise, attenuation, cylinder, scan_of, spiral_scheme
+from dti_uncertainty.study.marks import Marks
+from dti_uncertainty.study.running import run
 
 PILOT = spiral_scheme(18, 600, references=3)
 QUICK = dti.BootstrapSettings(replicates=200)
@@ -73,15 +76,15 @@ def cohorts_with_a_finding(count, seed=0):
     Each cohort has a metric name of its own, so that one call tests them all, each as a family.
     """
     rng = np.random.default_rng(seed)
-    table = pd.concat([cohort_rows(rng).assign(metric=f"cohort {n}") for n in range(count)], ignore_index=True)
+    table = pd.concat(
+        [cohort_rows(rng).assign(metric=f"cohort {n}") for n in range(count)], ignore_index=True
+    )
     least = corrected([compare_groups(table, ["a", "b"])]).groupby("metric")[["p_holm", "p"]].min()
     return (least < 0.05).mean()
 
 
 def power_of_plan(settings, snr, scans, studies=2000):
     """The planned subjects, and the share of such studies that find the effect. Each tile is one subject."""
-    from scipy.stats import ttest_ind
-
     labels, rng, md = tiles(128), np.random.default_rng(5), 1.3e-3
     plan = plan_scans(tiled_scan(labels, 0, snr=snr), labels == 1, settings).tables["plan"]
     subjects = int(plan.query("metric == 'md' and repeats == 1").subjects.item())
@@ -93,15 +96,17 @@ def power_of_plan(settings, snr, scans, studies=2000):
     return subjects, np.mean(ttest_ind(*measured, axis=1, equal_var=False).pvalue < settings.alpha)
 
 
-def half_predicts_whole(scan, labels, first):
-    """The SE that every second volume plans for the whole protocol, over the whole scan's bootstrap SE."""
-    from dti_uncertainty.analyses.plan import KIND
-    from dti_uncertainty.study.marks import Marks
-    from dti_uncertainty.study.running import run
-
+def half_predicts_whole(scan, labels, frames, whole):
+    """The SE that some frames plan for the scan's whole protocol, over the SE of `whole`, its bootstrap."""
     kept = np.zeros(scan.usable.shape, bool)
-    kept[:, np.argsort(scan.bvals[0], kind="stable")[first::2]] = True
+    kept[:, frames] = True
     marks = Marks(labels, protocols={"directions": scan.schemes[0]})
     plan = run(KIND, replace(scan, usable=scan.usable & kept), marks).tables["plan"].query("repeats == 1")
-    both = plan.merge(dti.bootstrap_mask(scan, labels).tables["regions"], on=["region", "metric"])
+    both = plan.merge(whole.tables["regions"], on=["region", "metric"])
     return (both.se_x / both.se_y).groupby(both.metric)
+
+
+def random_halves(scheme, rng):
+    """Two halves of the frames that share each shell evenly."""
+    order = np.lexsort([rng.random(len(scheme)), scheme.shells])
+    return order[::2], order[1::2]

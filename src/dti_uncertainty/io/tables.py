@@ -10,20 +10,11 @@ import pandas as pd
 from ..core.errors import InputError
 from .text import guard_formula, read_text, unguard_formula
 
+# These stay text even where every cell is a number, or is empty.
 TEXT_COLUMNS = (
-    "name",
-    "label_name",
-    "subject",
-    "group",
-    "visit",
-    "place",
-    "layer",
-    "metric",
-    "method",
-    "verdict",
-    "against",
-    "note",
-    "outlier",
+    *("name", "label_name", "subject", "group", "visit", "against", "place", "layer", "metric", "method"),
+    *("verdict", "note", "outlier", "reason", "remedy", "problem"),
+    *("averages", "b_values", "directions", "worst_label"),
 )
 
 

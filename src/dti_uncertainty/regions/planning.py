@@ -2,9 +2,10 @@
 
 Notes
 -----
-A region's variance is that of one simulated voxel, divided by its voxels, times two factors. The first is for the
-correlation of neighbours' noise. The second is for what whole frames share, as motion causes, and comes from the
-pilot's bootstrap. That rests on few degrees of freedom, so it counts only where it is beyond chance.
+A region's variance has two parts. The noise's is that of one simulated voxel, divided by the region's voxels and
+raised for the correlation of neighbours. The rest of the pilot's bootstrap variance is shared by whole frames, as
+motion and pulsation make it, and is carried over as an error in each frame's gain. The bootstrap rests on few degrees
+of freedom, so that rest counts only where it is beyond chance.
 """
 
 from collections.abc import Iterator
@@ -49,6 +50,8 @@ class Forecast:
     ----------
     variances
         With one repeat and with `MANY`. They are NaN if the signal would be under the noise floor.
+    frame_share
+        The share of the variance with one repeat that whole frames cause.
     contour, floor_allowance
         What the contour and the doubt about the noise floor may move the value by, whatever the repeats.
     """
@@ -57,6 +60,7 @@ class Forecast:
     scheme: Scheme
     values: np.ndarray
     variances: np.ndarray
+    frame_share: np.ndarray
     contour: np.ndarray
     floor_allowance: np.ndarray
 
@@ -68,6 +72,16 @@ class Forecast:
 
     def freedom(self, repeats: np.ndarray) -> np.ndarray:
         return np.maximum(len(self.scheme) * repeats - UNKNOWNS, 1)
+
+
+class _Simulated(NamedTuple):
+    """A region's variances from noise alone, and by what factor the planned scheme follows the frames' gains more."""
+
+    scheme: Scheme
+    in_pilot: np.ndarray
+    planned: np.ndarray
+    gain_ratio: np.ndarray
+    floor_allowance: np.ndarray
 
 
 class _Scanner(NamedTuple):
@@ -120,6 +134,17 @@ def _simulate(scanner: _Scanner, tissue: Tissue, scheme: Scheme) -> tuple[np.nda
     return variance * UNITS**2, abs(measures_from(with_floor / slopes)) * UNITS
 
 
+def _gain_variance(tissue: Tissue, scheme: Scheme, weighted: bool) -> np.ndarray:
+    """The variance of a region's measures if each frame's log gain had a variance of 1."""
+    design = scheme.design
+    weights = np.exp(2 * weighted * tissue.tensors @ design[:, :6].T)[:, None] * design.T
+    responses = np.linalg.pinv(weights @ design)[:, :6] @ weights  # (voxels, 6, frames)
+    steps = 0.01 * np.hstack([np.eye(6), -np.eye(6), np.zeros((6, 4))])
+    probed = measures_from(_excess(tissue.tensors[:, None, :, None] + steps))
+    gradients = (probed[:, :6] - probed[:, 6:12]) / 0.02
+    return ((np.einsum("vpm,vpn->mn", gradients, responses) / len(gradients)) ** 2).sum(axis=1)
+
+
 def _repeated(scheme: Scheme, repeats: int) -> Scheme:
     return Scheme(np.tile(scheme.bvals, repeats), np.tile(scheme.bvecs, (repeats, 1)))
 
@@ -169,35 +194,38 @@ def forecast(
         return forecasts
     neighbours = variance_factors(scan, labels, control)
 
-    def simulate(label: int) -> tuple[Scheme, np.ndarray, np.ndarray, np.ndarray]:
+    scanner = _Scanner(floor_of(scan), settings.weighted, settings.seed)
+
+    def simulate(label: int) -> _Simulated:
         sample, own = found[label].tissue, members[label]
         assert sample is not None
         chosen = np.linspace(0, len(sample.s0), SIMULATED_VOXELS, endpoint=False).astype(int)
         tissue = Tissue(*(part[chosen] for part in sample))
-        scanner = _Scanner(floor_of(scan), settings.weighted, settings.seed)
         pilots = scan.schemes[voxels.index[2][own[len(own) // 2]]]
         planned, new = scheme or pilots, tissue._replace(sigma=tissue.sigma / snr)
         in_pilot, _ = _simulate(scanner, tissue, pilots)
         once = in_pilot if scheme is None and snr == 1 else _simulate(scanner, new, planned)[0]
         many, floor_allowance = _simulate(scanner, new, _repeated(planned, MANY))
+        gains = [_gain_variance(tissue, one, settings.weighted) + 1e-12 for one in (planned, pilots)]
         share = neighbours[label] / len(own)
-        return planned, in_pilot * share, np.array([once, many]) * share, floor_allowance
+        return _Simulated(
+            planned, in_pilot * share, np.array([once, many]) * share, gains[0] / gains[1], floor_allowance
+        )
 
     simulated = list(in_threads(simulate, measured, control))
-    bootstrapped, freedom = (
-        np.array([found[label].columns[name] for label in measured]) for name in ("se", "dof")
-    )
-    in_pilot = np.array([part[1] for part in simulated])
-    factors = _frame_factors(bootstrapped**2 / in_pilot, freedom)
-    for label, (planned, pilots, variances, floor_allowance), factor in zip(
-        measured, simulated, factors, strict=True
-    ):
+    se, freedom = (np.array([found[label].columns[name] for label in measured]) for name in ("se", "dof"))
+    factors = _frame_factors(se**2 / np.array([one.in_pilot for one in simulated]), freedom)
+    for label, one, factor in zip(measured, simulated, factors, strict=True):
+        of_frames = (factor - 1) * one.in_pilot * one.gain_ratio
+        variances = one.planned + of_frames / np.array([[1], [MANY]])
+        inner_voxels = int((~is_edge[members[label]]).sum())
         forecasts[label] = Forecast(
             voxels=found[label].voxels,
-            scheme=planned,
+            scheme=one.scheme,
             values=found[label].columns["estimate"],
-            variances=variances * (1 + (factor - 1) * snr**2),  # a higher SNR does not steady the frames
-            contour=_true_contour(found[label], pilots * factor, int((~is_edge[members[label]]).sum())),
-            floor_allowance=floor_allowance,
+            variances=variances,
+            frame_share=of_frames / variances[0],
+            contour=_true_contour(found[label], one.in_pilot, inner_voxels),
+            floor_allowance=one.floor_allowance,
         )
     return forecasts

@@ -13,7 +13,7 @@ from ..core.errors import InputError
 from ..core.notices import Notice, Rank
 from ..core.presets import scheme_of
 from ..core.result import Result
-from ..core.scheme import UNWEIGHTED_B, Scheme
+from ..core.scheme import UNKNOWNS, UNWEIGHTED_B, Scheme
 from ..phantoms.signal import spiral_scheme
 from ..regions.planning import Forecast, forecast
 from ..tensor.measures import MEASURES
@@ -126,6 +126,7 @@ def _plan_rows(label: int, one: Forecast) -> Iterator[dict[str, object]]:
                 "detectable_percent": percent[r, m],
                 "images": repeats * len(one.scheme),
                 "value": one.values[m],
+                "frame_share": one.frame_share[m],
                 "contour": one.contour[m],
                 "floor_allowance": one.floor_allowance[m],
                 "voxels": one.voxels,
@@ -167,6 +168,14 @@ def _notices(
             "Repeats do not mend that: plan lower b-values."
         )
         yield Notice("noise-floor", Rank.WARNING, text)
+    if shared := [label for label, one in forecasts.items() if one and one.frame_share.max() > 0.5]:
+        doubt = 2 / np.sqrt(2 * max(len(pilot) - UNKNOWNS - len(pilot.bends), 1))
+        text = (
+            f"In label {listed(shared)}, most of the scatter is shared by whole frames, as motion and pulsation make "
+            f"it. A higher SNR does not reduce it, and the pilot's {len(pilot)} frames fix its standard error only "
+            f"to within about {doubt:.0%}."
+        )
+        yield Notice("frame-scatter", Rank.NOTE, text)
     if scheme and scheme.bvals.max() > FAR_B * pilot.bvals.max():
         text = (
             f"The plan goes beyond the pilot's greatest b of {pilot.bvals.max():.0f}. It assumes that the decay stays "
