@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..bootstrap.regions import Tally, mean_of
-from ..bootstrap.support import SHAPE
+from ..bootstrap.support import SHAPE, SIZE
 from ..bootstrap.table import interval, t_factor
 from ..core.metrics import Metric, as_axis
+from ..regions.values import RegionValues
+from ..tensor.measures import MEASURES
 from . import angles
 from .metrics import ABS_E2A, HELIX_ANGLE, HELIX_SLOPE, MODE, SNR, TRANSVERSE_ANGLE, WALL_THICKNESS
 from .sheetlets import Tissue, reading_of, spread_of
@@ -68,14 +70,14 @@ def _draws(tally: Tally) -> np.ndarray:
     return np.column_stack([means[:, 0], means[:, :1] + means[:, 1:]])
 
 
-def _freedom(tally: Tally) -> float:
+def _freedom(tally: Tally, of: int = SHAPE) -> float:
     """NaN where the bootstrap gave no replicates."""
-    return float(mean_of(tally, "freedom")[SHAPE] or np.nan) if len(tally["angles"]) > 1 else np.nan
+    return float(mean_of(tally, "freedom")[of] or np.nan) if len(tally["angles"]) > 1 else np.nan
 
 
-def _row(metric: Metric, draws: np.ndarray, tally: Tally, **more: float) -> Row:
+def _row(metric: Metric, draws: np.ndarray, tally: Tally, freedom_of: int = SHAPE, **more: float) -> Row:
     """From the estimate and then its replicates."""
-    estimate, freedom = float(np.clip(draws[0], *metric.range)), _freedom(tally)
+    estimate, freedom = float(np.clip(draws[0], *metric.range)), _freedom(tally, freedom_of)
     estimate = as_axis(estimate) if metric.is_axis else estimate
     numbers = {"estimate": estimate, "raw": estimate, "dof": freedom, **more}
     if not np.isfinite(freedom + draws.sum()):
@@ -164,6 +166,32 @@ def e2a_row(place: Patch, sizes: np.ndarray, spread: float) -> Row:
     return Row(
         ABS_E2A, numbers | {"noise_bias": raw - estimate, "floor_allowance": doubt}, estimate + se * shifts
     )
+
+
+def profile_rows(tally: Tally, level: RegionValues) -> Iterator[Row]:
+    """The measures at one depth. Noise is alike across the wall, so they take the correction of their whole level."""
+    means = mean_of(tally, "values")
+    for m, measure in enumerate(MEASURES):
+        draws, own = (
+            means[:, m] * measure.to_file_unit,
+            {name: column[m] for name, column in level.columns.items()},
+        )
+        bias, stretch = (
+            np.nan_to_num(own["noise_bias"]),
+            np.nan_to_num(own["se"] / (own["raw_se"] or np.nan), nan=1),
+        )
+        corrected = draws[0] - bias + stretch * (draws - draws[0])
+        row = _row(
+            measure, corrected, tally, SHAPE if measure.of_shape else SIZE, raw=draws[0], noise_bias=bias
+        )
+        if "low" in row.numbers:
+            doubt = np.nan_to_num(own["floor_allowance"])
+            row.numbers.update(
+                low=row.numbers["low"] - abs(doubt),
+                high=row.numbers["high"] + abs(doubt),
+                floor_allowance=doubt,
+            )
+        yield row
 
 
 def description_rows(thickness: float, snr: float) -> Iterator[Row]:

@@ -10,9 +10,12 @@ from ..core.notices import Notice, Rank
 from ..core.points import LANDMARKS, Point
 from ..core.scan import Scan
 from .apex import find_base
+from .contours.insertions import right_ventricle_sides
 from .ring import Ring
 
 SEPTAL_ARC = (20.0, 172.0)  # degrees between insertions that tell one way round from the other
+OFF_SEPTUM = 45.0  # degrees between the middle of the insertions and that of the right ventricle
+CHECKED_SLICES = 5
 
 
 class Insertions(NamedTuple):
@@ -85,3 +88,23 @@ def check_apex(scan: Scan, painted: np.ndarray, base_first: list[int], base: int
     if not found.is_measured:
         text += " For an excised heart or an animal, this clue does not hold."
     return [Notice("insertions-swapped", Rank.WARNING, text)]
+
+
+def check_right_ventricle(scan: Scan, rings: dict[int, Ring], insertions: Insertions) -> list[Notice]:
+    """The shorter arc between the insertions should face the right ventricle, in the slices that show one."""
+    wall = np.zeros(scan.shape, bool, order="F")
+    for k in list(rings)[:: -(-len(rings) // CHECKED_SLICES)]:
+        wall[*rings[k].voxels, k] = True
+    turns = []
+    for k, ends in right_ventricle_sides(scan, wall).items():
+        x, y = (ends * scan.voxel_size[:2] - rings[k].centre).T
+        seen = np.exp(1j * np.arctan2(y, x)).sum()
+        marked = np.exp(1j * np.radians([insertions.anterior[k], insertions.inferior[k]])).sum()
+        turns.append(abs(np.angle(seen * marked.conjugate(), deg=True)))
+    if not turns or np.mean(np.array(turns) > OFF_SEPTUM) <= 0.5:
+        return []
+    text = (
+        f"The right ventricle seems to lie about {np.median(turns):.0f}° around the wall from where the landmarks put "
+        "the septum, which would give the segments wrong numbers. Check that they are where it joins the left one."
+    )
+    return [Notice("insertions-side", Rank.WARNING, text)]

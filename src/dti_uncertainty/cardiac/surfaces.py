@@ -12,6 +12,7 @@ from ..core.scan import Scan, unit_axes
 from .ring import Ring
 
 THIN = 0.4  # of the wall's thickness: the greatest spacing of slices that are treated as a volume
+STAIRCASE = 1.0  # voxels: the SD over which a thick slice's contours are smoothed
 MAX_TAPER = 1.5  # mm of radius for each mm of length
 BREATH_HOLD = 1.5  # mm: the SD by which slices may lie off each other, with no tilt
 _SAMPLED_NORMALS = 20_000
@@ -51,6 +52,12 @@ def _distance_from(region: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray
     steps = ndimage.distance_transform_edt(~region, np.divide(spacing, voxel)).astype(np.float32)
     # The nearest voxel centre lies beyond that edge: by half a voxel up close, and a quarter from afar.
     return voxel * (steps - 0.25 - 0.27 / np.maximum(steps, 1))
+
+
+def _smooth_distance_from(region: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
+    """Signed. In a wall a few voxels wide, the staircase of its edge would blur the depth, and so flatten the helix."""
+    signed = np.where(region, -_distance_from(~region, spacing), _distance_from(region, spacing))
+    return ndimage.gaussian_filter(signed, STAIRCASE, mode="nearest")
 
 
 def _normals(
@@ -120,7 +127,7 @@ def _of_stack(scan: Scan, rings: dict[int, Ring]) -> Shape:
     axis, drift, heights = _line_of_centres(scan, rings)
     layers = {}
     for (k, ring), taper in zip(rings.items(), _tapers(rings, heights), strict=True):
-        inner, outer = (_distance_from(side, ring.spacing) for side in (ring.cavity, ring.outside))
+        inner, outer = (_smooth_distance_from(side, ring.spacing) for side in (ring.cavity, ring.outside))
         depth, width = _depth_and_thickness(inner[ring.wall], outer[ring.wall])
         flat = _normals(inner - outer, ring.spacing, float(np.ptp(ring.radii)), np.argwhere(ring.wall).T)
         normal = _unit(np.column_stack([flat, -taper - flat @ drift]))

@@ -13,7 +13,7 @@ from ..core.blocks import Control, in_threads
 from ..core.errors import InputError
 from ..core.result import Result
 from ..regions.contour import edge_voxels
-from ..regions.values import Region, floor_notices, measure_regions
+from ..regions.values import Region, RegionValues, floor_notices, measure_regions
 from ..regions.voxels import Voxels
 from . import fibre_rows
 from .cells import STEPS, Cells
@@ -47,16 +47,6 @@ def places_in(cells: Cells) -> Iterator[Place]:
         yield Place("ventricle", {"place": layer}, half, parts["whole"], DEPTHS[layer])
     for k in np.unique(cells.k[cells.k >= 0]):
         yield Place("ventricle", {"place": f"slice {k}"}, cells.k == k, cells.k == k)
-    for name in ("whole", *LEVELS):
-        for step in range(STEPS):
-            depth = (step + 0.5) / STEPS
-            yield Place(
-                "profile",
-                {"place": name, "depth": depth},
-                parts[name] & (cells.step == step),
-                parts[name],
-                depth,
-            )
     for label in np.unique(cells.label).tolist():
         yield Place("regions", {"region": label}, cells.label == label, cells.label == label)
 
@@ -82,6 +72,23 @@ class _Fibres:
         total, count = by_cell[:, chosen].sum(axis=1)
         return float(total / count) if count else np.nan
 
+    def counts(self, chosen: np.ndarray) -> dict[str, int]:
+        """The columns that say how many voxels were used, and how many were left out."""
+        kept, left_out = (
+            int(self.cells.voxels[chosen & (self.cells.left_out == side)].sum()) for side in (0, 1)
+        )
+        return {"voxels": kept, "left_out": left_out}
+
+    def profile(self, level: Place, values: RegionValues) -> Iterator[tuple[dict[str, Any], Row]]:
+        """For each step of depth, the columns of its place and its rows."""
+        for step in range(STEPS):
+            chosen, depth = level.cells & (self.cells.step == step), (step + 0.5) / STEPS
+            if (counts := self.counts(chosen))["voxels"]:
+                patch = self.patch(chosen)
+                helix = fibre_rows.helix_row(patch, self.patch(level.cells), depth)
+                for row in (helix, *fibre_rows.profile_rows(patch.tally, values)):
+                    yield {**level.columns, "depth": depth}, row._replace(numbers=row.numbers | counts)
+
     def members(self, chosen: np.ndarray) -> np.ndarray:
         return np.flatnonzero((chosen & ~self.cells.left_out)[self.cell_of])
 
@@ -104,9 +111,6 @@ class _Fibres:
         is_whole_wall = np.array_equal(place.cells, place.through)
         if patch.tally["voxels"]:
             rows.append(fibre_rows.helix_row(patch, self.patch(place.through), place.depth))
-        if place.table == "profile":
-            return rows
-        if patch.tally["voxels"]:
             rows += [fibre_rows.slope_row(patch)] if is_whole_wall else []
             rows.append(fibre_rows.e2a_row(patch, self.sizes_in(region.members), self.spread))
             rows.append(fibre_rows.transverse_row(patch))
@@ -120,24 +124,35 @@ def heart_tables(
 ) -> Result:
     """A place that was not scanned has no rows."""
     fibres = _Fibres(wall, cells, voxels, e2a)
-    places = [place for place in places_in(cells) if cells.voxels[place.cells & ~cells.left_out].any()]
+    places = [place for place in places_in(cells) if fibres.counts(place.cells)["voxels"]]
     if not places:
         raise InputError("No voxel of the wall has a tensor. Check that the mask lies on the heart.")
-    regions = [
-        Region(fibres.members(place.cells), cells.tally(place.cells & ~cells.left_out)) for place in places
-    ]
+    # A slice, a level and a label are often the same voxels, and are then measured once.
+    distinct = {place.cells.tobytes(): place.cells for place in places}
+    regions = {
+        key: Region(fibres.members(own), cells.tally(own & ~cells.left_out)) for key, own in distinct.items()
+    }
     is_edge = edge_voxels((wall.segments > 0) & ~wall.left_out)[voxels.index]
-    measured = measure_regions(voxels, regions, is_edge, settings.seed, control)
-    further = in_threads(lambda pair: fibres.rows(*pair), zip(places, regions, strict=True), control)
+    found = dict(
+        zip(
+            regions,
+            measure_regions(voxels, list(regions.values()), is_edge, settings.seed, control),
+            strict=True,
+        )
+    )
+    measured = [found[place.cells.tobytes()] for place in places]
+    further = in_threads(lambda place: fibres.rows(place, regions[place.cells.tobytes()]), places, control)
     rows: dict[str, Rows] = defaultdict(lambda: Rows(settings.replicates))
     for place, values, more in zip(places, measured, further, strict=True):
-        left_out = int(cells.voxels[place.cells & cells.left_out].sum())
-        values.add_to(rows[place.table], place.columns, left_out=left_out)
-        shared = {"voxels": values.voxels, "volume_ml": values.volume, "note": "", "left_out": left_out}
-        for metric, numbers, replicates in () if values.note else more:
-            rows[place.table].append(
-                {**place.columns, "metric": metric.name, **numbers, **shared}, replicates
-            )
+        counts = fibres.counts(place.cells) | {"voxels": values.voxels}
+        values.add_to(rows[place.table], place.columns, **counts)
+        if values.note:  # under the noise floor, angles mean nothing either
+            continue
+        for row in more:
+            _append(rows[place.table], place.columns, row, **counts, volume_ml=values.volume, note="")
+        if place.columns.get("place") in ("whole", *LEVELS):
+            for columns, row in fibres.profile(place, values):
+                _append(rows["profile"], columns, row)
     finished = {name: table.finish() for name, table in rows.items()}
     segments = {
         f"segment {place.columns['segment']}": values
@@ -149,3 +164,8 @@ def heart_tables(
         replicates={name: replicates for name, (_, replicates) in finished.items()},
         notices=tuple(floor_notices(voxels, segments)),
     )
+
+
+def _append(rows: Rows, place: dict[str, Any], row: Row, **more: Any) -> None:
+    first = dict.fromkeys(("estimate", "se", "low", "high", "voxels"), np.nan)
+    rows.append({**place, "metric": row.metric.name, **first, **row.numbers, **more}, row.replicates)

@@ -12,7 +12,7 @@ from ..core.points import Point
 from ..core.result import empty_maps
 from ..core.scan import Scan, unit_axes
 from .edges import trim_edges
-from .landmarks import check_apex, read_insertions
+from .landmarks import check_apex, check_right_ventricle, read_insertions
 from .ring import NoRingError, Ring, find_ring
 from .segments import ANTERIOR_INSERTION, CAP, LEVELS, PLACES, SEGMENTS, segment_at
 from .surfaces import Shape, find_shape
@@ -85,6 +85,7 @@ def divide_wall(
             continue
         segments[index] = segment_at(_levels_along_axis(scan, shape, ring, k, level_of), angle)
         maps["depth"][index], maps["thickness"][index], maps["normal"][index] = shape.layers[k]
+    notices += check_right_ventricle(scan, hollow, insertions)
     if len(hollow) == len(rings):  # a cap has settled it
         notices += check_apex(scan, segments > 0, base_first, base)
     notices += [

@@ -12,14 +12,15 @@ from matplotlib.colors import Colormap, LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Wedge
 
+from ..bootstrap.methods import METHODS
 from ..cardiac.segments import CAP, SEGMENTS, segment_at
 from .colours import Look, look_of
 from .ranges import colour_ranges
-from .style import NORMAL, SMALL, set_height
-from .ticks import ticks_between
+from .style import NORMAL, ON_SCREEN, SMALL, set_height
 
 RADII = (1.0, 0.735, 0.47, 0.2, 0.0)  # the edges of the basal, mid and apical rings and the cap
 MAX_COLUMNS = 4
+DISC_WIDTH = 2.4  # inches, at most
 MISSING = "#b5b5b5"
 Values = Mapping[tuple[int, str], float]
 
@@ -76,28 +77,26 @@ def draw_bullseye(axes: Axes, values: Values, look: Look, title: str, limits: tu
     disc = PatchCollection(wedges, cmap=colours, norm=scale, edgecolor="white", linewidth=0.6)
     disc.set_array(np.array(list(values.values())) * look.metric.scale)
     axes.add_collection(disc)
-    for side, angle in (("anterior", 90), ("septal", 180), ("inferior", 270), ("lateral", 0)):
-        spot = 1.08 * np.exp(1j * np.radians(angle))
-        axes.text(
-            spot.real,
-            spot.imag,
-            side,
-            size=SMALL - 1,
-            rotation=90 * (angle % 180 == 0),
-            ha="center",
-            va="center",
-        )
     axes.text(0, 1.19, title, size=NORMAL, ha="center", va="bottom", parse_math=False)
     _draw_colour_bar(axes, colours, scale)
     axes.set(xlim=(-1.18, 1.18), ylim=(-1.55, 1.42), aspect="equal")
     axes.set_axis_off()
 
 
+def _name_sides(axes: Axes) -> None:
+    """On a figure's first disc. The others lie the same way."""
+    for side, angle in (("anterior", 90), ("septal", 180), ("inferior", 270), ("lateral", 0)):
+        spot = 1.08 * np.exp(1j * np.radians(angle))
+        turn = 0 if angle % 180 else 90
+        axes.text(spot.real, spot.imag, side, size=SMALL - 1, rotation=turn, ha="center", va="center")
+
+
 def _draw_colour_bar(axes: Axes, colours: Colormap, scale: Normalize) -> None:
     """In the disc's own axes: matplotlib's colour bars would take most of the figure's time."""
     edges = np.linspace(-0.8, 0.8, 65)
     axes.pcolormesh(edges, [-1.3, -1.21], [edges[1:]], cmap=colours, edgecolors="face", linewidth=0.2)
-    for share, label in ticks_between(scale.vmin or 0, scale.vmax or 0):
+    for share in (0, 0.5, 1):
+        label = f"{round(float(scale.inverse(share)), 9):zg}".replace("-", "−")
         axes.text(1.6 * share - 0.8, -1.34, label, size=SMALL - 1, ha="center", va="top")
 
 
@@ -121,7 +120,9 @@ def draw_bullseyes(
     beside = len(metrics) == 1 and figure.get_figwidth() > 0.85 * figure.get_figheight()
     bands = math.ceil(len(metrics) / MAX_COLUMNS)  # each is a row of values above a row of their errors
     rows, columns = (1, 2) if beside else (2 * bands, math.ceil(len(metrics) / bands))
-    set_height(figure, 0.2 + 1.28 * rows * figure.get_figwidth() / max(columns, 2.4))
+    if figure.get_label() != ON_SCREEN:
+        figure.set_figwidth(min(figure.get_figwidth(), DISC_WIDTH * columns))
+    set_height(figure, 0.2 + 1.28 * rows * figure.get_figwidth() / columns)
     grid = _discs(figure, rows, columns, bottom=0.2 / figure.get_figheight() if split else 0)
     pairs = grid.reshape(bands, 2, -1).swapaxes(1, 2).reshape(-1, 2)
     for spare in pairs[len(metrics) :].ravel():
@@ -135,7 +136,8 @@ def draw_bullseyes(
                 )
             else:  # the wall's thickness and the SNR have no standard error
                 axes.remove()
-    method = f"{table.method.iloc[0]} bootstrap at points; " if "method" in table else ""
+    _name_sides(grid[0, 0])
+    method = f"{METHODS[table.method.iloc[0]].title} bootstrap at points; " if "method" in table else ""
     if split:
         figure.supxlabel(f"{method}inner half of each ring: endocardium", size=SMALL)
 
@@ -154,6 +156,7 @@ def draw_group_bullseyes(figure: Figure, summary: pd.DataFrame, metric: str, spl
     grid = _discs(figure, rows, columns, top=1 - 0.3 / figure.get_figheight()).ravel()
     for axes, (title, values) in zip(grid, groups.items(), strict=False):
         draw_bullseye(axes, values, look, title, limits)
+    _name_sides(grid[0])
     for spare in grid[len(groups) :]:
         spare.remove()
     figure.suptitle(f"{look.metric.label}: mean over subjects", size=NORMAL)

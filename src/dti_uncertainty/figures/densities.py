@@ -13,10 +13,11 @@ from ..bootstrap.methods import METHODS
 from ..cardiac.segments import SEGMENTS
 from .colours import BLUE, GREEN, GREY, ORANGE, RED
 from .kernel_density import density_curve
-from .metrics import METRICS, measures_in
-from .style import NORMAL, SMALL, columns_that_fit, name_rows, set_height, tidy
+from .metrics import METRICS
+from .style import NORMAL, SMALL, name_rows, set_height, tidy
 from .tables import by_segment
 
+SHOWN = ("md", "fa")
 MAX_ROWS = 40
 SIGNIFICANCE = 0.05
 _LAYERS = {"endo": ("endocardium", RED), "epi": ("epicardium", GREEN), "wall": ("apex", GREY)}
@@ -53,13 +54,12 @@ def draw_segment_densities(figure: Figure, table: pd.DataFrame, replicates: np.n
     )
     legend = dict(_LAYERS[layer] for layer in _LAYERS if layer in set(table.layer))
     _draw(figure, _Ridges(ridges, [f"{SEGMENTS[n].name} ({n})" for n in numbers], legend), replicates)
-    figure.suptitle(f"Densities of the {table.method.iloc[0]} bootstrap", size=NORMAL)
+    figure.suptitle(f"Densities of the {METHODS[table.method.iloc[0]].title} bootstrap", size=NORMAL)
 
 
 def _draw(figure: Figure, ridges: _Ridges, replicates: np.ndarray) -> None:
     set_height(figure, 1.5 + 0.3 * len(ridges.names), len(ridges.names))
-    metrics = measures_in(ridges.table.metric)[: columns_that_fit(figure)]
-    for axes, metric in zip(figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True):
+    for axes, metric in zip(figure.subplots(1, len(SHOWN)), SHOWN, strict=True):
         rows = ridges.table[(ridges.table.metric == metric) & ridges.table.se.notna()]
         outlines, rejected = [], []
         for row in rows.itertuples():
@@ -67,12 +67,16 @@ def _draw(figure: Figure, ridges: _Ridges, replicates: np.ndarray) -> None:
             x, y = x[y > 0.003 * y.max()], y[y > 0.003 * y.max()] / y.max()
             outlines.append(np.column_stack([[x[0], *x, x[-1]], row.row + 0.4 - 0.85 * np.pad(y, 1)]))
             if row.lilliefors_p < SIGNIFICANCE:
-                rejected.append((x[y.argmax()], row.row + 0.15, row.colour))
+                rejected.append((x[y.argmax()], row.row - 0.1, row.colour))
         colours = list(rows.colour)
         axes.add_collection(
             PolyCollection(
                 outlines, facecolors=to_rgba_array(colours, 0.3), edgecolors=colours, linewidths=0.8
             )
+        )
+        # Replicates that draw on neighbours need not centre on the point's own value.
+        axes.vlines(
+            rows.estimate * METRICS[metric].scale, rows.row + 0.4, rows.row + 0.1, colours, linewidths=1.2
         )
         if rejected:
             peaks, heights, marked = zip(*rejected, strict=True)
@@ -82,13 +86,10 @@ def _draw(figure: Figure, ridges: _Ridges, replicates: np.ndarray) -> None:
         name_rows(axes, ridges.names)
         axes.spines["left"].set_visible(False)
         axes.grid(axis="x", color=GREY, alpha=0.25, linewidth=0.5)
-        if metric != metrics[0]:
+        if metric != SHOWN[0]:
             axes.set_yticks([])
     keys = [Line2D([], [], color=colour, label=label) for label, colour in ridges.legend.items()]
-    keys.append(
-        Line2D(
-            [], [], color=GREY, marker="x", markersize=4, linestyle="", label="not normal (Lilliefors, 5%)"
-        )
-    )
+    for marker, label in (("|", "the point's value"), ("x", "not normal (Lilliefors, 5%)")):
+        keys.append(Line2D([], [], color=GREY, marker=marker, markersize=5, linestyle="", label=label))
     columns = len(keys) if figure.get_figwidth() > 6 else 2
     figure.legend(handles=keys, loc="outside lower center", ncols=columns, fontsize=SMALL, frameon=False)

@@ -37,15 +37,26 @@ def outer_radius(height: np.ndarray) -> np.ndarray:
     return np.where(height > 0, 21 + 13 * np.sqrt(1 - (1 - height) ** 2), 10.0)
 
 
-def left_ventricle(u: np.ndarray, v: np.ndarray, height: np.ndarray) -> dict[str, np.ndarray]:
-    """The wall's `share` of each voxel, and the `depth`, `helix_angle`, `infarct` and `tensor` there."""
+def left_ventricle(
+    u: np.ndarray, v: np.ndarray, height: np.ndarray, length: float = np.inf
+) -> dict[str, np.ndarray]:
+    """The wall's `share` of each voxel, and the `depth`, `helix_angle`, `infarct` and `tensor` there.
+
+    The fibres follow the wall's taper, for which `length` gives the mm from height 0 to 1.
+    """
     radius, outer, angle = np.hypot(u, v), outer_radius(height), np.arctan2(-v, u)
     depth = np.clip(1 - (outer - radius) / WALL, 0, 1)
     helix, sheet = np.radians(55 - 110 * depth)[..., None], np.radians(E2A)
     radial = np.cos(angle)[..., None] * AXES[:, 0] - np.sin(angle)[..., None] * AXES[:, 1]
     around = np.cross(_LONG, radial)
-    fibre = np.cos(helix) * around + np.sin(helix) * _LONG
-    second = np.cos(sheet) * (np.cos(helix) * _LONG - np.sin(helix) * around) + np.sin(sheet) * radial
+    widening = (outer_radius(height + 0.02) - outer_radius(height + 0.01)) / (0.01 * length)
+    taper = np.arctan(widening * (height > 0))[..., None]
+    rising, normal = (
+        np.cos(taper) * _LONG + np.sin(taper) * radial,
+        np.cos(taper) * radial - np.sin(taper) * _LONG,
+    )
+    fibre = np.cos(helix) * around + np.sin(helix) * rising
+    second = np.cos(sheet) * (np.cos(helix) * rising - np.sin(helix) * around) + np.sin(sheet) * normal
     off_centre = abs((np.degrees(angle) - INFARCT_ANGLE + 180) % 360 - 180)
     infarct = filled(27 - off_centre, 3) * (abs(height - 0.56) < 0.2)
     values = [well + (ill - well) * infarct for well, ill in zip(HEALTHY, INFARCT, strict=True)]
@@ -59,10 +70,15 @@ def left_ventricle(u: np.ndarray, v: np.ndarray, height: np.ndarray) -> dict[str
 
 
 def heart_signal(
-    u: np.ndarray, v: np.ndarray, height: np.ndarray, scheme: Scheme, blood: float = 0.0
+    u: np.ndarray,
+    v: np.ndarray,
+    height: np.ndarray,
+    scheme: Scheme,
+    blood: float = 0.0,
+    length: float = np.inf,
 ) -> np.ndarray:
     """All that moves with breathing: both ventricles, the liver, and blood of a brightness relative to muscle."""
-    wall, outer = left_ventricle(u, v, height), outer_radius(height)
+    wall, outer = left_ventricle(u, v, height, length), outer_radius(height)
     beyond = filled(np.hypot(u, v) - outer)
     in_right = depth_in_ellipse(u + 0.72 * outer, v, 0.85 * outer, 0.9 * outer)
     right_wall = filled(in_right) * filled(4.5 - in_right) * beyond * (height > 0)
@@ -107,15 +123,16 @@ def heart_phantom(
     """A double-oblique stack, apex first, with its wall, RV insertions and Pieciak's points."""
     scheme = scheme or spiral_scheme(12, 500, repeats=3)
     u, v, height = heart_grid(shape, voxel_size)
+    length = voxel_size[2] / (height[0, 0, 1] - height[0, 0, 0]) if shape[2] > 1 else np.inf
     data = np.empty((*shape, len(scheme)), np.float32, order="F")
     rng = np.random.default_rng(seed)
     for k in range(shape[2]):
         x, y = u[:, :, k], v[:, :, k]
-        clean = (heart_signal(x, y, height[:, :, k], scheme) + chest_signal(x, y, scheme)) * coil_sensitivity(
-            x, y
-        )[..., None]
+        clean = (
+            heart_signal(x, y, height[:, :, k], scheme, length=length) + chest_signal(x, y, scheme)
+        ) * coil_sensitivity(x, y)[..., None]
         data[:, :, k] = add_noise(S0 * clean, S0 / snr, rng, smoothing)
-    truth = left_ventricle(u, v, height)
+    truth = left_ventricle(u, v, height, length)
     truth["md"] = truth["tensor"][..., :3].mean(axis=-1)
     heights = height[0, 0]
 
