@@ -61,7 +61,9 @@ def page():
     groups = {"Functions": [], "Settings": [], "Other classes": []}
     for name in sorted(dti.__all__):
         is_function = inspect.isfunction(getattr(dti, name))
-        groups["Functions" if is_function else "Settings" if name.endswith("Settings") else "Other classes"].append(name)
+        groups[
+            "Functions" if is_function else "Settings" if name.endswith("Settings") else "Other classes"
+        ].append(name)
     parts = [f"## {title}\n\n" + "\n\n".join(map(entry, names)) for title, names in groups.items()]
     return "\n".join([INTRODUCTION, "\n\n".join(parts), ""])
 

@@ -13,7 +13,9 @@ import dti_uncertainty as dti
 @pytest.mark.parametrize("name", dti.__all__)
 def test_the_example_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    examples = doctest.DocTestParser().get_doctest(inspect.getdoc(getattr(dti, name)), {"dti": dti}, name, None, None)
+    examples = doctest.DocTestParser().get_doctest(
+        inspect.getdoc(getattr(dti, name)), {"dti": dti}, name, None, None
+    )
     outcome = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(examples)
     assert examples.examples and not outcome.failed
 

@@ -10,13 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pytest
-from small_scans import write_cohort, write_small
+from small_scans import uniform_scan, write_cohort, write_small
 
 import dti_uncertainty as dti
 from dti_uncertainty.analyses import KINDS
 from dti_uncertainty.core.notices import ranked
 from dti_uncertainty.core.result import Result
 from dti_uncertainty.core.settings import ScanSettings, setting
+from dti_uncertainty.phantoms.signal import spiral_scheme
 from dti_uncertainty.study.kind import Drawing, Kind, Sheet
 
 
@@ -111,3 +112,14 @@ def test_a_cached_kernel_follows_a_constant_from_another_module(tmp_path):
         (tmp_path / "constants.py").write_text(f"FACTOR = {factor}\n")
         printed = subprocess.check_output([sys.executable, "scaled.py"], cwd=tmp_path, env=os.environ)
         assert int(printed) == 7 * factor
+
+
+def test_jobs_past_the_joint_limits_are_refused_at_once():
+    many_volumes = uniform_scan((2, 2, 1), scheme=spiral_scheme(30, 800, repeats=10))
+    with pytest.raises(dti.InputError, match="at most 16,129 replicates"):
+        dti.bootstrap_mask(many_volumes, settings=dti.BootstrapSettings(replicates=20_000))
+    scan = uniform_scan((25, 20, 1))
+    with pytest.raises(dti.InputError, match="500 labels take at most 10,000 replicates"):
+        dti.bootstrap_mask(
+            scan, np.arange(1, 501).reshape(scan.shape), dti.BootstrapSettings(replicates=20_000)
+        )

@@ -21,7 +21,7 @@ from ..tensor.voxels import measure_bundles
 from .methods import BootstrapSettings, Method
 from .resampler import Resampler
 from .support import SHAPE, SIZE
-from .table import Rows
+from .table import Rows, check_table_size
 
 MAX_POINTS = 2000
 Voxel = tuple[int, int, int]
@@ -67,6 +67,7 @@ def bootstrap_at_points(
     """
     if not 0 < len(points) <= MAX_POINTS:
         raise InputError(f"There are {len(points):,} points. Give from 1 to {MAX_POINTS:,}, or use a mask.")
+    check_table_size(len(points), "point", settings.replicates)
     if problems := [problem for problem in point_problems(scan, points, labels) if problem]:
         raise InputError(" ".join(problems[:5]))
     methods = dict.fromkeys([settings.bootstrap, settings.bootstrap.for_noise(scan)])

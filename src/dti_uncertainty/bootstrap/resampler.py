@@ -6,16 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.blocks import Block
+from ..core.errors import InputError
 from ..core.scan import Scan
 from ..core.scheme import Scheme
 from ..lanes import WIDTH
 from ..tensor.air import under_floor
 from . import noise, roi
+from .alignment import add_alignment_error
 from .methods import BootstrapSettings, Method
 from .table import t_factor
 
 # A block's voxels × replicates × cost: under 0.1 s even where every replicate needs the constraint.
 BLOCK_WORK = 76_000_000
+MAX_PICKS = 5_000_000  # volumes × replicates
 REFIT_COST = 3  # of a replicate that is fitted from scratch, against one that is not
 
 
@@ -61,7 +64,11 @@ class Resampler:
     ) -> None:
         method.require(scan)
         self.scan, self.method, self.weighted, self.constrained = scan, method, weighted, constrained
-        self._recipe = method, seed, replicates, scan.data.shape[3]
+        if (most := MAX_PICKS // scan.data.shape[3]) < replicates:
+            raise InputError(
+                f"A scan of {scan.data.shape[3]:,} volumes takes at most {most:,} replicates. Ask for fewer."
+            )
+        self.seed, self._recipe = seed, (method, seed, replicates, scan.data.shape[3])
         cost = (100 + scan.data.shape[3]) * (REFIT_COST if method.uses_neighbours else 1)
         self.block_size = WIDTH * max(1, BLOCK_WORK // (cost * replicates * WIDTH))
 
@@ -76,5 +83,6 @@ class Resampler:
             tensors, pool = roi.replicate(self.scan, block, allowed, plan, self.weighted)
         else:
             tensors, pool = noise.replicate(self.scan, block, plan, self.weighted, self.constrained)
+            add_alignment_error(tensors, self.scan, block, self.seed)
         reach = np.where(under_floor(self.scan, block.k, block.i, block.j), np.nan, t.take(pool, axis=1))
         return Replicates(tensors, pool, freedom.take(pool, axis=1), reach)

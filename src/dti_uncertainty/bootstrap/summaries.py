@@ -67,7 +67,7 @@ def _measure_with_cones(
 ) -> None:
     for b in range(len(tensors)):
         measure_all(view(tensors)[b], view(spectra), view(measures)[b])
-        view(cones)[b] = _cone(view(tensors)[b, 1:], view(dyads), view(angles))
+        view(cones)[b] = _cone(view(tensors)[b, 1:], view(spectra)[1:], view(dyads), view(angles))
 
 
 def moments(values: np.ndarray, voxels: int) -> np.ndarray:
@@ -96,14 +96,11 @@ def _moments_of(draws: Lanes, m: int) -> tuple[Lanes, Lanes, Lanes]:
 
 
 @inline
-def _cone(replicates: Lanes, dyads: Lanes, squared_sines: Lanes) -> Lanes:
+def _cone(replicates: Lanes, spectra: Lanes, dyads: Lanes, squared_sines: Lanes) -> Lanes:
     """The 95th percentile, in degrees, of the angle between the first eigenvectors and their mean axis."""
-    # Two short loops rather than one long one let the processor overlap replicates.
-    for r in range(len(dyads)):
-        squared_sines[r] = eigenvalues(load(replicates[r]))[0]
     total = local(6)
     for r in range(len(dyads)):
-        dyad = eigen_dyad(load(replicates[r]), squared_sines[r])
+        dyad = eigen_dyad(load(replicates[r]), spectra[r, 0])
         for p in range(6):
             dyads[r, p] = dyad[p]
             total[p] += dyad[p]

@@ -4,10 +4,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..core.errors import InputError
 from ..core.metrics import Metric
+from ..core.notices import counted
 
 if TYPE_CHECKING:
     import pandas as pd
+
+MAX_PLACE_DRAWS = 5_000_000  # labels or points × replicates
+
+
+def check_table_size(places: int, noun: str, replicates: int) -> None:
+    """Every place keeps its replicates, so the two together have a limit."""
+    if places * replicates > MAX_PLACE_DRAWS:
+        raise InputError(
+            f"{counted(places, noun)} take at most {MAX_PLACE_DRAWS // places:,} replicates. Ask for fewer."
+        )
 
 
 def t_factor(freedom: np.ndarray | float) -> np.ndarray:

@@ -5,11 +5,19 @@ from enum import IntEnum
 
 
 class Rank(IntEnum):
-    """How much a notice matters. Notices are shown in this order."""
+    """How much a notice matters. Notices are shown in this order.
 
-    WARNING = 0  # it may change a conclusion
-    NOTE = 1  # something was assumed or left out
-    ROUTINE = 2  # a record of what was done
+    A WARNING may change a conclusion, a NOTE says what was assumed or left out, and ROUTINE records what was done.
+
+    Examples
+    --------
+    >>> dti.Rank.WARNING < dti.Rank.ROUTINE
+    True
+    """
+
+    WARNING = 0
+    NOTE = 1
+    ROUTINE = 2
 
 
 class Notice(str):
@@ -26,7 +34,7 @@ class Notice(str):
 
     Examples
     --------
-    >>> notice = Notice("clipped", Rank.WARNING, "Some samples are clipped.")
+    >>> notice = dti.Notice("clipped", dti.Rank.WARNING, "Some samples are clipped.")
     >>> notice.code, notice == "Some samples are clipped."
     ('clipped', True)
     """

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from .blocks import Block
 from .errors import InputError
 from .notices import Notice, Rank, ranked
 from .scheme import Scheme
@@ -16,6 +17,7 @@ from .scheme import Scheme
 if TYPE_CHECKING:
     from dipy.core.gradients import GradientTable
 
+MAX_LABELS = 5000  # in a mask
 Value = TypeVar("Value")
 
 
@@ -69,6 +71,9 @@ class Scan:
     denoising
         The methods of denoising across volumes that the header or its sidecar names, such as "MP-PCA".
         It is empty if they name none.
+    alignment_error
+        Set when frames are aligned. It gives the changes of a block's tensors, (count, 6, voxels), whose
+        random sum is the error that the alignment leaves and that residuals cannot show.
 
     Examples
     --------
@@ -88,6 +93,7 @@ class Scan:
     source: Source | None = None
     checksums: Mapping[Path, str] = field(default_factory=dict, repr=False)
     denoising: str = ""
+    alignment_error: Callable[["Scan", Block], np.ndarray] | None = field(default=None, repr=False)
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:

@@ -125,7 +125,7 @@ def describe_difference(difference: pd.DataFrame) -> list[str]:
     """A line for each metric of a comparison."""
     return [
         f"{METRICS[row.metric].label}: {with_interval(row.metric, row.estimate, row.low, row.high)}, "
-        + ("more than noise" if row.low > 0 or row.high < 0 else "within noise")
+        + ("more than noise and the contour" if row.verdict == "different" else row.verdict)
         for row in difference.itertuples()
         if row.metric not in DIAGONAL_METRICS
     ]

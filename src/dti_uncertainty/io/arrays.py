@@ -21,7 +21,26 @@ def scan_from_arrays(
 ) -> Scan:
     """Copy (X, Y, Z, N) images into a scan, by the rules that files go through.
 
-    `frame` is "fsl" for directions as a .bvec file has them, and "ras" for directions in scanner RAS.
+    Parameters
+    ----------
+    data
+        The magnitude images.
+    affine
+        From voxel indices to scanner RAS, in mm.
+    gradients
+        A dipy gradient table.
+    frame
+        "fsl" for directions as a .bvec file has them, and "ras" for directions in scanner RAS.
+
+    Returns
+    -------
+    Scan
+
+    Examples
+    --------
+    >>> scan = dti.load_scan(dti.sample_folder("body") / "dwi.nii.gz")
+    >>> dti.scan_from_arrays(scan.data[:, :, :2], scan.affine, scan.gradient_table(), frame="ras").shape[2]
+    2
     """
     data, affine = np.asarray(data), np.array(affine, float)
     if data.ndim != 4 or affine.shape != (4, 4):

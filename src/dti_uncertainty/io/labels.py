@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.notices import Notice, Rank
+from ..core.scan import MAX_LABELS
 from .image import Image, check_memory
 from .names import NRRD, absolute, beside, has_suffix
 from .nrrd import Segment, nrrd_segments
@@ -15,7 +16,6 @@ from .series import open_image
 from .sheets import is_label_table, read_label_names
 from .volumes import NEARLY_WHOLE, is_label_map
 
-MAX_LABELS = 5000
 BYTES_PER_VOXEL = 24  # while the values are tested
 TABLE_ENDINGS = (".tsv", ".csv", ".txt", ".label")
 

@@ -159,8 +159,12 @@ def load_mask(path: str | Path, scan: Scan, by_index: bool = False) -> tuple[np.
 
     Parameters
     ----------
-    path, scan, by_index
-        As for `read_mask`, which also gives the labels' names.
+    path
+        A NIfTI or NRRD label map, on any grid. To keep its labels' names, give an analysis this path itself.
+    scan
+        The scan that it marks.
+    by_index
+        Whether to ignore the header of a mask that has the scan's shape.
 
     Examples
     --------

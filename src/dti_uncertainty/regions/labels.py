@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..bootstrap.methods import BootstrapSettings
 from ..bootstrap.regions import Tally
-from ..bootstrap.table import Rows
+from ..bootstrap.table import Rows, check_table_size
 from ..core.blocks import Control
 from ..core.result import Result
 from ..core.scan import Scan
@@ -87,6 +87,7 @@ def fit_labels(scan: Scan, labels: np.ndarray, settings: FitSettings, control: C
 
 def bootstrap_labels(scan: Scan, labels: np.ndarray, settings: BootstrapSettings, control: Control) -> Result:
     """Error bars of each measure in each labelled voxel, and for each label as a whole."""
+    check_table_size(len(np.unique(labels[labels > 0])), "label", settings.replicates)
     voxels = (resampled := resample_changes(scan, labels, settings, control)).voxels
     fitted = fit_maps(scan, labels, settings, replace(control, progress=Control.progress))
     regions = label_tables(scan, labels, resampled.by_label(), settings, control, resampled.values)

@@ -200,15 +200,16 @@ def match(voxels: Voxels, regions: Sequence[np.ndarray], seed: int) -> Match:
     """Match regions, each of which has members with a noise above zero. No region's result depends on another's."""
     search, sizes = _Search(voxels, regions, seed), np.array([len(members) for members in regions])
     search.take_sample(np.minimum(sizes, (sizes // 2).clip(8, ROUGH_VOXELS)))
-    for _ in range(2):
-        slopes = search.find_slopes(here := search.simulate(search.parameters))
+    slopes = search.find_slopes(here := search.simulate(search.parameters))
+    for _ in range(3):
         search.advance(here, slopes)
-        search.advance(search.simulate(search.parameters), slopes)
-    slopes, floor = search.find_slopes(here := search.simulate(search.parameters)), search.floor
+        here = search.simulate(search.parameters)
+    slopes, floor = search.find_slopes(here), search.floor
     is_in_doubt = floor.doubt or voxels.scan.ceiling < np.inf
     higher = search.simulate(search.parameters, doubted=True) if is_in_doubt else here
     floor_effect = higher.statistics - here.statistics
-    search.take_sample(np.maximum(search.sample.sizes, np.minimum(sizes // 4, MOST_VOXELS)))
+    search.advance(here, slopes)
+    search.take_sample(np.maximum(search.sample.sizes, np.minimum(sizes // 8, MOST_VOXELS)))
     for _ in range(2):
         search.advance(search.simulate(search.parameters), slopes)
     here = search.simulate(search.parameters)

@@ -32,7 +32,7 @@ def run(
     if marks.labels is None and kind.needs("mask"):
         mask = next(given for given in kind.inputs if given.name == "mask")
         raise InputError(f"The {kind.name} analysis needs a mask. {mask.help}")
-    labels = _labels_of(kind, scan, marks)
+    labels = _labels_of(kind, scan, marks, control)
     own_labels = None if marks.labels is None else np.array(labels)  # the caller may go on painting
     marks = replace(marks, labels=own_labels, points=tuple(dict.fromkeys(marks.points)))
     marks, chosen = with_protocol_files(marks, chosen)
@@ -76,7 +76,11 @@ def run_on_saved(
 
 def prepared_scan(kind: Kind, scan: Scan, marks: Marks, settings: ScanSettings, control: Control) -> Scan:
     """The frames that an analysis uses. The scan remembers their alignment, so this is quick after a run."""
-    labels = _labels_of(kind, scan, marks) if settings.align or settings.reject or marks.decisions else None
+    labels = (
+        _labels_of(kind, scan, marks, control)
+        if settings.align or settings.reject or marks.decisions
+        else None
+    )
     return prepare(
         scan, Request(labels, marks.points, marks.decisions, settings, control), checked=False
     ).scan
@@ -88,7 +92,9 @@ def _with_names(table: "DataFrame", marks: Marks) -> "DataFrame":
     return table.assign(label_name=[marks.label_names.get(label, "") for label in table.region])
 
 
-def _labels_of(kind: Kind, scan: Scan, marks: Marks) -> np.ndarray | None:
+def _labels_of(kind: Kind, scan: Scan, marks: Marks, control: Control) -> np.ndarray | None:
+    if kind.outline:
+        return kind.outline(scan, marks, control)
     return as_labels(scan, marks.labels) if marks.labels is not None or kind.uses_foreground else None
 
 

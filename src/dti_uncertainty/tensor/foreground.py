@@ -3,12 +3,11 @@
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.scan import Scan
+from ..core.scan import MAX_LABELS, Scan
 from ..core.scheme import UNKNOWNS
 from .voxels import fit_voxels
 
 MIN_SNR = 4.0  # pure noise passes this in 3 voxels of 10,000
-MAX_LABELS = 5000
 MAX_SNR = 1e4  # above this, a scan is free of noise
 _SAMPLED_SLICES, _SAMPLED_VOXELS = 8, 512
 
