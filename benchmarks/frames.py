@@ -1,21 +1,19 @@
 """The speed and accuracy of the frame clean-up on synthetic hearts, as docs/motion.md quotes them."""
 
 import argparse
-import sys
 import time
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 
 from dti_uncertainty.analyses.heart import HeartSettings
 from dti_uncertainty.core.blocks import Control
+from dti_uncertainty.phantoms.in_vivo import in_vivo_heart
 from dti_uncertainty.phantoms.motion import moving_heart
 from dti_uncertainty.phantoms.signal import spiral_scheme
 from dti_uncertainty.preparation.frames import motion_notice, prepare_frames
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "frames"))
-import frame_measures as measures
-from frame_measures import BOTH, MILDEST, ONE_SLICE, SURROUNDINGS, prepare
+from dti_uncertainty.validation import motion as measures
+from dti_uncertainty.validation.motion import BOTH, MILDEST, ONE_SLICE, SURROUNDINGS, prepare
 
 SEEDS = range(1000, 1020)
 REPEATS = 60
@@ -23,6 +21,17 @@ HARDER = {
     "both, SNR 10": BOTH | {"snr": 10.0},
     "both, shifts of SD 3": BOTH | {"shift": 3.0},
     "both, 31 frames with one b = 0": BOTH | {"scheme": spiral_scheme(30, 500)},
+}
+HEARTS = {name: partial(moving_heart, **options) for name, options in (SURROUNDINGS | HARDER).items()} | {
+    "hard phantom": in_vivo_heart,
+    "hard phantom, SNR 10": partial(in_vivo_heart, snr=10),
+}
+REPEATED = {
+    "still, plain": partial(moving_heart, ONE_SLICE, shift=0, dropout_rate=0),
+    "moving, plain": partial(moving_heart, ONE_SLICE),
+    "moving, blood and chest wall": partial(moving_heart, ONE_SLICE, **BOTH),
+    "hard phantom": partial(in_vivo_heart, (48, 48, 1), person=1000),
+    "hard phantom, SNR 10": partial(in_vivo_heart, (48, 48, 1), person=1001, snr=10),
 }
 
 
@@ -44,10 +53,10 @@ def speed(threads):
 
 def segments():
     print(f"\nWorst of 18 segments against the still scan: median (largest) of {len(SEEDS)} scans")
-    for name, options in (SURROUNDINGS | HARDER).items():
+    for name, make in HEARTS.items():
         rows = []
         for seed in SEEDS:
-            heart = moving_heart(seed=seed, **options)
+            heart = make(seed=seed)
             prepared = prepare(heart.scan, heart.wall)
             before, after = (measures.segment_errors(scan, heart) for scan in (heart.scan, prepared.scan))
             rows.append([*before, *after, measures.shift_error(prepared, heart)])
@@ -72,29 +81,24 @@ def rejection():
 
 
 def standard_errors():
-    print(f"\nResidual bootstrap's standard error ÷ spread over {REPEATS} scans of one slice")
-    for name in ("plain", "blood and chest wall"):
-        still, wall = measures.still_repeats(REPEATS, **SURROUNDINGS[name])
-        moving = [moving_heart(ONE_SLICE, seed=seed, **SURROUNDINGS[name]).scan for seed in range(REPEATS)]
-        for kind, scans in {
-            "still": still,
-            "moving": moving,
-            "denoised": map(measures.denoised, still),
-        }.items():
-            md, fa = measures.error_over_spread([prepare(scan, wall).scan for scan in scans], wall)
-            print(f"{kind + ', ' + name:31} MD {md:.2f}, FA {fa:.2f}")
+    print(f"\nResidual bootstrap's standard error ÷ spread over {REPEATS} scans of one slice: MD, FA")
+    for name, make in REPEATED.items():
+        hearts = [make(seed=seed) for seed in range(1000, 1000 + REPEATS)]
+        scans = [prepare(heart.scan, heart.wall).scan for heart in hearts]
+        in_voxels, in_segments = measures.error_over_spread(scans, hearts[0].segments).round(2)
+        print(f"{name:31} voxels {in_voxels}, segments {in_segments}")
 
 
-def main(threads=2, speed_only=False):
-    speed(threads)
-    if not speed_only:
-        segments()
-        rejection()
-        standard_errors()
+def main(threads=2, parts=()):
+    for name, part in (PARTS | {"speed": partial(speed, threads)}).items():
+        if name in parts or not parts:
+            part()
 
+
+PARTS = {"speed": speed, "segments": segments, "rejection": rejection, "errors": standard_errors}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--speed-only", action="store_true", help="skip the accuracy, which takes minutes")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=(), help="all of them take minutes")
     main(**vars(parser.parse_args()))

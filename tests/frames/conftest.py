@@ -1,5 +1,5 @@
 import pytest
-from frames.frame_measures import BOTH
+from dti_uncertainty.validation.motion import BOTH
 
 from dti_uncertainty.phantoms.motion import moving_heart
 

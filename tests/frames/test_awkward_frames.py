@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from frames.frame_measures import BOTH, ONE_SLICE, prepare, shift_error, with_data
+from dti_uncertainty.validation.motion import BOTH, ONE_SLICE, prepare, shift_error, with_data
 
 from dti_uncertainty.analyses.heart import HeartSettings
 from dti_uncertainty.core.blocks import Control

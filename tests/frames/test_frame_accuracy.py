@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from frames.frame_measures import (
+from dti_uncertainty.validation.motion import (
     BOTH,
     MILDEST,
     SURROUNDINGS,

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from frames.frame_measures import prepare, with_data
+from dti_uncertainty.validation.motion import prepare, with_data
 
 from dti_uncertainty.core.errors import InputError
 from dti_uncertainty.phantoms.heart import heart_phantom

@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 import pytest
-from frames.frame_measures import BOTH, ONE_SLICE, ONE_THREAD, prepare, with_data
+from dti_uncertainty.validation.motion import BOTH, ONE_SLICE, ONE_THREAD, prepare, with_data
 
 from dti_uncertainty.io.load import load_scan
 from dti_uncertainty.io.masks import load_mask

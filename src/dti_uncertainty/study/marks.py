@@ -20,8 +20,10 @@ from ..core.scheme import Scheme
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-Mask: TypeAlias = np.ndarray | str | Path
-Points: TypeAlias = Union[Sequence[Point], "DataFrame", str, Path]
+    from ..io.layers import Layer
+
+Mask: TypeAlias = Union[np.ndarray, "Layer", str, Path]
+Points: TypeAlias = Union[Sequence[Point], "DataFrame", "Layer", str, Path]
 Click: TypeAlias = Sequence[float] | Point | str
 Decisions: TypeAlias = Mapping[tuple[int, int], bool] | str | Path
 
@@ -85,12 +87,20 @@ def gather_marks(
     contours: Points | None = None,
 ) -> Marks:
     """Each may be given in memory or as a file."""
+    from ..io.layers import Layer, landmarks_of_layer, mask_of_layer, points_of_layer
     from ..io.masks import read_mask
     from ..io.sheets import read_frame_decisions, read_landmarks, read_points
 
-    labels, names, notices = (
-        read_mask(mask, scan, mask_by_index) if isinstance(mask, str | Path) else (mask, {}, ())
-    )
+    if isinstance(points, Layer):
+        points = points_of_layer(points, scan)
+    if isinstance(landmarks, Layer):
+        landmarks = landmarks_of_layer(landmarks, scan)
+    if isinstance(mask, Layer):
+        labels, names, notices = mask_of_layer(mask, scan)
+    elif isinstance(mask, str | Path):
+        labels, names, notices = read_mask(mask, scan, mask_by_index)
+    else:
+        labels, names, notices = mask, {}, ()
     return Marks(
         labels,
         _gathered(points, read_points),
