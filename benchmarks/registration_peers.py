@@ -23,7 +23,11 @@ from dti_uncertainty.validation.motion import displacement_error, prepare, wall_
 
 STAGES = ("rigid", "affine", "bspline")
 # With 2 levels and a coarse grid, elastix suits these small images better than with its defaults.
-SUITED = {"NumberOfResolutions": ["2"], "GridSpacingSchedule": ["2", "1"], "FinalGridSpacingInPhysicalUnits": ["16"]}
+SUITED = {
+    "NumberOfResolutions": ["2"],
+    "GridSpacingSchedule": ["2", "1"],
+    "FinalGridSpacingInPhysicalUnits": ["16"],
+}
 RECIPES = {
     "its defaults": {},
     "2 levels, coarse grid": SUITED,
@@ -49,7 +53,10 @@ def elastix(changes, near):
 
         def displacement():
             grid = np.indices(near.shape, np.float32)
-            return np.array([itk.transformix_filter(itk.image_from_array(along), transform) for along in grid]) - grid
+            return (
+                np.array([itk.transformix_filter(itk.image_from_array(along), transform) for along in grid])
+                - grid
+            )
 
         return displacement
 

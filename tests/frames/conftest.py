@@ -1,7 +1,7 @@
 import pytest
-from dti_uncertainty.validation.motion import BOTH
 
 from dti_uncertainty.phantoms.motion import moving_heart
+from dti_uncertainty.validation.motion import BOTH
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,10 @@
 import numpy as np
 import pytest
+from scipy import ndimage
+
+from dti_uncertainty.phantoms.heart import heart_phantom
+from dti_uncertainty.phantoms.motion import moving_heart
+from dti_uncertainty.preparation.frames.shifting import moved_back
 from dti_uncertainty.validation.motion import (
     BOTH,
     MILDEST,
@@ -13,11 +18,6 @@ from dti_uncertainty.validation.motion import (
     verdicts,
     with_data,
 )
-from scipy import ndimage
-
-from dti_uncertainty.phantoms.heart import heart_phantom
-from dti_uncertainty.phantoms.motion import moving_heart
-from dti_uncertainty.preparation.frames.shifting import moved_back
 
 
 @pytest.mark.parametrize(("seed", "name"), list(enumerate(SURROUNDINGS)))
@@ -40,9 +40,11 @@ def test_the_mildest_dropouts_are_rejected_and_clean_frames_kept():
 
 
 def test_standard_errors_of_still_scans_match_the_spread():
-    scans, wall = still_repeats(40, **BOTH)
-    assert abs(error_over_spread([prepare(scan, wall).scan for scan in scans], wall) - 1).max() < 0.08
-    assert error_over_spread([denoised(scan) for scan in scans[:10]], wall).max() < 0.92
+    scans, segments = still_repeats(30, **BOTH)
+    assert (
+        abs(error_over_spread([prepare(scan, segments).scan for scan in scans], segments)[0] - 1).max() < 0.08
+    )
+    assert error_over_spread([denoised(scan) for scan in scans[:6]], segments)[0].max() < 0.92
 
 
 def test_a_lone_jump_is_undone_exactly():

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from dti_uncertainty.validation.motion import prepare, with_data
 
 from dti_uncertainty.core.errors import InputError
 from dti_uncertainty.phantoms.heart import heart_phantom
 from dti_uncertainty.phantoms.signal import spiral_scheme
+from dti_uncertainty.validation.motion import prepare, with_data
 
 
 def test_the_user_overrules_either_verdict(breathing):

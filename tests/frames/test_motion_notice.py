@@ -3,7 +3,6 @@ import sys
 
 import numpy as np
 import pytest
-from dti_uncertainty.validation.motion import BOTH, ONE_SLICE, ONE_THREAD, prepare, with_data
 
 from dti_uncertainty.io.load import load_scan
 from dti_uncertainty.io.masks import load_mask
@@ -14,6 +13,7 @@ from dti_uncertainty.phantoms.signal import spiral_scheme
 from dti_uncertainty.preparation.frames import motion_notice
 from dti_uncertainty.preparation.frames.shifting import moved_back
 from dti_uncertainty.tensor.foreground import as_labels
+from dti_uncertainty.validation.motion import BOTH, ONE_SLICE, ONE_THREAD, prepare, with_data
 
 
 def notice(scan, mask=None):

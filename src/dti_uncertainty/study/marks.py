@@ -2,11 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import numpy as np
 
@@ -91,10 +91,7 @@ def gather_marks(
     from ..io.masks import read_mask
     from ..io.sheets import read_frame_decisions, read_landmarks, read_points
 
-    if isinstance(points, Layer):
-        points = points_of_layer(points, scan)
-    if isinstance(landmarks, Layer):
-        landmarks = landmarks_of_layer(landmarks, scan)
+    labels: np.ndarray | None
     if isinstance(mask, Layer):
         labels, names, notices = mask_of_layer(mask, scan)
     elif isinstance(mask, str | Path):
@@ -103,28 +100,30 @@ def gather_marks(
         labels, names, notices = mask, {}, ()
     return Marks(
         labels,
-        _gathered(points, read_points),
-        _gathered(landmarks, read_landmarks),
+        _gathered(points, scan, read_points, points_of_layer),
+        _gathered(landmarks, scan, read_landmarks, landmarks_of_layer),
         read_frame_decisions(frames)
         if isinstance(frames, str | Path)
         else {(int(k), int(n)): bool(rejected) for (k, n), rejected in (frames or {}).items()},
         notices=ranked(notices),
         label_names=names,
         at=None if at is None else _clicked(at),
-        contours=tuple(map(_as_handle, _gathered(contours, read_points))),
+        contours=tuple(map(_as_handle, _gathered(contours, scan, read_points, points_of_layer))),
     )
 
 
-def _gathered(points: Points | None, read: Callable[[str | Path], tuple[Point, ...]]) -> tuple[Point, ...]:
-    if points is None:
-        return ()
+def _gathered(points: Any, scan: Scan, of_file: Callable, of_layer: Callable) -> tuple[Point, ...]:
+    from ..io.layers import Layer
+
     if isinstance(points, str | Path):
-        return read(points)
-    if isinstance(points, Iterable) and not hasattr(points, "columns"):
-        return tuple(map(_checked, points))
-    if lacking := [column for column in Point._fields if column not in points]:
-        raise InputError(f"The table of points has no column {lacking[0]!r}. It needs name, i, j and k.")
-    return tuple(map(_checked, points[list(Point._fields)].to_numpy()))
+        return of_file(points)
+    if isinstance(points, Layer):
+        points = of_layer(points, scan)
+    elif hasattr(points, "columns"):
+        if lacking := [column for column in Point._fields if column not in points.columns]:
+            raise InputError(f"The table of points has no column {lacking[0]!r}. It needs name, i, j and k.")
+        points = points[list(Point._fields)].to_numpy().tolist()
+    return tuple(map(_checked, points or ()))
 
 
 def _clicked(at: Click) -> Point:

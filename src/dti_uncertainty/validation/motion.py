@@ -91,7 +91,9 @@ def still_repeats(count: int, **options: Any) -> tuple[list[Scan], np.ndarray]:
     """Scans of one still slice at SNR 20 that differ only by noise, and their segments."""
     heart = moving_heart(ONE_SLICE, snr=np.inf, shift=0, dropout_rate=0, **options)
     rng = np.random.default_rng(0)
-    return [with_data(heart.scan, add_noise(heart.scan.data, S0 / 20, rng)) for _ in range(count)], heart.segments
+    return [
+        with_data(heart.scan, add_noise(heart.scan.data, S0 / 20, rng)) for _ in range(count)
+    ], heart.segments
 
 
 def denoised(scan: Scan, components: int = 12) -> Scan:

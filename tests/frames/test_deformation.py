@@ -1,0 +1,82 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from dti_uncertainty.phantoms.in_vivo import in_vivo_heart
+from dti_uncertainty.phantoms.signal import spiral_scheme
+from dti_uncertainty.validation.motion import (
+    displacement_error,
+    error_over_spread,
+    prepare,
+    segment_errors,
+    wall_moves,
+    with_data,
+)
+
+SMALL = (48, 48, 1)
+
+
+@pytest.fixture(scope="module")
+def deforming():
+    heart = in_vivo_heart(SMALL, deformation=0.6, seed=7)
+    return heart, prepare(heart.scan, heart.wall)
+
+
+def test_deformation_is_undone_where_a_shift_is_not_enough(deforming):
+    heart, prepared = deforming
+    moves = wall_moves(prepared, heart)
+    assert displacement_error(moves, heart) < 0.15
+    assert displacement_error({n: heart.shifts[0, n, :, None] for n in moves}, heart) > 0.3
+    md, fa = segment_errors(prepared.scan, heart)
+    assert md < 0.03 and fa < 0.03
+    assert np.array_equal(prepared.rejected, heart.corrupted)
+    true_sizes = np.sqrt(heart.displacement[0][..., heart.wall[..., 0]].var(axis=-1).sum(axis=-1))
+    assert np.corrcoef(prepared.table().deformation, true_sizes)[0, 1] > 0.9
+
+
+def test_a_lone_reference_image_is_registered_across_its_contrast():
+    hearts = [in_vivo_heart(SMALL, spiral_scheme(30, 500), deformation=0.6, seed=seed) for seed in range(4)]
+    found = [displacement_error({0: wall_moves(prepare(h.scan, h.wall), h)[0]}, h) for h in hearts]
+    shifted = [displacement_error({0: h.shifts[0, 0, :, None]}, h) for h in hearts]
+    assert np.mean(found) < 0.6 * np.mean(shifted)
+
+
+@pytest.mark.parametrize("snr", [8, 1000])
+def test_contrast_is_not_taken_for_deformation(snr):
+    heart = in_vivo_heart(SMALL, snr=snr, deformation=0, dropout_rate=0)
+    assert prepare(heart.still, heart.wall).scan is heart.still
+    assert not prepare(heart.scan, heart.wall).deformation.any()
+
+
+def test_the_order_of_frames_and_of_axes_changes_nothing(deforming):
+    heart, prepared = deforming
+    scan, order = heart.scan, np.random.default_rng(0).permutation(heart.scan.data.shape[3])
+    data = scan.data[::-1, :, :, order].swapaxes(0, 1)
+    turned = replace(with_data(scan, data), bvals=scan.bvals[:, order], bvecs=scan.bvecs[:, order])
+    again = prepare(turned, heart.wall[::-1].swapaxes(0, 1))
+    assert again.shifts[..., ::-1] * (-1, 1) == pytest.approx(prepared.shifts[:, order], abs=0.02)
+    assert again.deformation == pytest.approx(prepared.deformation[:, order], abs=0.02)
+
+
+def test_a_finer_image_is_registered_in_bins():
+    heart = in_vivo_heart((128, 128, 1), spiral_scheme(12, 500, repeats=2), voxel=0.9, deformation=1.2)
+    assert displacement_error(wall_moves(prepare(heart.scan, heart.wall), heart), heart) < 0.3
+
+
+def test_missing_samples_do_not_spread_when_frames_are_warped(deforming):
+    heart, _ = deforming
+    data = heart.scan.data.copy()
+    data[12:36, 12:36][np.random.default_rng(0).random((24, 24, 1, 75)) < 0.01] = np.nan
+    prepared = prepare(with_data(heart.scan, data), heart.wall)
+    assert prepared.deformation.any()
+    assert np.isnan(prepared.scan.data).sum() == pytest.approx(np.isnan(data).sum(), rel=0.05)
+
+
+def test_standard_errors_hold_the_error_of_the_alignment():
+    hearts = [in_vivo_heart(SMALL, seed=seed, person=1) for seed in range(30)]
+    scans = [prepare(heart.scan, heart.wall).scan for heart in hearts]
+    ratios = error_over_spread(scans, hearts[0].segments)
+    assert (ratios > 0.9).all() and (ratios < 1.15).all(), ratios
+    without = error_over_spread([replace(scan, alignment_error=None) for scan in scans], hearts[0].segments)
+    assert without[1, 0] < 0.85

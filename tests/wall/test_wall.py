@@ -1,0 +1,181 @@
+from dataclasses import replace
+
+import nibabel
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from dti_uncertainty import InputError, Point, open_analysis
+from dti_uncertainty.analyses.wall import find_wall
+from dti_uncertainty.cardiac.contours.circles import find_circles
+from dti_uncertainty.cardiac.contours.finding import wall_in
+from dti_uncertainty.cardiac.contours.handles import Curve
+from dti_uncertainty.cardiac.contours.images import SliceImages
+from dti_uncertainty.cardiac.contours.insertions import right_ventricle_sides
+from dti_uncertainty.cli import main
+from dti_uncertainty.io.maps import write_map, write_scheme
+from dti_uncertainty.phantoms.heart import heart_phantom
+from dti_uncertainty.phantoms.in_vivo import in_vivo_heart
+from dti_uncertainty.phantoms.signal import spiral_scheme
+from dti_uncertainty.validation.motion import with_data
+from dti_uncertainty.validation.wall import dice, insertion_error
+
+FEW = spiral_scheme(12, 500, repeats=2)
+
+
+@pytest.fixture(scope="module")
+def hard():
+    heart = in_vivo_heart(scheme=FEW, seed=100)
+    return heart, find_wall(heart.scan, heart.click)
+
+
+def ring(name, radius, k=1, count=4):
+    angles = 0.3 + np.linspace(0, 2 * np.pi, count, endpoint=False)
+    return [Point(name, 31 + radius * np.cos(angle), 32 + radius * np.sin(angle), k) for angle in angles]
+
+
+@pytest.mark.parametrize(("seed", "snr", "blood"), [(101, 10, 1.5), (102, 10, 0), (103, 20, 3)])
+def test_one_click_finds_the_wall_and_the_insertions(seed, snr, blood):
+    heart = in_vivo_heart(scheme=FEW, seed=seed, snr=snr, blood=blood)
+    found = find_wall(heart.scan, heart.click)
+    wall = found.maps["mask"] > 0
+    assert dice(wall, heart.wall) > 0.88 > dice(np.roll(wall, 2, axis=0), heart.wall)
+    assert not wall[heart.truth["depth"] < -0.25].any()  # the papillary muscles
+    assert insertion_error(found, heart) < 2
+
+
+def test_any_place_in_the_cavity_and_any_slice_will_do(hard):
+    heart, found = hard
+    for k, n in ((0, 0), (2, -1)):
+        i, j = np.argwhere(heart.truth["depth"][..., k] < -0.2)[n]
+        assert dice(find_wall(heart.scan, (i, j, k)).maps["mask"], found.maps["mask"]) > 0.97
+
+
+def test_storage_order_and_scale_change_nothing(hard):
+    heart, found = hard
+    to_old = np.array([[0, 1, 0, 0], [1, 0, 0, 0], [0, 0, -1, 2], [0, 0, 0, 1]])
+    for order in (to_old, np.abs(to_old) * [1, 1, 1, 0] + np.diag([0, 0, 0, 1])):
+        step = order[2, 2]
+        data = 1e-9 * heart.scan.data[:, :, ::step].swapaxes(0, 1)
+        scan = replace(with_data(heart.scan, data), affine=heart.scan.affine @ order)
+        again = find_wall(scan, (heart.click.j, heart.click.i, 1))
+        assert dice(again.maps["mask"][:, :, ::step].swapaxes(0, 1), found.maps["mask"]) > 0.98
+        places = again.tables["landmarks"][["j", "i"]].to_numpy()
+        assert places == pytest.approx(found.tables["landmarks"][["i", "j"]].to_numpy(), abs=1)
+
+
+@pytest.mark.parametrize("size", [0.1, 1.0])
+def test_a_finely_scanned_heart_of_a_person_or_a_mouse(size):
+    phantom = heart_phantom((200, 180, 2), (0.7, 0.7, 8), spiral_scheme(6, 1000))
+    scan = replace(phantom.scan, voxel_size=(0.7 * size, 0.7 * size, 8 * size))
+    assert dice(find_wall(scan, (105, 95, 1)).maps["mask"], phantom.labels) > 0.93
+
+
+def test_a_slice_without_a_cavity_gets_no_wall_and_is_named():
+    phantom = heart_phantom((68, 60, 7), scheme=spiral_scheme(12, 500))
+    found = find_wall(phantom.scan, (37, 30, 4))
+    assert found.tables["slices"].slice.tolist() == [1, 2, 3, 4, 5, 6]
+    assert found.tables["slices"].estimate.to_numpy() == pytest.approx(11, abs=1)
+    assert "slice 0." in next(notice for notice in found.notices if notice.code == "wall-missing")
+
+
+def test_a_click_outside_the_left_ventricle_finds_nothing(hard):
+    heart, _ = hard
+    depth, angle = heart.truth["depth"][..., 1], heart.angle[..., 1]
+    for place in (180, 270, 0):  # the right ventricle, the liver and the lung
+        i, j = np.unravel_index((abs(depth - 2.2) + abs(angle - place) / 30).argmin(), depth.shape)
+        with pytest.raises(InputError, match="No ring of muscle"):
+            find_wall(heart.still, (i, j, 1))
+
+
+def test_no_right_ventricle_is_made_up(hard):
+    heart, _ = hard
+    assert set(right_ventricle_sides(heart.still, heart.wall)) == {0, 1, 2}
+    noise = np.random.default_rng(0).rayleigh(12, heart.still.data.shape)
+    alone = with_data(heart.still, np.where(heart.truth["depth"][..., None] < 1.05, heart.still.data, noise))
+    found = find_wall(alone, heart.click)
+    assert "landmarks" not in found.tables and "insertions-missing" in [
+        notice.code for notice in found.notices
+    ]
+
+
+def test_four_handles_in_any_order_draw_a_circle_or_an_ellipse():
+    angles = np.linspace(0, 2 * np.pi, 50)
+    crowded = np.array([np.cos([0, 4, 1, 2]), np.sin([0, 4, 1, 2])]).T
+    assert Curve(10 * crowded + 30).radius(angles) == pytest.approx(10)
+    line = Curve(np.array([[12.0, 0], [-12, 0], [0, 10], [0, -10]])).line()
+    assert np.hypot(*(line / (12, 10)).T) == pytest.approx(1, abs=0.015)
+
+
+def test_own_contours_replace_those_of_their_slice_only(hard):
+    heart, found = hard
+    own = ring("Endocardium", 8) + ring("EPI", 12)
+    mixed = find_wall(heart.scan, heart.click, contours=own).maps["mask"]
+    distance = np.hypot(*(np.indices((64, 64)) - np.array([31, 32])[:, None, None]))
+    assert dice(mixed[..., 1], (distance > 8.01) & (distance < 11.99)) > 0.98
+    assert dice(mixed[..., ::2], found.maps["mask"][..., ::2]) > 0.99
+    assert not find_wall(heart.scan, contours=own).maps["mask"][..., ::2].any()
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({}, "needs a voxel"),
+        ({"at": (64, 3, 1)}, "outside the scan"),
+        ({"at": "38 29"}, "three indices"),
+        ({"contours": ring("endo", 8)}, "epicardium needs"),
+        ({"contours": ring("endo", 8, count=3) + ring("epi", 12)}, "endocardium needs"),
+        ({"contours": ring("endo", 8, count=12)[:5] + ring("epi", 12)}, "spread all round"),
+        ({"contours": ring("endo", 0) + ring("epi", 12)}, "endocardium needs"),
+        ({"contours": ring("endo", 12) + ring("epi", 8)}, "not inside"),
+        ({"contours": ring("endo", 8, 3) + ring("epi", 12, 3)}, "slice 3"),
+        ({"contours": ring("inner", 8)}, "no contour"),
+    ],
+)
+def test_bad_marks_are_refused(hard, given, message):
+    with pytest.raises(InputError, match=message):
+        find_wall(hard[0].still, **given)
+
+
+def test_the_commands_contours_stay_editable_and_serve_heart(hard, tmp_path, monkeypatch):
+    heart, found = hard
+    monkeypatch.chdir(tmp_path)
+    write_map(tmp_path / "dwi.nii.gz", heart.scan.data, heart.scan.affine)
+    write_scheme(tmp_path / "dwi.b", FEW)
+
+    def run(*words):
+        result = CliRunner().invoke(main, [*map(str, words), "--figures", "svg"], catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+
+    run("wall", "dwi.nii.gz", "--at", *heart.click.voxel, "--out", "first")
+    first = open_analysis("first")
+    assert first.marks.at == heart.click and dice(first.maps["mask"], found.maps["mask"]) > 0.99
+    handles = pd.read_csv("first/contours.csv")
+    handles.loc[handles.query("name == 'epi' and k == 0").i.idxmax(), "i"] += 2
+    handles.to_csv("edited.csv", sep=";", index=False)
+    run("wall", "dwi.nii.gz", "--contours", "edited.csv", "--out", "second")
+    second = open_analysis("second")
+    added = (second.maps["mask"] - first.maps["mask"]).sum(axis=(0, 1))
+    assert added[0] > 10 and not added[1:].any() and len(second.marks.contours) == len(handles)
+    run(
+        "heart",
+        "dwi.nii.gz",
+        "--mask",
+        "second/mask.nii.gz",
+        "--landmarks",
+        "second/landmarks.csv",
+        "--out",
+        "third",
+    )
+    assert open_analysis("third").tables["segments"].segment.nunique() == 16
+
+
+def test_real_slices_show_a_plausible_wall(real_data):
+    traces = nibabel.load(real_data / "heart-traces" / "traces.nii.gz").get_fdata()
+    for k, click in enumerate([(69, 21), (66, 21), (66, 19)]):
+        images = SliceImages(traces[:, :, k, 0], traces[:, :, k, 1], np.array([2.0, 2.0]))
+        inner, outer = wall_in(images, find_circles(images, 2.0 * np.array(click))).radii
+        assert 16 < outer.mean() < 26 and 6 < (outer - inner).min() < (outer - inner).max() < 17
+    for place in ((40, 35), (95, 20)):  # the lung and the liver
+        assert wall_in(images, find_circles(images, 2.0 * np.array(place))) is None
