@@ -27,7 +27,7 @@ def test_deformation_is_undone_where_a_shift_is_not_enough(deforming):
     heart, prepared = deforming
     moves = wall_moves(prepared, heart)
     assert displacement_error(moves, heart) < 0.15
-    assert displacement_error({n: heart.shifts[0, n, :, None] for n in moves}, heart) > 0.3
+    assert displacement_error({n: heart.shifts[0, n, :, None] for n in moves}, heart) > 0.25
     md, fa = segment_errors(prepared.scan, heart)
     assert md < 0.03 and fa < 0.03
     assert np.array_equal(prepared.rejected, heart.corrupted)

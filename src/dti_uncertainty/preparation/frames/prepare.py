@@ -126,6 +126,7 @@ def prepare_frames(
             scan,
             data=survey.data,
             usable=usable,
+            alignment_error=survey.error,
             notices=(*scan.notices, *notices),
         )
     return PreparedFrames(
