@@ -28,7 +28,7 @@ def test_the_bullseye_is_the_standard_one():
         {"segment": range(1, 18), "layer": "wall", "metric": "abs_e2a", "estimate": range(1, 18), "se": 1}
     )
     draw_bullseyes(figure := new_figure(), table, ["abs_e2a"], split=False)
-    written = {text.get_text(): complex(*text.get_position()) for text in figure.axes[0].texts[:17]}
+    written = {number.text: number.place for number in figure.axes[0].artists[0].numbers}
     for number, (angle, radius) in STANDARD.items():
         spot = radius * np.exp(1j * np.radians(angle))
         assert abs(written[str(number)] - spot) < 0.06

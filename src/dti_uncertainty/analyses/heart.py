@@ -139,8 +139,8 @@ def _drawings(analysis: Analysis) -> Iterator[Drawing]:
     )
     yield Drawing(
         "bullseye_layers",
-        "The endocardial and epicardial half of each segment.",
-        partial(draw, metrics=("md", "fa", "helix_angle"), split=True),
+        "The endocardial and epicardial half of each segment. The table of segments has their intervals.",
+        partial(draw, metrics=("md", "fa", "helix_angle"), split=True, errors=False),
     )
     if "profile" in analysis.tables:
         yield Drawing(

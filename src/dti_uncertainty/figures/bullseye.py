@@ -1,8 +1,8 @@
 """Bull's-eyes of the 17 segments, seen from the apex: anterior at the top, the septum on the left."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -15,11 +15,11 @@ from matplotlib.patches import Wedge
 from ..bootstrap.methods import METHODS
 from ..cardiac.segments import CAP, SEGMENTS, segment_at
 from .colours import Look, look_of
+from .numbers import Number, Numbers
 from .ranges import colour_ranges
 from .style import NORMAL, ON_SCREEN, SMALL, set_height
 
 RADII = (1.0, 0.735, 0.47, 0.2, 0.0)  # the edges of the basal, mid and apical rings and the cap
-MAX_COLUMNS = 4
 DISC_WIDTH = 2.4  # inches, at most
 MISSING = "#b5b5b5"
 Values = Mapping[tuple[int, str], float]
@@ -58,7 +58,7 @@ def draw_bullseye(axes: Axes, values: Values, look: Look, title: str, limits: tu
     scale = Normalize(*limits)
     largest = np.nanmax([0, *map(abs, values.values())]) * look.metric.scale
     digits = 3 if largest < 0.2 else 2 if largest < 3 else 1 if largest < 10 else 0
-    wedges = []
+    wedges, numbers, metric = [], [], replace(look.metric, digits=digits)
     for (number, layer), value in values.items():
         (inner, outer), (_, _, middle, width) = _ring(number, layer), SEGMENTS[number]
         wedges.append(
@@ -67,16 +67,15 @@ def draw_bullseye(axes: Axes, values: Values, look: Look, title: str, limits: tu
             )
         )
         if np.isfinite(value):
-            spot = np.exp(1j * np.radians(middle)) * (inner + outer) / 2 * (number != CAP)
-            is_light = np.dot(colours(scale(value * look.metric.scale))[:3], [0.3, 0.6, 0.1]) > 0.5
-            axes.text(
-                spot.real, spot.imag, replace(look.metric, digits=digits).show(value),
-                size=SMALL - 1 if layer == "wall" else SMALL - 1.5, color="#111111" if is_light else "white",
-                rotation=middle % 180 - 90, ha="center", va="center_baseline", rotation_mode="anchor",
-            )  # fmt: skip
+            spot = 0 if number == CAP else np.exp(1j * np.radians(middle)) * (inner + outer) / 2
+            is_light = np.dot(colours(scale(value * metric.scale))[:3], [0.3, 0.6, 0.1]) > 0.5
+            numbers.append(
+                Number(metric.show(value), spot, middle % 180 - 90, "#111111" if is_light else "white")
+            )
+    axes.add_artist(Numbers(numbers, SMALL - 1 if len(values) <= CAP else SMALL - 1.5))
     disc = PatchCollection(wedges, cmap=colours, norm=scale, edgecolor="white", linewidth=0.6)
     disc.set_array(np.array(list(values.values())) * look.metric.scale)
-    axes.add_collection(disc)
+    axes.add_collection(disc, autolim=False)
     axes.text(0, 1.19, title, size=NORMAL, ha="center", va="bottom", parse_math=False)
     _draw_colour_bar(axes, colours, scale)
     axes.set(xlim=(-1.18, 1.18), ylim=(-1.55, 1.42), aspect="equal")
@@ -93,7 +92,7 @@ def _name_sides(axes: Axes) -> None:
 
 def _draw_colour_bar(axes: Axes, colours: Colormap, scale: Normalize) -> None:
     """In the disc's own axes: matplotlib's colour bars would take most of the figure's time."""
-    edges = np.linspace(-0.8, 0.8, 65)
+    edges = np.linspace(-0.8, 0.8, 33)
     axes.pcolormesh(edges, [-1.3, -1.21], [edges[1:]], cmap=colours, edgecolors="face", linewidth=0.2)
     for share in (0, 0.5, 1):
         label = f"{round(float(scale.inverse(share)), 9):zg}".replace("-", "−")
@@ -110,32 +109,36 @@ def _discs(figure: Figure, rows: int, columns: int, top: float = 1, bottom: floa
 
 
 def draw_bullseyes(
-    figure: Figure, table: pd.DataFrame, metrics: Sequence[str], split: bool, ranges: str = ""
+    figure: Figure,
+    table: pd.DataFrame,
+    metrics: Sequence[str],
+    split: bool,
+    ranges: str = "",
+    errors: bool = True,
 ) -> None:
-    """Values and their standard errors. With `split`, each ring's inner half is the endocardium.
+    """A row of values and, with `errors`, a row of their standard errors.
 
-    `ranges` changes the fixed colour ranges, as in 'md=1:2'.
+    With `split`, each ring's inner half is the endocardium. `ranges` changes the fixed colour ranges, as in 'md=1:2'.
     """
-    limits = colour_ranges(ranges, at_points="method" in table)
+    limits, columns = colour_ranges(ranges, at_points="method" in table), {"estimate": ""}
+    if errors and any(
+        f"{metric}_se" in limits for metric in metrics
+    ):  # the wall's thickness and the SNR have none
+        columns["se"] = "_se"
     beside = len(metrics) == 1 and figure.get_figwidth() > 0.85 * figure.get_figheight()
-    bands = math.ceil(len(metrics) / MAX_COLUMNS)  # each is a row of values above a row of their errors
-    rows, columns = (1, 2) if beside else (2 * bands, math.ceil(len(metrics) / bands))
+    down, across = (1, len(columns)) if beside else (len(columns), len(metrics))
     if figure.get_label() != ON_SCREEN:
-        figure.set_figwidth(min(figure.get_figwidth(), DISC_WIDTH * columns))
-    set_height(figure, 0.2 + 1.28 * rows * figure.get_figwidth() / columns)
-    grid = _discs(figure, rows, columns, bottom=0.2 / figure.get_figheight() if split else 0)
-    pairs = grid.reshape(bands, 2, -1).swapaxes(1, 2).reshape(-1, 2)
-    for spare in pairs[len(metrics) :].ravel():
-        spare.remove()
-    for metric, pair in zip(metrics, pairs, strict=False):
-        for axes, column, name in zip(pair, ("estimate", "se"), (metric, f"{metric}_se"), strict=True):
-            if name in limits:
-                look = look_of(name)
-                draw_bullseye(
-                    axes, values_of(table, metric, column, split), look, look.metric.label, limits[name]
-                )
-            else:  # the wall's thickness and the SNR have no standard error
-                axes.remove()
+        figure.set_figwidth(min(figure.get_figwidth(), DISC_WIDTH * across))
+    set_height(figure, 0.2 + 1.28 * down * figure.get_figwidth() / across)
+    grid = _discs(figure, down, across, bottom=0.2 / figure.get_figheight() if split else 0)
+    for axes, (column, metric) in zip(grid.ravel(), product(columns, metrics), strict=True):
+        if (name := metric + columns[column]) in limits:
+            look = look_of(name)
+            draw_bullseye(
+                axes, values_of(table, metric, column, split), look, look.metric.label, limits[name]
+            )
+        else:
+            axes.remove()
     _name_sides(grid[0, 0])
     method = f"{METHODS[table.method.iloc[0]].title} bootstrap at points; " if "method" in table else ""
     if split:

@@ -58,7 +58,7 @@ def draw_segment_densities(figure: Figure, table: pd.DataFrame, replicates: np.n
 
 
 def _draw(figure: Figure, ridges: _Ridges, replicates: np.ndarray) -> None:
-    set_height(figure, 1.5 + 0.3 * len(ridges.names), len(ridges.names))
+    set_height(figure, 1.3 + 0.22 * len(ridges.names), len(ridges.names))
     for axes, metric in zip(figure.subplots(1, len(SHOWN)), SHOWN, strict=True):
         rows = ridges.table[(ridges.table.metric == metric) & ridges.table.se.notna()]
         outlines, rejected = [], []
@@ -83,11 +83,10 @@ def _draw(figure: Figure, ridges: _Ridges, replicates: np.ndarray) -> None:
             axes.scatter(peaks, heights, 14, list(marked), marker="x", linewidths=0.9)
         axes.autoscale_view()
         tidy(axes, METRICS[metric].label)
-        name_rows(axes, ridges.names)
+        name_rows(axes, ridges.names if metric == SHOWN[0] else [""])
+        axes.set_ylim(len(ridges.names) - 0.4, -0.6)
         axes.spines["left"].set_visible(False)
         axes.grid(axis="x", color=GREY, alpha=0.25, linewidth=0.5)
-        if metric != SHOWN[0]:
-            axes.set_yticks([])
     keys = [Line2D([], [], color=colour, label=label) for label, colour in ridges.legend.items()]
     for marker, label in (("|", "the point's value"), ("x", "not normal (Lilliefors, 5%)")):
         keys.append(Line2D([], [], color=GREY, marker=marker, markersize=5, linestyle="", label=label))

@@ -30,7 +30,7 @@ ERRORS = {
     "transverse_angle": 5.0,
     "mode": 0.2,
 }
-POINT_FACTOR = 4
+POINT_FACTOR = 8
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _RANGE = re.compile(rf"[\s,;]*(\w+) *= *({_NUMBER}) *(?::|to|–) *({_NUMBER})[\s,;]*")
 
