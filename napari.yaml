@@ -4,7 +4,7 @@ categories: [Measurement, Visualization]
 contributions:
   commands:
     - id: napari-dti-uncertainty.read
-      title: Open a diffusion scan or a saved analysis
+      title: Open a diffusion scan, an anatomical image, a mask or a saved analysis
       python_name: dti_uncertainty.viewer.hooks:get_reader
     - id: napari-dti-uncertainty.write_image
       title: Save a map as NIfTI
@@ -29,17 +29,17 @@ contributions:
       python_name: dti_uncertainty.widgets.bias:BiasWidget
   readers:
     - command: napari-dti-uncertainty.read
-      filename_patterns: ["*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.dcm", "*.ima", "*analysis.json"]
+      filename_patterns: ["*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.dcm", "*.ima", "*.par", "*.rec", "*analysis.json"]
       accepts_directories: true
   writers:
     - command: napari-dti-uncertainty.write_image
       layer_types: [image]
       filename_extensions: [.nii.gz, .nii]
-      display_name: NIfTI on the scan's grid
+      display_name: NIfTI in the scan's space
     - command: napari-dti-uncertainty.write_labels
       layer_types: [labels]
       filename_extensions: [.nii.gz, .nii]
-      display_name: NIfTI on the scan's grid
+      display_name: NIfTI in the scan's space
   sample_data:
     - command: napari-dti-uncertainty.heart
       key: heart

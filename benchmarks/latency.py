@@ -1,23 +1,20 @@
 """How quickly the real window answers. speed.py runs this under Xvfb where there is no display."""
 
 import os
-import sys
 import tempfile
 import time
-from pathlib import Path
 
 from workloads import show  # isort: skip
 
 os.environ["NAPARI_CONFIG"] = ""
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import napari
 import numpy as np
 from qtpy.QtCore import QEvent, QObject, QTimer
 from qtpy.QtTest import QTest
-from window import LEFT, Window, pause
 
 from dti_uncertainty.viewer import warm_up
+from dti_uncertainty.widgets.testing import LEFT, Window, pause
 
 
 class Stalls:
@@ -49,7 +46,7 @@ class Paints(QObject):
 
 
 def click_time(window, voxel):
-    pixel, native, rows = window.pixel(*voxel), window.canvas.native, len(window.points.table.cells.rows)
+    pixel, native, rows = window.pixel(*voxel), window.canvas, len(window.points.table.cells.rows)
     QTest.mousePress(native, LEFT, pos=pixel)
     pause(0.08)
     paints = Paints(window.points.chosen, lambda: len(window.points.table.cells.rows) > rows)
@@ -64,13 +61,13 @@ def timed_run(window, panel):
     """Seconds to the first values on the canvas and to the end, and the longest stall."""
     window.turn_to(panel)
     window.settle()
-    earlier = getattr(window.layer("map systematic_bias"), "data", None)
+    earlier = getattr(window.layer("systematic_bias"), "data", None)
 
     def has_new_values():
-        layer = window.layer("map systematic_bias")
+        layer = window.layer("systematic_bias")
         return layer is not None and layer.visible and layer.data is not earlier
 
-    stalls, paints, start = Stalls(), Paints(window.canvas.native, has_new_values), time.perf_counter()
+    stalls, paints, start = Stalls(), Paints(window.canvas, has_new_values), time.perf_counter()
     window.press(panel.run_button, settle=False)
     window.wait_until(lambda: not panel.worker.job)
     finished = time.perf_counter()
@@ -116,7 +113,7 @@ def main():
     show("for comparison, replacing a scan and its results with another", f"{1e3 * opening:.0f} ms")
     redraws = []
     for _ in range(9):
-        window.canvas.native.update()
+        window.canvas.update()
         redraws.append(Stalls())
         pause(0.15)
         redraws[-1] = redraws[-1].longest()

@@ -1,15 +1,14 @@
 """Remake the screenshots of the real window: python docs/screenshots.py"""
 
 import os
-import sys
 import tempfile
 from pathlib import Path
 
 os.environ["NAPARI_CONFIG"] = ""
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import napari
-from window import Window
+
+from dti_uncertainty.widgets.testing import Window
 
 
 def take_screenshots(window, folder):
@@ -20,11 +19,11 @@ def take_screenshots(window, folder):
     window.viewer.layers.remove(window.layer("points"))
     window.layer("landmarks").visible = True
     window.run(window.heart)
-    window.viewer.layers.selection.active = window.layer("map helix_angle")
+    window.viewer.layers.selection.active = window.layer("helix_angle")
     window.screenshot(folder / "heart.png")
     window.open_sample("body")
     window.run(window.bias)
-    window.viewer.layers.selection.active = window.layer("map systematic_bias")
+    window.viewer.layers.selection.active = window.layer("systematic_bias")
     window.screenshot(folder / "bias.png")
     window.click(62, 62, 3)
     window.screenshot(folder / "voxel.png")

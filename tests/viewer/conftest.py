@@ -1,10 +1,10 @@
 import napari
 import pytest
 from qtpy.QtWidgets import QFileDialog
-from window import Window
 
 from dti_uncertainty.analyses import KINDS
-from dti_uncertainty.viewer.shelf import Shelf
+from dti_uncertainty.viewer.closed_scans import ClosedScans
+from dti_uncertainty.widgets.testing import Window
 
 
 @pytest.fixture(scope="session")
@@ -22,7 +22,7 @@ def window(viewer, qtbot):
     opened.bootstrap.tabs.setCurrentIndex(0)
     yield opened
     viewer.layers.clear()
-    opened.session.shelf = Shelf()
+    opened.session.closed_scans = ClosedScans()
     for kind, settings in {name: kind.settings for name, kind in KINDS.items()}.items():
         opened.session.change_settings(kind, settings())
     for panel in (opened.points, opened.masks, opened.heart, opened.bias):

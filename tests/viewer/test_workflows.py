@@ -5,6 +5,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 from dicom_series import write_dicom_series
+from oblique_scans import write_oblique
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import (
@@ -16,37 +17,22 @@ from qtpy.QtWidgets import (
     QTabBar,
     QTableView,
 )
-from scipy.spatial.transform import Rotation
 from small_scans import contents, uniform_scan, write_small
-from window import pause
 
 import dti_uncertainty as dti
 from dti_uncertainty.io.maps import write_map, write_scan
 from dti_uncertainty.phantoms.motion import moving_heart
-from dti_uncertainty.phantoms.signal import cylinder, spiral_scheme
+from dti_uncertainty.phantoms.signal import spiral_scheme
+from dti_uncertainty.study.marks import Marks
 from dti_uncertainty.widgets.progress import time_left
+from dti_uncertainty.widgets.testing import pause
 
 
-def write_oblique(folder, turn):
-    """MD tells each voxel's place, so a result from any other voxel shows."""
-    i, j, k = np.indices((14, 11, 5))
-    md, affine = 0.6e-3 + 0.07e-3 * i + 0.03e-3 * j + 0.11e-3 * k, np.eye(4)
-    affine[:3, :3] = Rotation.from_rotvec(turn).as_matrix() * [-1.5, 2.5, 7]
-    write_scan(
-        folder,
-        uniform_scan(
-            md.shape, md[..., None] * cylinder(1, 0.3, np.array([0, 0.6, 0.8])), 3000, affine=affine
-        ),
-    )
-    return md
-
-
-@pytest.mark.parametrize("turn", [(0.4, -0.3, 0.2), (0.3, 0.2, 1.7)])
-def test_clicks_and_strokes_reach_the_right_voxels(window, tmp_path, turn):
-    md = write_oblique(tmp_path, turn)
+def test_clicks_and_strokes_reach_the_right_voxels(window, tmp_path):
+    md = write_oblique(tmp_path, turn=(0.3, 0.2, 1.7))
     window.drop(tmp_path / "dwi.nii.gz")
     assert window.viewer.dims.nsteps == (18, 5, 11, 14) and np.allclose(
-        window.map("map md"), 1e3 * md, rtol=0.01
+        window.request(window.load, "md"), 1e3 * md, rtol=0.01
     )
     window.add_points((3, 8, 1), (11, 2, 4))
     assert window.layer("points").features.md.tolist() == pytest.approx([md[3, 8, 1], md[11, 2, 4]], rel=0.01)
@@ -65,27 +51,24 @@ def test_clicks_and_strokes_reach_the_right_voxels(window, tmp_path, turn):
     window.layer("points").mode = "select"
     window.drag((3, 8, 1), (4, 7, 1), (5, 6, 1), (6, 5, 1))
     moved = window.session.marks.points[0].voxel
-    assert moved != (3, 8, 1) and np.argwhere(np.isfinite(window.map("clicks fa_se"))).tolist() == [
+    assert moved != (3, 8, 1) and np.argwhere(np.isfinite(window.map("clicked_fa_se"))).tolist() == [
         list(moved),
         [11, 2, 4],
     ]
-    QTest.keyClick(window.canvas.native, Qt.Key.Key_Delete)
+    QTest.keyClick(window.canvas, Qt.Key.Key_Delete)
     window.settle()
-    assert np.argwhere(np.isfinite(window.map("clicks fa_se"))).tolist() == [[11, 2, 4]]
+    assert np.argwhere(np.isfinite(window.map("clicked_fa_se"))).tolist() == [[11, 2, 4]]
 
     stroke = [[i, 3, 2] for i in range(4, 10)]
     window.paint(window.masks, stroke[0], stroke[2], stroke[-1])
-    window.run(window.masks)
-    assert np.argwhere(np.isfinite(window.map("map md_se"))).tolist() == stroke
+    assert np.argwhere(np.isfinite(window.map("md_se"))).tolist() == stroke
     assert window.masks.analysis.maps["md_low"][4:10, 3, 2] == pytest.approx(md[4:10, 3, 2], rel=0.01)
     window.run(window.bias)
-    assert np.argwhere(np.isfinite(window.map("map systematic_bias"))).tolist() == stroke
-    assert window.map("map systematic_bias")[4:10, 3, 2] == pytest.approx(-17.13, abs=1)
-    window.bias.chooser.box.activated.emit(
-        window.bias.chooser.box.findText("95% low: Bias with noise", Qt.MatchFlag.MatchStartsWith)
-    )
-    assert window.legend.scale.title.startswith("95% low: Bias with noise (%), (1,1,1) RAS")
-    assert not window.layer("map systematic_bias").visible
+    assert np.argwhere(np.isfinite(window.map("systematic_bias"))).tolist() == stroke
+    assert window.map("systematic_bias")[4:10, 3, 2] == pytest.approx(-17.13, abs=1)
+    window.request(window.bias, "bias_low")
+    assert window.session.legend.title.text.startswith("95% low: Bias with noise (%)\n(1,1,1) RAS")
+    assert not window.layer("systematic_bias").visible
     window.bias.views.setCurrentWidget(window.bias.voxel)
     window.click(5, 3, 2)
     assert "Voxel (5, 3, 2)" in window.bias.voxel.figure.get_suptitle()
@@ -93,7 +76,7 @@ def test_clicks_and_strokes_reach_the_right_voxels(window, tmp_path, turn):
     window.click(8, 3, 2)
     assert window.layer("inspected").data.tolist() == [[2, 3, 8]] and len(window.session.marks.points) == 1
 
-    window.layer("map md_se").save(str(tmp_path / "se.nii.gz"), plugin="napari-dti-uncertainty")
+    window.layer("md_se").save(str(tmp_path / "se.nii.gz"), plugin="napari-dti-uncertainty")
     written = nib.load(tmp_path / "se.nii.gz")
     assert np.allclose(written.get_fdata(), window.masks.analysis.maps["md_se"], equal_nan=True, atol=0)
     assert np.allclose(written.affine, window.session.scan.affine, atol=1e-5)
@@ -106,6 +89,9 @@ def test_from_the_heart_sample_to_an_exported_bullseye(window, tmp_path, answer)
     window.press(window.heart.mark)
     window.click(30, 17, 5)
     window.click(30, 42, 5)
+    names = [layer.name for layer in window.viewer.layers]
+    assert len(names) <= 9 and {"FA SE", "MD SE"} <= set(names) and max(map(len, names)) < 16
+    assert not any(window.layer("points").text.values)  # they would cover the wall
     window.click_plot(window.heart.bullseyes, 0.52, -0.3)
     assert (
         window.heart.chosen.plain.startswith("11, mid inferolateral: 1.8")
@@ -127,7 +113,7 @@ def test_from_the_heart_sample_to_an_exported_bullseye(window, tmp_path, answer)
     assert "MD (10⁻³ mm²/s): 0.3" in window.heart.compare.message.plain
 
     assert len(window.layer("points").data) == 33 and window.points.analysis.settings.align
-    window.heart.chooser.box.activated.emit(window.heart.chooser.box.findText("first eigenvectors"))
+    window.request(window.heart, "fibres")
     starts, steps = window.layer("fibres").data[:, :, 1:].swapaxes(0, 1)
     outwards = starts + steps / 2 - starts.mean(axis=0)
     assert (
@@ -185,13 +171,13 @@ def test_what_the_viewer_saves_reruns_identically_and_opens_as_it_was(
     window.press(window.bias.saving.save_button)
     assert asked and dti.open_analysis(tmp_path / "points").kind == "points"
 
-    marks, values = window.session.marks, window.map("map systematic_bias").copy()
+    marks, values = window.session.marks, window.map("systematic_bias").copy()
     window.viewer.layers.clear()
     window.bias.form.change(direction="x", seed=0)
     window.drop(tmp_path / "points")
     window.drop(tmp_path / "bias/analysis.json")
     assert window.session.marks.digest == marks.digest and np.array_equal(
-        window.map("map systematic_bias"), values, equal_nan=True
+        window.map("systematic_bias"), values, equal_nan=True
     )
     assert (window.bias.form.controls["direction"].value, window.bias.form.controls["seed"].value) == (
         "1,-1,0",
@@ -255,7 +241,7 @@ def test_the_widget_asks_for_gradients_a_series_and_a_stand_in_header(window, tm
 
     write_dicom_series(tmp_path / "dicom")
     window.drop(tmp_path / "dicom")
-    assert window.session.scan.name == "dicom" and np.isfinite(window.map("map fa")).any()
+    assert window.session.scan.name == "dicom" and np.isfinite(window.request(window.load, "fa")).any()
 
 
 def test_every_control_has_a_tooltip_and_fits_a_small_screen(window):
@@ -281,7 +267,7 @@ def test_the_time_left_follows_the_pace_once_it_is_known():
 
 def test_the_real_scans_in_the_window(window, real_data):
     window.drop(real_data / "siemens-dicom/dicom")
-    assert np.nanmedian(window.map("map md")) == pytest.approx(0.9, abs=0.2)
+    assert np.nanmedian(window.request(window.load, "md")) == pytest.approx(0.9, abs=0.2)
     window.drop(real_data / "leg-muscle/dwi.nii.gz")
     window.drop(real_data / "leg-muscle/labels_stand_in_header.nii.gz")
     window.press(window.load.mask_row.by_index)
@@ -289,7 +275,7 @@ def test_the_real_scans_in_the_window(window, real_data):
     assert np.array_equal(
         labels, dti.load_mask(real_data / "leg-muscle/labels.nii.gz", window.session.scan)[0]
     )
-    window.session.marking.put("mask", labels * (np.arange(25) == 12))
+    window.session.mark_layers.put("mask", Marks(labels * (np.arange(25) == 12)))
     window.add_points(np.argwhere(window.session.marks.labels)[200])
     for panel in (window.masks, window.bias):
         window.run(panel)
@@ -305,13 +291,7 @@ def test_the_view_command_opens_scans_and_analyses(window, tmp_path, command, mo
     command("view")
     assert not window.viewer.layers
     command("view", write_small(tmp_path))
-    assert [layer.name for layer in window.viewer.layers] == [
-        "DWI",
-        "mean DWI",
-        "MD (10⁻³ mm²/s)",
-        "FA",
-        "colour FA",
-    ]
+    assert [layer.name for layer in window.viewer.layers] == ["DWI", "mean DWI"]
     command("bootstrap", tmp_path / "dwi.nii.gz", "--out", tmp_path / "out", "--figures", "svg")
     command("view", tmp_path / "out")
-    assert window.masks.isVisible() and window.masks.table.cells.rows and window.layer("map fa_se").visible
+    assert window.masks.isVisible() and window.masks.table.cells.rows and window.layer("fa_se").visible

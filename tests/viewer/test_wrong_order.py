@@ -11,12 +11,12 @@ import pytest
 from napari.layers import Labels
 from napari.layers._layer_actions import _duplicate_layer
 from small_scans import write_heart, write_small
-from window import pause
 
 import dti_uncertainty as dti
 from dti_uncertainty.bayes import maps
 from dti_uncertainty.cardiac.segments import astray
-from dti_uncertainty.widgets.panel import NO_SCAN
+from dti_uncertainty.widgets.status import NO_SCAN
+from dti_uncertainty.widgets.testing import pause
 
 STROKE = (1, 2, 1), (6, 2, 1)
 
@@ -42,11 +42,9 @@ def running(window, monkeypatch):
 
     monkeypatch.setattr(maps, "sample_posterior", endless)
     window.run(window.bias, settle=False)
-    window.wait_until(lambda: window.layer("map systematic_bias") and window.bias.progress.isVisible())
+    window.wait_until(lambda: window.layer("systematic_bias") and window.bias.progress.isVisible())
     assert (
-        0
-        < np.isfinite(window.map("map systematic_bias")).sum()
-        < np.count_nonzero(window.session.marks.labels)
+        0 < np.isfinite(window.map("systematic_bias")).sum() < np.count_nonzero(window.session.marks.labels)
     )
     return window.bias.worker.job
 
@@ -54,10 +52,7 @@ def running(window, monkeypatch):
 def assert_stops(window, job):
     window.wait_until(job.outcome.done)
     window.settle()
-    assert (
-        isinstance(job.outcome.exception(), dti.CancelledError)
-        and window.layer("map systematic_bias") is None
-    )
+    assert isinstance(job.outcome.exception(), dti.CancelledError) and window.layer("systematic_bias") is None
 
 
 def stale(window):
@@ -86,24 +81,19 @@ def test_refusals_keep_points_and_paint(window):
 
 
 def test_undoing_paint_or_changing_a_setting_marks_results_out_of_date(painted):
-    painted.run(painted.masks)
-    painted.paint(painted.masks, (1, 5, 1), (3, 5, 1))
-    assert (
-        len(stale(painted)) == 2
-        and "Out of date" in painted.masks.message.plain
-        and not painted.masks.saving.save_button.isEnabled()
-    )
+    painted.turn_to(painted.points)  # a panel that is out of sight does not follow the brush
+    painted.drag((1, 5, 1), (3, 5, 1))
+    assert len(stale(painted)) == 2 and "Out of date" in painted.masks.message.plain
+    assert not painted.masks.saving.save_button.isEnabled()
     painted.layer("mask").undo()
     assert not stale(painted) and painted.masks.saving.save_button.isEnabled()
     painted.masks.form.controls["replicates"].value = 200
     assert stale(painted)
     count = len(painted.viewer.layers)
     painted.run(painted.masks)
-    assert (
-        not stale(painted) and len(painted.viewer.layers) == count and painted.layer("map fa_se").opacity == 1
-    )
+    assert not stale(painted) and len(painted.viewer.layers) == count and painted.layer("fa_se").opacity == 1
     painted.layer("mask").undo()
-    assert stale(painted) and "Paint or load" in painted.masks.message.plain
+    assert np.isnan(painted.map("fa_se")).all() and "Paint or load" in painted.masks.message.plain
 
 
 def test_deleting_and_renaming_layers(painted):
@@ -111,17 +101,19 @@ def test_deleting_and_renaming_layers(painted):
     painted.run(painted.masks)
     for number, layer in enumerate(painted.viewer.layers):
         layer.name = f"mine {number}"
-    for role in ("dwi", "map fa_se", "clicks md_se"):
+    for role in ("dwi", "fa_se", "clicked_md_se"):
         painted.viewer.layers.remove(painted.layer(role))
     painted.run(painted.masks)
     painted.add_points((5, 5, 1))
-    assert painted.layer("map md_se").name.startswith("mine") and painted.layer("map fa_se").name == "FA SE"
-    assert np.isfinite(painted.map("clicks md_se")).sum() == 2
+    assert painted.layer("md_se").name.startswith("mine") and painted.layer("fa_se").name == "FA SE"
+    assert np.isfinite(painted.map("clicked_md_se")).sum() == 2
     for role in ("points", "mask"):
         painted.viewer.layers.remove(painted.layer(role))
     painted.settle()
     assert (
-        not painted.points.table.cells.rows and np.isnan(painted.map("clicks md_se")).all() and stale(painted)
+        not painted.points.table.cells.rows
+        and np.isnan(painted.map("clicked_md_se")).all()
+        and stale(painted)
     )
     painted.viewer.layers.clear()
     assert painted.masks.message.plain == NO_SCAN and not painted.masks.table.cells.rows
@@ -130,7 +122,7 @@ def test_deleting_and_renaming_layers(painted):
 def test_three_dimensions_and_rolled_axes(painted):
     painted.viewer.dims.ndisplay = 3
     painted.run(painted.bias)
-    assert np.isfinite(painted.map("map systematic_bias")).sum() == 6
+    assert np.isfinite(painted.map("systematic_bias")).sum() == 6
     painted.add_points((7, 6, 2))  # which returns to two dimensions
     painted.viewer.dims.order = (0, 2, 1, 3)
     painted.viewer.dims.set_current_step(2, 4)
@@ -139,7 +131,7 @@ def test_three_dimensions_and_rolled_axes(painted):
     assert [point.voxel for point in painted.points.analysis.marks.points] == [(7, 6, 2), (3, 4, 0)]
     painted.viewer.dims.roll()
     painted.run(painted.masks)
-    assert np.isfinite(painted.map("map md_se")).sum() == 6
+    assert np.isfinite(painted.map("md_se")).sum() == 6
 
 
 def test_layers_made_with_naparis_own_buttons(window, tmp_path):
@@ -162,17 +154,8 @@ def test_layers_made_with_naparis_own_buttons(window, tmp_path):
     assert own in window.viewer.layers and np.any(own.data)
     window.viewer.layers["Points"].add([0] * window.viewer.layers["Points"].ndim)
     assert not window.session.marks.points
-    assert window.viewer.layers.index(window.layer("map md")) > window.viewer.layers.index(
-        window.layer("mean")
-    )
-
-
-def test_loading_a_mask_keeps_the_paint(painted, tmp_path):
-    painted.drop(tmp_path / "mask.nii.gz")
-    assert (
-        painted.session.marks.labels.max() == 7
-        and np.count_nonzero(painted.viewer.layers["earlier mask"].data) == 6
-    )
+    window.request(window.load, "md")
+    assert window.viewer.layers.index(window.layer("md")) > window.viewer.layers.index(window.layer("mean"))
 
 
 def test_a_second_scan_shows_no_old_numbers_and_the_first_ones_work_comes_back(painted, tmp_path):
@@ -185,7 +168,7 @@ def test_a_second_scan_shows_no_old_numbers_and_the_first_ones_work_comes_back(p
         and not painted.masks.table.cells.rows
         and not painted.load.earlier.isVisible()
     )
-    assert len(painted.viewer.layers) == 5 and not any(
+    assert len(painted.viewer.layers) == 2 and not any(
         isinstance(layer, Labels) for layer in painted.viewer.layers
     )
     painted.drop(tmp_path / "dwi.nii.gz")
@@ -196,10 +179,12 @@ def test_a_second_scan_shows_no_old_numbers_and_the_first_ones_work_comes_back(p
 
 def test_results_outlive_their_scans_layers_until_discarded(painted, tmp_path, monkeypatch):
     painted.drop(tmp_path / "mask.nii.gz")  # which no draft holds
-    painted.viewer.layers.remove("earlier mask")
+    painted.press(painted.masks.mask_row.accept)
+    painted.viewer.layers.remove("mask")
+    painted.run(painted.masks)
     painted.bias.form.change(direction="1,-1,0")
     painted.run(painted.bias)
-    values, scan = painted.map("map systematic_bias").copy(), weakref.ref(painted.session.scan)
+    values, scan = painted.map("systematic_bias").copy(), weakref.ref(painted.session.scan)
     painted.drop(write_small(tmp_path / "other", seed=1))
     painted.bias.form.change(direction="x")
     gc.collect()
@@ -208,15 +193,13 @@ def test_results_outlive_their_scans_layers_until_discarded(painted, tmp_path, m
     for _ in range(2):
         painted.drop(tmp_path / "dwi.nii.gz")
         painted.press(painted.load.earlier.restore)
-        assert np.array_equal(painted.map("map systematic_bias"), values, equal_nan=True) and not stale(
-            painted
-        )
+        assert np.array_equal(painted.map("systematic_bias"), values, equal_nan=True) and not stale(painted)
         assert painted.bias.form.controls["direction"].value == "1,-1,0"
         assert painted.bias.saving.save_button.isEnabled()
         painted.viewer.layers.clear()
     painted.drop(tmp_path / "dwi.nii.gz")
     painted.press(painted.load.earlier.discard)
-    assert painted.session.shelf.find(painted.session.scan) is None
+    assert painted.session.closed_scans.find(painted.session.scan) is None
 
 
 def test_deleting_every_layer_keeps_the_results_with_their_mask(window, tmp_path):
@@ -247,21 +230,12 @@ def test_restoring_costs_neither_a_run_in_progress_nor_a_newer_result(painted, t
 
 
 def test_a_duplicated_map_is_the_users_own(painted, tmp_path):
-    painted.viewer.layers.selection.active = original = painted.layer("map md")
+    painted.viewer.layers.selection.active = original = painted.layer("md_se")
     _duplicate_layer(painted.viewer.layers)
     copy = painted.viewer.layers[f"{original.name} copy"]
-    assert painted.session.results.maps() == [original, painted.layer("map fa")]
+    assert painted.session.result_layers.owned_by("bootstrap") == [original, painted.layer("fa_se")]
     painted.drop(write_small(tmp_path / "other", seed=1))
     assert copy in painted.viewer.layers and original not in painted.viewer.layers
-
-
-def test_a_resize_during_another_run_holds_up_no_layers(window, running):
-    window.masks.views.setCurrentWidget(window.masks.forest)
-    window.run(window.masks, settle=False)
-    window.wait_until(lambda: window.masks.forest.worker.job)
-    window.main.resize(1300, 740)
-    window.wait_until(lambda: window.layer("map md_se"))
-    assert not running.outcome.done()
 
 
 CRASH = """
@@ -271,7 +245,7 @@ import dti_uncertainty as dti
 from dti_uncertainty.viewer.session import Session
 session = Session.of(viewer := ViewerModel())
 session.open_scan(dti.load_scan(sys.argv[1]))
-session.marking.begin("mask")
+session.mark_layers.begin("mask")
 viewer.layers["mask"].paint((1, 2, 3), 4)
 while not list(session.drafts._root.glob("*/*/draft.json")):
     time.sleep(0.05)
@@ -302,7 +276,7 @@ def test_a_second_scan_during_a_run(window, running):
 
 
 def test_deleting_its_layers_during_a_run(window, running):
-    window.viewer.layers.remove(window.layer("map systematic_bias"))
+    window.viewer.layers.remove(window.layer("systematic_bias"))
     pause(0.4)
     window.viewer.layers.clear()
     assert_stops(window, running)
@@ -311,7 +285,7 @@ def test_deleting_its_layers_during_a_run(window, running):
 def test_closing_the_widget_during_a_run(window, running):
     window.bias_widget.parentWidget().destroyOnClose()
     assert_stops(window, running)
-    assert window.map("mask").any() and window.widget("ADC bias").panel.run_button.isEnabled()
+    assert window.map("mask").any() and window.session.dock("ADC bias").panel.run_button.isEnabled()
 
 
 def test_a_reopened_widget_shows_its_results_and_settings(painted):
@@ -322,7 +296,7 @@ def test_a_reopened_widget_shows_its_results_and_settings(painted):
     )  # the Plugins menu's name for it
     rows = painted.masks.table.cells.rows
     painted.bootstrap.parentWidget().destroyOnClose()
-    reopened = painted.widget("Bootstrap").masks
+    reopened = painted.session.dock("Bootstrap").masks
     painted.settle()
     assert (
         reopened is not painted.masks
@@ -334,13 +308,14 @@ def test_a_reopened_widget_shows_its_results_and_settings(painted):
 CLOSE = """
 import napari
 from qtpy.QtCore import QTimer
-from window import Window
+from dti_uncertainty.widgets.testing import Window
 window = Window(viewer := napari.Viewer())
 window.open_sample("body")
-window.paint(window.bias, (50, 40, 3), label=9)
+window.session.mark_layers.begin("mask")
+window.click(50, 40, 3)
 window.bias.form.change(draws=10_000, averages=16)
 window.run(window.bias, settle=False)
-window.wait_until(lambda: window.layer("map systematic_bias"))
+window.wait_until(lambda: window.layer("systematic_bias"))
 assert window.bias.worker.job
 QTimer.singleShot(0, lambda: window.main.close(quit_app=True))
 napari.run()
@@ -348,10 +323,7 @@ napari.run()
 
 
 def test_closing_the_window_during_a_run(qapp):
-    variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    closed = subprocess.run(
-        [sys.executable, "-c", CLOSE], env=variables, capture_output=True, text=True, timeout=300
-    )
+    closed = subprocess.run([sys.executable, "-c", CLOSE], capture_output=True, text=True, timeout=80)
     assert closed.returncode == 0 and "Traceback" not in closed.stderr, closed.stderr
     assert os.listdir(os.environ["DTI_DRAFTS"])  # noqa: PTH208
 

@@ -12,7 +12,7 @@ from ..core.errors import InputError
 from .options import PATH, gradient_options, output_options, progress_bar, take_scan
 
 
-def _obstacle() -> str | None:
+def _why_no_window() -> str | None:
     """Why no window can open, if none can."""
     if not any(map(find_spec, ("PyQt6", "PySide6", "PyQt5"))):
         return "napari has no Qt binding; install this package with the extra `all`"
@@ -26,8 +26,8 @@ def _obstacle() -> str | None:
 @gradient_options
 def view(**options: Any) -> None:
     """Open napari with the widgets docked, on a scan or a saved analysis."""
-    if obstacle := _obstacle():
-        raise InputError(f"The viewer cannot open: {obstacle}. The other commands need no window.")
+    if reason := _why_no_window():
+        raise InputError(f"The viewer cannot open: {reason}. The other commands need no window.")
     from ..viewer.hooks import is_saved_analysis
     from ..widgets.window import show_window
 
@@ -50,8 +50,8 @@ def demo(no_viewer: bool, out: Path, overwrite: bool, threads: int | None) -> No
             click.echo(f"Saved {folder / 'report.html'}")
     if no_viewer:
         return
-    if obstacle := _obstacle():
-        click.echo(f"The viewer stays closed: {obstacle}.")
+    if reason := _why_no_window():
+        click.echo(f"The viewer stays closed: {reason}.")
         return
     from ..widgets.window import show_window
 

@@ -35,7 +35,7 @@ def _millimetres(unit: Any) -> float:
     return one.m_as("mm") if one.check("[length]") else 1.0
 
 
-def _to_voxels(layer: Any, scan: Scan) -> np.ndarray:
+def to_scan_voxels(layer: Any, scan: Scan) -> np.ndarray:
     """The affine from a layer's last three axes, reversed, to the scan's i, j and k."""
     if layer.ndim < 3 and scan.shape[2] > 1:
         raise InputError(
@@ -61,7 +61,7 @@ def _in_voxels(positions: np.ndarray, to_voxels: np.ndarray) -> np.ndarray:
     return apply_affine(to_voxels, np.pad(spatial, [(0, 0), (0, 3 - spatial.shape[1])]))
 
 
-def check_size(layer: Any) -> None:
+def _check_size(layer: Any) -> None:
     if layer.multiscale or np.prod(layer.data.shape, dtype=float) > MAX_VOXELS:
         raise InputError(
             f"{layer.name!r} is a pyramid, or has over {MAX_VOXELS:,} voxels. Paint on a layer of the scan's size."
@@ -77,8 +77,8 @@ def label_names(layer: Any) -> dict[int, str]:
 
 
 def _painted(layer: Any, scan: Scan) -> Mask:
-    check_size(layer)
-    to_voxels, painted = _to_voxels(layer, scan), np.atleast_3d(np.asarray(layer.data).T)
+    _check_size(layer)
+    to_voxels, painted = to_scan_voxels(layer, scan), np.atleast_3d(np.asarray(layer.data).T)
     if painted.ndim > 3:  # napari's button makes a volume of labels for each of the scan's
         painted = painted.max(axis=tuple(range(3, painted.ndim)))
     labels = painted.astype(np.int32, order="F")
@@ -129,7 +129,7 @@ def _label_beside(labels: np.ndarray, voxels: np.ndarray, through: int) -> int:
 
 def _drawn(layer: Any, scan: Scan) -> Mask:
     """Each closed shape is a region, or continues the one that it overlaps in the next slice."""
-    to_voxels, labels = _to_voxels(layer, scan), np.zeros(scan.shape, np.int32, order="F")
+    to_voxels, labels = to_scan_voxels(layer, scan), np.zeros(scan.shape, np.int32, order="F")
     for corners, form in zip(layer.data, layer.shape_type, strict=True):
         if form in OPEN_SHAPES or len(corners) < 3:
             continue
@@ -161,7 +161,7 @@ def points_of_layer(layer: Any, scan: Scan) -> tuple[Point, ...]:
     """A Points layer's points, with the names in its feature `name` or else numbered."""
     if not hasattr(layer, "symbol"):
         raise InputError(f"{layer.name!r} holds no points. Choose a Points layer.")
-    places = _in_voxels(layer.data, _to_voxels(layer, scan)).round(6).tolist()
+    places = _in_voxels(layer.data, to_scan_voxels(layer, scan)).round(6).tolist()
     given = layer.features.get("name", [None] * len(places))
     names = [name.strip() if isinstance(name, str) else "" for name in given]
     for number, name in enumerate(names):

@@ -61,3 +61,9 @@ class Analysis(Result):
         if self.loaded_scan is None:
             raise InputError(f"This {self.kind} analysis has no scan of its own.")
         return self.loaded_scan
+
+    def _repr_html_(self) -> str:
+        """In a notebook: the notices, the first table and the first figure."""
+        from .notebook import as_html
+
+        return as_html(self)

@@ -1,57 +1,28 @@
 """How a scan's grid appears in napari: transposed, scaled by the voxel size, and never oblique."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Layer
 
 from ..core.scan import Scan
 from ..figures.upright import upright
-
-KEY = "dti_uncertainty"
-
-
-@dataclass
-class Tag:
-    """In a layer's metadata, so that renaming the layer changes nothing. `scale` leads from file to screen."""
-
-    role: str
-    scan: Scan
-    scale: float = 1.0
-    is_users: bool = False  # such a layer is never removed
-
-    def __deepcopy__(self, memo: dict) -> "Tag":
-        """A duplicated layer is the user's own, and shares the scan."""
-        return Tag("", self.scan, self.scale, is_users=True)
+from .tags import KEY, Tag
 
 
-def tag_of(layer: Layer) -> Tag | None:
-    return layer.metadata.get(KEY)
-
-
-def find_layer(viewer: ViewerModel, role: str) -> Any:
-    return next((layer for layer in viewer.layers if (tag := tag_of(layer)) and tag.role == role), None)
-
-
-def remove_layers(viewer: ViewerModel, layers: list[Layer]) -> None:
-    """Together, since napari collects all garbage after each removal."""
-    if layers:
-        with viewer.layers.batched_update():
-            for layer in layers:
-                viewer.layers.remove(layer)
-
-
-def placement(scan: Scan, role: str, scale: float = 1.0, volumes: bool = False) -> dict[str, Any]:
-    """The keywords that put a layer on the scan's grid."""
+def placement(tag: Tag, volumes: bool = False) -> dict[str, Any]:
+    """The keywords that put a layer on the grid of its tag's scan."""
     start = 0 if volumes else 1
     return {
-        "scale": (1.0, *scan.voxel_size[::-1])[start:],
+        "scale": (1.0, *tag.scan.voxel_size[::-1])[start:],
         "units": ("pixel", "mm", "mm", "mm")[start:],
         "axis_labels": ("volume", "k", "j", "i")[start:],
-        "metadata": {KEY: Tag(role, scan, scale)},
+        "metadata": {KEY: tag},
     }
+
+
+def share_grid(first: Scan, second: Scan) -> bool:
+    return first.shape == second.shape and np.allclose(first.affine, second.affine, atol=1e-3)
 
 
 def to_indices(scan: Scan, world: Any) -> np.ndarray:

@@ -7,21 +7,27 @@ from typing import Any
 
 import napari
 import numpy as np
+from napari.layers import Image
 
-from ..analyses import KINDS
-from ..core.errors import InputError, MaskHeaderError, MissingGradientsError, SeveralSeriesError
+from ..analyses import bias, heart
+from ..core.errors import InputError, MaskHeaderError, MissingGradientsError, SeveralSeriesError, SteamRRError
 from ..core.scan import Scan
+from ..figures.colours import look_of
+from ..io.layers import to_scan_voxels
 from ..io.load import load_scan, looks_like_scan
 from ..io.maps import write_map
 from ..io.names import NIFTI, NRRD, has_suffix
 from ..samples import load_sample, sample_folder
 from ..saving.analyses import RECORD, open_analysis, record_path
 from ..study.analysis import Analysis
-from ..study.marks import gather_marks
-from .grid import KEY
+from .docks import LOAD
+from .images import WAITING, read_image_file, waiting_layer
 from .session import Session
 from .styles import labels_layer, points_layer, scan_layers
+from .tags import KEY, Role
 
+SAMPLES = {"heart": heart.KIND, "body": bias.KIND}  # each comes with the marks for that analysis
+_PLACING = ("scale", "translate", "rotate", "shear", "affine", "units")
 NO_LAYERS = [(None,)]  # napari's sign that a reader has done its work without giving any
 
 
@@ -42,18 +48,18 @@ def open_beside(path: str | Path, scan: Scan | None) -> Analysis:
     return open_analysis(path)
 
 
+def is_image_file(path: Path) -> bool:
+    return path.is_file() and has_suffix(path, NIFTI + NRRD) and not looks_like_scan(path)
+
+
 def get_reader(path: str | Sequence[str]) -> Callable[[Any], list] | None:
-    """For scans, saved analyses and, once a scan is open, masks."""
-    paths, session = _as_paths(path), _session()
-    if all(map(looks_like_scan, paths)) and not is_saved_analysis(paths[0]):
-        return _read_scan
+    """For scans, saved analyses, 3-D images and masks. All else is left to other readers."""
+    paths = _as_paths(path)
     if len(paths) == 1 and is_saved_analysis(paths[0]):
         return _read_analysis
-    return (
-        _read_mask
-        if len(paths) == 1 and session and session.scan and has_suffix(paths[0], NIFTI + NRRD)
-        else None
-    )
+    if all(map(looks_like_scan, paths)):
+        return _read_scan
+    return _read_images if all(map(is_image_file, paths)) else None
 
 
 def _as_paths(path: str | Sequence[str]) -> tuple[Path, ...]:
@@ -64,7 +70,7 @@ def _read_scan(path: str | Sequence[str]) -> list:
     session = _session()
     try:
         return _layers_for(load_scan(*_as_paths(path)))
-    except (MissingGradientsError, SeveralSeriesError) as error:
+    except (MissingGradientsError, SeveralSeriesError, SteamRRError) as error:
         return _ask(session, path, error)
 
 
@@ -79,18 +85,20 @@ def _ask(session: Session | None, path: str | Sequence[str], error: InputError) 
     """Let the Load widget put the question that settles a refusal."""
     if session is None:
         raise error
-    session.dock("fit")
+    session.dock(LOAD)
     session.load_refused.emit(_as_paths(path), error)
     return NO_LAYERS
 
 
-def _read_mask(path: str | Sequence[str]) -> list:
-    session = _session()
-    if session and session.marking:
+def _read_images(path: str | Sequence[str]) -> list:
+    session, files = _session(), [read_image_file(one) for one in _as_paths(path)]
+    if session is None:
+        return [waiting_layer(file) for file in files]
+    for file in files:
         try:
-            session.marking.restore(gather_marks(session.marking.scan, _as_paths(path)[0]))
+            session.open_image_file(file)
         except MaskHeaderError as error:
-            return _ask(session, path, error)
+            _ask(session, str(file.path), error)
     return NO_LAYERS
 
 
@@ -104,27 +112,35 @@ def _read_analysis(path: str | Sequence[str]) -> list:
 
 
 def write_layer(path: str, data: Any, options: dict[str, Any]) -> list[str]:
-    """On the scan's own grid and affine, in the files' units."""
-    tag, session, data = options.get("metadata", {}).get(KEY), _session(), np.asarray(data)
-    scan = tag.scan if tag else session.scan if session else None
+    """With its position in the scanner, and in the files' units."""
+    metadata, session, data = options.get("metadata", {}), _session(), np.asarray(data)
     array = np.moveaxis(data, -1, 0).T if options.get("rgb") else data.T
-    if scan is None or array.shape[:3] != scan.shape:
+    tag, waiting = metadata.get(KEY), metadata.get(WAITING)
+    scan = tag.scan if tag else session.scan if session else None
+    if waiting is not None:
+        affine = waiting.affine
+    elif scan is not None and array.ndim >= 3:
+        placing = {name: options[name] for name in _PLACING if name in options}
+        stand_in = Image(np.zeros((1,) * len(options["scale"])), rgb=False, **placing)
+        affine = scan.affine @ to_scan_voxels(stand_in, scan)
+    else:
         raise InputError(
-            f"{options.get('name')} is not on the grid of an open diffusion scan, so its position is unknown."
+            f"{options.get('name')} is not in the space of a diffusion scan, so its position is unknown."
         )
-    write_map(path, array / tag.scale if tag and tag.scale != 1 else array, scan.affine)
+    scale = look_of(tag.metric).metric.scale if tag and tag.metric else 1
+    write_map(path, array if scale == 1 else array / scale, affine)
     return [path]
 
 
-def _sample(name: str, kind: str) -> list:
-    scan, marks = load_sample(sample_folder(name), KINDS[kind])
-    landmarks = [points_layer(scan, "landmarks", marks.landmarks)] if marks.landmarks else []
-    return [*_layers_for(scan), labels_layer(scan, marks.labels), *landmarks]
+def sample_layers(name: str) -> list:
+    scan, marks = load_sample(sample_folder(name), SAMPLES[name])
+    landmarks = [points_layer(scan, Role.LANDMARKS, marks.landmarks)] if marks.landmarks else []
+    return [*_layers_for(scan), labels_layer(scan, marks.labels, names=marks.label_names), *landmarks]
 
 
 def heart_sample() -> list:
-    return _sample("heart", "heart")
+    return sample_layers("heart")
 
 
 def body_sample() -> list:
-    return _sample("body", "bias")
+    return sample_layers("body")

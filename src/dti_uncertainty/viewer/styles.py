@@ -1,6 +1,6 @@
 """Arrays as napari layers: their names, colours and contrast."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,40 +11,56 @@ from ..core.points import Point
 from ..core.scan import Scan, unit_axes
 from ..figures.colours import ERROR, SIGNED, VALUE, coloured, look_of
 from ..tensor.voxels import first_eigenvectors
-from .grid import KEY, placement
+from .grid import placement
+from .tags import KEY, Role, Tag
 
 HEADROOM = 1.25  # keeps tissue dark enough for the points' names to show
-MAX_NAMES = 12  # more points would hide the wall under their names, which the status bar gives too
 MAX_VECTORS = 40_000
 COLORMAPS: dict[tuple[str, ...], Colormap] = {
     colours: Colormap(list(colours), name=f"dti {name}", display_name=f"DTI {name}")
     for name, colours in (("value", VALUE), ("error", ERROR), ("signed", SIGNED))
 }
 MARKER = "#ffd21e"
-_POINT_STYLES = {"points": ("points", "disc", MARKER), "landmarks": ("RV insertions", "cross", "#00e5ff")}
+
+
+class _PointStyle(NamedTuple):
+    name: str
+    symbol: str
+    size: float
+    colour: str
+    anchor: str
+
+
+_POINT_STYLES: dict[str, _PointStyle] = {
+    Role.POINTS: _PointStyle("points", "disc", 0.8, MARKER, "upper_left"),
+    Role.LANDMARKS: _PointStyle("RV insertions", "cross", 2, "#00e5ff", "center"),
+}
 
 
 class LayerData(NamedTuple):
     data: Any
     options: dict[str, Any]
-    kind: str
+    layer_type: str
 
     @property
-    def role(self) -> str:
-        return self.options["metadata"][KEY].role
+    def tag(self) -> Tag:
+        return self.options["metadata"][KEY]
+
+
+def grey_limits(image: np.ndarray) -> tuple[float, float]:
+    sample = image[np.isfinite(image)]
+    brightest = float(np.percentile(sample[:: 1 + len(sample) // 200_000], 99.7)) if len(sample) else 0
+    return 0, HEADROOM * brightest if brightest > 0 else 1
 
 
 def _grey(scan: Scan, role: str, name: str, data: np.ndarray, visible: bool) -> LayerData:
-    middle = data[..., scan.shape[2] // 2, :, :]
-    sample = middle[np.isfinite(middle)]
-    brightest = float(np.percentile(sample[:: 1 + len(sample) // 200_000], 99.7)) if len(sample) else 0
     options = {
         "name": name,
-        "contrast_limits": (0, HEADROOM * brightest if brightest > 0 else 1),
+        "contrast_limits": grey_limits(data[..., scan.shape[2] // 2, :, :]),
         "visible": visible,
         "rgb": False,
     }
-    return LayerData(data, options | placement(scan, role, volumes=data.ndim == 4), "image")
+    return LayerData(data, options | placement(Tag(role, scan), volumes=data.ndim == 4), "image")
 
 
 def scan_layers(scan: Scan) -> list[LayerData]:
@@ -52,19 +68,22 @@ def scan_layers(scan: Scan) -> list[LayerData]:
     mean = np.empty(scan.shape[::-1], np.float32)
     for k, usable in enumerate(scan.usable):
         mean[k] = np.nan_to_num(scan.data.T[usable, k].mean(axis=0), posinf=0, neginf=0)
-    return [_grey(scan, "dwi", "DWI", scan.data.T, False), _grey(scan, "mean", "mean DWI", mean, True)]
+    return [_grey(scan, Role.DWI, "DWI", scan.data.T, False), _grey(scan, Role.MEAN, "mean DWI", mean, True)]
 
 
 def prepared_layer(scan: Scan, prepared: Scan) -> LayerData:
-    return _grey(scan, "prepared", "prepared DWI", prepared.data.T, False)
+    return _grey(scan, Role.PREPARED, "prepared DWI", prepared.data.T, False)
 
 
-def map_layer(scan: Scan, role: str, name: str, values: np.ndarray, suffix: str = "") -> LayerData:
-    """In the unit that its name shows. A map that needs no scaling is shared, so that it can fill in."""
-    look = look_of(name)
+def map_layer(tag: Tag, values: np.ndarray) -> LayerData:
+    """In the unit that the legend shows. A map that needs no scaling is shared, so that it can fill in.
+
+    The name has no unit, since napari proposes it for a file, which is in the files' own unit.
+    """
+    look = look_of(tag.metric)
     scale = look.metric.scale
     options = {
-        "name": look.metric.label + suffix,
+        "name": look.metric.title,
         "colormap": COLORMAPS[look.colours],
         "contrast_limits": look.limits(values),
         "blending": "translucent_no_depth",  # in 3-D it would otherwise hide behind the mask's surface
@@ -74,7 +93,7 @@ def map_layer(scan: Scan, role: str, name: str, values: np.ndarray, suffix: str 
     }
     return LayerData(
         (values if scale == 1 else values * np.float32(scale)).T,
-        options | placement(scan, role, scale),
+        options | placement(tag),
         "image",
     )
 
@@ -88,7 +107,9 @@ def colour_fa_layer(scan: Scan, tensor: np.ndarray, fa: np.ndarray) -> LayerData
             axes = first_eigenvectors(tensor.T[:, k][:, known])
             colours[k][known] = (255 * np.minimum(abs(axes) * fa[:, :, k].T[known] / 0.6, 1)).T
     return LayerData(
-        colours, {"name": "colour FA", "rgb": True, "visible": False} | placement(scan, "colour_fa"), "image"
+        colours,
+        {"name": "colour FA", "rgb": True, "visible": False} | placement(Tag(Role.COLOUR_FA, scan)),
+        "image",
     )
 
 
@@ -109,18 +130,24 @@ def fibre_layer(scan: Scan, tensor: np.ndarray, helix_angle: np.ndarray) -> Laye
     options["edge_color"] = coloured(helix_angle[index] / 180 + 0.5, SIGNED) / 255
     return LayerData(
         np.stack([voxels - steps / 2, steps], axis=1)[..., ::-1],
-        options | placement(scan, "fibres"),
+        options | placement(Tag(Role.FIBRES, scan)),
         "vectors",
     )
 
 
-def labels_layer(scan: Scan, labels: np.ndarray | None, role: str = "mask") -> LayerData:
-    data = (
-        np.zeros(scan.shape[::-1], np.int32)
-        if labels is None
-        else np.nan_to_num(labels.T).astype(np.int32, order="C")
-    )
-    return LayerData(data, {"name": role, "opacity": 0.4} | placement(scan, role), "labels")
+def label_features(names: Mapping[int, str]) -> dict[str, Any]:
+    """The keyword that gives a Labels layer its names, which napari shows in the status bar."""
+    return {"features": pd.DataFrame({"index": list(names), "name": list(names.values())})} if names else {}
+
+
+def labels_layer(
+    scan: Scan, labels: np.ndarray | None, role: str = Role.MASK, names: Mapping[int, str] | None = None
+) -> LayerData:
+    data = np.zeros(scan.shape[::-1], np.int32)
+    if labels is not None:
+        data[:] = np.nan_to_num(labels.T)
+    options = {"name": str(role), "opacity": 0.4} | label_features(names or {})
+    return LayerData(data, options | placement(Tag(role, scan)), "labels")
 
 
 def voxel_layer(scan: Scan, voxel: tuple[int, int, int]) -> LayerData:
@@ -133,26 +160,21 @@ def voxel_layer(scan: Scan, voxel: tuple[int, int, int]) -> LayerData:
         "border_color": MARKER,
         "border_width": 0.2,
     }
-    return LayerData(np.array([voxel[::-1]], float), options | placement(scan, "inspected"), "points")
+    return LayerData(np.array([voxel[::-1]], float), options | placement(Tag(Role.INSPECTED, scan)), "points")
 
 
 def points_layer(scan: Scan, role: str, points: Sequence[Point]) -> LayerData:
-    name, symbol, colour = _POINT_STYLES[role]
+    """`point_names` writes the names on the canvas."""
+    style = _POINT_STYLES[role]
     options = {
-        "name": name,
+        "name": style.name,
         "ndim": 3,
         "features": pd.DataFrame({"name": pd.Series([point.name for point in points], dtype=object)}),
-        "text": {
-            "string": " {name}" if role == "points" else "{name}  ",
-            "visible": len(points) <= MAX_NAMES,
-            "size": 8,
-            "color": colour,
-            "anchor": "upper_left" if role == "points" else "upper_right",  # off the wall, towards the RV
-        },
-        "symbol": symbol,
-        "size": 0.8 if role == "points" else 2,
-        "face_color": colour,
+        "text": {"string": {"constant": ""}, "size": 8, "color": style.colour, "anchor": style.anchor},
+        "symbol": style.symbol,
+        "size": style.size,
+        "face_color": style.colour,
         "border_color": "black",
     }
-    places = np.array([point[:0:-1] for point in points], float).reshape(-1, 3)
-    return LayerData(places, options | placement(scan, role), "points")
+    places = np.array([(point.k, point.j, point.i) for point in points], float).reshape(-1, 3)
+    return LayerData(places, options | placement(Tag(role, scan)), "points")

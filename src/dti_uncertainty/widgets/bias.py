@@ -1,6 +1,5 @@
 """The ADC bias dock widget: paint, pick two protocols, and watch the maps fill in."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -9,25 +8,21 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 
-from ..analyses.bias import KIND, inspect_voxel
+from ..analyses.bias import inspect_voxel
 from ..core.points import Point
-from ..figures.colours import look_of
 from ..figures.forest import draw_bias_forest
 from ..study.analysis import Analysis
 from ..study.marks import Marks
-from ..viewer.grid import find_layer, to_indices
-from ..viewer.layers import map_layers
+from ..viewer.grid import to_indices
 from ..viewer.session import Session
 from ..viewer.styles import voxel_layer
 from .compare import CompareView
-from .jobs import Job, Worker
+from .dock import Dock
+from .jobs import Worker
 from .masks import MaskRow
 from .panel import Panel
-from .parts import Dock
 from .plot import Plot
 
-REDRAW = 0.25  # seconds between views of the filling maps
-FILLING = ", filling in"
 FOREST_TOOLTIP = (
     "Positive: the candidate reads a lower ADC than the reference. Intervals are 95%, of this scan's noise."
 )
@@ -35,6 +30,7 @@ FOREST_TOOLTIP = (
 
 class BiasPanel(Panel):
     kind, usual = "bias", ("reference", "direction", "frame", "tolerance")
+    most_followed = 5000
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, FOREST_TOOLTIP)
@@ -43,9 +39,6 @@ class BiasPanel(Panel):
         self.voxel = Plot(
             session, "The posterior of the voxel last clicked.", "After a run, click a voxel on the image."
         )
-        self._arriving: Iterator | None = None  # the steps that add the filling maps
-        self._redrawn = 0.0
-        self.worker.busy_changed.connect(self._end_preview)
         self.inspector.failed.connect(self.on_refused)
         self.views.currentChanged.connect(self._put_down_brush)
         session.viewer.mouse_drag_callbacks.append(self._on_mouse)
@@ -66,29 +59,9 @@ class BiasPanel(Panel):
         }
         return replace(super().marks_to_use(marks), protocols=protocols)
 
-    def layer_suffix(self, analysis: Analysis) -> str:
+    def caption(self, analysis: Analysis) -> str:
         first = analysis.tables["regions"].iloc[0]
-        return f", {first.candidate} vs {first.reference}"
-
-    def on_tick(self, job: Job) -> None:
-        """Each tick does one small thing: add a layer, or redraw those on show."""
-        super().on_tick(job)
-        if job.preview is None or not job.progress[0] or not (scan := self.session.scan):
-            return
-        if self._arriving is None:
-            self._redrawn = time.perf_counter()
-            self._arriving = self.place(map_layers(KIND, scan, job.preview, FILLING))
-        if time.perf_counter() - self._redrawn > REDRAW:
-            for name in job.preview:
-                if (layer := find_layer(self.session.viewer, f"map {name}")) is not None and layer.visible:
-                    layer.contrast_limits = look_of(name).limits(job.preview[name])
-                    layer.refresh()
-            self._redrawn = time.perf_counter()
-        else:
-            next(self._arriving, None)
-
-    def _end_preview(self) -> None:
-        self._arriving = None
+        return f"{first.candidate} against {first.reference}"
 
     def display(self, analysis: Analysis | None) -> None:
         tolerance = getattr(analysis and analysis.settings, "tolerance", 0)
@@ -118,7 +91,7 @@ class BiasPanel(Panel):
             and viewer.dims.ndisplay == 2
             and (active is None or active.mode == "pan_zoom")
         )
-        if is_click and self.isVisible() and (analysis := self.analysis) and len(position) >= 3:
+        if is_click and self.is_in_front() and (analysis := self.analysis) and len(position) >= 3:
             point = Point("", *to_indices(analysis.scan, position))
             if point.lies_in(analysis.scan.shape):
                 self.inspect(point.voxel)
@@ -136,13 +109,12 @@ class BiasPanel(Panel):
                 tolerance=getattr(analysis.settings, "tolerance", 0),
             )
 
-        def show(drawing: partial) -> Iterator:
+        def show(drawing: partial) -> None:
             self.voxel.draw(drawing)
-            yield from self.session.results.place_in_steps(self.kind, voxel_layer(analysis.scan, voxel))
+            self.session.result_layers.place(self.kind, voxel_layer(analysis.scan, voxel))
 
-        self.error = ""
         self.views.setCurrentWidget(self.voxel)
-        self.refresh()
+        self.tell("")
         self.inspector.start(work, show)
 
 
@@ -150,8 +122,8 @@ class BiasWidget(Dock):
     """Would a faster protocol read the same ADC?"""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
-        super().__init__()
-        self.panel = BiasPanel(Session.of(napari_viewer))
+        super().__init__(napari_viewer)
+        self.panel = BiasPanel(self.session)
         self.panel.wants_attention.connect(self.bring_forward)
         self.closed.connect(self.panel.shut_down)
         self.setWidget(self.panel)

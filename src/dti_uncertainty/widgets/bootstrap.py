@@ -5,11 +5,10 @@ from functools import partial
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QTabWidget
 
-from ..viewer.session import Session
+from .dock import Dock
 from .heart_panel import HeartPanel
 from .mask_panel import MaskPanel
 from .panel import Panel
-from .parts import Dock
 from .points_panel import PointsPanel
 
 
@@ -17,8 +16,8 @@ class BootstrapWidget(Dock):
     """Error bars of FA and MD: at points, in a mask, or for a heart's segments."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
-        super().__init__()
-        session, self.tabs = Session.of(napari_viewer), QTabWidget()
+        super().__init__(napari_viewer)
+        session, self.tabs = self.session, QTabWidget()
         self.points, self.masks, self.heart = PointsPanel(session), MaskPanel(session), HeartPanel(session)
         for title, panel in (("Points", self.points), ("Mask", self.masks), ("Heart", self.heart)):
             self.tabs.addTab(panel, title)

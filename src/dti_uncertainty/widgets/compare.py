@@ -4,7 +4,7 @@ from qtpy.QtWidgets import QComboBox, QLabel, QSizePolicy, QWidget
 
 from ..cardiac.segments import SEGMENTS
 from ..core.errors import InputError
-from ..figures.tables import describe_difference
+from ..figures.tables import describe_difference, label_titles
 from ..study.analysis import Analysis
 from ..study.comparison import compare
 from .parts import Message, column, row
@@ -41,7 +41,8 @@ class CompareView(QWidget):
             }
             places = dict(sorted(places.items(), key=lambda place: not place[0].endswith("wall")))
         elif analysis:
-            places = {str(label): f"label {label}" for label in analysis.tables["regions"].region.unique()}
+            rows = analysis.tables["regions"]
+            places = dict(zip(map(str, rows.region), label_titles(rows), strict=True))
         for number, box in enumerate((self.first, self.second)):
             earlier = box.currentData()
             box.clear()
@@ -58,7 +59,7 @@ class CompareView(QWidget):
             return
         first, second = self.first.currentData(), self.second.currentData()
         if self._analysis is None or first == second:
-            self.message.say("Choose two different places." * bool(self._analysis))
+            self.message.say("Choose two different places." if self._analysis else "")
             return
         try:
             self.message.say(

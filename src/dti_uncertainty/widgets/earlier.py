@@ -2,9 +2,9 @@
 
 from qtpy.QtWidgets import QWidget
 
+from ..viewer.closed_scans import ClosedScan
 from ..viewer.drafts import Draft
 from ..viewer.session import Session
-from ..viewer.shelf import Shelved
 from .parts import Message, button, column, row
 
 
@@ -12,19 +12,19 @@ class EarlierWork(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session, self.message = session, Message()
-        self._earlier: tuple[Draft | None, Shelved | None] = None, None
+        self._earlier: tuple[Draft | None, ClosedScan | None] = None, None
         self.restore = button("Restore", "Bring them back. What is on show now is kept too.", self._restore)
         self.discard = button("Discard", "Delete them.", self._discard)
         column(self.message, row(self.restore, self.discard), inside=self)
 
-    def offer(self, draft: Draft | None = None, shelved: Shelved | None = None) -> bool:
+    def offer(self, draft: Draft | None = None, closed: ClosedScan | None = None) -> bool:
         """Return whether there is anything that is not on show already."""
         if draft and draft.marks.digest == self.session.marks.digest:
             draft = None
-        self._earlier = draft, shelved
-        if shelved:
+        self._earlier = draft, closed
+        if closed:
             self._say(
-                f"Results on this scan were kept from {shelved.saved:%H:%M}, with their paint and points."
+                f"Results on this scan were kept from {closed.saved:%H:%M}, with their paint and points."
             )
         elif draft:
             self._say(f"Paint or points on this scan were kept from {draft.saved:%d %b %Y, %H:%M}.")
@@ -32,20 +32,20 @@ class EarlierWork(QWidget):
         return any(self._earlier)
 
     def _say(self, notice: str) -> None:
-        self.message.say(notices=(notice,))
+        self.message.say(warning=notice)
 
     def _restore(self) -> None:
-        draft, shelved = self._earlier
-        if shelved and self.session.running & shelved.kept.keys():
+        draft, closed = self._earlier
+        if closed and self.session.running & closed.runs.keys():
             self._say("These results would replace the run in progress. Let it finish, or cancel it.")
         elif scan := self.session.scan:
             self.session.bring_back(draft)
-            self.offer(None, self.session.shelf.find(scan))
+            self.offer(None, self.session.closed_scans.find(scan))
 
     def _discard(self) -> None:
-        draft, shelved = self._earlier
+        draft, closed = self._earlier
         self.offer()
         if draft:
             draft.discard()
-        if shelved and self.session.scan:
-            self.session.shelf.take(self.session.scan)
+        if closed and self.session.scan:
+            self.session.closed_scans.take(self.session.scan)

@@ -8,8 +8,10 @@ from qtpy.QtCore import QTimer, Signal
 from qtpy.QtWidgets import QWidget
 
 from ..figures.frames import draw_frames
-from ..viewer.grid import find_layer, go_to, slice_shown
+from ..viewer.grid import go_to, slice_shown
 from ..viewer.session import Session
+from ..viewer.tags import Role, find_layer
+from .map_chooser import MapChooser
 from .parts import button, column, row
 from .plot import Plot
 
@@ -20,23 +22,24 @@ NO_FRAMES = pd.DataFrame(columns=["slice"])
 class FramesView(QWidget):
     decided = Signal()
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, maps: MapChooser) -> None:
         super().__init__()
-        self.session, self._table, self._rows, self._role = session, NO_FRAMES, NO_FRAMES, "dwi"
+        self._maps = maps
+        self.session, self._table, self._rows, self._role = session, NO_FRAMES, NO_FRAMES, Role.DWI
         self._slice, self._step, self._hidden = -1, 0, list[Any]()
         self.plot = Plot(
             session, "Click a frame to reject it, or to restore it.", "Go to a slice of the mask."
         )
         self.players = {
-            "dwi": button(
+            Role.DWI: button(
                 "Play as acquired",
                 "Run through this slice's frames. Press again to stop.",
-                partial(self._play, "dwi"),
+                partial(self._play, Role.DWI),
             ),
-            "prepared": button(
+            Role.PREPARED: button(
                 "Play prepared",
                 "The same, aligned and without the rejected frames.",
-                partial(self._play, "prepared"),
+                partial(self._play, Role.PREPARED),
             ),
         }
         for player in self.players.values():
@@ -58,17 +61,17 @@ class FramesView(QWidget):
             self.plot.draw(partial(draw_frames, table=self._rows) if len(self._rows) else None)
 
     def _toggle(self, x: float, y: float) -> None:
-        if (marking := self.session.marking) and len(self._rows):
+        if (mark_layers := self.session.mark_layers) and len(self._rows):
             nearest = self._rows.loc[(self._rows.frame - x).abs().idxmin()]
             place = self._slice, int(nearest.frame)
-            marking.decide(*place, rejected=not marking.marks.decisions.get(place, nearest.rejected))
-            go_to(self.session.viewer, marking.scan, *place)
+            mark_layers.decide(*place, rejected=not mark_layers.marks.decisions.get(place, nearest.rejected))
+            go_to(self.session.viewer, mark_layers.scan, *place)
             self.decided.emit()
 
-    def _play(self, role: str) -> None:
+    def _play(self, role: Role) -> None:
         wanted, viewer = self.players[role].isChecked(), self.session.viewer
         self.stop()
-        layer = find_layer(viewer, role) or find_layer(viewer, "dwi")
+        layer = self._maps.layer(role) or find_layer(viewer, Role.DWI)
         if wanted and layer is not None:
             self._role = role
             self._hidden = [other for other in viewer.layers if other.visible != (other is layer)]
@@ -79,7 +82,7 @@ class FramesView(QWidget):
 
     def _advance(self) -> None:
         if (scan := self.session.scan) and len(self._rows):
-            frames = self._rows.frame[~self._rows.rejected | (self._role == "dwi")]
+            frames = self._rows.frame[~self._rows.rejected | (self._role == Role.DWI)]
             self._step += 1
             go_to(self.session.viewer, scan, self._slice, int(frames.iloc[self._step % len(frames)]))
 

@@ -21,14 +21,18 @@ from ..study.analysis import Analysis
 from ..study.marks import Marks
 from ..study.running import run
 from ..tensor.measures import MEASURES
-from ..viewer.grid import find_layer, go_to
+from ..viewer.grid import go_to
+from ..viewer.point_names import next_landmark
 from ..viewer.session import Session
+from ..viewer.tags import Role, find_layer
 from .compare import CompareView
+from .layer_chooser import LayerChooser
+from .mask_panel import MaskPanel
 from .masks import MaskRow
 from .panel import Panel
 from .parts import Message, button, choose_file, column, row
 from .plot import Plot
-from .points_panel import usable_points
+from .points_panel import PointsPanel, usable_points
 
 ASTRAY = 0.25  # of the named points
 SHOWN = (*(measure.name for measure in MEASURES), "helix_angle", "helix_slope", "abs_e2a")
@@ -62,22 +66,22 @@ class HeartPanel(Panel):
         self.split.toggled.connect(self._draw)
         self.bullseyes.clicked.connect(self._go_to_segment)
         load = button("Load…", "Landmarks from a CSV file with the columns name,i,j,k.", self._choose)
+        self.landmarks = LayerChooser(session, Role.LANDMARKS, "insertions", self.mark, self.swap, load)
         eyes = column(row(self.measure, self.split), self.bullseyes, self.chosen, stretch=self.bullseyes)
         self.lay_out(
-            [self.mask_row, row(self.mark, self.swap, load)],
+            [self.mask_row, self.landmarks],
             {"Bull's-eyes": eyes, "Table": self.table, "Compare": self.compare},
         )
 
     def _begin(self) -> None:
-        if self.session.marking:
-            self.session.marking.begin("landmarks")
-            self.note = "Click the anterior insertion, then the inferior one."
-            self.refresh()
+        if self.session.mark_layers:
+            self.session.mark_layers.begin(Role.LANDMARKS)
+            self.tell("Click the anterior insertion, then the inferior one.")
 
     def _swap(self) -> None:
-        if (marking := self.session.marking) and marking.marks.landmarks:
-            marking.rename(
-                "landmarks", [LANDMARKS[point.name == LANDMARKS[0]] for point in marking.marks.landmarks]
+        if (mark_layers := self.session.mark_layers) and mark_layers.marks.landmarks:
+            mark_layers.rename(
+                Role.LANDMARKS, [next_landmark([point.name]) for point in mark_layers.marks.landmarks]
             )
             self.run()
 
@@ -87,8 +91,8 @@ class HeartPanel(Panel):
 
     def load(self, path: Path) -> None:
         try:
-            if self.session.marking:
-                self.session.marking.restore(Marks(landmarks=read_landmarks(path)))
+            if self.session.mark_layers:
+                self.session.mark_layers.restore(Marks(landmarks=read_landmarks(path)))
                 self.run()
         except InputError as error:
             self.on_refused(error)
@@ -106,23 +110,23 @@ class HeartPanel(Panel):
 
     def on_marks(self, role: str) -> None:
         super().on_marks(role)
-        if role == "landmarks" and (landmarks := self.session.marks.landmarks) and self.isVisible():
+        if role == Role.LANDMARKS and (landmarks := self.session.marks.landmarks) and self.is_in_front():
             if landmarks[-1].name == LANDMARKS[-1]:
                 self.run()
             elif not self.next_step():
-                self.note = "Now click the inferior insertion."
-                self.refresh()
+                self.tell("Now click the inferior insertion.")
 
     def on_shown(self, analysis: Analysis) -> Iterator:
         """Points and masks go on with the prepared frames, and the 33 points become editable."""
-        if (marking := self.session.marking) is None or self.session.is_out_of_date(self.kind):
+        yield
+        if (mark_layers := self.session.mark_layers) is None or self.session.is_out_of_date(self.kind):
             return
-        for kind in ("points", "bootstrap"):
+        for kind in (PointsPanel.kind, MaskPanel.kind):
             frames: dict[str, Any] = {"align": analysis.settings.align, "reject": analysis.settings.reject}
             self.session.change_settings(kind, replace(self.session.settings[kind], **frames))
-        if (layer := find_layer(self.session.viewer, "landmarks")) is not None:
+        if (layer := find_layer(self.session.viewer, Role.LANDMARKS)) is not None:
             layer.mode = "pan_zoom"
-        points = marking.marks.points
+        points = mark_layers.marks.points
         named = [point for point in points if place_of(point.name)]
         # The user's own points stay, unless the segments have moved from under them.
         if not analysis.marks.points and len(astray(named, analysis.maps["segments"])) >= ASTRAY * len(named):
@@ -131,13 +135,13 @@ class HeartPanel(Panel):
             )
             points = (*(point for point in points if point not in named), *placed)
             if named:
-                marking.put("points", points)
+                mark_layers.put(Role.POINTS, Marks(points=points))
             else:
-                yield from marking.replace_points(points)
+                mark_layers.replace_points(points)
 
     def to_save(self) -> Callable[[], Analysis]:
         """With the points as they are now. All else comes out as it was."""
-        shown, points = self.session.kept[self.kind].analysis, self.session.marks.points
+        shown, points = self.session.runs[self.kind].analysis, self.session.marks.points
 
         def with_points() -> Analysis:
             usable, _ = usable_points(shown.scan, marks := replace(shown.marks, points=points))
@@ -182,6 +186,6 @@ class HeartPanel(Panel):
         )
         if len(slices := np.flatnonzero((analysis.maps["segments"] == number).any(axis=(0, 1)))):
             go_to(viewer, analysis.scan, slices[len(slices) // 2])
-            if (segments := find_layer(viewer, "segments")) is not None:
+            if (segments := self.maps.layer(Role.SEGMENTS)) is not None:
                 segments.selected_label, segments.show_selected_label, segments.opacity = number, True, 0.8
-                self.session.results.show(segments, alone=True)
+                self.session.result_layers.show(segments)

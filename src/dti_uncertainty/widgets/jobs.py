@@ -1,9 +1,7 @@
 """Work off the window's thread, and its results onto the screen in short steps."""
 
-import os
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
@@ -13,18 +11,8 @@ from qtpy.QtCore import QCoreApplication, QObject, QTimer, Signal
 
 from ..core.blocks import Control
 from ..core.errors import CancelledError, InputError
-from .turns import SLOW, turns
 
-POLL = 4  # ms
-PAINT = object()  # yielded after a step that should be seen before the next
-# Each call into Qt or OpenGL gives up the GIL, and by default waits 5 ms to win it back from a worker.
-SWITCH_INTERVAL = 1e-4  # s
-_running: set["Job"] = set()
-_usual_interval = sys.getswitchinterval()
-
-
-def is_any_running() -> bool:
-    return bool(_running)
+POLL = 10  # ms
 
 
 @dataclass(eq=False)
@@ -40,20 +28,12 @@ class Job:
         def report(done: int, total: int) -> None:
             self.progress = done, total
 
-        if sys.platform == "linux":  # where a thread has its own priority, which its helpers inherit
-            os.nice(10)
-        _running.add(self)
-        sys.setswitchinterval(SWITCH_INTERVAL)
         try:
             self.outcome.set_result(
                 work(Control(None, report, lambda maps: setattr(self, "preview", maps), self.cancel, memory))
             )
         except Exception as error:
             self.outcome.set_exception(error)
-        finally:
-            _running.discard(self)
-            if not _running:
-                sys.setswitchinterval(_usual_interval)
 
 
 class Worker(QObject):
@@ -73,7 +53,7 @@ class Worker(QObject):
         self._steps: Iterator | None = None
         self._timer = QTimer(self)
         self._timer.setInterval(POLL)
-        self._timer.timeout.connect(self._take_turn)
+        self._timer.timeout.connect(self._poll)
         if application := QCoreApplication.instance():
             application.aboutToQuit.connect(self.cancel)
 
@@ -107,9 +87,6 @@ class Worker(QObject):
         self._timer.stop()
         self.busy_changed.emit(False)
 
-    def _take_turn(self) -> None:
-        turns().take(self._poll)
-
     def _poll(self) -> None:
         if (job := self.job) is None:
             return
@@ -122,9 +99,7 @@ class Worker(QObject):
                 if self.job is not job:
                     return
                 self._steps = steps if isinstance(steps, Iterator) else iter(())
-            end, steps = time.perf_counter() + SLOW, self._steps
-            while next(steps) is not PAINT and time.perf_counter() < end and self.job is job:
-                pass
+            next(self._steps)
         except (StopIteration, CancelledError):
             if self.job is job:
                 self._finish()

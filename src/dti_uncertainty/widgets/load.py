@@ -1,42 +1,48 @@
 """The Load dock widget: open a scan, see what it holds, and settle what the reader could not."""
 
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from napari.components import ViewerModel
 from napari.layers import Layer
-from qtpy.QtWidgets import QComboBox, QFileDialog, QWidget
+from qtpy.QtWidgets import QComboBox, QFileDialog, QLabel, QSpinBox, QWidget
 
-from ..analyses import KINDS
+from ..analyses.fit import KIND
 from ..core.blocks import Control
-from ..core.errors import MaskHeaderError, MissingGradientsError, SeveralSeriesError
+from ..core.errors import InputError, MaskHeaderError, MissingGradientsError, SeveralSeriesError, SteamRRError
+from ..core.notices import Rank
 from ..core.scan import Scan
 from ..io.load import load_scan
+from ..io.steam import LONGEST_RR
 from ..study.analysis import Analysis
 from ..study.description import describe_scan
 from ..study.marks import Marks
 from ..study.running import run
 from ..viewer import hooks, warm_up
 from ..viewer.drafts import Draft, Drafts
-from ..viewer.layers import is_usual, layers_of
-from ..viewer.session import Session
-from ..viewer.styles import LayerData, scan_layers
+from ..viewer.images import ImageFile, read_image_file
+from ..viewer.offers import offers_of
+from ..viewer.styles import scan_layers
+from .dock import Dock
 from .earlier import EarlierWork
 from .jobs import Worker
-from .legend import Legend
+from .map_chooser import MapChooser
 from .masks import MaskRow
-from .parts import Dock, Message, button, choose_file, column, row
+from .parts import Message, button, choose_file, column, row
 from .progress import Progress
 
 INVITATION = "Open a scan or a saved analysis, or drop it on the canvas. To try things out, open a sample."
+ASK_RR = (
+    "This is a gated STEAM series, whose b-values depend on the heart rate. Its header does not say which RR interval "
+    "the protocol assumed. Give it below; it is often 1000 ms. If the series is not STEAM, give 0."
+)
 
 
 class LoadWidget(Dock):
     def __init__(self, napari_viewer: ViewerModel) -> None:
-        super().__init__()
-        self.session, self.reader, self.fitter = Session.of(napari_viewer), Worker(self), Worker(self)
+        super().__init__(napari_viewer)
+        self.reader, self.fitter, self.maps = Worker(self), Worker(self), MapChooser(self.session, KIND.name)
         self.message, self.summary, self.earlier, self.mask_row = (
             Message(),
             Message(),
@@ -44,11 +50,20 @@ class LoadWidget(Dock):
             MaskRow(self.session),
         )
         self._paths: tuple[Path, ...] = ()
+        self._answers: dict[str, Any] = {}  # to the reader's questions about those paths
         self.series = QComboBox()
         self.series.setToolTip("The folder's diffusion series.")
         self.series_row = row(
             self.series, button("Open series", "Read the chosen series.", self._open_series)
         )
+        self.steam_rr = QSpinBox()
+        self.steam_rr.setToolTip("The RR interval that the protocol's b-values assume. It is often 1000 ms.")
+        self.steam_rr.setRange(0, int(LONGEST_RR))
+        self.steam_rr.setSuffix(" ms")
+        self.steam_rr.setSpecialValueText("not STEAM")
+        self.steam_rr.setValue(1000)
+        self.steam_open = button("Open", "Read the scan, and correct each image's b-value.", self._open_steam)
+        self.steam_row = row(QLabel("Assumed RR"), self.steam_rr, self.steam_open)
         self.gradients = button(
             "Choose the gradient files…",
             "FSL's .bval and .bvec, or an MRtrix .b table.",
@@ -57,7 +72,7 @@ class LoadWidget(Dock):
         openers = row(
             button(
                 "Open file…",
-                "A NIfTI or NRRD scan, a DICOM file, or a saved analysis.json.",
+                "A diffusion scan, an anatomical image, a mask, or a saved analysis.json.",
                 self._choose_file,
             ),
             button("Open folder…", "A DICOM or BIDS folder, or a saved analysis.", self._choose_folder),
@@ -68,18 +83,12 @@ class LoadWidget(Dock):
                 f"A synthetic {name} scan with its mask.",
                 partial(self._open_sample, name),
             )
-            for name in ("heart", "body")
+            for name in hooks.SAMPLES
         }
-        parts = (
-            openers,
-            row(*self.samples.values()),
-            Progress(self.reader),
-            self.message,
-            self.series_row,
-            self.gradients,
-        )
-        parts += self.earlier, self.summary, Progress(self.fitter), self.mask_row  # type: ignore[assignment]
-        self.setWidget(column(*parts, filler := QWidget(), stretch=filler))
+        opening = openers, row(*self.samples.values()), Progress(self.reader), self.message
+        questions = self.series_row, self.gradients, self.steam_row, self.earlier
+        contents = self.summary, Progress(self.fitter), self.maps, self.mask_row
+        self.setWidget(column(*opening, *questions, *contents, filler := QWidget(), stretch=filler))
         self.reader.failed.connect(self._refuse)
         self.fitter.failed.connect(self._refuse)
         self.session.scan_changed.connect(self._on_scan)
@@ -87,8 +96,6 @@ class LoadWidget(Dock):
         self.session.analysis_opened.connect(self._on_opened)
         self.closed.connect(self._shut_down)
         self._on_scan()
-        Legend.add_to(self.session)
-        warm_up.start()
 
     def _shut_down(self) -> None:
         self.session.scan_changed.disconnect(self._on_scan)
@@ -98,9 +105,7 @@ class LoadWidget(Dock):
         self.fitter.cancel()
 
     def _choose_file(self) -> None:
-        patterns = (
-            "Scans and analyses (*.nii *.nii.gz *.nrrd *.nhdr *.dcm *.ima analysis.json);;All files (*)"
-        )
+        patterns = "Images and analyses (*.nii *.nii.gz *.nrrd *.nhdr *.dcm *.ima *.par *.PAR analysis.json);;All files (*)"
         names, _ = QFileDialog.getOpenFileNames(self, "Open a scan", str(self.session.folder or ""), patterns)
         if names:
             self.open(*map(Path, names))
@@ -110,37 +115,53 @@ class LoadWidget(Dock):
             self.open(Path(name))
 
     def _open_series(self) -> None:
-        self.open(*self._paths, series=(self.series.currentData(),))
+        self._answer(series=(self.series.currentData(),))
+
+    def _open_steam(self) -> None:
+        self._answer(steam_rr=self.steam_rr.value())
+
+    def _answer(self, **options: Any) -> None:
+        """Try again. One scan may raise several questions in turn."""
+        self.open(*self._paths, **self._answers | options)
 
     def _choose_gradients(self) -> None:
         first = choose_file(
             self, "The b-values, or an MRtrix table", "Gradients (*bval* *.b *.txt)", self._paths[0].parent
         )
         if first and first.suffix.lower() == ".b":
-            self.open(*self._paths, grad=first)
+            self._answer(grad=first, bval=None, bvec=None)
         elif first and (
             second := choose_file(self, "The directions", "Directions (*bvec* *.txt)", first.parent)
         ):
-            self.open(*self._paths, bval=first, bvec=second)
+            self._answer(grad=None, bval=first, bvec=second)
 
     def _open_sample(self, name: str) -> None:
-        for content in getattr(hooks, f"{name}_sample")():
+        for content in hooks.sample_layers(name):
             self.session.viewer.layers.append(Layer.create(*content))
 
     def open(self, *paths: Path, **options: Any) -> None:
-        """A scan, with `load_scan`'s options, or a saved analysis."""
-        self._paths, shown = paths, self.session.scan
+        """A scan, with `load_scan`'s options, a saved analysis, or 3-D images."""
+        self._paths, self._answers, shown = paths, options, self.session.scan
         self._refuse(None)
         if hooks.is_saved_analysis(paths[0]):
             self.reader.start(lambda control: hooks.open_beside(paths[0], shown), self.session.open_analysis)
+        elif not options and all(map(hooks.is_image_file, paths)):
+            self.reader.start(lambda control: list(map(read_image_file, paths)), self._show_images)
         else:
             self.reader.start(
                 lambda control: (scan := load_scan(*paths, **options), scan_layers(scan)),
                 lambda read: self.session.open_scan(*read),
             )
 
+    def _show_images(self, files: list[ImageFile]) -> None:
+        for file in files:
+            try:
+                self.session.open_image_file(file)
+            except InputError as error:
+                self._on_dropped((file.path,), error)
+
     def _on_dropped(self, paths: tuple[Path, ...], error: Exception) -> None:
-        self._paths = paths
+        self._paths, self._answers = paths, {}
         self.bring_forward()
         if isinstance(error, MaskHeaderError):
             self.mask_row.offer(paths[0], error)
@@ -149,7 +170,11 @@ class LoadWidget(Dock):
 
     def _refuse(self, error: Exception | None) -> None:
         """Show a refusal, with the control that settles it."""
-        self.message.say(INVITATION * (self.session.scan is None and error is None), error=str(error or ""))
+        if error is None:
+            self.message.say("" if self.session.scan else INVITATION)
+        else:
+            self.message.say(error=ASK_RR if isinstance(error, SteamRRError) else str(error))
+        self.steam_row.setVisible(isinstance(error, SteamRRError))
         self.gradients.setVisible(isinstance(error, MissingGradientsError))
         self.series_row.setVisible(isinstance(error, SeveralSeriesError))
         self.series.clear()
@@ -159,14 +184,15 @@ class LoadWidget(Dock):
             self.series.addItem("all of them, as one scan", "all")
 
     def _on_opened(self, analysis: Analysis) -> None:
-        if analysis.kind == "fit":
+        if analysis.definition is KIND:
             self._on_scan()
+            self.session.add_layers(analysis)
 
     def _on_scan(self) -> None:
         scan, drafts = self.session.scan, self.session.drafts
         self._refuse(None)
         self.earlier.offer()
-        self.mask_row.clear()
+        self.maps.offer([])
         self.mask_row.setVisible(scan is not None)
         if scan is None or drafts is None:
             self.fitter.cancel()
@@ -178,24 +204,27 @@ class LoadWidget(Dock):
             notices=scan.notices,
         )
         self.fitter.start(
-            partial(_survey, scan, drafts, kept.analysis if (kept := self.session.kept.get("fit")) else None),
+            partial(
+                _survey,
+                scan,
+                drafts,
+                opened.analysis if (opened := self.session.runs.get(KIND.name)) else None,
+            ),
             self._show,
         )
-        if scan.notices:
+        if any(notice.rank < Rank.ROUTINE for notice in scan.notices):
             self.bring_forward()
 
-    def _show(self, found: tuple[Analysis, dict[str, str], Draft | None, list[LayerData]]) -> Iterator[None]:
-        fit, facts, draft, layers = found
+    def _show(self, found: "_Survey") -> None:
+        fit, facts, draft = found
         self.summary.say(
             _name_and_folder(fit.scan),
             *(f"{name}: {fact}" for name, fact in facts.items()),
             notices=(*fit.scan.notices, *(notice for notice in fit.notices if notice.code == "motion")),
         )
-        if self.earlier.offer(draft, self.session.shelf.find(fit.scan)):
+        if self.earlier.offer(draft, self.session.closed_scans.find(fit.scan)):
             self.bring_forward()
-        for layer in reversed(layers):
-            yield
-            yield from self.session.results.place_in_steps("fit", layer)
+        self.maps.offer(offers_of(fit))
 
 
 def _name_and_folder(scan: Scan) -> str:
@@ -203,15 +232,13 @@ def _name_and_folder(scan: Scan) -> str:
     return f"{scan.name}, in {scan.source.paths[0].absolute().parent.name}" if scan.source else scan.name
 
 
-def _survey(
-    scan: Scan, drafts: Drafts, opened: Analysis | None, control: Control
-) -> tuple[Analysis, dict[str, str], Draft | None, list[LayerData]]:
+class _Survey(NamedTuple):
+    fit: Analysis
+    facts: dict[str, str]
+    draft: Draft | None
+
+
+def _survey(scan: Scan, drafts: Drafts, opened: Analysis | None, control: Control) -> _Survey:
     draft = drafts.latest()
-    warm_up.wait_for("fit", control)
-    fit = opened or run(KINDS["fit"], scan, Marks(), control=control)
-    return (
-        fit,
-        describe_scan(scan),
-        draft,
-        [layer for layer in layers_of(fit, scan) if is_usual(fit.definition, layer)],
-    )
+    warm_up.wait_for(KIND.name, control)
+    return _Survey(opened or run(KIND, scan, Marks(), control=control), describe_scan(scan), draft)

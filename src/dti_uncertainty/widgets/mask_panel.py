@@ -15,6 +15,7 @@ LABELS_TOOLTIP = "Each label's value, with a 95% interval of measurement noise."
 
 class MaskPanel(Panel):
     kind, usual = "bootstrap", ("method",)
+    most_followed = 50_000
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, LABELS_TOOLTIP)

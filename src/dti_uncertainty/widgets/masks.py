@@ -1,14 +1,18 @@
-"""The row of buttons that gives a mask: painted, loaded, or all the tissue."""
+"""The row that gives a mask: a layer of the user's, new paint, a file, or all the tissue."""
 
+from functools import partial
 from pathlib import Path
 
 from qtpy.QtWidgets import QWidget
 
 from ..core.errors import MaskHeaderError
+from ..io.names import stem
 from ..study.marks import Marks, gather_marks
 from ..tensor.foreground import as_labels
 from ..viewer.session import Session
+from ..viewer.tags import Role
 from .jobs import Worker
+from .layer_chooser import LayerChooser
 from .parts import Message, button, choose_file, column, row
 
 
@@ -19,31 +23,35 @@ class MaskRow(QWidget):
         self.paint = button(
             f"Paint {what}", "Take up the brush. Each label number is a region of its own.", self._paint
         )
-        self.by_index = button(
-            "Take it voxel for voxel",
-            "Ignore the position in the mask's header.",
-            lambda: self.load(self._path, True),
-        )
         buttons = [
             self.paint,
-            button(
-                f"Load {what}…",
-                "A NIfTI or NRRD mask or label map. Dropping it on the canvas works too.",
-                self._choose,
-            ),
+            button("Load…", "A NIfTI or NRRD label map. Dropping it on the canvas works too.", self._choose),
         ]
         if offer_tissue:
             buttons.append(
                 button("All tissue", "Use every voxel that is clearly above the noise.", self._use_tissue)
             )
-        self.buttons = row(*buttons)
-        column(self.buttons, self.message, self.by_index, inside=self)
-        self.by_index.hide()
+        self.chooser = LayerChooser(session, Role.MASK, what, *buttons)
+        self.by_index = button(
+            "Take it voxel for voxel",
+            "Ignore the position in the mask's header.",
+            lambda: self.load(self._path, True),
+        )
+        self.question = Message()
+        self.accept = button("Use it", "Your paint stays, in a hidden layer.", partial(self._answer, True))
+        self.decline = button(
+            "Keep my paint", "The other mask stays, in a hidden layer.", partial(self._answer, False)
+        )
+        self._proposal = column(self.question, row(self.accept, self.decline))
+        column(self.chooser, self._proposal, self.message, self.by_index, inside=self)
         self.worker.failed.connect(self._refuse)
+        session.mark_layers_changed.connect(self._ask)
+        session.scan_changed.connect(self.clear)
+        self.clear()
 
     def _paint(self) -> None:
-        if self.session.marking:
-            self.session.marking.begin("mask")
+        if self.session.mark_layers:
+            self.session.mark_layers.begin(Role.MASK)
 
     def _choose(self) -> None:
         if path := choose_file(
@@ -54,16 +62,30 @@ class MaskRow(QWidget):
     def load(self, path: Path, by_index: bool = False) -> None:
         if scan := self.session.scan:
             self._path = path
-            self.worker.start(lambda control: gather_marks(scan, path, mask_by_index=by_index), self._take)
+            self.worker.start(
+                lambda control: gather_marks(scan, path, mask_by_index=by_index),
+                partial(self._take, stem(path)),
+            )
 
     def _use_tissue(self) -> None:
         if scan := self.session.scan:
-            self.worker.start(lambda control: Marks(as_labels(scan, None)), self._take)
+            self.worker.start(lambda control: Marks(as_labels(scan, None)), partial(self._take, "all tissue"))
 
-    def _take(self, marks: Marks) -> None:
+    def _take(self, name: str, marks: Marks) -> None:
         self.clear()
-        if self.session.marking:
-            self.session.marking.restore(marks)
+        if self.session.mark_layers:
+            self.session.mark_layers.propose_mask(marks, name)
+
+    def _ask(self) -> None:
+        proposed = self.session.mark_layers.proposed if self.session.mark_layers else None
+        self.question.say(
+            warning="" if proposed is None else f"Use {proposed.name!r} in place of your paint?"
+        )
+        self._proposal.setVisible(proposed is not None)
+
+    def _answer(self, accept: bool) -> None:
+        if self.session.mark_layers:
+            self.session.mark_layers.answer_proposal(accept)
 
     def _refuse(self, error: Exception) -> None:
         self.offer(self._path, error)
@@ -75,5 +97,7 @@ class MaskRow(QWidget):
         self.by_index.setVisible(isinstance(error, MaskHeaderError))
 
     def clear(self) -> None:
+        self.worker.cancel()
         self.message.say()
         self.by_index.hide()
+        self._ask()

@@ -1,126 +1,120 @@
-"""What every analysis's panel does: run, show, mark as out of date, and save."""
+"""An analysis's panel. It joins the parts that run, follow the brush, show maps, speak and save."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple
+from functools import partial
+from typing import Any, ClassVar
 
 import pandas as pd
-from qtpy.QtCore import Signal
+from qtpy.QtCore import QTimer, Signal
 from qtpy.QtWidgets import QTabWidget, QWidget
 
 from ..analyses import KINDS
 from ..core.blocks import Control
 from ..core.scan import Scan
 from ..core.settings import Settings
-from ..figures.tables import readable
 from ..study.analysis import Analysis
 from ..study.marks import Marks
-from ..study.running import prepared_scan, run
+from ..study.running import run
 from ..viewer import warm_up
-from ..viewer.grid import find_layer
-from ..viewer.layers import is_usual, layers_of
 from ..viewer.session import Session
-from ..viewer.shelf import Kept
-from ..viewer.styles import LayerData
-from .chooser import LayerChooser
+from ..viewer.tags import Role
+from .following import Follower
 from .form import SettingsForm
 from .frames import FramesView
-from .jobs import PAINT, Job, Worker
-from .legend import Legend
-from .parts import Message, button, column, row
-from .plot import Draw, Plot
+from .jobs import Job
+from .map_chooser import MapChooser
+from .parts import button, column, row
+from .plot import figure_on_show
 from .progress import Progress
+from .runner import Outcome, Runner
 from .saving import Saving
+from .status import CANCELLED, COMPILING, NO_MASK, NO_SCAN, OUT_OF_DATE, Status
 from .table import Table
-
-NO_SCAN = "Open a scan first: drop it on the canvas, or use the Load widget."
-CANCELLED = "Cancelled."
-NO_MASK = "Paint or load the voxels to analyse."
-
-
-class Outcome(NamedTuple):
-    """An analysis, with all that can be made ready for the screen off the window's thread."""
-
-    analysis: Analysis
-    layers: list[LayerData]
-    table: pd.DataFrame
 
 
 class Panel(QWidget):
+    """A subclass names its `kind`, builds its inputs and views, and ends its constructor with `lay_out`."""
+
     kind: ClassVar[str]
-    usual: ClassVar[tuple[str, ...]] = ()
+    usual: ClassVar[tuple[str, ...]] = ()  # the settings that are not folded away
+    most_followed: ClassVar[int] = 0  # voxels that a stroke may change and still run by itself
     wants_attention = Signal()
 
     def __init__(self, session: Session, table_tooltip: str) -> None:
         super().__init__()
-        self.session, self.worker = session, Worker(self)
-        self.form, self.message, self.views = (
-            SettingsForm(session, self.kind, self.usual),
-            Message(),
-            QTabWidget(),
-        )
-        self.table, self.frames = Table(table_tooltip), FramesView(session)
+        self.session, self.definition = session, KINDS[self.kind]
+        self.worker = Runner(self, session, self.kind, self._show, self.caption)
+        self.follower = Follower(self.worker, self.most_followed, self._follow)
+        self.form = SettingsForm(session, self.kind, self.usual)
+        self.message, self.maps, self.views = Status(), MapChooser(session, self.kind), QTabWidget()
+        self.table, self.frames = Table(table_tooltip), FramesView(session, self.maps)
+        self.saving = Saving(self, session, self.kind, self.to_save, partial(figure_on_show, self.views))
         self.run_button = button("Run", "Analyse with the present marks and settings.", self.run)
         self.clean_up = button(
             "Align frames and reject corrupted ones", "Needs the wall as the mask.", self._clean_up
         )
-        self.saving = Saving(self, session, self.kind, self.to_save, self._figure_on_show)
         self.actions_row = row(self.run_button, self.saving.save_button, self.saving.export_button)
         self.progress = Progress(self.worker, instead_of=self.actions_row)
-        self.chooser = LayerChooser(session)
-        self.error, self.note, self._inputs = "", "", QWidget()
+        self._inputs, self._owes_layers = QWidget(), False
         self.frames.decided.connect(self.run)
+        self.progress.cancelling.connect(self.follower.stop)
         self.progress.cancelled.connect(self._on_cancelled)
         self.worker.ticked.connect(self.on_tick)
         self.worker.busy_changed.connect(self._on_busy)
-        self.views.currentChanged.connect(self.refresh)
         self.worker.failed.connect(self.on_refused)
+        self.follower.gave_up.connect(
+            partial(self.tell, "That takes more than a few seconds, so it waits for Run.")
+        )
+        self.views.currentChanged.connect(self.refresh)
         self.saving.worker.busy_changed.connect(self.refresh)
         self.saving.failed.connect(self.on_refused)
-        self.saving.said.connect(self._tell)
+        self.saving.said.connect(self.tell)
         self._links: list[tuple[Any, Any]] = [
             (session.scan_changed, self.on_scan),
             (session.marks_changed, self.on_marks),
+            (session.marks_edited, self._on_edit),
             (session.settings_changed, self.on_settings),
             (session.analysis_opened, self._on_opened),
         ]
 
     def lay_out(self, inputs: Sequence[QWidget], views: dict[str, QWidget]) -> None:
-        """The last step of a panel's construction."""
+        """`views` become tabs, by title."""
         for title, view in {**views, "Frames": self.frames}.items():
             self.views.addTab(view, title)
         self._inputs = column(*inputs)
-        column(
+        above = (
             self._inputs,
             self.form,
             self.actions_row,
             self.progress,
             self.message,
             self.clean_up,
-            self.chooser,
-            self.views,
-            inside=self,
-            stretch=self.views,
+            self.maps,
         )
+        column(*above, self.views, inside=self, stretch=self.views)
         for signal, slot in self._links:
             signal.connect(slot)
         self.on_scan()
-        Legend.add_to(self.session)
-        warm_up.start()
 
     def shut_down(self) -> None:
         """napari keeps a closed widget alive for a while, so it must stop listening."""
         for signal, slot in self._links:
             signal.disconnect(slot)
+        self.follower.stop()
         if self.worker.job:
             self.worker.cancel()
-            self.session.results.remove(self.kind)
+            self.session.result_layers.remove(self.kind)
         self.frames.stop()
 
     @property
     def analysis(self) -> Analysis | None:
-        kept = self.session.kept.get(self.kind)
-        return kept.analysis if kept else None
+        finished = self.session.runs.get(self.kind)
+        return finished.analysis if finished else None
+
+    def is_in_front(self) -> bool:
+        """Qt calls a dock visible even while it is behind another's tab."""
+        return not self.visibleRegion().isEmpty()
 
     # What a panel may define.
 
@@ -128,14 +122,22 @@ class Panel(QWidget):
         """What the user must do before a run is possible."""
         return NO_MASK if self.session.marks.labels is None else None
 
+    def status(self) -> list[str]:
+        """The lines that say what to do next."""
+        step = self.next_step()
+        if self.session.is_out_of_date(self.kind) and not self.worker.job:
+            return [OUT_OF_DATE, step or "Press Run."]
+        return [step] if step else []
+
     def marks_to_use(self, marks: Marks) -> Marks:
         return replace(marks, points=(), landmarks=())
 
     def analyse(self, scan: Scan, marks: Marks, settings: Settings, control: Control) -> Analysis:
         """On the worker's thread."""
-        return run(KINDS[self.kind], scan, marks, settings, control)
+        return run(self.definition, scan, marks, settings, control)
 
-    def layer_suffix(self, analysis: Analysis) -> str:
+    def caption(self, analysis: Analysis) -> str:
+        """What the legend adds to the name of each map."""
         return ""
 
     def display(self, analysis: Analysis | None) -> None:
@@ -146,73 +148,51 @@ class Panel(QWidget):
         return ()
 
     def to_save(self) -> Callable[[], Analysis]:
-        analysis = self.session.kept[self.kind].analysis
+        """A function for the worker's thread."""
+        analysis = self.session.runs[self.kind].analysis
         return lambda: analysis
 
-    def on_tick(self, job: Job) -> None:
-        if not warm_up.is_compiled(self.kind):
-            self.message.say("Compiling for this machine. This happens once, and takes up to a minute.")
+    # Running and showing.
 
-    # Running.
-
-    def run(self) -> None:
-        if self.session.marking and self.kind != "points":
-            self.session.marking.read_mask()  # a script may have changed the layer's array in place
-        scan, asked, settings = self.session.scan, self.session.marks, self.session.settings[self.kind]
-        self.error = self.note = ""
-        if scan is None or self.next_step():
+    def run(self, is_following: bool = False) -> None:
+        """`is_following` is for a run that keeps up with an edit, during which the old results stay as they are."""
+        if self.session.mark_layers and not is_following:
+            self.session.mark_layers.read(Role.MASK)  # a script may have changed the layer's array in place
+        self.message.forget()
+        if (scan := self.session.scan) is None or self.next_step():
             self.refresh()
-            return
-        marks = self.marks_to_use(asked)
+        else:
+            self.worker.analyse(self.analyse, scan, self.marks_to_use(self.session.marks), is_following)
 
-        def work(control: Control) -> Outcome:
-            warm_up.wait_for(self.kind, control)
-            return self._make_ready(self.analyse(scan, marks, settings, control), control)
-
-        def then(outcome: Outcome) -> Iterator:
-            self.session.kept[self.kind] = Kept(outcome.analysis, asked, settings)
-            return self._show(outcome)
-
-        self.worker.start(work, then, self.session.memory)
-
-    def _make_ready(self, analysis: Analysis, control: Control) -> Outcome:
-        prepared = prepared_scan(
-            analysis.definition, analysis.scan, analysis.marks, analysis.settings, control
-        )
-        layers = layers_of(analysis, prepared, self.layer_suffix(analysis))
-        return Outcome(analysis, layers, readable(analysis.tables[analysis.definition.table]))
+    def _follow(self) -> None:
+        if self.session.marks.labels is None:  # all was erased
+            self.drop_results()
+        else:
+            self.run(is_following=True)
 
     def _show(self, outcome: Outcome) -> Iterator:
-        """The panel and its plot first, then a layer at a time."""
-        self.fill(outcome.analysis, outcome.table)
-        self.chooser.offer(self.kind, outcome.layers)
-        yield PAINT
-        while any(plot.awaits_new_picture() for plot in self.findChildren(Plot)):
-            yield PAINT  # both would be slower side by side, as they share the GIL
-        self.session.results.remove(self.kind, but={layer.role for layer in outcome.layers})
-        yield from self.place(outcome.layers)
-        self.session.results.mark_out_of_date(self.kind, self.session.is_out_of_date(self.kind))
+        """The table and the first map at once, then the plots, then any other layers."""
+        self.maps.offer(outcome.offers)
+        self.maps.update_layers()
+        # Results that came by themselves, out of sight, get their layers when the panel is next shown.
+        self._owes_layers = self.definition.is_quick and not self.is_in_front()
+        if self._owes_layers:
+            self.maps.remove_hidden_layers()
+        adding = iter(()) if self._owes_layers else self.maps.add_layers(put_on_show=self.isVisible())
+        next(adding, None)
+        self._fill(outcome.analysis, outcome.table)
         yield
+        for _ in adding:
+            yield
         yield from self.on_shown(outcome.analysis)
 
-    def place(self, layers: Iterable[LayerData]) -> Iterator:
-        """A step for each. The first comes on show, unless the user is looking at another of this panel's."""
-        results, last = self.session.results, ""
-        for layer in layers:
-            if is_usual(KINDS[self.kind], layer) or find_layer(self.session.viewer, layer.role) is not None:
-                yield
-                shown = (
-                    not last
-                    and self.isVisible()
-                    and not any(own.visible for own in results.owned_by(self.kind))
-                )
-                content = layer._replace(options=layer.options | {"visible": True}) if shown else layer
-                yield from results.place_in_steps(self.kind, content, beneath=last)
-                if shown:
-                    results.show(find_layer(self.session.viewer, layer.role), alone=self.kind != "points")
-                last = layer.role
+    def paintEvent(self, event: Any) -> None:
+        """Qt sends no show event when a dock's tab comes forward."""
+        if self._owes_layers and not self.worker.job:
+            self._owes_layers = False
+            QTimer.singleShot(0, self.show_again)
 
-    def fill(self, analysis: Analysis | None, table: pd.DataFrame | None) -> None:
+    def _fill(self, analysis: Analysis | None, table: pd.DataFrame | None) -> None:
         frames = analysis.tables.get("frames") if analysis else None
         self.table.fill(table)
         self.frames.display(frames)
@@ -220,31 +200,45 @@ class Panel(QWidget):
         self.display(analysis)
         self.refresh()
 
-    def show_kept(self) -> None:
+    def show_again(self) -> None:
         """Show the session's analysis afresh, or nothing if it has none."""
         if analysis := self.analysis:
-
-            def work(control: Control) -> Outcome:
-                warm_up.wait_for("fit", control)
-                return self._make_ready(analysis, control)
-
-            self.worker.start(work, self._show)
+            self.worker.show_again(analysis)
         else:
-            self.worker.cancel()
-            self.session.results.remove(self.kind)
-            self.chooser.offer(self.kind, [])
-            self.fill(None, None)
+            self.drop_results()
+            self.session.result_layers.remove(self.kind)
 
-    def _on_busy(self, is_busy: bool) -> None:
-        (self.session.running.add if is_busy else self.session.running.discard)(self.kind)
+    def drop_results(self) -> None:
+        """The layers are blanked and not removed, as napari may be in the middle of removing another."""
+        self.session.runs.pop(self.kind, None)
+        self._owes_layers = False
+        self.follower.stop()
+        self.worker.cancel()
+        self.session.result_layers.blank(self.kind)
+        self.maps.offer([])
+        self._fill(None, None)
+
+    def on_tick(self, job: Job) -> None:
+        if not warm_up.is_compiled(self.kind):
+            self.message.say(COMPILING)
+        elif self.kind not in self.session.following:
+            self.maps.show_partial(job)
+
+    def _on_busy(self) -> None:
+        if not self.worker.job:
+            self.session.mark_stale_layers()
         self.refresh()
 
     def _on_cancelled(self) -> None:
-        self.note = CANCELLED
-        self.show_kept()
+        self.message.note = CANCELLED
+        self.show_again()
 
     def on_refused(self, error: Exception) -> None:
-        self.error = str(error) or type(error).__name__
+        self.message.error = str(error) or type(error).__name__
+        self.refresh()
+
+    def tell(self, note: str) -> None:
+        self.message.error, self.message.note = "", note
         self.refresh()
 
     def _clean_up(self) -> None:
@@ -254,63 +248,36 @@ class Panel(QWidget):
     # Following the session.
 
     def on_scan(self) -> None:
-        self.error = self.note = ""
+        self.message.forget()
+        self.follower.stop()
+        self.worker.remembered = None
         self.form.refresh()
-        self.show_kept()
+        self.show_again()
 
     def on_marks(self, role: str) -> None:
-        self.error = self.note = ""
-        self.refresh()
+        self.tell("")
+
+    def _on_edit(self, role: str) -> None:
+        if role == Role.MASK and self.most_followed and self.is_in_front():
+            self.follower.on_edit()
 
     def on_settings(self, kind: str) -> None:
         if kind == self.kind:
             self.form.refresh()
-            self.on_marks("settings")
+            self.on_marks(Role.NONE)
 
     def _on_opened(self, analysis: Analysis) -> None:
         if analysis.kind == self.kind:
-            self.show_kept()
+            self.show_again()
             self.wants_attention.emit()
 
-    def status(self) -> list[str]:
-        stale = self.session.is_out_of_date(self.kind) and not self.worker.job
-        return [
-            "Out of date: the marks or settings changed." * stale,
-            self.next_step() or "Press Run." * stale,
-        ]
-
     def refresh(self) -> None:
-        scan, analysis, stale = self.session.scan, self.analysis, self.session.is_out_of_date(self.kind)
-        notices = (
-            [notice for notice in analysis.notices if notice not in analysis.scan.notices]
-            if analysis and not stale
-            else []
-        )
-        self.clean_up.setVisible(any(notice.code == "motion" for notice in notices))
-        lines = self.status() if scan else [NO_SCAN]
-        self.message.say(
-            self.note,
-            *lines,
-            error=self.error,
-            notices=tuple(notices),
-        )
-        self._inputs.setEnabled(scan is not None)
-        for view in map(self.views.widget, range(self.views.count() - 1)):  # all but the frames
-            if view is not None:  # clicks are answered too quickly for their table to flicker
-                view.setEnabled(not stale or (self.kind == "points" and self.worker.job is not None))
-        self.run_button.setEnabled(scan is not None and not self.next_step())
-        self.saving.allow(analysis is not None and not stale)
-
-    def _tell(self, note: str) -> None:
-        self.error, self.note = "", note
-        self.refresh()
-
-    def _figure_on_show(self) -> Draw | None:
-        """Or, from a table, the panel's first."""
-        widgets = [
-            part
-            for holder in (self.views.currentWidget(), self)
-            if holder
-            for part in (holder, *holder.findChildren(Plot))
-        ]
-        return next((plot.drawing for plot in widgets if isinstance(plot, Plot) and plot.drawing), None)
+        has_scan, is_stale = self.session.scan is not None, self.session.is_stale(self.kind)
+        current = None if is_stale else self.analysis
+        self.message.describe(self.status() if has_scan else [NO_SCAN], current)
+        self.clean_up.setVisible(any(notice.code == "motion" for notice in self.message.notices))
+        self._inputs.setEnabled(has_scan)
+        for view in filter(None, map(self.views.widget, range(self.views.count()))):
+            view.setEnabled(view is self.frames or not is_stale)
+        self.run_button.setEnabled(has_scan and not self.next_step())
+        self.saving.allow(self.analysis is not None and not self.session.is_out_of_date(self.kind))

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,16 +10,16 @@ from matplotlib.figure import Figure
 from napari.utils.theme import get_theme
 from qtpy.QtCore import QSize, Qt, QTimer, Signal
 from qtpy.QtGui import QImage, QPainter
-from qtpy.QtWidgets import QSizePolicy, QWidget
+from qtpy.QtWidgets import QSizePolicy, QTabWidget, QWidget
 
 from ..core.blocks import Control
 from ..figures.style import ON_SCREEN, recolour
 from ..viewer.session import Session
-from .jobs import Worker, is_any_running
-from .turns import turns
+from .jobs import Worker
 
 DPI = 112  # a little over the screen's, for legibility
 MIN_HEIGHT = 190
+DELAY = 60  # ms, in which the canvas and the table are redrawn without having to share the GIL
 Draw = Callable[[Any], None]
 _one_at_a_time = threading.Lock()
 
@@ -54,12 +53,11 @@ class Plot(QWidget):
         super().__init__()
         self.session, self.hint, self.worker = session, hint, Worker(self)
         self.drawing: Draw | None = None
-        self._shown: Draw | None = None
         self._asked_height = 0
         self.figure: Any = None
         self._image = QImage()
         self._delay = QTimer(self)
-        self._delay.timeout.connect(self._take_turn)
+        self._delay.timeout.connect(self._start)
         self.setToolTip(tooltip)
         self.setMinimumHeight(MIN_HEIGHT)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
@@ -69,13 +67,13 @@ class Plot(QWidget):
         self.drawing = drawing
         if drawing is None or not self.isVisible():
             self.worker.cancel()
-            self.figure, self._image, self._shown = None, QImage(), None
+            self.figure, self._image = None, QImage()
             self.setMinimumHeight(MIN_HEIGHT)
             self.update()
-        self._delay.start(1)
+        self._redraw()
 
     def _redraw(self, event: Any = None) -> None:
-        self._delay.start(60)
+        self._delay.start(DELAY)
 
     def showEvent(self, event: Any) -> None:
         self._delay.start(1)
@@ -86,23 +84,15 @@ class Plot(QWidget):
     def is_busy(self) -> bool:
         return self._delay.isActive() or self.worker.job is not None
 
-    def awaits_new_picture(self) -> bool:
-        return self._shown is not self.drawing and self.isVisible() and self.is_busy()
-
-    def _take_turn(self) -> None:
-        turns().take(self._start)
-
     def _start(self) -> None:
         self._delay.stop()
-        if self._shown is not None and self._shown is self.drawing and is_any_running():
-            self._redraw()  # a mere change of size can wait for the cores
-        elif (drawing := self.drawing) and self.isVisible():
+        if (drawing := self.drawing) and self.isVisible():
             self._asked_height = self.height()
             job = drawing, self.size(), self.devicePixelRatioF(), theme_colours(self.session)
-            self.worker.start(lambda control: _render(*job, control), partial(self._show, drawing))
+            self.worker.start(lambda control: _render(*job, control), self._show)
 
-    def _show(self, drawing: Draw, rendered: tuple[Any, np.ndarray]) -> None:
-        (self.figure, pixels), self._shown = rendered, drawing
+    def _show(self, rendered: tuple[Any, np.ndarray]) -> None:
+        self.figure, pixels = rendered
         self._image = QImage(
             pixels.tobytes(), pixels.shape[1], pixels.shape[0], QImage.Format.Format_RGBA8888
         ).copy()
@@ -127,3 +117,11 @@ class Plot(QWidget):
             if axes.bbox.contains(*pixel):
                 self.clicked.emit(*map(float, axes.transData.inverted().transform(pixel)))
                 return
+
+
+def figure_on_show(views: QTabWidget) -> Draw | None:
+    """The drawing in the present tab or, if that has none, the first of any tab."""
+    tab = views.currentWidget()
+    plots = [tab, *tab.findChildren(Plot)] if tab else []
+    plots += views.findChildren(Plot)
+    return next((plot.drawing for plot in plots if isinstance(plot, Plot) and plot.drawing), None)

@@ -14,7 +14,7 @@ from ..bootstrap.points import point_problems
 from ..cardiac.segments import PLACES, describe, place_of
 from ..core.blocks import Control
 from ..core.errors import InputError
-from ..core.notices import ranked
+from ..core.notices import Notice, Rank, ranked
 from ..core.points import Point
 from ..core.scan import Scan
 from ..core.settings import Settings
@@ -25,16 +25,19 @@ from ..io.sheets import read_points
 from ..study.analysis import Analysis
 from ..study.marks import Marks
 from ..tensor.measures import MEASURES
-from ..viewer.grid import find_layer, go_to
-from ..viewer.layers import CLICKED_MAPS, click_layers
+from ..viewer.grid import go_to
+from ..viewer.offers import click_offers
 from ..viewer.session import Session
+from ..viewer.tags import Role, find_layer
 from .density import PointDensities
-from .panel import CANCELLED, Panel
+from .layer_chooser import LayerChooser
+from .panel import Panel
 from .parts import Message, button, choose_file, column, row
 from .plot import Plot
+from .status import CANCELLED
 from .table import Table
 
-SUMMARY_KEY = "The replicates' mean ± SD. A star marks each column's largest errors."
+SUMMARY_KEY = "Value ± standard error. A star marks each column's largest errors."
 _MEASURE_NAMES = "|".join(measure.name for measure in MEASURES)
 CLICK_WAIT = 0.06  # s
 
@@ -73,22 +76,23 @@ class PointsPanel(Panel):
         self.guide.toggled.connect(self._set_guide)
         self.table.clicked.connect(self._go_to_row)
         self.table.cells.renamed.connect(self._rename)
-        self.worker.failed.connect(self._drop_results)
+        self.worker.failed.connect(self.drop_results)
         self.views.currentChanged.connect(self._fill_summary)
         self.run_button.hide()
-        load = button("Load points…", "A CSV file with the columns name,i,j,k.", self._choose)
+        load = button("Load…", "A CSV file with the columns name,i,j,k.", self._choose)
+        self.chooser = LayerChooser(session, Role.POINTS, "points", self.add, load)
         views = {"Points": column(self.chosen, self.table, stretch=self.table), "Densities": self.densities}
         self.lay_out(
-            [row(self.add, load), row(self.guide, self.skip)],
+            [self.chooser, row(self.guide, self.skip)],
             views | {"Bull's-eyes": self.errors, "By segment": self.by_segment},
         )
 
     def _begin(self) -> None:
-        if marking := self.session.marking:
-            marking.begin("points")
+        if mark_layers := self.session.mark_layers:
+            mark_layers.begin(Role.POINTS)
             if self.analysis is None:  # made now, so that the first click need not wait for them
-                for layer in reversed(click_layers(marking.scan, None, self.form.controls["method"].value)):
-                    self.session.results.place(self.kind, layer)
+                offers = list(click_offers(mark_layers.scan, None, self.session.settings[self.kind].method))
+                list(self.session.result_layers.add_usual(self.kind, offers))
 
     def _choose(self) -> None:
         if path := choose_file(self, "Load points", "Points (*.csv *.tsv *.txt)", self.session.folder):
@@ -96,29 +100,29 @@ class PointsPanel(Panel):
 
     def load(self, path: Path) -> None:
         try:
-            if self.session.marking:
-                self.session.marking.restore(Marks(points=read_points(path)))
+            if self.session.mark_layers:
+                self.session.mark_layers.restore(Marks(points=read_points(path)))
         except InputError as error:
             self.on_refused(error)
 
     def _set_guide(self, guided: bool) -> None:
-        if marking := self.session.marking:
-            marking.guided, marking.skipped = guided, set()
+        if mark_layers := self.session.mark_layers:
+            mark_layers.guide.is_on, mark_layers.guide.skipped = guided, set()
             if guided:
                 self._begin()
         self.refresh()
 
     def _next_place(self) -> str | None:
-        marking = self.session.marking
+        mark_layers = self.session.mark_layers
         return (
-            marking.next_place([point.name for point in marking.marks.points])
-            if marking and marking.guided
+            mark_layers.guide.next_place([point.name for point in mark_layers.marks.points])
+            if mark_layers
             else None
         )
 
     def _skip(self) -> None:
-        if self.session.marking and (name := self._next_place()):
-            self.session.marking.skipped.add(name)
+        if self.session.mark_layers and (name := self._next_place()):
+            self.session.mark_layers.guide.skipped.add(name)
             self.refresh()
 
     def next_step(self) -> str | None:
@@ -126,7 +130,7 @@ class PointsPanel(Panel):
 
     def status(self) -> list[str]:
         self.skip.setEnabled((name := self._next_place()) is not None)
-        self.run_button.setVisible(self.note == CANCELLED)  # otherwise every change runs by itself
+        self.run_button.setVisible(self.message.note == CANCELLED)  # otherwise every change runs by itself
         return [f"Next: click in segment {describe(*PLACES[name])}."] if name else super().status()
 
     def marks_to_use(self, marks: Marks) -> Marks:
@@ -136,36 +140,26 @@ class PointsPanel(Panel):
         """A point on background is named and left out, and the others go on."""
         usable, problems = usable_points(scan, marks)
         analysis = super().analyse(scan, replace(marks, points=usable or marks.points), settings, control)
-        return replace(analysis, notices=ranked([*problems, *analysis.notices]))
+        left_out = [Notice("point-left-out", Rank.WARNING, problem) for problem in problems]
+        return replace(analysis, notices=ranked([*left_out, *analysis.notices]))
 
     def on_scan(self) -> None:
-        self.guide.setChecked(bool(self.session.marking and self.session.marking.guided))
+        self.guide.setChecked(bool(self.session.mark_layers and self.session.mark_layers.guide.is_on))
         super().on_scan()
-        self.on_marks("points")
+        self.on_marks(Role.POINTS)
 
     def on_marks(self, role: str) -> None:
         if not self.session.marks.points:
-            if self.analysis or self.worker.job or self.error:
-                self.error = ""
-                self._drop_results()
-        elif role != "landmarks" and (
+            if self.analysis or self.worker.job or self.message.error:
+                self.message.error = ""
+                self.drop_results()
+        elif role != Role.LANDMARKS and (
             self.analysis is None or self.session.is_out_of_date(self.kind) or self.worker.job
         ):
-            self.run()
-            if self.isVisible():
+            self.run(is_following=True)
+            if self.is_in_front():
                 self.worker.hurry(CLICK_WAIT)
-                self.repaint()
         self.refresh()
-
-    def _drop_results(self) -> None:
-        """The layers are blanked, as napari may be in the middle of removing another."""
-        self.session.kept.pop(self.kind, None)
-        self.worker.cancel()
-        for name in CLICKED_MAPS:
-            if (layer := find_layer(self.session.viewer, f"clicks {name}")) is not None:
-                layer.data = np.full_like(layer.data, np.nan)
-        self.session.results.mark_out_of_date(self.kind, False)
-        self.fill(None, None)
 
     def display(self, analysis: Analysis | None) -> None:
         earlier, self._shown = self._shown, analysis.marks.points if analysis else ()
@@ -180,8 +174,10 @@ class PointsPanel(Panel):
 
     def on_shown(self, analysis: Analysis) -> Iterable:
         self._write_features(analysis)
-        if self.session.is_out_of_date(self.kind) and self.note != CANCELLED:  # opened beside other marks
-            self.run()
+        if (
+            self.session.is_out_of_date(self.kind) and self.message.note != CANCELLED
+        ):  # opened beside other marks
+            self.run(is_following=True)
         return ()
 
     def _fill_summary(self) -> None:
@@ -206,17 +202,20 @@ class PointsPanel(Panel):
         self._choose_point(number := self._point_in_row(index.row()))
         if scan := self.session.scan:
             go_to(self.session.viewer, scan, self._shown[number].voxel[2])
+        layer, points = find_layer(self.session.viewer, Role.POINTS), self.session.marks.points
+        if layer is not None and self._shown[number] in points:
+            layer.selected_data = {points.index(self._shown[number])}
 
     def _rename(self, row: int, name: str) -> None:
         renamed = self._shown[self._point_in_row(row)]
-        if marking := self.session.marking:
-            marking.rename(
-                "points", [name if point == renamed else point.name for point in marking.marks.points]
+        if mark_layers := self.session.mark_layers:
+            mark_layers.rename(
+                Role.POINTS, [name if point == renamed else point.name for point in mark_layers.marks.points]
             )
 
     def _write_features(self, analysis: Analysis | None) -> None:
         """Each point's values, for napari's status bar and its table of features."""
-        if (layer := find_layer(self.session.viewer, "points")) is None:
+        if (layer := find_layer(self.session.viewer, Role.POINTS)) is None:
             return
         found: dict[Point, dict[str, float]] = {}
         for result in analysis.tables["points"].itertuples() if analysis else ():

@@ -23,6 +23,7 @@ def time_left(seconds: float, done: int, remaining: int) -> str:
 class Progress(QWidget):
     """A bar and a Cancel button, which show only for work that takes a moment."""
 
+    cancelling = Signal()
     cancelled = Signal()
 
     def __init__(self, worker: Worker, instead_of: QWidget | None = None) -> None:
@@ -36,6 +37,7 @@ class Progress(QWidget):
         worker.busy_changed.connect(self._reset)
 
     def _cancel(self) -> None:
+        self.cancelling.emit()
         self._worker.cancel()
         self.cancelled.emit()
 

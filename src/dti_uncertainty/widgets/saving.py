@@ -75,10 +75,12 @@ class Saving(QObject):
             self._save(Path(name), overwrite=False)
 
     def _save(self, folder: Path, overwrite: bool) -> None:
-        self._folder, analysis = folder, self._to_save()
+        self._folder, analysis, run = folder, self._to_save(), self.session.runs[self.kind]
         # One thread, since Python starts no more once it is exiting.
         self._write(
-            folder, lambda: save_analysis(analysis(), folder, overwrite=overwrite, control=Control(threads=1))
+            folder,
+            lambda: save_analysis(analysis(), folder, overwrite=overwrite, control=Control(threads=1)),
+            partial(self.session.note_saved, run),
         )
 
     def _choose_figure(self) -> None:
@@ -97,10 +99,12 @@ class Saving(QObject):
         ):
             self._write(path, partial(export, drawing, path))
 
-    def _write(self, path: Path, write: Callable[[], Any]) -> None:
-        self.worker.start(
-            lambda control: write(), lambda _: self.said.emit(f"Saved {path}"), must_finish=True
-        )
+    def _write(self, path: Path, write: Callable[[], Any], then: Callable[[], None] = lambda: None) -> None:
+        def report(outcome: object) -> None:
+            then()
+            self.said.emit(f"Saved {path}")
+
+        self.worker.start(lambda control: write(), report, must_finish=True)
         self.said.emit("Saving…")
 
     def _on_failed(self, error: Exception) -> None:

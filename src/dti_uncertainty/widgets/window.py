@@ -1,6 +1,5 @@
 """napari's window with the three widgets docked."""
 
-import gc
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,17 +9,19 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication
 
 from ..core.scan import Scan
+from ..viewer.docks import LOAD
 from ..viewer.hooks import open_beside
 from ..viewer.session import Session
+
+TITLES = (LOAD, "Bootstrap", "ADC bias")
 
 
 def dock_widgets(viewer: napari.Viewer) -> Session:
     """As tabs, with Load in front."""
     session = Session.of(viewer)
-    load, *_ = (session.dock(kind) for kind in ("fit", "bootstrap", "bias"))
+    load, *_ = map(session.dock, TITLES)
     QApplication.processEvents()  # the tabs must exist before one can come forward
     load.bring_forward()
-    gc.freeze()  # napari collects garbage at each removal of a layer, and need not search the libraries for it
     return session
 
 
@@ -40,7 +41,7 @@ def show_window(scan: Scan | None = None, analyses: Sequence[Path] = ()) -> None
         scan = opened[-1].scan
     viewer = napari.Viewer(title="DTI uncertainty")
     session = dock_widgets(viewer)
-    _use_the_screen(session.dock("fit").parentWidget())
+    _use_the_screen(session.dock(LOAD).parentWidget())
     for analysis in opened:
         session.open_analysis(analysis)
     if scan is not None:

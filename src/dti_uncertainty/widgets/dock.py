@@ -1,0 +1,42 @@
+"""What the three dock widgets share."""
+
+from typing import Any
+
+from napari.components import ViewerModel
+from qtpy.QtCore import QEvent, Signal
+from qtpy.QtWidgets import QFrame, QScrollArea
+
+from ..viewer import warm_up
+from ..viewer.session import Session
+from .host import join_window
+
+WIDTH = 420  # pixels; it leaves the canvas about 600 on a screen of 1366
+
+
+class Dock(QScrollArea):
+    """A top widget: it scrolls on a small screen, and says when napari has closed it."""
+
+    closed = Signal()
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        super().__init__()
+        self.session = Session.of(viewer)
+        self.setWidgetResizable(True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setMinimumWidth(WIDTH)
+        self.setViewportMargins(4, 2, 6, 2)
+        warm_up.start()
+
+    def showEvent(self, event: Any) -> None:
+        join_window(self.session, self)
+        super().showEvent(event)
+
+    def changeEvent(self, event: Any) -> None:
+        if event.type() == QEvent.Type.ParentChange and self.parent() is None:
+            self.closed.emit()
+        super().changeEvent(event)
+
+    def bring_forward(self) -> None:
+        if (holder := self.parentWidget()) is not None:
+            holder.show()
+            holder.raise_()

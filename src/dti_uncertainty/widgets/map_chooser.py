@@ -1,0 +1,82 @@
+"""Puts an analysis's layers in the viewer: the usual ones by itself, and any other when it is chosen."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from qtpy.QtWidgets import QComboBox
+
+from ..analyses import KINDS
+from ..viewer.offers import Offer, map_offers
+from ..viewer.session import Session
+from ..viewer.tags import remove_layers
+from .jobs import Job
+
+REDRAW = 0.25  # seconds between views of the maps as they fill in
+FILLING = "filling in"
+
+
+class MapChooser(QComboBox):
+    def __init__(self, session: Session, kind: str) -> None:
+        super().__init__()
+        self.session, self.kind, self.layers = session, kind, session.result_layers
+        self.offers: list[Offer] = []
+        self._redrawn = 0.0
+        self.setToolTip(
+            "Show one map and hide the others. Those that are seldom needed become layers only here."
+        )
+        self.setMinimumWidth(80)
+        self.setMaxVisibleItems(20)
+        self.activated.connect(self._on_chosen)
+        self.hide()
+
+    def offer(self, offers: list[Offer]) -> None:
+        self.offers = offers
+        self.clear()
+        self.addItems(["Show a map…", *(offer.title for offer in offers)])
+        self.setVisible(not all(offer.is_usual for offer in offers))
+
+    def update_layers(self) -> None:
+        """Those of an earlier run get the new values, or go."""
+        self.layers.remove(self.kind, but=self.offers)
+        self.layers.update(self.kind, self.offers)
+
+    def remove_hidden_layers(self) -> None:
+        remove_layers(
+            self.session.viewer, [layer for layer in self.layers.owned_by(self.kind) if not layer.visible]
+        )
+
+    def add_layers(self, put_on_show: bool) -> Iterator[None]:
+        """The usual ones that are missing, one in each step."""
+        alone = not KINDS[self.kind].is_quick  # a few voxels hide no other map
+        if put_on_show:
+            self.layers.show_first(self.kind, self.offers, alone)
+        for _ in self.layers.add_usual(self.kind, self.offers):
+            if put_on_show:
+                self.layers.show_first(self.kind, self.offers, alone)
+            yield
+
+    def show_partial(self, job: Job) -> None:
+        """The maps of a run in progress."""
+        scan, is_due = self.session.scan, time.perf_counter() - self._redrawn > REDRAW
+        if scan and is_due and job.preview is not None and job.progress[0]:
+            offers = list(map_offers(KINDS[self.kind], scan, job.preview, FILLING))
+            self.layers.update(self.kind, offers, is_partial=True)
+            next(self.layers.add_usual(self.kind, offers, is_partial=True), None)
+            self.layers.show_first(self.kind, offers)
+            self._redrawn = time.perf_counter()
+
+    def layer(self, role: str) -> Any:
+        """The layer of that role, which is added if need be. None if the analysis has no such thing."""
+        offer = next((offer for offer in self.offers if offer.role == role), None)
+        if offer is None:
+            return None
+        layer = self.layers.request(self.kind, offer)
+        self.session.mark_stale_layers()
+        return layer
+
+    def _on_chosen(self, index: int) -> None:
+        if index:
+            self.layers.show(layer := self.layer(self.offers[index - 1].role))
+            self.session.viewer.layers.selection.active = layer  # for its controls, and its values on hover
+            self.setCurrentIndex(0)

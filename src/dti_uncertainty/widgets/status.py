@@ -1,0 +1,30 @@
+"""What a panel says: a refusal, what to do next, and the notices of its results."""
+
+from collections.abc import Sequence
+
+from ..study.analysis import Analysis
+from .parts import Message
+
+NO_SCAN = "Open a scan first: drop it on the canvas, or use the Load widget."
+NO_MASK = "Paint or load the voxels to analyse."
+CANCELLED = "Cancelled."
+COMPILING = "Compiling for this machine. This happens once, and takes up to a minute."
+OUT_OF_DATE = "Out of date: the marks or settings changed."
+
+
+class Status(Message):
+    """`error` and `note` are about the user's last action, and last until the next."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.error = self.note = ""
+
+    def forget(self) -> None:
+        self.error = self.note = ""
+
+    def describe(self, steps: Sequence[str], analysis: Analysis | None) -> None:
+        """The scan's own notices are left to the Load widget."""
+        notices = (
+            [notice for notice in analysis.notices if notice not in analysis.scan.notices] if analysis else []
+        )
+        self.say(self.note, *steps, error=self.error, notices=notices)
