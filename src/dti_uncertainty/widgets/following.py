@@ -38,6 +38,10 @@ class Follower(QObject):
         """Forget the edits that wait."""
         self._is_behind = False
 
+    def reset(self) -> None:
+        """For another scan."""
+        self._is_behind, self._slow_settings, self.runner.remembered = False, None, None
+
     def _voxels(self) -> int:
         """Those to compute, and those whose results would go: a stray stroke in another layer must cost no long run."""
         session, kind = self.runner.session, self.runner.kind

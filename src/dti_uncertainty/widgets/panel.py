@@ -249,8 +249,7 @@ class Panel(QWidget):
 
     def on_scan(self) -> None:
         self.message.forget()
-        self.follower.stop()
-        self.worker.remembered = None
+        self.follower.reset()
         self.form.refresh()
         self.show_again()
 
