@@ -8,6 +8,7 @@ import click
 
 from ..analyses import batch_kinds
 from ..core.errors import InputError
+from ..core.notices import Rank
 from .options import (
     PATH,
     by_index_option,
@@ -40,12 +41,13 @@ def batch_command() -> click.Command:
     @figures_option(("svg",))
     @together(option_for(item, with_default=False) for item in any_setting.values())
     def batch(sheet: Path, analysis: str, out: Path, threads: int | None, **options: Any) -> None:
-        """Run a cohort sheet, redoing only subjects whose inputs or settings changed.
+        """Run a cohort sheet, and test its groups and visits. Only changed subjects are redone.
 
         The sheet has the columns subject,scan and, as needed, mask,landmarks,points,frames,group,visit. The settings and
         their defaults are those of the chosen analysis's command.
         """
         from ..cohorts.batch import run_batch
+        from ..cohorts.views import conclusion, shared_notices
 
         given = {name: value for name in any_setting if (value := options.pop(name)) is not None}
         if foreign := given.keys() - {item.name for item in fields(kinds[analysis].settings)}:
@@ -56,10 +58,15 @@ def batch_command() -> click.Command:
             )
         for subject, notices in cohort.notices.items():
             for notice in notices:
-                click.echo(f"Notice, subject {subject}: {notice}")
+                if notice.rank is Rank.WARNING:
+                    click.echo(f"Warning, subject {subject}: {notice}")
+        for subjects, notice in shared_notices(cohort):
+            if notice.rank is Rank.NOTE:
+                click.echo(f"Notice, subject {subjects}: {notice}")
         if done := len(cohort.notices):
+            click.echo("\n".join(conclusion(cohort)))
             click.echo(
-                f"Subjects: {done - len(cohort.kept)} analysed, {len(cohort.kept)} up to date. See {out / 'cohort.csv'}."
+                f"Scans: {done - len(cohort.kept)} analysed, {len(cohort.kept)} up to date. See {out / 'report.html'}."
             )
         if cohort.failures:
             raise InputError(

@@ -73,6 +73,8 @@ def gather_cohort(kind: Kind, outcomes: Mapping[Subject, Outcome | str]) -> Coho
         rows_name, summary_name = ("cohort", "summary") if name == kind.table else (name, f"{name}_summary")
         tables[rows_name] = rows = _gathered(done, name)
         if {"metric", "estimate"} <= set(rows):
+            if "place" in rows:  # a slice's number does not name the same place in two hearts
+                rows = rows[~rows.place.str.startswith("slice")]
             tables[summary_name] = summarise_groups(rows)
             measured.append(rows)
     groups, visits = _in_order(one.group for one in outcomes), _in_order(one.visit for one in outcomes)

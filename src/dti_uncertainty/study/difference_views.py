@@ -16,7 +16,7 @@ MOST_METRICS = 4
 
 def leading_metrics(table: pd.DataFrame) -> list[str]:
     """Those that figures show: the measures and a heart's two angles, or else the table's first few."""
-    present = list(dict.fromkeys(table.metric[table.se.notna()]))
+    present = list(dict.fromkeys(table.metric[table.se.notna()] if table.se.notna().any() else table.metric))
     return [*measures_in(present), *(name for name in HEART_METRICS if name in present)] or present[
         :MOST_METRICS
     ]
@@ -30,11 +30,15 @@ def difference_drawings(table: pd.DataFrame, suffix: str, caption: str, marks: s
     is_segment = table.segment.notna() if "segment" in table else pd.Series(False, table.index)
     segments, others = table[is_segment], table[~is_segment]
     if metrics := leading_metrics(segments):
-        draw = partial(draw_difference_bullseyes, table=segments, metrics=metrics, key=f"Dot: {marks}")
+        draw = partial(
+            draw_difference_bullseyes, table=segments, metrics=metrics, key=f"{caption}. Dot: {marks}."
+        )
         yield Drawing(f"bullseye{suffix}", f"{caption}, by segment, seen from the apex.", draw)
     if metrics := leading_metrics(others):
         band = "; grey: what a change must exceed" if "threshold" in table else ""
-        draw = partial(draw_difference_forest, table=others, metrics=metrics, key=f"Red: {marks}{band}")
+        draw = partial(
+            draw_difference_forest, table=others, metrics=metrics, key=f"{caption}. Red: {marks}{band}."
+        )
         yield Drawing(f"forest{suffix}", f"{caption}, with 95% intervals.", draw)
 
 

@@ -1,0 +1,220 @@
+"""What a cohort's report says and shows."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from ..core.notices import Notice, Rank, counted
+from ..figures.metrics import METRICS
+from ..figures.tables import plus_minus
+from ..study.difference_views import difference_drawings, leading_metrics, readable_differences
+from ..study.kind import Drawing, Kind, Sheet
+from ..study.places import WHOLE_ORGAN, place_keys, place_titles
+from .cohort import Cohort
+from .summary import by_subject
+
+LEVEL = 0.05
+MOST_DRAWN = 6  # comparisons of each kind; the tables have all
+MOST_NAMED = 6
+
+
+def _comparisons(cohort: Cohort, name: str) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each comparison in `groups` or `visits`: its title, and its rows with `is_marked`."""
+    if (tests := cohort.tables.get(name)) is None:
+        return
+    tests = tests.assign(is_marked=tests.p_holm < LEVEL, visit=tests.get("visit", ""))
+    for (group, visit, against), rows in tests.groupby(["group", "visit", "against"], sort=False):
+        later, within = (group, visit) if name == "groups" else (visit, group)
+        yield f"{later} − {against}" + (f" ({within})" if within else ""), rows
+
+
+def _main_rows(rows: pd.DataFrame) -> pd.DataFrame:
+    """The leading metrics, with the whole ventricle first, and without the halves of segments."""
+    rows = rows[rows.metric.isin(leading_metrics(rows))]
+    if "layer" in rows:
+        rows = rows[rows.layer.isin(["", "wall"])]
+    return (
+        rows.sort_values("place", key=lambda place: place == "", kind="stable") if "place" in rows else rows
+    )
+
+
+def conclusion(cohort: Cohort) -> Iterator[str]:
+    quality = cohort.tables["quality"]
+    done, outliers = quality[~quality.failed], int((quality.outlier != "").sum())
+    visits = f" with {counted(len(done), 'scan')}" if "visit" in done else ""
+    yield " ".join(
+        [
+            f"The cohort holds {counted(done.subject.nunique(), 'subject')}{visits}.",
+            *(
+                [f"The analysis of {counted(len(cohort.failures), 'scan')} failed."]
+                if cohort.failures
+                else []
+            ),
+            *(
+                [f"Look first at the {counted(outliers, 'outlier')} in the quality table."]
+                if outliers
+                else []
+            ),
+        ]
+    )
+    for name in ("groups", "visits"):
+        yield from _findings(cohort, name)
+    for title, rows in _comparisons(cohort, "visits"):
+        first = _main_rows(rows)[:1]
+        (place,), row = place_titles(first), first.iloc[0]
+        noise = f", and noise explains {row.noise_share:.0%} of the scatter" if row.noise_share >= 0 else ""
+        yield (
+            f"{title}: if the tissue stayed the same, the repeatability of {METRICS[row.metric].title} "
+            f"({place}) is {row.repeatability_percent:.1f}%{noise}."
+        )
+
+
+def _listed(names: list[str], separator: str = ", ") -> str:
+    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
+    return separator.join(names[:MOST_NAMED]) + more
+
+
+def _findings(cohort: Cohort, name: str) -> Iterator[str]:
+    for title, rows in _comparisons(cohort, name):
+        marked = rows[rows.is_marked]
+        marked = (
+            marked.sort_values("place", key=lambda place: place == "", kind="stable")
+            if "place" in rows
+            else marked
+        )
+        found = [
+            f"{METRICS[str(metric)].title} ({_listed(place_titles(own))})"
+            for metric, own in marked.groupby("metric", sort=False)
+        ]
+        finding = f"a difference in {'; '.join(found)}" if found else "no difference"
+        yield f"{title}: the corrected tests find {finding}."
+    if (tests := cohort.tables.get(name)) is not None and (count := int((tests.p_holm < LEVEL).sum())):
+        yield (
+            f"Each of the {tests.metric.nunique()} metrics was corrected on its own, so one may pass by chance. "
+            f"Of the {counted(count, 'difference')} between {name}, {(tests.p_holm_all < LEVEL).sum()} "
+            "also pass a correction over all metrics together."
+        )
+
+
+def shared_notices(cohort: Cohort) -> Iterator[tuple[str, Notice]]:
+    """One example of each kind of warning or note, after the scans that have it."""
+    examples, scans = dict[str, Notice](), defaultdict(list)
+    for title, notices in cohort.notices.items():
+        for notice in notices:
+            if notice.rank is not Rank.ROUTINE:
+                examples.setdefault(notice.code, notice)
+                scans[notice.code].append(title)
+    for notice in sorted(examples.values(), key=lambda notice: notice.rank):
+        first, *others = dict.fromkeys(scans[notice.code])
+        yield first + (f" (and likewise {_listed(others, '; ')})" if others else ""), notice
+
+
+def methods(cohort: Cohort) -> Iterator[str]:
+    yield "Each scan's own report gives the methods of its analysis. The subject was the unit of every summary."
+    if "groups" in cohort.tables:
+        yield "Groups were compared by Welch's two-sided t test."
+    if "visits" in cohort.tables:
+        yield (
+            "Visits were compared by a two-sided paired t test within each group. The repeatability coefficient "
+            "was 1.96 times the root mean square of the changes."
+        )
+    if {"groups", "visits"} & cohort.tables.keys():
+        yield "For each metric, p-values were corrected by Holm's method over all places and comparisons."
+
+
+def _number(value: float, style: str) -> str:
+    return "–" if pd.isna(value) else format(value, style)
+
+
+def _p(value: float) -> str:
+    return "<0.001" if value < 0.001 else _number(value, ".3f")
+
+
+def quality_cells(quality: pd.DataFrame) -> pd.DataFrame:
+    cells = pd.DataFrame(
+        {
+            "scan": quality.subject + ", " + quality.visit if "visit" in quality else quality.subject,
+            "look at": quality.outlier.mask(quality.failed, "failed: run the batch again to see why"),
+            "group": quality.group,
+        }
+    )
+    for column, heading in (
+        ("snr", "SNR"),
+        ("rejected_frames", "rejected frames"),
+        ("warnings",) * 2,
+        ("notes",) * 2,
+    ):
+        cells[heading] = [_number(value, ".0f") for value in quality[column]]
+    for name in (column for column in quality if column in METRICS and column != "snr"):
+        cells[METRICS[name].label] = quality[name].map(METRICS[name].show)
+    return cells
+
+
+def _summary_cells(summary: pd.DataFrame) -> pd.DataFrame:
+    rows = _main_rows(summary)
+    who = rows.group.replace("", "all") + (", " + rows.visit if "visit" in rows else "")
+    places: dict[tuple[str, str], dict[str, str]] = {}
+    for place, group, row in zip(place_titles(rows), who, rows.to_dict("records"), strict=True):
+        cells = places.setdefault((place, group), {"place": place, "group": group, "n": str(row["subjects"])})
+        cells[METRICS[row["metric"]].label] = plus_minus(row["metric"], row["mean"], row["sd"])
+    order = {place: n for n, place in enumerate(dict.fromkeys(place for place, _ in places))}
+    return pd.DataFrame([places[key] for key in sorted(places, key=lambda key: order[key[0]])]).fillna("")
+
+
+def sheets(cohort: Cohort) -> Iterator[Sheet]:
+    for name, caption in ((f"{WHOLE_ORGAN}_summary", "The ventricle"), ("summary", "Each place")):
+        if "metric" in cohort.tables.get(name, ()) and len(cells := _summary_cells(cohort.tables[name])):
+            yield Sheet(f"{caption}: mean ± SD between subjects", cells, name)
+    for name in ("groups", "visits"):
+        for title, all_rows in _comparisons(cohort, name):
+            rows = _main_rows(all_rows)
+            cells = readable_differences(rows)
+            cells["p"], cells["corrected p"] = rows.p.map(_p).tolist(), rows.p_holm.map(_p).tolist()
+            if name == "visits":
+                cells["repeatability"] = [
+                    f"{METRICS[row.metric].show(row.repeatability)} ({_number(row.repeatability_percent, '.1f')}%)"
+                    for row in rows.itertuples()
+                ]
+                cells["noise"] = [_number(share, ".0%") for share in rows.noise_share]
+            yield Sheet(title, cells, name)
+
+
+def _bland_altman(cohort: Cohort) -> Iterator[Drawing]:
+    """Of the first two visits, in the whole ventricle or else in the first place."""
+    from ..figures.differences import draw_bland_altman
+
+    table, tests = cohort.tables.get(WHOLE_ORGAN, cohort.table), cohort.tables["visits"]
+    keys, (first, second) = place_keys(table), tests[["against", "visit"]].iloc[0]
+    table = table[np.logical_and.reduce([table[key] == table[key].iloc[0] for key in keys])]
+    values = by_subject(table).pivot(index=["subject", "metric"], columns="visit", values="estimate")
+    if {first, second} <= set(values):
+        pairs = pd.DataFrame(
+            {"mean": values[[first, second]].mean(axis=1), "change": values[second] - values[first]}
+        )
+        title = f"{second} − {first}: {place_titles(table[:1])[0]}"
+        draw = partial(
+            draw_bland_altman,
+            pairs=pairs.dropna().reset_index(),
+            metrics=leading_metrics(tests)[:2],
+            title=title,
+        )
+        yield Drawing(
+            "bland_altman", "Each subject's change, with the 95% limits of agreement (dashed).", draw
+        )
+
+
+def drawings(kind: Kind, cohort: Cohort) -> Iterator[Drawing]:
+    for name in ("groups", "visits"):
+        for number, (title, rows) in enumerate(islice(_comparisons(cohort, name), MOST_DRAWN), 1):
+            yield from difference_drawings(rows, f"_{name}_{number}", title, f"corrected p under {LEVEL}")
+    if "visits" in cohort.tables:
+        yield from _bland_altman(cohort)
+    summary = cohort.summary
+    if "visit" in summary:  # each visit of a group gets a disc of its own
+        summary = summary.assign(group=(summary.group + " " + summary.visit).str.strip())
+    if "metric" in summary:
+        yield from kind.cohort_drawings(summary)
