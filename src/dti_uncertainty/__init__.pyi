@@ -33,6 +33,8 @@ from .saving.analyses import save_analysis as save_analysis
 from .study.analysis import Analysis as Analysis
 from .study.comparison import compare as compare
 from .tensor.estimators import FitSettings as FitSettings
+from .viewer.scripting import show_analysis as show_analysis
+from .viewer.scripting import show_scan as show_scan
 
 __version__: str
 PRODUCT: str
