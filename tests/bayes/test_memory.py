@@ -7,7 +7,7 @@ import pytest
 from small_scans import uniform_scan
 
 import dti_uncertainty as dti
-from dti_uncertainty.bayes import maps, memory
+from dti_uncertainty.bayes import maps, voxel_memory
 
 SCAN = uniform_scan((8, 6, 2), snr=15)
 LABELS = np.zeros(SCAN.shape, np.int32)
@@ -48,7 +48,7 @@ def test_only_a_strokes_new_voxels_are_sampled(run):
 
 
 def test_a_new_tolerance_samples_nothing_even_with_no_room(run, monkeypatch):
-    monkeypatch.setattr(memory, "MAX_KEPT_BYTES", 10 * 128_000)
+    monkeypatch.setattr(voxel_memory, "MAX_KEPT_BYTES", 10 * 128_000)
     assert [run(), run(tolerance=7.77), run(direction="x"), run(direction="y")] == [60, 0, 50, 50]
     elsewhere = (LABELS == 0) & (np.arange(8) == 4)[:, None, None] & (np.arange(2) == 0)
     assert [run(elsewhere), run(elsewhere, direction="x")] == [6, 0]

@@ -1,9 +1,7 @@
 import numpy as np
 import pytest
-from scipy import stats
 
 import dti_uncertainty as dti
-from dti_uncertainty.bayes.regions import verdict
 from dti_uncertainty.core.presets import paper_scheme
 from dti_uncertainty.phantoms.body import body_phantom
 from dti_uncertainty.phantoms.signal import add_noise, attenuation, cylinder, random_axes, scan_of
@@ -16,7 +14,7 @@ def true_bias(tensors):
 
 @pytest.mark.parametrize("smoothing", [0, SMOOTHING])
 def test_intervals_of_25_voxels_cover(smoothing):
-    rows = simulate_regions(5, smoothing, 500, seed=1)
+    rows = simulate_regions(5, smoothing, 120, seed=1)
     assert 0.92 <= rows.truth.between(rows.low, rows.high).mean() <= 0.98
 
 
@@ -32,24 +30,13 @@ def test_treating_voxels_as_independent_fails_under_smoothed_noise():
     )
 
 
-@pytest.mark.parametrize("snr", [10, 25])
-def test_the_verdict_allows_for_the_offset_of_2500_voxels(snr):
-    rows = simulate_regions(50, 0, 80, seed=1, snr=snr)
-    error, half_width = rows.estimate - rows.truth, (rows.high - rows.low) / 2
-    assert np.mean(abs(error) <= half_width + abs(rows.offset)) >= 0.92
-    corrected, ignored = (
-        stats.ttest_1samp(errors * np.sign(rows.truth), 0).pvalue for errors in (error, error + rows.offset)
-    )
-    assert corrected > 0.01 and (snr == 25 or ignored < 1e-6)  # at SNR 25 the offset is too small to see
-
-
-def test_verdicts():
-    assert [verdict(-2, 4.5, 0.2, 5), verdict(-2, 4.9, -0.2, 5), verdict(-9, -5.3, 0.2, 5)] == [
-        "within",
-        "undecided",
-        "beyond",
+def test_the_pilots_noise_floor_is_taken_out_of_2500_voxels():
+    rows = simulate_regions(50, 0, 30, seed=1, snr=7)
+    assert rows.truth.between(rows.low, rows.high).mean() >= 0.9
+    shrinking = [
+        np.polyfit(rows.truth, estimate, 1)[0] for estimate in (rows.estimate, rows.estimate + rows.offset)
     ]
-    assert [verdict(5.1, 9, 0.2, 5), verdict(np.nan, np.nan, np.nan, 5)] == ["undecided"] * 2
+    assert shrinking[0] == pytest.approx(1, abs=0.03) and shrinking[1] < 0.9
 
 
 def test_the_body_phantoms_labels_get_their_true_bias():

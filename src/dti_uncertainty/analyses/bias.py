@@ -1,8 +1,9 @@
 """The ADC bias of one protocol against another, after Blackledge."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from textwrap import shorten
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,11 +15,13 @@ from ..core.errors import InputError
 from ..core.result import Result
 from ..core.scan import Scan
 from ..study.analysis import Analysis
-from ..study.kind import Drawing, Job, Kind
+from ..study.kind import Drawing, Job, Kind, Sheet
 from ..study.marks import Decisions, Marks, Mask, gather_marks
-from ..study.parts import INTERVALS_KEY, as_text, label_place, label_sheets
+from ..study.parts import INTERVALS_KEY, MAX_PRINTED_ROWS, label_place
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from ..bayes.protocol import Protocol
     from ..bayes.voxel import VoxelPosterior
 
@@ -31,6 +34,17 @@ MOVES = {
     f"distributions that were fitted during warm-up, with steps of differential evolution {TER_BRAAK} in hard voxels.",
     STOCK: f"Its 160 walkers took emcee's own differential evolution move, DEMove {TER_BRAAK}.",
 }
+DECAY_METHODS = (
+    "Each label's mean tensor and the bend in its decay were fitted to its mean log signal, freed of the noise floor, "
+    f"with errors from a residual bootstrap of whole images {CHUNG}.",
+    "The label's bias was the sum of the parts from anisotropy, from the two protocols' noise floors and from their "
+    "b-values, with allowances for the floor's height and for b-values that the pilot lacks.",
+)
+FIRST_METHODS = (  # those of results that were saved before the first revision
+    "A label's systematic bias was that of its mean tensor, less the offset that noise gave in a simulation, with "
+    f"errors from a residual bootstrap of whole images {CHUNG} that were widened by the offset.",
+)
+MOST_NAMED = 6  # labels in a sentence
 
 
 def predict_bias(
@@ -53,7 +67,8 @@ def predict_bias(
     Returns
     -------
     Analysis
-        Maps of the bias with intervals, and the table `regions` with a verdict for each label.
+        Maps of the bias with intervals, and the table `regions` with a verdict for each label. The verdict is on
+        the row of `systematic_bias`, and rests on `total_bias`, which adds `floor_bias` and `b_value_bias` to that.
 
     Notes
     -----
@@ -108,7 +123,7 @@ def inspect_voxel(
     >>> bool(posterior.get_autocorr_time().max() < 5)
     True
     """
-    from ..bayes.maps import require_residuals
+    from ..bayes.decay import require_residuals
     from ..bayes.protocol import protocols_of
     from ..bayes.voxel import voxel_posterior
     from ..study.protocol_files import with_protocol_files
@@ -129,7 +144,8 @@ def inspect_voxel(
 
 
 def _run(job: Job[BiasSettings]) -> Result:
-    from ..bayes.maps import bias_maps, require_residuals
+    from ..bayes.decay import require_residuals
+    from ..bayes.maps import bias_maps
     from ..bayes.protocol import protocols_of
     from ..bayes.regions import bias_table
 
@@ -137,14 +153,85 @@ def _run(job: Job[BiasSettings]) -> Result:
     require_residuals(job.scan)
     voxels = bias_maps(job.scan, job.labels, protocols, job.settings, job.control)
     regions = bias_table(job.scan, job.labels, voxels.maps, protocols, job.settings, job.control)
-    return replace(regions, maps=voxels.maps, notices=voxels.notices)
+    return replace(regions, maps=voxels.maps, notices=regions.notices + voxels.notices)
+
+
+def _named(titles: Sequence[str]) -> str:
+    """As in 'a, b and c', or 'a, b, c, d, e and 12 more'."""
+    *others, last = (
+        titles
+        if len(titles) <= MOST_NAMED
+        else [*titles[: MOST_NAMED - 1], f"{len(titles) - MOST_NAMED + 1:,} more"]
+    )
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _conclusion(analysis: Analysis) -> list[str]:
+    from ..figures.bias_tables import verdict_rows
+
+    rows, tolerance = verdict_rows(analysis.tables["regions"]), analysis.settings.tolerance
+    within, beyond, undecided = (
+        rows[rows.verdict == verdict] for verdict in ("within", "beyond", "undecided")
+    )
+    candidate = f"candidate, {rows.candidate[0]},"
+    claim = f"read the ADC of the reference, {rows.reference[0]}, within ±{tolerance:g}%"
+
+    def place(some: "DataFrame") -> str:
+        if len(rows) == 1:
+            return f"in {rows.title[0]}"
+        return (
+            f"in all {len(rows):,} labels"
+            if len(some) == len(rows)
+            else f"in {len(some):,} of {len(rows):,} labels"
+        )
+
+    if len(beyond):
+        unsure = f", and may not in {len(undecided):,} more" if len(undecided) else ""
+        worst = beyond.loc[beyond.estimate.abs().idxmax()]
+        return [
+            f"The {candidate} would not {claim} {place(beyond)}{unsure}.",
+            f"It would read {abs(worst.estimate):.1f}% {'lower' if worst.estimate > 0 else 'higher'} in {worst.title}.",
+            *(
+                f"The verdict is {verdict} for {_named(list(some.title))}."
+                for verdict, some in (("beyond", beyond), ("undecided", undecided), ("within", within))
+                if 0 < len(some) < len(rows)
+            ),
+        ]
+    if not len(undecided):
+        return [f"The {candidate} would {claim} {place(within)}."]
+    sentences = [f"This pilot cannot tell whether the {candidate} would {claim} {place(undecided)}."]
+    if reason := undecided.reason.mode()[0]:
+        sentences.append(f"In {_named(list(undecided.title[undecided.reason == reason]))}, {reason}.")
+    if len(within):
+        sentences.append(f"The verdict is within for {_named(list(within.title))}.")
+    return sentences
+
+
+def _sheets(analysis: Analysis) -> Iterator[Sheet]:
+    from ..figures.bias_tables import detail_cells, doubt_cells, verdict_cells
+
+    table = analysis.tables["regions"]
+    yield Sheet("Each label's bias (95% interval) and its parts, in % of MD", verdict_cells(table), "regions")
+    if len(doubts := doubt_cells(table)):
+        yield Sheet("Undecided labels", doubts, "regions")
+    yield Sheet(
+        "The bias from anisotropy with each cube diagonal, and the voxels", detail_cells(table), "regions"
+    )
 
 
 def _printed(analysis: Analysis) -> list[str]:
+    from ..figures.bias_tables import doubt_cells, verdict_cells
+
+    table = analysis.tables["regions"]
+    doubts = doubt_cells(table).to_numpy()[:MAX_PRINTED_ROWS]
     return [
-        as_text(analysis.tables["regions"], ["systematic_bias"]),
-        f"Verdicts are against ±{analysis.settings.tolerance:g}%. Positive: the candidate reads lower.",
-        INTERVALS_KEY,
+        verdict_cells(table).to_string(index=False, max_rows=MAX_PRINTED_ROWS),
+        f"Positive: the candidate reads lower. {INTERVALS_KEY}",
+        *(
+            f"Undecided, {shorten(labels, 60, placeholder=' …')}: {why} {remedy}"
+            for labels, why, remedy in doubts
+        ),
+        _conclusion(analysis)[0],
     ]
 
 
@@ -154,13 +241,16 @@ def _drawings(analysis: Analysis) -> Iterator[Drawing]:
     forest = partial(
         draw_bias_forest, table=analysis.tables["regions"], tolerance=analysis.settings.tolerance
     )
-    yield Drawing("forest", "Each label's systematic bias against the tolerance.", forest)
+    yield Drawing(
+        "forest", "Each label's bias against the tolerance. Positive: the candidate reads lower.", forest
+    )
 
 
-def _describe(protocol: "Protocol") -> str:
+def describe_protocol(protocol: "Protocol") -> str:
     shells = protocol.scheme.shells
     b_values = ", ".join(f"{b:.0f}" for b in np.bincount(shells, protocol.scheme.bvals) / np.bincount(shells))
-    return f"{protocol.name} (b = {b_values} s/mm², {protocol.averages.sum()} images, relative SNR {protocol.snr:g})"
+    images = ", ".join(f"{count:.0f}" for count in np.bincount(shells, protocol.averages))
+    return f"{protocol.name} (b = {b_values} s/mm² with {images} images, relative SNR {protocol.snr:g})"
 
 
 def _methods(analysis: Analysis) -> list[str]:
@@ -170,16 +260,15 @@ def _methods(analysis: Analysis) -> list[str]:
     reference, candidate = protocols_of(settings, analysis.scan.affine, analysis.marks.protocols)
     fitted = analysis.scan.bvals[analysis.scan.within(settings.b_min, settings.b_max).usable]
     return [
-        f"ADC bias was predicted after Blackledge et al. {BLACKLEDGE}, for the candidate {_describe(candidate)} "
-        f"against the reference {_describe(reference)}.",
+        f"ADC bias was predicted after Blackledge et al. {BLACKLEDGE}, for the candidate {describe_protocol(candidate)} "
+        f"against the reference {describe_protocol(reference)}.",
         f"In each voxel, emcee {EMCEE} drew {settings.draws:,} samples of the tensor, S0 and the noise from their posterior "
         f"under a Rician likelihood, given the images with b from {fitted.min():.0f} to {fitted.max():.0f} s/mm².",
         MOVES[settings.sampler],
         "For each sample both protocols were simulated, with and without new noise, and the difference of their "
         "log-linear ADCs was taken in per cent of MD.",
-        "A label's systematic bias is that of its mean tensor, less the offset that noise gave in a simulation of that "
-        f"tensor; its 95% interval came from a residual bootstrap of whole images {CHUNG}.",
-        f"The interval, widened by the offset, was judged against a tolerance of ±{settings.tolerance:g}%.",
+        *(DECAY_METHODS if analysis.revision else FIRST_METHODS),
+        f"Its 95% interval was judged against a tolerance of ±{settings.tolerance:g}%.",
     ]
 
 
@@ -191,15 +280,21 @@ KIND = Kind(
     run=_run,
     table="regions",
     printed=_printed,
+    conclusion=_conclusion,
     drawings=_drawings,
-    sheets=label_sheets,
+    sheets=_sheets,
     overlays=("systematic_bias", "systematic_bias_sd", "p_exceeds"),
     definitions={
-        "Verdict": "Within or beyond, if the whole interval is, after widening by the noise's offset; otherwise undecided."
+        "Verdict": "Within or beyond the tolerance, if the bias's whole interval is; otherwise undecided. "
+        "The interval holds the pilot's noise, and allows for what the pilot cannot show."
     },
     methods=_methods,
     place=label_place,
     layers=("systematic_bias",),
     widget="ADC bias",
     sample="body",
+    revisions=(
+        "A label's verdict now covers the noise floor and the b-values as well as anisotropy, and its bias and MD come "
+        "from its mean log signal, freed of the noise floor and of a bend in the decay; the maps are as they were.",
+    ),
 )

@@ -6,14 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.blocks import Block, Control, over_blocks
-from ..core.errors import InputError
 from ..core.notices import Notice, Rank, counted
 from ..core.result import Result, empty_maps
 from ..core.scan import Scan
-from ..core.scheme import UNKNOWNS
 from ..tensor.voxels import fit_voxels
 from .chains import Posterior, steps_for
-from .memory import Finished, FinishedVoxels, KeptPosteriors, kept
+from .memory import kept
 from .move import WALKERS
 from .posterior import PARAMETERS
 from .predict import predict_draws
@@ -22,6 +20,7 @@ from .reference import stock_posterior
 from .sampler import sample_posterior
 from .settings import BiasSettings
 from .summaries import count_beyond, share_beyond, summarise
+from .voxel_memory import Finished, FinishedVoxels, KeptPosteriors
 
 MAPS = (
     "systematic_bias", "systematic_bias_sd", "systematic_bias_low", "systematic_bias_high",
@@ -32,15 +31,6 @@ BLOCK_DRAWS = 2**19  # a block's voxels × draws
 LEAST_NOISE = 4e-4  # of the signal
 TIMED_VOXELS = 3
 _UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60))
-
-
-def require_residuals(scan: Scan) -> None:
-    """Refuse a scan from which the noise cannot be estimated."""
-    if (volumes := min(map(len, scan.schemes))) <= UNKNOWNS:
-        raise InputError(
-            f"{scan.name}: {volumes} volumes leave no residual, so the noise cannot be estimated. "
-            "The ADC bias needs 8 or more."
-        )
 
 
 def keys_of(scan: Scan, block: Block) -> np.ndarray:

@@ -11,12 +11,32 @@ SYSTEMATIC_BIAS = Metric(
     "Positive means that the candidate reads lower.",
     colours="signed",
 )
+TOTAL_BIAS = Metric(
+    "total_bias",
+    "Total bias",
+    "%",
+    "100 × (reference ADC − candidate ADC) / MD as the two protocols would read the label: the sum of the parts from "
+    "anisotropy, the noise floor and the b-values. Positive means that the candidate reads lower.",
+    colours="signed",
+)
+FLOOR_BIAS = Metric(
+    "floor_bias",
+    "From the noise floor",
+    "%",
+    "The part of the total bias that comes from the two new scans' noise floor, which makes an ADC read low.",
+)
+B_VALUE_BIAS = Metric(
+    "b_value_bias",
+    "From the b-values",
+    "%",
+    "The part of the total bias that comes from different b-values, where perfusion or kurtosis bends the decay.",
+)
 BIAS = Metric(
     "bias",
     "Bias with noise",
     "%",
-    "The same difference as two new scans would read it, their noise included. For a region it is "
-    "the mean over voxels, and the interval covers only this scan's noise.",
+    "The systematic bias with two new scans' noise added, as in Blackledge's paper. It leaves out the b-values' "
+    "part. For a region it is the mean over voxels, and the interval covers only this scan's noise.",
     colours="signed",
 )
 MEAN_ABS_BIAS = Metric(
@@ -56,4 +76,16 @@ DIAGONAL_BIASES = tuple(
     )
     for name, vector in DIAGONAL_METRICS.items()
 )
-METRICS = (SYSTEMATIC_BIAS, BIAS, MEAN_ABS_BIAS, NOISE_SCATTER, P_EXCEEDS, ESS, RHAT, *DIAGONAL_BIASES)
+METRICS = (
+    SYSTEMATIC_BIAS,
+    TOTAL_BIAS,
+    FLOOR_BIAS,
+    B_VALUE_BIAS,
+    BIAS,
+    MEAN_ABS_BIAS,
+    NOISE_SCATTER,
+    P_EXCEEDS,
+    ESS,
+    RHAT,
+    *DIAGONAL_BIASES,
+)

@@ -46,9 +46,10 @@ class Protocol:
         """Equal for protocols that give equal results."""
         return np.hstack([self.scheme.bvals, self.scheme.bvecs.ravel(), self.averages, self.snr]).tobytes()
 
-    def along(self, direction: np.ndarray) -> "Protocol":
+    def along(self, direction: np.ndarray, name: str) -> "Protocol":
         """The same b-values with one direction."""
-        return replace(self, scheme=Scheme(self.scheme.bvals, np.tile(direction, (len(self.scheme), 1))))
+        scheme = Scheme(self.scheme.bvals, np.tile(direction, (len(self.scheme), 1)))
+        return replace(self, name=name, scheme=scheme)
 
 
 def to_scanner(directions: np.ndarray | list, frame: str, affine: np.ndarray) -> np.ndarray:
@@ -83,7 +84,7 @@ def _typed_directions(text: str) -> list[list[float]]:
     return rows
 
 
-def _typed_b_values(text: str) -> np.ndarray:
+def typed_b_values(text: str) -> np.ndarray:
     """In the order typed, each once."""
     b_values = np.array(list(dict.fromkeys(_numbers(text))))
     if not len(b_values) or b_values.min() < 0 or not 15 <= b_values.max() <= 100_000:
@@ -119,9 +120,11 @@ def protocol_of(name: str, scheme: Scheme, averages: np.ndarray | int = 1, snr: 
     )
 
 
-def typed_protocol(name: str, directions: np.ndarray, b_values: str, averages: str, snr: float) -> Protocol:
+def typed_protocol(
+    name: str, directions: np.ndarray | list, b_values: str, averages: str, snr: float
+) -> Protocol:
     """Every direction (N, 3), in scanner RAS, at every b-value."""
-    typed = _typed_b_values(b_values)
+    typed = typed_b_values(b_values)
     by_b = dict(zip(typed, _typed_averages(averages, len(typed)), strict=True))
     scheme = scheme_of(directions, np.sort(typed))
     return protocol_of(name, scheme, np.array([by_b[b] for b in scheme.bvals]), snr)

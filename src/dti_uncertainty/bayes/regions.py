@@ -1,90 +1,126 @@
-"""The bias of whole labels, from their mean tensors, and a verdict against the user's tolerance.
+"""The table of labels: how differently the two protocols would read each, and the verdict on that.
 
 Neighbours share noise, so the intervals come from resampling whole images and not from the posteriors.
 """
 
-from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
-from ..bootstrap.methods import RESIDUAL
-from ..bootstrap.regions import Tally, add_blocks, mean_of, tally_block
-from ..bootstrap.resampler import Resampler
-from ..bootstrap.table import Rows
-from ..core.blocks import Block, Control, in_threads, split
+from ..bootstrap.table import Rows, t_factor
+from ..core.blocks import Control
+from ..core.metrics import Metric
 from ..core.result import Result
 from ..core.scan import Scan
-from ..core.scheme import UNIT, Scheme
+from ..core.scheme import UNIT
 from ..tensor.measures import MD
-from ..tensor.voxels import fit_voxels
-from .metrics import BIAS, DIAGONAL_BIASES, DIAGONAL_METRICS, MEAN_ABS_BIAS, NOISE_SCATTER, SYSTEMATIC_BIAS
-from .protocol import FRAME_NAMES, Protocol, systematic_bias, to_scanner
+from .decay import REPLICATES, Measured, measure_decays
+from .difference import Difference, difference_of, read, slopes_of
+from .memory import by_label
+from .metrics import (
+    B_VALUE_BIAS,
+    BIAS,
+    DIAGONAL_BIASES,
+    DIAGONAL_METRICS,
+    FLOOR_BIAS,
+    MEAN_ABS_BIAS,
+    NOISE_SCATTER,
+    SYSTEMATIC_BIAS,
+    TOTAL_BIAS,
+)
+from .protocol import FRAME_NAMES, Protocol, to_scanner
 from .settings import BiasSettings
+from .verdicts import UNDECIDED, Doubt, doubt_about, obstacle_notices, obstacle_to, sizes_of, verdicts_of
 
-REPLICATES = 1000
-SIMULATED_PAIRS = 2048
-
-
-def verdict(low: float, high: float, offset: float, tolerance: float) -> str:
-    """The interval is first widened by the offset, which a model of uniform tissue gives only roughly."""
-    low, high = low - abs(offset), high + abs(offset)
-    if low >= -tolerance and high <= tolerance:
-        return "within"
-    return "beyond" if low > tolerance or high < -tolerance else "undecided"
-
-
-def mean_tensors(scan: Scan, labels: np.ndarray, seed: int, control: Control) -> dict[int, Tally]:
-    """Each label's sums of free tensors, replicate by replicate, with its noise and its slices."""
-    resampler = Resampler(scan, RESIDUAL, REPLICATES, seed, constrained=False)
-
-    def noise_sums(block: Block, groups: np.ndarray, count: int) -> Tally:
-        fit = fit_voxels(scan.signals(block.k, block.i, block.j), scan.schemes[block.k], constrained=False)
-        variances = np.bincount(groups + 1, np.nan_to_num(fit.noise / fit.s0) ** 2, count + 1)[1:]
-        return {"variance": variances, "slice": block.k * np.bincount(groups + 1, minlength=count + 1)[1:]}
-
-    def resample_block(block: Block) -> dict[int, Tally]:
-        replicates = resampler(block, labels[:, :, block.k] > 0)
-        return tally_block(block, replicates, replicates.tensors, partial(noise_sums, block))
-
-    return add_blocks(in_threads(resample_block, split(labels, resampler.block_size), control))
+COLUMNS = (
+    "region", "metric", "estimate", "se", "low", "high", "voxels", "verdict", "reference", "candidate",
+    "offset", "voxel_sd", "dof", "floor_allowance", "reason", "remedy",
+)  # fmt: skip
+_TEXT_COLUMNS = ("verdict", "reason", "remedy")
+_METRICS = (
+    SYSTEMATIC_BIAS, TOTAL_BIAS, FLOOR_BIAS, B_VALUE_BIAS, BIAS, *DIAGONAL_BIASES, MEAN_ABS_BIAS, NOISE_SCATTER, MD,
+)  # fmt: skip
 
 
-@lru_cache(maxsize=4)
-def _opposed_noise(volumes: int, seed: int) -> np.ndarray:
-    """Each draw with its negative, so that only the noise's effect on the mean is left."""
-    noise = np.random.default_rng([seed, 2]).standard_normal((2, volumes, SIMULATED_PAIRS), np.float32)
-    return np.concatenate([noise, -noise], axis=-1)
+class _LabelRows:
+    """One label's row and replicates for each metric. They stay blank where the pilot cannot tell."""
 
+    def __init__(
+        self, label: int, measured: Measured, protocols: tuple[Protocol, Protocol], tolerance: float
+    ) -> None:
+        self.measured, self.reference, self.tolerance = measured, protocols[0], tolerance
+        blank: dict[str, Any] = dict.fromkeys(COLUMNS, np.nan) | dict.fromkeys(_TEXT_COLUMNS, "")
+        blank |= {"region": label, "voxels": measured.voxels}
+        blank |= {"reference": protocols[0].name, "candidate": protocols[1].name}
+        self.rows = {metric: blank | {"metric": metric.name} for metric in _METRICS}
+        self.replicates: dict[Metric, np.ndarray] = {}
+        self.reading = read(measured.decay, self.reference) if measured.decay else None
 
-def expected_fit(tensor: np.ndarray, sigma: float, scheme: Scheme, seed: int) -> np.ndarray:
-    """The mean tensor that would be fitted to uniform tissue with S0 = 1, in 10⁻³ mm²/s."""
-    real, imaginary = np.float32(sigma) * _opposed_noise(len(scheme), seed)
-    signal = np.exp(scheme.design[:, :6] @ tensor).astype(np.float32)[:, None] + real
-    images = np.sqrt(signal * signal + imaginary * imaginary)
-    return fit_voxels(images, scheme, constrained=False).tensor.mean(axis=1, dtype=float) / UNIT
+    def judge(self, metric: Metric, candidate: Protocol) -> Difference | None:
+        """Fill in anisotropy's part, and the verdict on all three. Return them if the pilot can tell."""
+        decay, protocols = self.measured.decay, (self.reference, candidate)
+        row, obstacle = self.rows[metric], obstacle_to(self.measured, protocols)
+        row |= {"candidate": candidate.name, "verdict": UNDECIDED, **(obstacle or Doubt())._asdict()}
+        if decay is None or self.reading is None:
+            return None
+        difference = difference_of(decay, self.reading, read(decay, candidate))
+        self.fill(metric, difference.anisotropy[0], difference.contrast[0] * self._is_tensor)
+        if obstacle:
+            return None
+        factor = float(t_factor(decay.freedom))
+        row["verdict"] = str(verdicts_of(*sizes_of(*difference.interval(factor)), self.tolerance)[0])
+        if row["verdict"] == UNDECIDED:
+            row |= doubt_about(difference, factor, self.tolerance, decay.knots, protocols)._asdict()
+        return difference
 
+    @property
+    def _is_tensor(self) -> np.ndarray:
+        assert self.measured.decay is not None
+        return np.arange(len(self.measured.decay.parameters)) < 6
 
-def _voxel_statistics(maps: dict[str, np.ndarray], labels: np.ndarray) -> dict[int, dict[str, float]]:
-    import pandas as pd
-
-    inside = labels > 0
-    systematic = maps["systematic_bias"][inside].astype(float)
-    voxels = pd.DataFrame(
-        {
-            "voxel_sd": systematic,
-            "mean_abs_bias": abs(systematic),
-            "noise_scatter": maps["noise_scatter"][inside],
-            "new_noise_shift": maps["bias"][inside] - systematic,
+    def fill(self, metric: Metric, estimate: float, contrast: np.ndarray, per_md: bool = True) -> None:
+        decay, errors = self.measured.decay, self.measured.errors
+        assert decay is not None and errors is not None
+        slopes = slopes_of(contrast[None], np.array([estimate]), decay.md)[0] if per_md else contrast
+        self.replicates[metric] = estimate + errors @ slopes
+        se, doubts = self.replicates[metric].std(ddof=1), decay.doubts @ slopes
+        reach = t_factor(decay.freedom) * se + np.linalg.norm(doubts)
+        self.rows[metric] |= {
+            "estimate": estimate,
+            "se": se,
+            "low": estimate - reach,
+            "high": estimate + reach,
+            "offset": decay.offset @ slopes,
+            "dof": float(decay.freedom),
+            "floor_allowance": doubts[1],
         }
-    )
-    summaries = {
-        "voxel_sd": "std",
-        "mean_abs_bias": "mean",
-        "noise_scatter": "median",
-        "new_noise_shift": "mean",
-    }
-    return voxels.groupby(labels[inside]).agg(summaries).to_dict("index")
+
+    def add_parts(self, difference: Difference) -> None:
+        """The total, whose interval is the one that was judged, and the two parts besides anisotropy."""
+        assert self.measured.decay is not None
+        self.fill(TOTAL_BIAS, difference.total[0], difference.contrast[0])
+        (low,), (high,) = difference.interval(float(t_factor(self.measured.decay.freedom)))
+        self.rows[TOTAL_BIAS] |= {"low": low, "high": high}
+        self.fill(B_VALUE_BIAS, difference.b_values[0], difference.contrast[0] * ~self._is_tensor)
+        self.rows[B_VALUE_BIAS]["low"] -= difference.bend_allowance[0, 0]
+        self.rows[B_VALUE_BIAS]["high"] += difference.bend_allowance[1, 0]
+        floor, allowance = difference.floor[0], difference.floor_allowance[0]
+        self.rows[FLOOR_BIAS] |= {"estimate": floor, "low": floor - allowance, "high": floor + allowance}
+
+    def add_voxels(self, values: dict[str, np.ndarray]) -> None:
+        """Summaries of the maps' values in the label."""
+        known = np.isfinite(values["systematic_bias"])
+        if not known.any():
+            return
+        systematic, row = values["systematic_bias"][known].astype(float), self.rows[SYSTEMATIC_BIAS]
+        row["voxel_sd"] = systematic.std(ddof=1) if len(systematic) > 1 else np.nan
+        self.rows[MEAN_ABS_BIAS]["estimate"] = abs(systematic).mean()
+        self.rows[NOISE_SCATTER]["estimate"] = float(np.median(values["noise_scatter"][known]))
+        if SYSTEMATIC_BIAS in self.replicates:
+            shift = (values["bias"][known] - systematic).mean()
+            self.rows[BIAS] |= {name: row[name] + shift for name in ("estimate", "low", "high")}
+            self.rows[BIAS] |= {name: row[name] for name in ("se", "dof", "floor_allowance")}
+            self.replicates[BIAS] = self.replicates[SYSTEMATIC_BIAS] + shift
 
 
 def bias_table(
@@ -95,42 +131,32 @@ def bias_table(
     settings: BiasSettings,
     control: Control,
 ) -> Result:
-    """For each label: the candidate's bias, the four diagonals', and summaries of the maps."""
-    (reference, candidate), rows = protocols, Rows(REPLICATES)
-    candidates = {SYSTEMATIC_BIAS: (candidate.name, candidate)}
-    for metric, vector in zip(DIAGONAL_BIASES, DIAGONAL_METRICS.values(), strict=True):
-        name = "({},{},{}) {}".format(*vector, FRAME_NAMES[settings.frame])
-        candidates[metric] = name, candidate.along(to_scanner([vector], settings.frame, scan.affine)[0])
-    statistics = _voxel_statistics(maps, labels)
-    for label, tally in mean_tensors(scan, labels, settings.seed, control).items():
-        control.check()
-        tensors, (md_freedom, freedom) = mean_of(tally, "values"), mean_of(tally, "freedom")
-        scheme = scan.schemes[round(np.nan_to_num(mean_of(tally, "slice")))]
-        refitted = expected_fit(tensors[0], float(np.sqrt(mean_of(tally, "variance"))), scheme, settings.seed)
-        place, of_voxels = {"region": label}, statistics[label]
-        facts: dict[str, Any] = {
-            "voxels": int(tally["voxels"]),
-            "reference": reference.name,
-            "candidate": candidate.name,
-        }
-        for metric, (name, protocol) in candidates.items():
-            draws = systematic_bias(tensors, reference, protocol)
-            # The noise floor shrinks anisotropy, however many voxels are averaged.
-            offset = systematic_bias(refitted, reference, protocol) - draws[0]
-            spread = of_voxels["voxel_sd"] if protocol is candidate else np.nan
-            more: dict[str, Any] = facts | {"candidate": name, "offset": offset, "voxel_sd": spread}
-            rows.add(place, metric, draws - offset, freedom, **more)
-            if protocol is candidate:
-                rows.add(place, BIAS, draws - offset + of_voxels["new_noise_shift"], freedom, **facts)
-        for metric in (MEAN_ABS_BIAS, NOISE_SCATTER):
-            rows.add(place, metric, np.array([of_voxels[metric.name]]), np.nan, **facts)
-        rows.add(place, MD, tensors[:, :3].mean(axis=1) * UNIT, md_freedom, **facts)
+    """For each label: the candidate's bias and its parts, the four diagonals', and summaries of the maps."""
+    decays, candidate = measure_decays(scan, labels, settings.seed, control), protocols[1]
+    diagonals = {
+        metric: candidate.along(
+            to_scanner([vector], settings.frame, scan.affine)[0],
+            "({},{},{}) {}".format(*vector, FRAME_NAMES[settings.frame]),
+        )
+        for metric, vector in zip(DIAGONAL_BIASES, DIAGONAL_METRICS.values(), strict=True)
+    }
+
+    def rows_of(label: int, index: tuple[np.ndarray, ...]) -> _LabelRows:
+        own = _LabelRows(label, decays[label], protocols, settings.tolerance)
+        if difference := own.judge(SYSTEMATIC_BIAS, candidate):
+            own.add_parts(difference)
+        for metric, diagonal in diagonals.items():
+            own.judge(metric, diagonal)
+        if decay := decays[label].decay:
+            own.fill(MD, decay.md * UNIT, UNIT / 3 * (np.arange(len(decay.parameters)) < 3), per_md=False)
+        own.add_voxels({name: values[index] for name, values in maps.items()})
+        return own
+
+    recipe = settings, scan.affine.tobytes(), *(protocol.digest for protocol in protocols)
+    rows = Rows(REPLICATES)
+    for own in by_label(control, "labels' rows", scan, labels, recipe, rows_of).values():
+        for metric, row in own.rows.items():
+            rows.append(row, own.replicates.get(metric))
     table, replicates = rows.finish()
-    judged = {metric.name for metric in candidates}
-    verdicts = [
-        verdict(row.low, row.high, row.offset, settings.tolerance) if row.metric in judged else ""
-        for row in table.itertuples()
-    ]
-    table = table.drop(columns=["raw", "noise_bias"])
-    table.insert(table.columns.get_loc("voxels") + 1, "verdict", verdicts)
-    return Result(tables={"regions": table}, replicates={"regions": replicates})
+    notices = obstacle_notices(decays, protocols)
+    return Result(tables={"regions": table}, replicates={"regions": replicates}, notices=notices)

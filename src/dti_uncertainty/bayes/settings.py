@@ -121,3 +121,23 @@ class BiasSettings(ProtocolSettings):
     @property
     def is_stock(self) -> bool:
         return self.sampler == STOCK
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchSettings(ProtocolSettings):
+    """The reference, and what the searched protocols have in common.
+
+    Parameters
+    ----------
+    reference, frame, tolerance, reference_b_values, reference_averages, reference_snr
+        As for `BiasSettings`. The frame is only the reference's: results are always in scanner RAS.
+    b_values, snr
+        Those of every searched protocol.
+    averages
+        Those of the single directions in the map. Each ranked protocol gets the averages that it needs.
+
+    Examples
+    --------
+    >>> dti.SearchSettings(b_values="50,800", snr=1.2, tolerance=3).b_values
+    '50,800'
+    """

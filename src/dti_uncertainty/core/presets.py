@@ -17,6 +17,14 @@ def scheme_of(
     return Scheme(np.repeat(np.asarray(b_values, float), [len(shell) for shell in shells]), np.vstack(shells))
 
 
+def hemisphere(count: int) -> np.ndarray:
+    """Unit vectors (count, 3) that cover z > 0 evenly, on a golden spiral."""
+    steps = np.arange(count) + 0.5
+    height, turn = steps / count, np.pi * (1 + 5**0.5) * steps
+    ring = np.sqrt(1 - height**2)
+    return np.column_stack([ring * np.cos(turn), ring * np.sin(turn), height])
+
+
 def paper_scheme() -> Scheme:
     """Blackledge's 18 volumes."""
     return scheme_of(DIRECTIONS["six"])

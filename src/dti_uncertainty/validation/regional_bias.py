@@ -11,10 +11,17 @@ from ..bayes.settings import BiasSettings
 from ..core.blocks import Control, in_threads
 from ..core.presets import paper_scheme
 from ..core.result import empty_maps
+from ..core.scan import Scan
 from ..phantoms.signal import add_noise, attenuation, cylinder, random_axes, scan_of
 
 MD, FA, SNR = 1.5e-3, 0.3, 25
 SMOOTHING = 0.6  # voxels, which correlates neighbours' noise by about 0.45
+
+
+def table_without_maps(scan: Scan, labels: np.ndarray, settings: BiasSettings) -> pd.DataFrame:
+    """The labels' table, which needs no posterior but for its summaries of the maps."""
+    no_maps, protocols = empty_maps(["systematic_bias"], scan.shape), protocols_of(settings, scan.affine, {})
+    return bias_table(scan, labels, no_maps, protocols, settings, Control(threads=1)).tables["regions"]
 
 
 def simulate_regions(side: int, smoothing: float, regions: int, seed: int, snr: float = SNR) -> pd.DataFrame:
@@ -25,14 +32,12 @@ def simulate_regions(side: int, smoothing: float, regions: int, seed: int, snr: 
         attenuation(tensors, scheme).astype(np.float32), (side + 4, side + 4, regions, len(scheme))
     )
     scan = scan_of(add_noise(clean, 1 / snr, rng, smoothing)[:side, :side], scheme)
-    labels = np.broadcast_to(np.arange(1, regions + 1), scan.shape)
-    no_maps = empty_maps(["systematic_bias", "bias", "noise_scatter"], scan.shape)
-    table = bias_table(scan, labels, no_maps, protocols, settings, Control(threads=1)).tables["regions"]
+    table = table_without_maps(scan, np.broadcast_to(np.arange(1, regions + 1), scan.shape), settings)
     return table[table.metric == "systematic_bias"].assign(truth=systematic_bias(tensors, *protocols))
 
 
 def regional_coverage(control: Control, seed: int = 0) -> pd.DataFrame:
-    """With the offset subtracted, without it, and as the verdict widens the interval."""
+    """Of small and large regions, with independent and with smoothed noise."""
 
     def measure(case: tuple[tuple[int, int, int], float]) -> dict[str, float]:
         (side, snr, regions), smoothing = case
@@ -44,8 +49,6 @@ def regional_coverage(control: Control, seed: int = 0) -> pd.DataFrame:
             "smoothing": smoothing,
             "regions": regions,
             "coverage": (abs(error) <= half_width).mean(),
-            "coverage_uncorrected": (abs(error + rows.offset) <= half_width).mean(),
-            "coverage_of_verdict": (abs(error) <= half_width + abs(rows.offset)).mean(),
             "mean_half_width": half_width.mean(),
             "mean_abs_offset": abs(rows.offset).mean(),
         }

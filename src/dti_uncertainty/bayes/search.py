@@ -1,0 +1,220 @@
+"""The directions, and the protocol of fewest images, that keep every label within the tolerance.
+
+The least of many noisy biases is too low. So intervals here hold for all directions at once, by Scheffé's method:
+anisotropy has five free numbers, and every protocol's bias is one linear function of them.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+from scipy.special import fdtri
+
+from ..core.blocks import Control, in_threads
+from ..core.directions import DIRECTIONS
+from ..core.errors import InputError
+from ..core.presets import hemisphere
+from ..core.scheme import quadratic_form
+from .decay import Decay, Measured
+from .difference import Difference, Reading, difference_of, read, read_along, variance_shares
+from .protocol import MAX_AVERAGES, Protocol, typed_b_values, typed_protocol
+from .settings import ProtocolSettings
+from .verdicts import BEYOND, UNDECIDED, WITHIN, obstacle_to, sizes_of, verdicts_of
+
+GRID, COARSE_GRID = 3000, 300  # directions over half the sphere: 2.6° apart, and 8° for pairs
+ANISOTROPIES = 5
+DIGITS = 3  # of a direction that is to be typed into a scanner
+ONE_DIRECTION = "one direction"
+_ORDER = {WITHIN: 0, UNDECIDED: 1, BEYOND: 2}
+
+
+class Label(NamedTuple):
+    """One label of one subject, with the reference as that subject's scan has it."""
+
+    title: str
+    measured: Measured
+    reference: Protocol
+
+
+class _Known(NamedTuple):
+    """A label of which the pilot can tell."""
+
+    title: str
+    decay: Decay
+    reference: Protocol
+    reading: Reading
+
+    @property
+    def factor(self) -> float:
+        """How many standard errors reach the end of an interval that holds for all directions at once."""
+        return float(np.sqrt(ANISOTROPIES * fdtri(ANISOTROPIES, self.decay.freedom, 0.95)))
+
+    def against(self, candidates: Reading) -> Difference:
+        return difference_of(self.decay, self.reading, candidates)
+
+
+def judged(table: pd.DataFrame, tolerance: float) -> pd.DataFrame:
+    """Either table of a search with its verdicts for a tolerance, best first."""
+    table = table.assign(
+        verdict=verdicts_of(table.least_bias.to_numpy(), table.most_bias.to_numpy(), tolerance)
+    )
+    keys = [table.worst_bias, table.verdict.map(_ORDER)]
+    if "images" in table:
+        keys = [table.most_bias, table.images, table.noise_ratio > 1, table.verdict.map(_ORDER)]
+    return table.iloc[np.lexsort(keys)].reset_index(drop=True)
+
+
+def search_tables(
+    labels: Sequence[Label], settings: ProtocolSettings, control: Control
+) -> dict[str, pd.DataFrame]:
+    """`directions` and `protocols`."""
+    search = _Search(labels, settings, control)
+    best = search.grid[search.on_grid.worst_bias.argmin()][None]
+    refined = np.vstack([search.refined(best, caution) for caution in (0, 1)])
+    refined = np.unique(refined, axis=0)
+    exact = [search.worst_of(search.protocol(way[None], settings.averages)) for way in refined]
+    directions = pd.DataFrame(np.vstack([refined, search.grid]), columns=["x", "y", "z"])
+    directions = judged(
+        directions.join(pd.concat([*exact, search.on_grid], ignore_index=True)), settings.tolerance
+    )
+    one = directions.loc[:0, ["x", "y", "z"]].to_numpy().round(DIGITS)
+    square = np.linalg.svd(one)[2]
+    sets = {
+        ONE_DIRECTION: one,
+        "two directions": search.refined(search.best_pair(), caution=1),
+        "three directions": search.refined(square, caution=1),
+        "trace": np.array(DIRECTIONS["orthogonal"], float),
+        "tetrahedral": np.array(DIRECTIONS["tetrahedral"], float),
+    }
+    rows = in_threads(lambda name: search.row_of(name, sets[name]), sets, control)
+    protocols = judged(pd.concat(rows, ignore_index=True), settings.tolerance)
+    return {"directions": directions, "protocols": protocols}
+
+
+class _Search:
+    """The labels' biases on a grid of directions, and the protocols that are built from them."""
+
+    def __init__(self, labels: Sequence[Label], settings: ProtocolSettings, control: Control) -> None:
+        self.settings, self.grid = settings, hemisphere(GRID)
+        single = self.protocol(self.grid[:1], settings.averages)
+        obstacles = [obstacle_to(label.measured, (label.reference, single)) for label in labels]
+        self.labels = [
+            _Known(title, measured.decay, reference, read(measured.decay, reference))
+            for (title, measured, reference), obstacle in zip(labels, obstacles, strict=True)
+            if measured.decay and not obstacle
+        ]
+        self.has_unknown = len(self.labels) < len(labels)
+        if not self.labels:
+            reason, remedy = next(filter(None, obstacles))
+            raise InputError(f"No label can be searched: {reason}. {remedy}")
+        differences = []
+        for found in in_threads(
+            lambda label: label.against(read_along(label.decay, single, self.grid)), self.labels, control
+        ):
+            differences.append(found)
+            control.progress(len(differences), len(self.labels))
+        self.on_grid = self._worst(differences)
+        self.totals = np.array([one.total for one in differences])
+        self.rests = self.totals - [one.anisotropy for one in differences]
+        self.allowances = np.array(
+            [one.floor_allowance + one.bend_allowance.max(axis=0) for one in differences]
+        )
+
+    def protocol(self, directions: np.ndarray, averages: str) -> Protocol:
+        return typed_protocol("searched", directions, self.settings.b_values, averages, self.settings.snr)
+
+    def worst_of(self, protocol: Protocol) -> pd.DataFrame:
+        return self._worst([label.against(read(label.decay, protocol)) for label in self.labels])
+
+    def _worst(self, differences: Sequence[Difference]) -> pd.DataFrame:
+        """A row for each candidate. `least_bias` and `most_bias` bound the worst label's true |bias|."""
+        sizes = abs(np.array([one.total for one in differences]))
+        least, most = np.max(
+            [
+                sizes_of(*one.interval(label.factor))
+                for one, label in zip(differences, self.labels, strict=True)
+            ],
+            axis=0,
+        )
+        return pd.DataFrame(
+            {
+                "worst_bias": sizes.max(axis=0),
+                "verdict": UNDECIDED,
+                "worst_label": np.array([label.title for label in self.labels])[sizes.argmax(axis=0)],
+                "least_bias": least,
+                "most_bias": np.nan if self.has_unknown else most,
+            }
+        )
+
+    def best_pair(self) -> np.ndarray:
+        """Of the coarse grid. Two directions' bias is the mean of theirs."""
+        coarse = abs(hemisphere(COARSE_GRID) @ self.grid.T).argmax(axis=1)
+        worst = np.zeros((COARSE_GRID, COARSE_GRID))
+        for totals in self.totals[:, coarse]:
+            worst = np.maximum(worst, abs(totals[:, None] + totals))
+        return self.grid[coarse[list(np.unravel_index(worst.argmin(), worst.shape))]]
+
+    def refined(self, start: np.ndarray, caution: float) -> np.ndarray:
+        """Directions near `start` with the least worst |bias|, plus `caution` × the reach of its interval."""
+        per_cent = np.array([100 / label.decay.md for label in self.labels])
+        references = np.array([label.reading.contrast[0, :6] for label in self.labels])
+        tensors = np.array([label.decay.parameters[:6] for label in self.labels])
+        spreads = np.array([label.factor**2 * label.decay.covariance[:6, :6] for label in self.labels])
+
+        def worst(coordinates: np.ndarray) -> float:
+            directions = _units(coordinates)
+            nearest = abs(directions @ self.grid.T).argmax(axis=1)
+            contrast = per_cent[:, None] * (references - quadratic_form(directions).mean(axis=0))
+            totals = (contrast * tensors).sum(axis=1) + self.rests[:, nearest].mean(axis=1)
+            noise = np.sqrt(abs(np.einsum("lp,lpq,lq->l", contrast, spreads, contrast)))
+            return float((abs(totals) + caution * (noise + self.allowances[:, nearest].mean(axis=1))).max())
+
+        simplex = start.ravel() + 0.05 * np.eye(start.size + 1, start.size, k=-1)
+        options = {"initial_simplex": simplex, "xatol": 1e-3, "fatol": 1e-2, "maxfev": 120 * start.size}
+        directions = _units(minimize(worst, start.ravel(), method="Nelder-Mead", options=options).x)
+        return (directions * np.where(directions[:, 2:] < 0, -1, 1)).round(DIGITS) + 0.0
+
+    def row_of(self, name: str, directions: np.ndarray) -> pd.DataFrame:
+        """The protocol with as few averages as give every label the reference's precision."""
+        plain = self.protocol(directions, "1")
+        shells = plain.scheme.shells
+        shares = np.array(
+            [
+                np.bincount(shells, variance_shares(label.decay, plain))
+                / (variance_shares(label.decay, label.reference) / label.reference.averages).sum()
+                for label in self.labels
+            ]
+        )
+        averages = fewest_averages(shares, np.bincount(shells))
+        by_b = dict(zip(plain.scheme.bvals, averages[shells], strict=True))
+        text = ",".join(str(by_b[b]) for b in typed_b_values(self.settings.b_values))
+        protocol = self.protocol(directions, text)
+        row = {
+            "protocol": name,
+            "directions": "; ".join(",".join(f"{part:g}" for part in way) for way in directions),
+            "b_values": self.settings.b_values,
+            "averages": text,
+            "images": protocol.averages.sum(),
+            "reference_images": max(label.reference.averages.sum() for label in self.labels),
+            "noise_ratio": np.sqrt((shares / averages).sum(axis=1).max()).round(6),
+        }
+        return pd.DataFrame([row]).join(self.worst_of(protocol))
+
+
+def _units(coordinates: np.ndarray) -> np.ndarray:
+    vectors = coordinates.reshape(-1, 3)
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def fewest_averages(shares: np.ndarray, images: np.ndarray) -> np.ndarray:
+    """For each shell, so that every label's sum of shares (labels, shells) ÷ averages is at most 1, if it can be.
+
+    Each average in turn goes where it lowers the worst label's variance the most for the shell's `images`.
+    """
+    averages = np.ones(len(images), int)
+    while (variances := (shares / averages).sum(axis=1)).max() > 1 + 1e-6 and averages.max() < MAX_AVERAGES:
+        gains = shares[variances.argmax()] / (averages * (averages + 1) * images)
+        averages[gains.argmax()] += 1
+    return averages

@@ -1,0 +1,199 @@
+"""How often a verdict is false, over simulated pilots with all that the verdict must allow for.
+
+The truth is what the two protocols would read in the simulated voxels. It shares no code with the prediction.
+"""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..analyses.search import search_protocols
+from ..bayes.search import judged
+from ..bayes.settings import BiasSettings, SearchSettings
+from ..core.blocks import Control, in_threads
+from ..core.errors import InputError
+from ..core.presets import hemisphere, paper_scheme, scheme_of
+from ..core.scheme import Scheme
+from ..phantoms.signal import add_noise, attenuation, cylinder, random_axes, scan_of, spiral_scheme
+from .regional_bias import SMOOTHING, table_without_maps
+
+TOLERANCE = 5.0
+SEARCH_TOLERANCES = (1.0, 2.0, 3.0, 5.0)
+PILOTS = (
+    paper_scheme(),
+    spiral_scheme(30, 800, references=4),
+    scheme_of(hemisphere(9), (0, 50, 200, 600, 900)),
+)
+USUAL_B = (50, 600, 900)
+OTHER_B = ((0, 800), (50, 900), (50, 400, 800), (0, 200, 600), (200, 900), (50, 600, 1200))
+_LOG_SNRS = np.linspace(-6, 8, 141)
+
+
+class Tissue(NamedTuple):
+    """Voxels (rows, columns) that differ in brightness and in their fibres' direction."""
+
+    tensors: np.ndarray
+    snr: np.ndarray
+    blood: float
+    kurtosis: float
+
+    def signal(self, scheme: Scheme) -> np.ndarray:
+        """In units of the pilot's σ."""
+        md = self.tensors[..., :3].mean()
+        cells = attenuation(self.tensors, scheme) * np.exp(self.kurtosis * (scheme.bvals * md) ** 2 / 6)
+        return self.snr[..., None] * ((1 - self.blood) * cells + self.blood * np.exp(-0.03 * scheme.bvals))
+
+    def md_in(self, pilot: Scheme) -> float:
+        """What a weighted fit of the pilot would give with no noise, in mm²/s."""
+        logs = np.log(self.signal(pilot)).mean(axis=(0, 1))
+        roots = np.exp(logs)
+        return float(np.linalg.lstsq(pilot.design * roots[:, None], logs * roots)[0][:3].mean() * 1e-3)
+
+    def adc(
+        self, directions: np.ndarray, b_values: tuple[int, ...], averages: np.ndarray, snr: float
+    ) -> float:
+        """The mean over the voxels, and over endless new scans."""
+        shells = []
+        for b, count in zip(b_values, np.resize(averages, len(b_values)), strict=True):
+            log_snr = np.log(snr * self.signal(scheme_of(directions, (b,))))
+            shells.append(np.interp(log_snr, _LOG_SNRS, _mean_log_images(int(count))).mean())
+        return -float(np.polyfit(b_values, shells, 1)[0])
+
+
+@lru_cache
+def _mean_log_images(averages: int) -> np.ndarray:
+    """At each of `_LOG_SNRS`, by simulating Rician magnitudes."""
+    noise = np.random.default_rng(0).standard_normal((2, averages, 25_000))
+    real, imaginary = np.concatenate([noise, -noise], axis=-1) / noise.std(axis=-1, keepdims=True)
+    return np.array(
+        [np.log(np.hypot(np.exp(level) + real, imaginary).mean(axis=0)).mean() for level in _LOG_SNRS]
+    )
+
+
+def random_tissue(shape: tuple[int, int], snr: float, most_fa: float, rng: np.random.Generator) -> Tissue:
+    axes = random_axes(1, rng) + rng.uniform(0, 0.3) * rng.normal(size=(*shape, 3))
+    axes /= np.linalg.norm(axes, axis=-1, keepdims=True)
+    tensors = cylinder(rng.uniform(0.8e-3, 2e-3), rng.uniform(0, most_fa), axes)
+    brightness = np.exp(rng.uniform(0, 0.25) * rng.normal(size=shape))
+    blood, kurtosis = rng.choice([0, rng.uniform(0, 0.2)]), rng.choice([0, 0, rng.uniform(0, 0.8)])
+    return Tissue(tensors, snr * brightness, blood, kurtosis)
+
+
+def _scanned(tissues: list[Tissue], pilot: Scheme, rng: np.random.Generator) -> tuple[Any, np.ndarray]:
+    """A scan with a slice for each tissue, and its labels. Half of the scans have smoothed noise."""
+    clean = np.stack([tissue.signal(pilot) for tissue in tissues], axis=2)
+    scan = scan_of(add_noise(clean, 1.0, rng, rng.choice([0, SMOOTHING])), pilot)
+    return scan, np.broadcast_to(np.arange(1, len(tissues) + 1), scan.shape)
+
+
+def _as_text(numbers: Any) -> str:
+    return ",".join(map(str, numbers))
+
+
+def decide(number: int, seed: int) -> dict[str, Any]:
+    """One random pilot and candidate: the verdict, and the truth."""
+    rng = np.random.default_rng([seed, number])
+    pilot, snr = PILOTS[rng.integers(len(PILOTS))], np.exp(rng.uniform(np.log(8), np.log(50)))
+    shape = [(5, 5), (10, 20), (10, 20), (32, 32)][rng.integers(4)]
+    tissue, directions = random_tissue(shape, snr, 0.25, rng), random_axes(1, rng)
+    b_values = USUAL_B if rng.random() < 0.6 else OTHER_B[rng.integers(len(OTHER_B))]
+    averages, relative_snr = rng.choice([1, 1, 2, 4], len(b_values)), rng.choice([0.5, 1, 1, 1.4])
+    settings = BiasSettings(
+        direction=_as_text(directions[0]),
+        b_values=_as_text(b_values),
+        averages=_as_text(averages),
+        snr=relative_snr,
+    )
+    rows = table_without_maps(*_scanned([tissue], pilot, rng), settings).set_index("metric")
+    change = tissue.adc(np.eye(3), USUAL_B, np.ones(1), 1) - tissue.adc(
+        directions, b_values, averages, relative_snr
+    )
+    return {
+        "snr": snr,
+        "voxels": tissue.snr.size,
+        "equal_b": b_values == USUAL_B,
+        "truth": 100 * change / tissue.md_in(pilot),
+        **rows.loc["total_bias", ["estimate", "low", "high"]],
+        "anisotropy_low": rows.low["systematic_bias"],
+        "anisotropy_high": rows.high["systematic_bias"],
+        "verdict": rows.verdict["systematic_bias"],
+        "reason": rows.reason["systematic_bias"],
+    }
+
+
+def search_once(number: int, seed: int) -> list[dict[str, Any]]:
+    """One random pilot of three tissues: the best direction for several tolerances, and the best single one as a protocol."""
+    rng = np.random.default_rng([seed, number, 1])
+    pilot, snr = PILOTS[rng.integers(len(PILOTS))], np.exp(rng.uniform(np.log(8), np.log(50)))
+    shape = [(5, 5), (10, 20)][rng.integers(2)]
+    tissues = [random_tissue(shape, snr, 0.2, rng) for _ in range(3)]
+    try:
+        tables = search_protocols(
+            *_scanned(tissues, pilot, rng), SearchSettings(), control=Control(threads=1)
+        ).tables
+    except InputError:  # all three are under the noise floor
+        return []
+
+    def worst(directions: np.ndarray, averages: np.ndarray) -> float:
+        changes = [
+            (one.adc(np.eye(3), USUAL_B, np.ones(1), 1) - one.adc(directions, USUAL_B, averages, 1))
+            / one.md_in(pilot)
+            for one in tissues
+        ]
+        return 100 * max(map(abs, changes))
+
+    rows = []
+    searched = tables["protocols"][tables["protocols"].protocol.isin(["one direction", "two directions"])]
+    for tolerance in SEARCH_TOLERANCES:
+        way, protocol = judged(tables["directions"], tolerance).iloc[0], judged(searched, tolerance).iloc[0]
+        directions = np.array([part.split(",") for part in protocol.directions.split(";")], float)
+        for winner, row, truth in (
+            ("direction", way, worst(way[["x", "y", "z"]].to_numpy(float)[None], np.ones(1))),
+            ("protocol", protocol, worst(directions, np.array(protocol.averages.split(","), int))),
+        ):
+            found = {"estimate": row.worst_bias, "verdict": row.verdict}
+            rows.append({"search": number, "winner": winner, "tolerance": tolerance, "truth": truth, **found})
+    return rows
+
+
+def validate_verdicts(
+    control: Control, seed: int = 0, decisions: int = 2000, searches: int = 300
+) -> dict[str, pd.DataFrame]:
+    """The tables `decisions` and `searches`."""
+    tasks = [(decide, n) for n in range(decisions)] + [(search_once, n) for n in range(searches)]
+    found: list[Any] = []
+    for outcome in in_threads(lambda task: task[0](task[1], seed), tasks, control):
+        found.append(outcome)
+        control.progress(len(found), len(tasks))
+    winners = [row for rows in found[decisions:] for row in rows]
+    return {"decisions": pd.DataFrame(found[:decisions]), "searches": pd.DataFrame(winners)}
+
+
+def summarise_verdicts(tables: dict[str, pd.DataFrame]) -> dict[str, str]:
+    def share(flags: pd.Series) -> str:
+        return f"{flags.mean():.1%} of {len(flags):,}"
+
+    rows, winners = tables["decisions"], tables["searches"]
+    beyond, told = rows.truth.abs() > TOLERANCE, rows.dropna(subset="low")
+    clear = rows[
+        (rows.snr >= 20) & rows.equal_b & (rows.voxels == 200) & ((rows.truth.abs() - TOLERANCE).abs() > 3)
+    ]
+    by_anisotropy = (rows.anisotropy_low >= -TOLERANCE) & (rows.anisotropy_high <= TOLERANCE)
+    headlines = {
+        "Beyond, but called within": share(rows.verdict[beyond] == "within"),
+        "Within, but called beyond": share(rows.verdict[~beyond] == "beyond"),
+        "Beyond, but within by anisotropy alone": share(by_anisotropy[beyond]),
+        "Intervals that hold the total bias": share(told.truth.between(told.low, told.high)),
+        "Decided, of all": share(rows.verdict != "undecided"),
+        "Decided, at SNR ≥ 20 with equal b, 200 voxels and over 3 points from the tolerance": share(
+            clear.verdict != "undecided"
+        ),
+    }
+    for winner, own in winners[winners.truth > winners.tolerance].groupby("winner") if len(winners) else ():
+        headlines[f"A search's best {winner} is beyond, but called within"] = share(own.verdict == "within")
+        headlines[f"The same {winner}, if its estimate alone were judged"] = share(
+            own.estimate <= own.tolerance
+        )
+    return headlines

@@ -1,0 +1,165 @@
+"""The verdict on all that makes two protocols read differently."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from small_scans import uniform_scan, with_samples
+
+import dti_uncertainty as dti
+from dti_uncertainty.bayes import bend, floor
+from dti_uncertainty.core.presets import hemisphere, paper_scheme, scheme_of
+from dti_uncertainty.phantoms.signal import add_noise, cylinder, scan_of, spiral_scheme
+from dti_uncertainty.validation.regional_bias import table_without_maps
+from dti_uncertainty.validation.verdicts import Tissue, validate_verdicts
+
+DIAGONAL = np.ones(3) / 3**0.5
+SHAPE = (16, 16, 1)
+FIVE_SHELLS = scheme_of(hemisphere(9), (0, 50, 200, 600, 900))
+
+
+def tissue_of(md=1.5e-3, fa=0.0, snr=30, blood=0.0, kurtosis=0.0):
+    tensors = np.broadcast_to(cylinder(md, fa, DIAGONAL), (*SHAPE[:2], 6))
+    return Tissue(tensors, np.full(SHAPE[:2], float(snr)), blood, kurtosis)
+
+
+def pilot_of(tissue, scheme=None):
+    scheme = scheme or paper_scheme()
+    return scan_of(add_noise(tissue.signal(scheme)[:, :, None], 1.0, np.random.default_rng(0)), scheme)
+
+
+def rows_of(scan, **settings):
+    return table_without_maps(scan, np.ones(scan.shape, int), dti.BiasSettings(**settings)).set_index(
+        "metric"
+    )
+
+
+@pytest.mark.parametrize(("height", "averages"), [(1, 1), (1, 2), (1, 8), (7, 1), (3.5, 3)])
+def test_the_floors_lift_matches_simulated_magnitudes(height, averages):
+    rng, signals = np.random.default_rng(0), np.array([0.01, 0.5, 1, 2, 4, 10, 40])
+    along, across = rng.normal(size=(averages, 100_000, 1)), rng.chisquare(height, (averages, 100_000, 1))
+    lifts = np.log(np.sqrt((signals + along) ** 2 + across).mean(axis=0) / signals).mean(axis=0)
+    assert floor.lift(np.log(signals), height, averages) == pytest.approx(lifts, abs=0.006)
+    assert floor.lift(np.log(signals), height, averages + 1) != pytest.approx(lifts, abs=0.001)
+
+
+@pytest.mark.parametrize("knots", [(0, 800), (50, 600, 900), (0, 50, 200, 600, 900)])
+def test_true_decays_lie_within_the_gaps(knots):
+    rng, knots, b = np.random.default_rng(0), np.array(knots, float), np.arange(0.0, 1300, 25)
+    for blood, speed, kurtosis in rng.uniform([0, 0.007, 0], [0.25, 0.1, 1], (200, 3)):
+
+        def logs(b_values, blood=blood, speed=speed, kurtosis=kurtosis):
+            cells = np.exp(-1.2e-3 * b_values + kurtosis * (1.2e-3 * b_values) ** 2 / 6)
+            return np.log((1 - blood) * cells + blood * np.exp(-speed * b_values))
+
+        error = logs(b) - bend.interpolation(b, knots) @ logs(knots)
+        gaps = bend.gaps(b, knots, bend.turning(knots) @ logs(knots), 1.2)
+        assert (error * gaps >= -1e-12).all() and (abs(error) <= abs(gaps) + 1e-3).all()
+
+
+@pytest.mark.parametrize(("fa", "verdict"), [(0, "within"), (0.017, "within"), (0.078, "beyond")])
+def test_clear_cases_are_decided(fa, verdict):
+    row = rows_of(pilot_of(tissue_of(1.2e-3, fa))).loc["systematic_bias"]
+    assert (row.verdict, row.reason) == (verdict, "")
+
+
+@pytest.mark.parametrize(
+    ("tissue", "b_values", "averages", "snr", "part"),
+    [
+        (tissue_of(2e-3, snr=20), (50, 900), 1, 0.15, "floor_bias"),
+        (tissue_of(2e-3, snr=20), (50, 600, 900), 4, 0.5, "floor_bias"),
+        (tissue_of(blood=0.15), (0, 200), 1, 1, "b_value_bias"),
+        (tissue_of(snr=50, kurtosis=1), (50, 200), 1, 1, "b_value_bias"),
+    ],
+)
+def test_isotropic_tissue_can_be_beyond(tissue, b_values, averages, snr, part):
+    typed = ",".join(map(str, b_values))
+    rows = rows_of(
+        pilot_of(tissue, FIVE_SHELLS), direction="orthogonal", b_values=typed, averages=averages, snr=snr
+    )
+    change = tissue.adc(np.eye(3), (50, 600, 900), [1], 1) - tissue.adc(np.eye(3), b_values, [averages], snr)
+    truth = 100 * change / tissue.md_in(FIVE_SHELLS)
+    assert rows.verdict["systematic_bias"] == "beyond" and rows.estimate["systematic_bias"] == 0
+    assert rows.estimate[part] == pytest.approx(truth, rel=0.15)
+    assert rows.low["total_bias"] < truth < rows.high["total_bias"]
+    parts = rows.estimate[["systematic_bias", "floor_bias", "b_value_bias"]]
+    assert rows.estimate["total_bias"] == pytest.approx(parts.sum())
+
+
+@pytest.mark.parametrize(
+    ("tissue", "scheme", "settings", "reason", "remedy"),
+    [
+        (tissue_of(3e-3, 0.06, 10), spiral_scheme(30, 1000, 4), {}, "under the noise floor", "more SNR"),
+        (tissue_of(1e-3), None, {"b_values": "50,2500", "snr": 100}, "far beyond", "at b = 2500"),
+        (tissue_of(), None, {"b_values": "0,900"}, "no shell at b = 0,", "includes b = 0."),
+        (tissue_of(fa=0.02, snr=11), None, {}, "the pilot's noise", "times the images"),
+    ],
+)
+def test_undecided_comes_with_its_reason_and_what_would_decide_it(tissue, scheme, settings, reason, remedy):
+    row = rows_of(pilot_of(tissue, scheme), **settings).loc["systematic_bias"]
+    assert row.verdict == "undecided" and reason in row.reason and remedy in row.remedy
+
+
+def test_a_shell_under_the_floor_can_be_left_out():
+    pilot = pilot_of(tissue_of(fa=0.2), scheme_of(hemisphere(12), (0, 600, 900, 4000)))
+    assert "--b-max" in rows_of(pilot).remedy["systematic_bias"]
+    rows = rows_of(pilot.within(0, 1000))
+    assert rows.estimate["md"] == pytest.approx(1.5e-3, rel=0.01)
+    assert rows.estimate["systematic_bias"] == pytest.approx(-200 * 0.2 / (3 - 2 * 0.2**2) ** 0.5, abs=1)
+
+
+def test_slices_may_differ_in_their_frames_and_lack_samples():
+    scan = uniform_scan((12, 12, 3), scheme=FIVE_SHELLS)
+    usable = scan.usable.copy()
+    usable[0, 0], usable[1, 20] = False, False
+    awkward = with_samples(
+        replace(scan, usable=usable), (np.s_[:3, :, :, 30], 0), (np.s_[:, :, 2, 12], np.nan)
+    )
+    whole, found = (rows_of(one).loc["total_bias"] for one in (scan, awkward))
+    assert abs(found.estimate - whole.estimate) < whole.se < 1.5 * found.se < 3 * whole.se
+
+
+def test_simulated_verdicts_are_seldom_false():
+    """`validate verdicts` has 2,000."""
+    rows = validate_verdicts(dti.Control(threads=1), decisions=100, searches=0)["decisions"]
+    beyond = rows.truth.abs() > 5
+    assert "within" not in set(rows.verdict[beyond]) and "beyond" not in set(rows.verdict[~beyond])
+    assert (rows.verdict != "undecided").mean() > 0.35
+    assert ((rows.anisotropy_low > -5) & (rows.anisotropy_high < 5))[beyond].mean() > 0.05
+
+
+@pytest.fixture(scope="module")
+def legs():
+    folder = Path(os.environ.get("DTI_REAL_DATA", "none"), "leg-muscle")
+    if not folder.is_dir():
+        pytest.skip("DTI_REAL_DATA names no folder with leg-muscle")
+    scan = dti.load_scan(folder / "dwi.nii.gz")
+    return scan, dti.load_mask(folder / "labels.nii.gz", scan)[0]
+
+
+def test_real_muscles_shells_show_the_predicted_difference(legs):
+    scan, labels = legs
+    settings = dti.BiasSettings(direction="orthogonal", b_values="0,200", reference_b_values="200,600")
+    table = table_without_maps(scan, labels, settings).set_index(["metric", "region"])
+    measured = []
+    for label, md in table.estimate["md"].items():
+        logs = np.ma.log(scan.data[labels == label])
+        low, middle, high = (logs[:, abs(scan.bvals[0] - b) < 2].mean(axis=1) for b in (0, 200, 600))
+        measured.append(100 * ((middle - high) / 400 - (low - middle) / 199).mean() / md)
+    total = table.loc["total_bias"]
+    assert (abs(total.estimate - measured) < total.se).all() and np.mean(measured) < -5
+
+
+def test_real_halves_differ_by_their_standard_errors(legs):
+    scan, labels = legs
+    is_even = np.argsort(np.argsort(scan.bvals[0], kind="stable")) % 2 == 0
+    first, second = (
+        table_without_maps(replace(scan, usable=scan.usable & half), labels, dti.BiasSettings()).query(
+            "metric == 'systematic_bias'"
+        )
+        for half in (is_even, ~is_even)
+    )
+    scores = (first.estimate - second.estimate) / np.hypot(first.se, second.se)
+    assert 0.6 < np.sqrt((scores**2).mean()) < 1.5
