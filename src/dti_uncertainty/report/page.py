@@ -8,13 +8,13 @@ import jinja2
 
 from ..bayes.metrics import DIAGONAL_METRICS
 from ..bootstrap.methods import METHODS
+from ..core.notices import Rank
 from ..figures.metrics import METRICS
-from ..figures.overlays import overlays
+from ..figures.overlays import strip_of
 from ..study.analysis import Analysis
 from ..study.description import describe_scan
 from .methods import describe_methods
-
-MAX_ROWS = 200
+from .sheets import MAX_ROWS, UNBROKEN, fitted
 
 
 def _definitions(analysis: Analysis) -> dict[str, str]:
@@ -35,29 +35,39 @@ def _definitions(analysis: Analysis) -> dict[str, str]:
     return found | dict(kind.definitions)
 
 
+def environment(folder: Path | None = None) -> jinja2.Environment:
+    """Templates that escape all text. Those in `folder` may extend base.html, and import parts.html."""
+    loader = jinja2.FileSystemLoader([*([folder] if folder else []), Path(__file__).parent])
+    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    pages.filters |= {"base64": lambda content: base64.b64encode(content).decode(), "fitted": fitted}
+    pages.globals |= {"Rank": Rank, "MAX_ROWS": MAX_ROWS, "UNBROKEN": UNBROKEN}
+    return pages
+
+
 def write_report(
     path: Path, analysis: Analysis, figures: dict[str, bytes], subject: str | None, versions: dict[str, str]
 ) -> None:
     """`figures` are SVG by caption. The page names no file, since a file's name may identify a patient."""
-    pages = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    pages.filters["base64"] = lambda content: base64.b64encode(content).decode()
-    kind, scan = analysis.definition, analysis.loaded_scan
+    kind, scan, marks = analysis.definition, analysis.loaded_scan, analysis.marks
     maps = {name: analysis.maps[name] for name in kind.overlays if name in analysis.maps}
     methods, references = describe_methods(analysis)
-    page = pages.from_string(Path(__file__).with_name("report.html").read_text("utf-8")).render(
-        title=f"{kind.title}: {subject}" if subject else kind.title,
-        caveat=kind.caveat,
-        conclusion=" ".join(kind.conclusion(analysis)),
-        notices=analysis.notices,
-        figures=figures,
-        overlays=list(overlays(analysis.scan, maps)) if maps else [],
-        tables=list(kind.sheets(analysis)),
-        max_rows=MAX_ROWS,
-        definitions=_definitions(analysis),
-        methods=methods,
-        references=references,
-        scan=describe_scan(scan) if scan else {},
-        settings=asdict(analysis.settings),
-        versions=versions,
+    page = (
+        environment()
+        .get_template("report.html")
+        .render(
+            title=f"{kind.title}: {subject}" if subject else kind.title,
+            caveat=kind.caveat,
+            conclusion=list(kind.conclusion(analysis)),
+            notices=analysis.notices,
+            figures=figures,
+            strip=strip_of(analysis.scan, maps, marks.labels, marks.label_names) if maps else None,
+            sheets=list(kind.sheets(analysis)),
+            definitions=_definitions(analysis),
+            methods=methods,
+            references=references,
+            scan=describe_scan(scan) if scan else {},
+            settings=asdict(analysis.settings),
+            versions=versions,
+        )
     )
     path.write_text(page, "utf-8")
