@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 
 _PERCENTAGE = re.compile(r"[\s,;]*(?:([a-z]\w*?)\s*[=:\s]\s*)?(\d+(?:[.,]\d+)?)\s*%?[\s,;]*")
 NAMED_CHANGES = 6
+REPEATABILITY_HELP = (
+    "By how many per cent unchanged tissue may differ between two visits. One number is for MD; "
+    "several are typed as 'md=8, fa=15'."
+)
 QIBA_METROLOGY = citation(
     "Raunig DL et al. Quantitative imaging biomarkers: a review of statistical methods for technical performance "
     "assessment. Statistical Methods in Medical Research 2015;24:27–67."
@@ -36,12 +40,7 @@ class ChangeSettings(Settings):
     {'md': 8.0, 'fa': 15.0}
     """
 
-    repeatability: str = setting(
-        "",
-        "Repeatability (%)",
-        "By how many per cent unchanged tissue may differ between two visits. One number is for MD; "
-        "several are typed as 'md=8, fa=15'.",
-    )
+    repeatability: str = setting("", "Repeatability (%)", REPEATABILITY_HELP)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -160,14 +159,14 @@ def _conclusion(analysis: Analysis) -> Iterator[str]:
             ", …" if len(changed) > NAMED_CHANGES else ""
         )
         where = f"{len(changed):,} of {counted(len(rows), 'place')} ({named})" if len(changed) else "no place"
-        yield f"{metric.title} changed by more than {allowed} in {where}."
+        yield f"{metric.title} changed in {where} by more than {allowed}."
     if not percentages:
         yield (
-            "This does not allow for the differences between visits, such as those of position and physiology, "
-            "so such a change need not be biology. Give a repeatability to allow for them."
+            "Visits also differ in position and physiology, so a change need not be biology. "
+            "Give a repeatability to allow for that."
         )
     if len(main_rows(analysis).query("is_marked")):
-        yield "Each place is judged on its own, so up to one unchanged place in 20 passes by chance."
+        yield "Up to one unchanged place in 20 passes by chance."
 
 
 def _printed(analysis: Analysis) -> Iterator[str]:

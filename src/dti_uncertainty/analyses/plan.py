@@ -169,7 +169,8 @@ def _conclusion(analysis: Analysis) -> Iterator[str]:
     from ..study.plans import NEVER, REACHED
 
     settings, plan, needs = analysis.settings, analysis.tables["plan"], analysis.tables["repeats"]
-    yield f"One repeat is {_protocol(analysis)}."
+    b_values = analysis.tables["protocol"].b
+    yield f"One repeat is {counted(len(b_values), 'image')}, with b from {b_values.min():.0f} to {b_values.max():.0f}."
     for metric in MAIN_METRICS:
         rows, parts = needs[needs.metric == metric], list[str]()
         for verdict, alike in rows.groupby("verdict", sort=False):
@@ -192,6 +193,7 @@ def _conclusion(analysis: Analysis) -> Iterator[str]:
 
 
 def _printed(analysis: Analysis) -> Iterator[str]:
+    yield f"Protocol: {_protocol(analysis)}."
     yield "The least detectable change, by the number of repeats:"
     cells = readable_plan(analysis, "detectable_percent", MAIN_METRICS)
     yield cells.to_string(index=False, max_rows=MAX_PRINTED_ROWS)

@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..cardiac.segments import CAP, SEGMENTS
-from .bullseye import RADII, draw_bullseye, values_of
+from .bullseye import RADII, _name_sides, draw_bullseye, values_of
 from .colours import BLUE, GREY, RED, SIGNED, Look
 from .forest import MAX_ROWS
 from .metrics import METRICS
@@ -40,12 +40,13 @@ def draw_difference_forest(figure: Figure, table: pd.DataFrame, metrics: Sequenc
         name_rows(axes, titles)
         axes.locator_params(axis="x", nbins=3)
         axes.tick_params(labelleft=name == metrics[0])
-    figure.supxlabel(key, size=SMALL, parse_math=False)
+    figure.supxlabel(key, size=SMALL, parse_math=False, wrap=True)
 
 
 def draw_difference_bullseyes(figure: Figure, table: pd.DataFrame, metrics: Sequence[str], key: str) -> None:
     """Whole segments. A dot marks each difference that counts."""
-    columns = min(len(metrics), 3 if figure.get_figwidth() > 6 else 2)
+    metrics = metrics if figure.get_figwidth() > 6 else metrics[:2]  # a dock has room for two
+    columns = min(len(metrics), 3)
     rows = -(-len(metrics) // columns)
     set_height(figure, 0.25 + 1.28 * rows * figure.get_figwidth() / max(columns, 2.4))
     figure.set_layout_engine(None)
@@ -64,16 +65,18 @@ def draw_difference_bullseyes(figure: Figure, table: pd.DataFrame, metrics: Sequ
         metric, own = METRICS[name], table[(table.metric == name) & (table.layer == "wall")]
         # A scale that spanned the noise alone would make an unchanged heart look patchy.
         widest = np.nanmax([*abs(own.estimate), (own.high - own.low).median(), 0]) * metric.scale or 1
+        widest = float(f"{1.05 * widest:.2g}")
         look = Look(replace(metric, title=f"Δ {metric.title}"), SIGNED, (-widest, widest))
         draw_bullseye(
-            axes, values_of(own, name, "estimate", split=False), look, look.metric.label, look.fixed
+            axes, values_of(own, name, "estimate", split=False), look, look.metric.label, (-widest, widest)
         )
         for number in own.segment[own.is_marked]:
             segment = SEGMENTS[int(number)]
             radius = 0.12 if number == CAP else np.mean(RADII[segment.level :][:2])
             spot = radius * np.exp(1j * np.radians(segment.middle + 0.39 * segment.width))
             axes.plot(spot.real, spot.imag, "o", color="#111111", markeredgecolor="white", markersize=4)
-    figure.supxlabel(key, size=SMALL, parse_math=False)
+    _name_sides(grid[0])
+    figure.supxlabel(key, size=SMALL, parse_math=False, wrap=True)
 
 
 def draw_bland_altman(figure: Figure, pairs: pd.DataFrame, metrics: Sequence[str], title: str) -> None:

@@ -22,7 +22,7 @@ class MaskPanel(Panel):
         self.mask_row, self.forest, self.compare = (
             MaskRow(session),
             Plot(session, LABELS_TOOLTIP),
-            CompareView(),
+            CompareView(session),
         )
         self.lay_out([self.mask_row], {"Table": self.table, "Plot": self.forest, "Compare": self.compare})
 
