@@ -176,7 +176,7 @@ def _methods(analysis: Analysis) -> Iterator[str]:
         whole = parts[parts.place == "whole"].iloc[0]
         if not analysis.settings.keep_edges:
             yield (
-                "Edge voxels whose weighted signal or decay was unlike that of the wall beside them were left out "
+                "Edge voxels whose weighted signal, MD or FA was unlike that of the wall beside them were left out "
                 f"({whole.left_out:,} of {whole.left_out + whole.voxels:,} voxels)."
             )
         yield (

@@ -1,17 +1,17 @@
 """The wall's smallest parts. One pass of the bootstrap tallies them, and every place is then a sum of some."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..bootstrap.regions import Tally
-from .segments import CAP
-from .wall import Wall
+from .segments import CAP, PARTS, SEGMENTS
+from .wall import DEPTHS, Wall
 
 STEPS = 10  # of depth, from the endocardium to the epicardium
 MAX_SLICES = 24  # a stack with more is a volume, whose slices are no places of their own
-_PARTS = CAP + 1, STEPS + 1, 2  # of a code, after the label: the segment, the step and whether it is left out
+_CODE = CAP + 1, STEPS + 1, 2  # of a code, after the label: the segment, the step and whether it is left out
 
 
 def cell_codes(wall: Wall, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -21,7 +21,7 @@ def cell_codes(wall: Wall, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     step = np.nan_to_num(np.minimum(wall.depth.T[inside] * STEPS, STEPS - 1), nan=-1).astype(int)
     parts = label, wall.segments.T[inside], step + 1, wall.left_out.T[inside]
     codes = np.zeros_like(wall.segments)
-    codes.T[inside] = np.ravel_multi_index(parts, (len(names), *_PARTS))
+    codes.T[inside] = np.ravel_multi_index(parts, (len(names), *_CODE))
     return codes, names
 
 
@@ -38,10 +38,9 @@ class Cells:
     def __init__(self, codes: np.ndarray, names: np.ndarray, tallies: Mapping[Any, Tally]) -> None:
         keys = np.array([key if isinstance(key, tuple) else (key, -1) for key in tallies])
         self._codes, self._keys, self.k = codes, keys, keys[:, 1]
-        label, self.segment, step, left_out = np.unravel_index(keys[:, 0], (len(names), *_PARTS))
+        label, self.segment, step, left_out = np.unravel_index(keys[:, 0], (len(names), *_CODE))
         self.label, self.step, self.left_out = names[label], step - 1, left_out > 0
         self._tallies = list(tallies.values())
-        self.voxels = np.array([tally["voxels"] for tally in self._tallies], int)
         self._sums: dict[bytes, Tally] = {}
 
     def of_voxels(self, index: tuple[np.ndarray, ...]) -> np.ndarray:
@@ -59,3 +58,32 @@ class Cells:
                     total[name] += part
             self._sums[key] = total
         return self._sums[key]
+
+
+class Place(NamedTuple):
+    """Rows of one table. `cells` are the place's own, and `through` those of its wall's whole thickness."""
+
+    table: str
+    columns: dict[str, Any]
+    cells: np.ndarray
+    through: np.ndarray
+    depth: float = 0.5
+
+
+def places_in(cells: Cells) -> Iterator[Place]:
+    """Every place, even one that has no cell."""
+    halves = {"endo": (cells.step >= 0) & (cells.step < STEPS // 2), "epi": cells.step >= STEPS // 2}
+    for number in SEGMENTS:
+        own = cells.segment == number
+        for layer, half in halves.items():
+            yield Place("segments", {"segment": number, "layer": layer}, own & half, own, DEPTHS[layer])
+        yield Place("segments", {"segment": number, "layer": "wall"}, own, own)
+    parts = {name: np.isin(cells.segment, numbers) for name, numbers in PARTS.items()}
+    for name, own in parts.items():
+        yield Place("ventricle", {"place": name}, own, own)
+    for layer, half in halves.items():
+        yield Place("ventricle", {"place": layer}, half, parts["whole"], DEPTHS[layer])
+    for k in np.unique(cells.k[cells.k >= 0]):
+        yield Place("ventricle", {"place": f"slice {k}"}, cells.k == k, cells.k == k)
+    for label in np.unique(cells.label).tolist():
+        yield Place("regions", {"region": label}, cells.label == label, cells.label == label)

@@ -12,12 +12,17 @@ from scipy import ndimage
 
 from ..core.errors import InputError
 from ..core.scan import Scan
+from ..tensor.voxels import fit_voxels, measures_of
 from .ring import Ring
 
-FOREIGN = 0.5  # of the neighbours' weighted signal; a voxel with less lies more outside the wall than in it
-PARTIAL = 0.15, 0.35  # the least and the greatest tolerance for the log of that ratio
-DECAY = 0.2  # the least tolerance for the signal's decay, as a share of the neighbours'
-SCATTERS = 3.5  # tolerances are this many SDs of the inner voxels' own ratios, if that is more
+FOREIGN = (
+    0.5  # of the neighbours' weighted signal or FA; a voxel with less lies more outside the wall than in it
+)
+# The least tolerances for the weighted signal, MD and FA, as shares of the neighbours'. Blood and air lower the
+# first, fat raises it, slow blood raises MD, and the liver lowers FA.
+TOLERANCES = np.array([0.15, 0.2, 0.25])
+MAX_TOLERANCES = np.array([0.3, np.inf, np.inf])
+SCATTERS = 3.5  # a tolerance is this many SDs of the inner voxels' own ratios, if that is more
 LAYERS = 3  # of voxels that may be taken off each surface
 DARK, MAX_DARK_SHARE = 0.35, 0.2
 _EDGE_WEIGHT = 0.03  # where the wall is too thin to have inner voxels, its edge voxels stand in
@@ -31,15 +36,16 @@ class Trimmed(NamedTuple):
 
 
 def trim_edges(scan: Scan, k: int, ring: Ring) -> Trimmed:
-    """Leave out edge voxels whose weighted signal, or whose decay with b, is unlike that of the wall beside them."""
-    weighted, decay = _images(scan, k, ring)
-    wall, cavity, outside = ring.wall & np.isfinite(weighted + decay), ring.cavity, ring.outside
+    """Leave out edge voxels whose weighted signal, MD or FA is unlike that of the wall beside them."""
+    images = _images(scan, k, ring)
+    wall, cavity, outside = ring.wall & np.isfinite(images[0]), ring.cavity, ring.outside
     for layer in range(LAYERS + 1):
         inner_edge, outer_edge = (wall & ndimage.binary_dilation(side) for side in (cavity, outside))
         edge = inner_edge | outer_edge
-        weights = np.where(edge, _EDGE_WEIGHT, 1.0) * wall
-        brightness = _against_neighbours(weighted, weights)
-        foreign = (inner_edge ^ outer_edge) & (brightness < FOREIGN)
+        ratios = _against_neighbours(images, np.where(edge, _EDGE_WEIGHT, 1.0) * wall)
+        tolerances = np.clip(SCATTERS * _scatters(ratios[:, wall & ~edge]), TOLERANCES, MAX_TOLERANCES)
+        is_unlike = abs(ratios - 1) > tolerances[:, None, None]
+        foreign = (inner_edge ^ outer_edge) & (is_unlike & (ratios < FOREIGN)).any(axis=0)
         if layer == LAYERS or not foreign.any():
             break
         wall, cavity, outside = (
@@ -47,39 +53,33 @@ def trim_edges(scan: Scan, k: int, ring: Ring) -> Trimmed:
             cavity | (foreign & inner_edge),
             outside | (foreign & outer_edge),
         )
-    _refuse_blood_pool(weighted, wall, replace(ring, cavity=cavity, outside=outside), k)
-    log_brightness, faster = np.log(brightness.clip(1e-3)), _against_neighbours(decay, weights) - 1
-    is_partial = abs(log_brightness) > np.clip(SCATTERS * _scatter(log_brightness[wall & ~edge]), *PARTIAL)
-    is_partial |= abs(faster) > max(SCATTERS * _scatter(faster[wall & ~edge]), DECAY)
-    left_out = (edge & is_partial) | cavity | outside
-    return Trimmed(replace(ring, cavity=cavity, outside=outside), left_out[ring.wall])
+    trimmed = replace(ring, cavity=cavity, outside=outside)
+    _refuse_blood_pool(images[0], wall, trimmed, k)
+    return Trimmed(trimmed, ((edge & is_unlike.any(axis=0)) | cavity | outside)[ring.wall])
 
 
-def _images(scan: Scan, k: int, ring: Ring) -> tuple[np.ndarray, np.ndarray]:
-    """In the ring's box: the mean signal of the highest b-values, and the log of its fall from the lowest."""
-    signals, b = scan.signals(k, *ring.voxels), scan.schemes[k].bvals
-    known = np.isfinite(signals) & (signals > 0)
-    signals, rise = np.where(known, signals, 0), (b - b.min()) / np.ptp(b)
-    weighted, decay = np.full((2, *ring.wall.shape), np.nan)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        high, low = (
-            signals[part].sum(axis=0) / known[part].sum(axis=0) for part in (rise > 0.5, rise < 0.25)
-        )
-        weighted[ring.wall], decay[ring.wall] = high, np.log(low / high)
-    return weighted, decay
+def _images(scan: Scan, k: int, ring: Ring) -> np.ndarray:
+    """In the ring's box: the mean signal of the higher b-values, MD and FA. NaN where there is no fit."""
+    signals, scheme = scan.signals(k, *ring.voxels), scan.schemes[k]
+    measures = measures_of(fit_voxels(signals, scheme).tensor)
+    weighted = np.nan_to_num(signals[scheme.bvals > scheme.bvals.max() / 2], posinf=0, neginf=0).mean(axis=0)
+    images = np.full((3, *ring.wall.shape), np.nan, np.float32)
+    images[:, ring.wall] = weighted, measures["md"], measures["fa"]
+    return images
 
 
-def _against_neighbours(image: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each voxel's value over the weighted mean around it."""
+def _against_neighbours(images: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each voxel's values over their weighted means around it, or 1 where they are not known."""
+    weights = np.where(np.isfinite(images), weights, 0).astype(np.float32)
     total, weight = ndimage.gaussian_filter(
-        np.array([np.where(weights > 0, image * weights, 0), weights]), (0, 1, 1), truncate=2
+        [np.nan_to_num(images) * weights, weights], (0, 0, 1, 1), truncate=2
     )
-    return np.divide(image * weight, total, out=np.ones_like(image), where=(weights > 0) & (total > 0))
+    return np.divide(images * weight, total, out=np.ones_like(images), where=(weights > 0) & (total > 0))
 
 
-def _scatter(values: np.ndarray) -> float:
-    """An SD that a lesion's border does not widen."""
-    return 1.48 * float(np.median(abs(values - np.median(values)))) if len(values) else 0.0
+def _scatters(ratios: np.ndarray) -> np.ndarray:
+    """Each row's SD, from its median distance from 1, which a lesion's border does not widen."""
+    return 1.48 * np.median(abs(ratios - 1), axis=1) if ratios.size else np.zeros(len(ratios))
 
 
 def _refuse_blood_pool(weighted: np.ndarray, wall: np.ndarray, ring: Ring, k: int) -> None:

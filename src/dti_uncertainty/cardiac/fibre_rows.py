@@ -96,13 +96,14 @@ def helix_row(place: Patch, through: Patch, depth: float) -> Row:
     """
     slopes = np.nan_to_num(through.slopes)
     draws = place.draws[angles.HELIX] + slopes * (depth - mean_of(place.tally, "depth")[0])
-    contour = abs(slopes[0]) * CONTOUR_ERROR * place.voxel / place.thickness
+    contour = abs(slopes[0]) * CONTOUR_ERROR / 2**0.5 * place.voxel / place.thickness
     return _row(HELIX_ANGLE, draws, place.tally, contour=contour)
 
 
 def slope_row(place: Patch) -> Row:
+    """Errors of the two surfaces add up in the thickness, and so in the slope."""
     slopes = place.slopes / 100
-    contour = abs(slopes[0]) * CONTOUR_ERROR * place.voxel / place.thickness
+    contour = abs(slopes[0]) * 2**0.5 * CONTOUR_ERROR * place.voxel / place.thickness
     return _row(HELIX_SLOPE, slopes, place.tally, contour=contour)
 
 
@@ -121,17 +122,22 @@ def _shapes(tally: Tally) -> tuple[np.ndarray, np.ndarray, float]:
     """
     draws, noise = _draws(tally), np.nan_to_num(mean_of(tally, "noise"))
     square, det = draws[angles.DEVIATOR_SQUARE], draws[angles.DEVIATOR_DET]
-    size = np.sqrt(np.maximum(square - noise[angles.SQUARE_BIAS], 0.05 * square[0] + 1e-12))
+    true_square = np.maximum(square - noise[angles.SQUARE_BIAS], 0.05 * square[0])
     return (
-        size,
-        54**0.5 * (det - noise[angles.DET_BIAS]) / size**3,
-        54**0.5 * det[0] / (square[0] + 1e-12) ** 1.5,
+        np.sqrt(true_square),
+        mode_of(true_square, det - noise[angles.DET_BIAS]),
+        mode_of(square[0], det[0]),
     )
 
 
-def mode_row(tally: Tally) -> Row:
+def mode_of(square: Any, det: Any) -> Any:
+    """From a deviator's squared norm and its determinant."""
+    return 54**0.5 * det / (square + 1e-12) ** 1.5
+
+
+def mode_row(tally: Tally, contour: float) -> Row:
     _, modes, raw = _shapes(tally)
-    return _row(MODE, modes, tally, raw=raw, noise_bias=raw - np.clip(modes[0], -1, 1))
+    return _row(MODE, modes, tally, raw=raw, noise_bias=raw - np.clip(modes[0], -1, 1), contour=contour)
 
 
 def _tissue(tally: Tally) -> Tissue:
@@ -148,7 +154,8 @@ def sheetlet_spread(wall: Patch, sizes: np.ndarray) -> float:
 def e2a_row(place: Patch, sizes: np.ndarray, spread: float) -> Row:
     """`sizes` are the voxels' own |E2A|."""
     raw, freedom = float(np.median(sizes)), _freedom(place.tally)
-    numbers = {"estimate": raw, "raw": raw, "dof": freedom, "contour": place.normal_error}
+    contour = 2**0.5 * place.normal_error  # the normal can err both in the slice and across it
+    numbers = {"estimate": raw, "raw": raw, "dof": freedom, "contour": contour}
     linear = np.sqrt(mean_of(place.tally, "noise")[angles.E2A_VARIANCE])
     if not np.isfinite(freedom + linear):
         return Row(ABS_E2A, numbers)

@@ -1,0 +1,100 @@
+"""From the wall's cells to the rows that a place has beyond the measures."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..regions.values import Region, RegionValues
+from ..regions.voxels import Voxels
+from . import fibre_rows
+from .cells import STEPS, Cells, Place
+from .fibre_rows import Patch, Row
+from .wall import Wall
+
+
+class CellValues:
+    """What the fitted voxels say, cell by cell. `e2a` is its map, and `is_edge` marks the voxels along the contour."""
+
+    def __init__(
+        self, wall: Wall, cells: Cells, voxels: Voxels, e2a: np.ndarray, is_edge: np.ndarray
+    ) -> None:
+        self.cells, self.cell_of = cells, cells.of_voxels(voxels.index)
+        self.voxel = float(np.mean(voxels.scan.voxel_size[:2]))
+        self.sizes, self.radius = abs(e2a[voxels.index]), wall.radius
+        self.s0, self.variance = (self._by_cell(values) for values in (voxels.s0, voxels.noise**2))
+        self.thicknesses = self._by_cell(wall.thickness[voxels.index])
+        invariants = _invariants(voxels.tensors)
+        self.shapes = [
+            [self._by_cell(values + hidden) for values in invariants]
+            for hidden in (0, np.where(is_edge, np.nan, 0))
+        ]
+
+    def _by_cell(self, values: np.ndarray) -> np.ndarray:
+        """(2, cells): the sum of the values that are known, and their number."""
+        known = np.isfinite(values)
+        weights = values[known], None
+        return np.array([np.bincount(self.cell_of[known], part, len(self.cells.k)) for part in weights])
+
+    @staticmethod
+    def _mean(by_cell: np.ndarray, chosen: np.ndarray) -> float:
+        total, count = by_cell[:, chosen].sum(axis=1)
+        return float(total / count) if count else np.nan
+
+    def counts(self, chosen: np.ndarray) -> dict[str, int]:
+        """The columns that say how many voxels were used, and how many were left out."""
+        kept, left_out = (int(self.s0[1, chosen & (self.cells.left_out == side)].sum()) for side in (0, 1))
+        return {"voxels": kept, "left_out": left_out}
+
+    def profile(self, level: Place, values: RegionValues) -> Iterator[tuple[dict[str, Any], Row]]:
+        """For each step of depth, the columns of its place and its rows."""
+        for step in range(STEPS):
+            chosen, depth = level.cells & (self.cells.step == step), (step + 0.5) / STEPS
+            if (patch := self.patch(chosen)).tally["voxels"]:
+                helix = fibre_rows.helix_row(patch, self.patch(level.cells), depth)
+                for row in (helix, *fibre_rows.profile_rows(patch.tally, values)):
+                    yield (
+                        {**level.columns, "depth": depth},
+                        row._replace(numbers=row.numbers | self.counts(chosen)),
+                    )
+
+    def members(self, chosen: np.ndarray) -> np.ndarray:
+        return np.flatnonzero((chosen & ~self.cells.left_out)[self.cell_of])
+
+    def patch(self, chosen: np.ndarray) -> Patch:
+        chosen = chosen & (self.cells.step >= 0)
+        tally = self.cells.tally(chosen & ~self.cells.left_out)
+        return Patch(tally, self._mean(self.thicknesses, chosen), self.radius, self.voxel)
+
+    def sizes_in(self, members: np.ndarray) -> np.ndarray:
+        sizes = self.sizes[members]
+        return sizes[np.isfinite(sizes)]
+
+    @cached_property
+    def spread(self) -> float:
+        every = np.ones(len(self.cells.k), bool)
+        return fibre_rows.sheetlet_spread(self.patch(every), self.sizes_in(self.members(every)))
+
+    def rows(self, place: Place, region: Region) -> list[Row]:
+        patch, kept, rows = self.patch(place.cells), place.cells & ~self.cells.left_out, []
+        is_whole_wall = np.array_equal(place.cells, place.through)
+        if patch.tally["voxels"]:
+            rows.append(fibre_rows.helix_row(patch, self.patch(place.through), place.depth))
+            rows += [fibre_rows.slope_row(patch)] if is_whole_wall else []
+            rows.append(fibre_rows.e2a_row(patch, self.sizes_in(region.members), self.spread))
+            rows.append(fibre_rows.transverse_row(patch))
+        if self.cells.tally(kept)["voxels"]:
+            whole, inner = (
+                fibre_rows.mode_of(*(self._mean(part, kept) for part in shape)) for shape in self.shapes
+            )
+            rows.append(fibre_rows.mode_row(self.cells.tally(kept), contour=inner - whole))
+        snr = self._mean(self.s0, kept) / (np.sqrt(self._mean(self.variance, kept)) or np.nan)
+        return [*rows, *fibre_rows.description_rows(patch.thickness if is_whole_wall else np.nan, snr)]
+
+
+def _invariants(tensors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The squared norm and the determinant of each deviator, of tensors (voxels, 6)."""
+    (xx, yy, zz), (xy, xz, yz) = tensors.T[:3] - tensors.T[:3].mean(axis=0), tensors.T[3:]
+    square = xx**2 + yy**2 + zz**2 + 2 * (xy**2 + xz**2 + yz**2)
+    return square, xx * yy * zz + 2 * xy * xz * yz - xx * yz**2 - yy * xz**2 - zz * xy**2

@@ -1,0 +1,59 @@
+"""How often healthy segments are called different, and a lesion is found, in hearts as they are scanned and drawn."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+
+from ..analyses.heart import HeartSettings, analyse_heart
+from ..core.blocks import Control
+from ..phantoms.in_vivo import in_vivo_heart
+from ..study.analysis import Analysis
+from ..study.comparison import DIFFERENT, compare
+
+LESION = 11
+
+
+def drawn_badly(wall: np.ndarray, rng: np.random.Generator, error: float = 1.0) -> np.ndarray:
+    """Each contour of each slice wanders smoothly in and out, and is `error` voxels off at its worst."""
+    drawn = np.zeros_like(wall)
+    for k in range(wall.shape[2]):
+        filled = ndimage.binary_fill_holes(wall[:, :, k])
+        x, y = np.indices(filled.shape) - np.array(ndimage.center_of_mass(filled))[:, None, None]
+        within = []
+        for region in (filled, filled & ~wall[:, :, k]):
+            inwards, outwards = (
+                ndimage.distance_transform_edt(region),
+                ndimage.distance_transform_edt(~region),
+            )
+            distance = ndimage.gaussian_filter(np.where(region, 0.5 - inwards, outwards - 0.5), 0.7)
+            waves = sum(
+                rng.normal() * np.cos(n * np.arctan2(y, x) + rng.uniform(0, 2 * np.pi)) for n in range(4)
+            )
+            within.append(distance < error * waves / abs(waves).max())
+        drawn[:, :, k] = within[0] & ~within[1]
+    return drawn
+
+
+def badly_drawn_heart(seed: int, lesion: float = 1.0, snr: float = 20.0, replicates: int = 200) -> Analysis:
+    """Of a synthetic heart that breathes and deforms, with bright blood, fat and a liver."""
+    heart = in_vivo_heart(seed=seed, lesion=lesion, snr=snr)
+    mask = drawn_badly(heart.wall, np.random.default_rng([seed, 7]))
+    settings = HeartSettings(replicates=replicates, seed=seed)
+    return analyse_heart(heart.scan, mask, heart.landmarks, settings, control=Control(threads=1))
+
+
+def pairs_of_segments(analysis: Analysis) -> pd.DataFrame:
+    """The comparison of every two segments, with the columns `first`, `second` and `different`."""
+    pairs = combinations(analysis.tables["segments"].segment.unique(), 2)
+    table = pd.concat(
+        [compare(analysis, a, b).assign(first=a, second=b) for a, b in pairs], ignore_index=True
+    )
+    return table.assign(different=table.verdict == DIFFERENT)
+
+
+def finds_lesion(analysis: Analysis) -> bool:
+    """Whether the lesion's MD is called higher than that of the remote wall, the septum of the same level."""
+    md = compare(analysis, LESION, "8,9").set_index("metric").loc["md"]
+    return bool(md.verdict == DIFFERENT and md.estimate > 0)
