@@ -11,7 +11,6 @@ from dti_uncertainty.bootstrap.mask import resample_mask
 from dti_uncertainty.bootstrap.methods import RESIDUAL, BootstrapSettings
 from dti_uncertainty.bootstrap.regions import add_tallies
 from dti_uncertainty.bootstrap.resampler import Resampler
-from dti_uncertainty.bootstrap.summaries import sum_by_group
 from dti_uncertainty.bootstrap.table import Rows
 from dti_uncertainty.cardiac.metrics import HELIX_ANGLE
 from dti_uncertainty.core.blocks import Block, Control
@@ -19,6 +18,7 @@ from dti_uncertainty.core.errors import InputError
 from dti_uncertainty.lanes import unbundle
 from dti_uncertainty.regions.labels import bootstrap_labels
 from dti_uncertainty.study.comparison import difference
+from dti_uncertainty.tensor.maps import fit_maps
 from dti_uncertainty.validation.bootstrap import SIDE, Condition, bootstrap_of_squares
 
 SETTINGS = BootstrapSettings(replicates=100)
@@ -94,14 +94,15 @@ def test_roi_maps_come_with_residual_regions(scan, labels, result):
 
 
 def test_more_sums_can_be_tallied(scan, labels):
-    tensors = SimpleNamespace(
-        measure=lambda block, tensors: tensors,
-        fill_maps=lambda block, values: None,
-        sums=lambda block, values, groups, count: {"tensors": sum_by_group(values, groups, count)},
-    )
-    whole = add_tallies(resample_mask(scan, labels, SETTINGS, Control(), tensors)[1].values())
+    def sums_of_xx(block, tensors, groups, count):
+        xx = unbundle(tensors, block.size)[0, 0]
+        return {"xx": np.bincount(groups + 1, np.nan_to_num(xx), count + 1)[1:]}
+
+    more = SimpleNamespace(fill_maps=lambda block, tensors: None, sums=sums_of_xx)
+    whole = add_tallies(resample_mask(scan, labels, SETTINGS, Control(), more)[1].values())
     assert whole["voxels"] == np.count_nonzero(labels) - 2
-    np.testing.assert_allclose(whole["tensors"][:, :3].mean(axis=1), whole["values"][:, 0], rtol=1e-5)
+    fitted = fit_maps(scan, labels, SETTINGS, Control()).maps["tensor"]
+    assert whole["xx"] == pytest.approx(1e3 * np.nansum(fitted[..., 0]), rel=1e-5)
 
 
 def test_a_difference_changes_sign_and_needs_two_results(result):

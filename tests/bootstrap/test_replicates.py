@@ -24,7 +24,7 @@ from tensor.plain_fit import (
 
 from dti_uncertainty.bootstrap.methods import METHODS, BootstrapSettings
 from dti_uncertainty.bootstrap.resampler import Resampler, balanced_uniforms
-from dti_uncertainty.bootstrap.summaries import MAPS, moments
+from dti_uncertainty.bootstrap.summaries import MAPS, error_bars
 from dti_uncertainty.core.blocks import Block, Control
 from dti_uncertainty.core.directions import DIRECTIONS
 from dti_uncertainty.core.errors import CancelledError, InputError
@@ -167,11 +167,13 @@ def test_the_cone_holds_the_true_axis():
     assert np.mean(errors < 0.7 * cones.mean()) < 0.85
 
 
-def test_moments_survive_a_large_mean():
-    values = np.float32(1000 + np.random.default_rng(0).normal(size=(101, 2, 19)))
-    estimate, bias, se = moments(bundle(values.reshape(-1, 19)).reshape(2, 101, 2, -1), 19)
-    np.testing.assert_allclose(estimate + bias, values[1:].mean(axis=0, dtype=float), atol=1e-3)
-    np.testing.assert_allclose(se, values[1:].std(axis=0, ddof=1, dtype=float), rtol=1e-4)
+def test_small_errors_survive_a_large_mean():
+    tensors = np.zeros((101, 6, 19), np.float32)
+    tensors[:, :3] = 1000 + np.random.default_rng(0).normal(size=(101, 1, 19))
+    found = error_bars(bundle(tensors.reshape(-1, 19)).reshape(2, 101, 6, -1), np.ones((2, 19)), widen=False)
+    np.testing.assert_allclose(
+        1e3 * found[MAPS.index("md_se")], tensors[1:, 0].std(axis=0, ddof=1, dtype=float), rtol=1e-4
+    )
 
 
 def test_intervals_use_the_samples_that_a_voxel_has():

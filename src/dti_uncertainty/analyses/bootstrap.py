@@ -65,13 +65,11 @@ def _run(job: Job[BootstrapSettings]) -> Result:
 
 
 def _drawings(analysis: Analysis) -> Iterator[Drawing]:
-    from ..figures.forest import draw_region_forest
+    from ..figures.labels import draw_histograms, draw_region_forest
 
     forest = partial(draw_region_forest, table=analysis.tables["regions"])
     yield Drawing("forest", "Each label's values, with 95% intervals.", forest)
     if len(histograms := analysis.tables.get("histograms", ())):
-        from ..figures.histograms import draw_histograms
-
         draw = partial(draw_histograms, histograms=histograms, regions=analysis.tables["regions"])
         yield Drawing(
             "histograms", "Each label's voxels as they were fitted, with their median and quartiles.", draw

@@ -11,7 +11,6 @@ from ..core.result import Result, empty_maps
 from ..core.scan import Scan
 from ..tensor.air import under_floor
 from ..tensor.measures import MD
-from .linear import linear_measures
 from .methods import BootstrapSettings, Method
 from .metrics import POOL_SIZE
 from .regions import Tally, add_blocks, tally_block
@@ -60,7 +59,7 @@ def resample_mask(
             own_fits = replicates._replace(tensors=replicates.tensors[:, :1].copy())
             replicates = for_regions(block, inside[:, :, block.k]) if for_regions else own_fits
         more_sums = partial(more.sums, block, replicates.tensors) if more else None
-        tallies = tally_block(block, replicates, linear_measures(replicates.tensors), more_sums)
+        tallies = tally_block(block, replicates, more_sums)
         return {(label, block.k) if by_slice else label: tally for label, tally in tallies.items()}
 
     regions = add_blocks(over_blocks(resample_block, labels, for_voxels.block_size, control))

@@ -8,25 +8,23 @@ import numpy as np
 
 from ..core.blocks import Block
 from ..lanes import WIDTH, kernel
+from .linear import first_order_sums, slopes_of_measures
 from .resampler import Replicates
-from .summaries import sum_by_group
 
 Tally = dict[str, np.ndarray]
 
 
 def tally_block(
-    block: Block,
-    replicates: Replicates,
-    values: np.ndarray,
-    more: Callable[[np.ndarray, int], Tally] | None = None,
+    block: Block, replicates: Replicates, more: Callable[[np.ndarray, int], Tally] | None = None
 ) -> dict[int, Tally]:
-    """For each label, sums over its voxels of values (bundles, draws, measures, 16).
+    """For each label, sums over its voxels: `voxels`, their `freedom`, and the measures' `values` from `first_order_sums`.
 
     `more` gives further sums, from each voxel's group (−1 for none) and the number of groups.
     """
-    labels, groups, totals = _count_voxels(block.labels.astype(np.int64), values, replicates.freedom)
-    sums = {"voxels": totals[:, 0], "freedom": totals[:, 1:3], "squares": totals[:, 3:]}
-    sums["values"] = sum_by_group(values, groups, len(labels))
+    tensors = replicates.tensors
+    labels, groups, totals = _count_voxels(block.labels.astype(np.int64), tensors, replicates.freedom)
+    sums = {"voxels": totals[:, 0], "freedom": totals[:, 1:]}
+    sums["values"] = first_order_sums(tensors, slopes_of_measures(tensors), groups, len(labels))
     if more:
         sums |= more(groups, len(labels))
     return {
@@ -37,24 +35,22 @@ def tally_block(
 
 @kernel
 def _count_voxels(
-    ordered_labels: np.ndarray, values: np.ndarray, freedom: np.ndarray
+    ordered_labels: np.ndarray, tensors: np.ndarray, freedom: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct labels; each voxel's group, or −1 with no replicates; each group's sums of 1, freedom and estimate²."""
+    """The distinct labels; each voxel's group, or −1 with no replicates; each group's sums of 1 and freedom."""
     size, group = len(ordered_labels), -1
     labels, groups = np.empty(size, np.int64), np.empty(size, np.int64)
-    totals = np.zeros((size, 3 + values.shape[2]))
+    totals = np.zeros((size, 3))
     for v in range(size):
         if v == 0 or ordered_labels[v] != labels[group]:
             group += 1
             labels[group] = ordered_labels[v]
         b, lane = divmod(v, WIDTH)
-        groups[v] = group if math.isfinite(values[b, 0, 0, lane] + values[b, -1, 0, lane]) else -1
+        groups[v] = group if math.isfinite(tensors[b, 0, 0, lane] + tensors[b, -1, 0, lane]) else -1
         if groups[v] == group:
             totals[group, 0] += 1
             for m in range(2):
                 totals[group, 1 + m] += 0.0 if math.isnan(freedom[m, v]) else freedom[m, v]
-            for m in range(values.shape[2]):
-                totals[group, 3 + m] += np.float64(values[b, 0, m, lane]) ** 2
     return labels[: group + 1], groups, totals[: group + 1]
 
 

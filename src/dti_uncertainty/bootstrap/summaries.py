@@ -1,17 +1,14 @@
-"""From a block's replicates to numbers for each voxel and sums for each label."""
+"""From a block's replicates to numbers for each voxel."""
 
 import numpy as np
 
 from ..lanes import (
-    WIDTH,
     Lanes,
     allocate,
-    any_lane,
     as_lanes,
     atan2,
     inline,
     kernel,
-    lane_sum,
     local,
     maximum,
     sqrt,
@@ -41,10 +38,12 @@ def error_bars(tensors: np.ndarray, t: np.ndarray, widen: bool) -> np.ndarray:
     `t` (2, voxels) is NaN for a voxel with no error bar. With `widen`, intervals allow for the noise's bias.
     """
     (bundles, draws), voxels = tensors.shape[:2], t.shape[1]
-    measures, cones = allocate(bundles, draws, len(MEASURES)), allocate(bundles)
-    spectra, dyads, angles = scratch((draws, 3), (draws - 1, 6), (draws - 1,))
-    _measure_with_cones(tensors, spectra, dyads, angles, measures, cones)
-    estimates, biases, errors = moments(measures, voxels)
+    moments, cones = allocate(bundles, 3, len(MEASURES)), allocate(bundles)
+    spectra, measures, dyads, angles = scratch(
+        (draws, 3), (draws, len(MEASURES)), (draws - 1, 6), (draws - 1,)
+    )
+    _summarise(tensors, spectra, measures, dyads, angles, moments, cones)
+    estimates, biases, errors = unbundle(moments, voxels)
     t, rows = t.astype(np.float32), []
     unknown = np.isnan(t[SIZE] * errors[0])
     for measure, estimate, bias, se in zip(MEASURES, estimates, biases, errors, strict=True):
@@ -57,36 +56,27 @@ def error_bars(tensors: np.ndarray, t: np.ndarray, widen: bool) -> np.ndarray:
 
 
 @kernel
-def _measure_with_cones(
+def _summarise(
     tensors: np.ndarray,
     spectra: np.ndarray,
+    measures: np.ndarray,
     dyads: np.ndarray,
     angles: np.ndarray,
-    measures: np.ndarray,
+    moments: np.ndarray,
     cones: np.ndarray,
 ) -> None:
+    """A bundle at a time, so that its replicates stay in the processor's cache."""
     for b in range(len(tensors)):
-        measure_all(view(tensors)[b], view(spectra), view(measures)[b])
+        found = view(moments)[b]
+        measure_all(view(tensors)[b], view(spectra), view(measures))
+        for m in range(measures.shape[1]):
+            found[0, m], found[1, m], found[2, m] = _moments_of(view(measures), m)
         view(cones)[b] = _cone(view(tensors)[b, 1:], view(spectra)[1:], view(dyads), view(angles))
-
-
-def moments(values: np.ndarray, voxels: int) -> np.ndarray:
-    """Estimate, bias and standard error (3, measures, voxels) of values (bundles, 1 + replicates, measures, 16)."""
-    out = allocate(len(values), 3, values.shape[2])
-    _moments(values, out)
-    return unbundle(out, voxels)
-
-
-@kernel
-def _moments(values: np.ndarray, out: np.ndarray) -> None:
-    for b in range(len(values)):
-        result = view(out)[b]
-        for m in range(values.shape[2]):
-            result[0, m], result[1, m], result[2, m] = _moments_of(view(values)[b], m)
 
 
 @inline
 def _moments_of(draws: Lanes, m: int) -> tuple[Lanes, Lanes, Lanes]:
+    """The estimate, its bias and its standard error."""
     replicates, total, squares = len(draws) - 1, as_lanes(0.0), as_lanes(0.0)
     for r in range(1, 1 + replicates):
         change = draws[r, m] - draws[0, m]
@@ -126,23 +116,3 @@ def _bound(values: Lanes, outside: int) -> Lanes:
         too_low = beyond[0] + beyond[1] + beyond[2] + beyond[3] > outside
         low, high = where(too_low, middle, low), where(too_low, high, middle)
     return high
-
-
-def sum_by_group(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
-    """Sums (count, draws, measures) of values (bundles, draws, measures, 16). Group −1 is left out."""
-    sums = np.zeros((count, *values.shape[1:3]))
-    groups, (of_lanes,) = np.ascontiguousarray(groups, np.int64), scratch((1,))
-    _sum_by_group(values.reshape(len(values), -1, WIDTH), groups, of_lanes, sums.reshape(count, -1))
-    return sums
-
-
-@kernel
-def _sum_by_group(values: np.ndarray, groups: np.ndarray, of_lanes: np.ndarray, sums: np.ndarray) -> None:
-    for b in range(len(values)):
-        for lane in range(WIDTH):
-            of_lanes[0, lane] = groups[b * WIDTH + lane] if b * WIDTH + lane < len(groups) else -1
-        for group in range(len(sums)):
-            member = view(of_lanes)[0] == group
-            if any_lane(member):
-                for n in range(values.shape[1]):
-                    sums[group, n] += lane_sum(where(member, view(values)[b, n], 0.0))
