@@ -10,9 +10,12 @@ from .analyses.plan import PlanSettings as PlanSettings
 from .analyses.plan import plan_scans as plan_scans
 from .analyses.points import PointSettings as PointSettings
 from .analyses.points import bootstrap_points as bootstrap_points
+from .analyses.search import search_cohort as search_cohort
+from .analyses.search import search_protocols as search_protocols
 from .analyses.wall import WallSettings as WallSettings
 from .analyses.wall import find_wall as find_wall
 from .bayes.settings import BiasSettings as BiasSettings
+from .bayes.settings import SearchSettings as SearchSettings
 from .bootstrap.methods import BootstrapSettings as BootstrapSettings
 from .cohorts.batch import run_batch as run_batch
 from .core.blocks import Control as Control

@@ -9,7 +9,9 @@ from .options import figures_option, option_for, output_options, progress_bar
 
 
 @click.command()
-@click.argument("study", type=click.Choice(["adversity", "bias", "bootstrap"], case_sensitive=False))
+@click.argument(
+    "study", type=click.Choice(["adversity", "bias", "bootstrap", "verdicts"], case_sensitive=False)
+)
 @output_options(None, "STUDY-validation")
 @option_for(ScanSettings.__dataclass_fields__["seed"])
 @figures_option()

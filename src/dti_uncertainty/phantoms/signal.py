@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.points import Point
+from ..core.presets import hemisphere
 from ..core.scan import Scan
 from ..core.scheme import UNIT, Scheme, quadratic_form
 
@@ -22,12 +23,7 @@ class Phantom:
 
 def spiral_scheme(directions: int, b: float, references: int = 1, repeats: int = 1) -> Scheme:
     """Images at b = 0, then directions on a golden spiral over half the sphere; all of it repeated."""
-    steps = np.arange(directions) + 0.5
-    height, turn = steps / directions, np.pi * (1 + 5**0.5) * steps
-    ring = np.sqrt(1 - height**2)
-    bvecs = np.vstack(
-        [np.zeros((references, 3)), np.column_stack([ring * np.cos(turn), ring * np.sin(turn), height])]
-    )
+    bvecs = np.vstack([np.zeros((references, 3)), hemisphere(directions)])
     return Scheme(
         np.tile(np.repeat([0.0, b], [references, directions]), repeats), np.tile(bvecs, (repeats, 1))
     )

@@ -36,7 +36,8 @@ from .voxels import Voxels
 
 SOLVED = 4  # the first parameters, which Newton's method moves
 IS_AD, IS_NOISE = MEASURES.index(AD), len(MEASURES)
-ROUGH_VOXELS, MOST_VOXELS = 48, 4096  # of a region, while searching and at the end
+ROUGH_VOXELS = 48  # of a region, that are simulated while searching
+FEWEST_VOXELS, MOST_VOXELS = 192, 4096  # and at the end
 MIN_RESPONSE = 0.6  # the fitted MD must follow the true one by this share, or the signal is under the floor
 MIN_SIGNAL = 2.1  # the fitted signal over the upper half of b, in SDs of the residuals; noise alone gives 1.6
 CEILING_DOUBT = 0.2  # σ; how near its signal lies to a ceiling is known only roughly for each voxel
@@ -209,7 +210,9 @@ def match(voxels: Voxels, regions: Sequence[np.ndarray], seed: int) -> Match:
     higher = search.simulate(search.parameters, doubted=True) if is_in_doubt else here
     floor_effect = higher.statistics - here.statistics
     search.advance(here, slopes)
-    search.take_sample(np.maximum(search.sample.sizes, np.minimum(sizes // 8, MOST_VOXELS)))
+    search.take_sample(
+        np.maximum(search.sample.sizes, (sizes // 8).clip(np.minimum(sizes // 2, FEWEST_VOXELS), MOST_VOXELS))
+    )
     for _ in range(2):
         search.advance(search.simulate(search.parameters), slopes)
     here = search.simulate(search.parameters)

@@ -19,6 +19,7 @@ from . import adversity
 from .bias import summarise, validate_bias
 from .bootstrap import validate_bootstrap
 from .regional_bias import regional_coverage
+from .verdicts import summarise_verdicts, validate_verdicts
 
 Tables = dict[str, DataFrame]
 
@@ -45,6 +46,7 @@ STUDIES = {
     "bootstrap": Study(
         lambda control, seed: validate_bootstrap(control, seed).tables, {"bootstrap": draw_bootstrap_study}
     ),
+    "verdicts": Study(validate_verdicts, {}, summarise_verdicts),
 }
 
 
