@@ -272,12 +272,12 @@ def test_order_of_volumes_or_voxels_changes_only_the_draw(method):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_background_and_constant_voxels_get_finite_errors(method):
+def test_background_is_fitted_but_gets_no_error_bars_and_constant_voxels_get_zero(method):
     signals = noisy_signals((20, 20, 1), REPEATED, snr=0.01)
-    signals[:3] = 4095
-    result = run(scan_of(signals, REPEATED), method)
-    assert all(np.isfinite(image).all() for image in result.maps.values())
-    assert not result.maps["md_se"][:2].any()
+    signals[0] = signals[1] = signals.max() / 2
+    maps = run(scan_of(signals, REPEATED), method).maps
+    assert all(np.isfinite(maps[name]).all() for name in ("md", "fa", "ad", "rd"))
+    assert not maps["md_se"][0].any() and np.isnan(maps["md_se"][3:]).mean() > 0.8
 
 
 def test_only_roi_runs_on_seven_volumes():
