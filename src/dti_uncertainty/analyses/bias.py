@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from textwrap import shorten
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -220,17 +219,13 @@ def _sheets(analysis: Analysis) -> Iterator[Sheet]:
 
 
 def _printed(analysis: Analysis) -> list[str]:
-    from ..figures.bias_tables import doubt_cells, verdict_cells
+    from ..figures.bias_tables import doubt_lines, verdict_cells
 
     table = analysis.tables["regions"]
-    doubts = doubt_cells(table).to_numpy()[:MAX_PRINTED_ROWS]
     return [
         verdict_cells(table).to_string(index=False, max_rows=MAX_PRINTED_ROWS),
         f"Positive: the candidate reads lower. {INTERVALS_KEY}",
-        *(
-            f"Undecided, {shorten(labels, 60, placeholder=' …')}: {why} {remedy}"
-            for labels, why, remedy in doubts
-        ),
+        *doubt_lines(table)[:MAX_PRINTED_ROWS],
         _conclusion(analysis)[0],
     ]
 

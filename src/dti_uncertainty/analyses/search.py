@@ -1,6 +1,7 @@
 """The search for the best direction, and for the protocol of fewest images."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 
 from ..bayes.settings import SearchSettings
@@ -98,6 +99,16 @@ def search_cohort(searches: Mapping[str, Analysis], control: Control | None = No
     ]
     tables = search_tables(labels, first, control or Control()) | {"labels": labels_table(labels)}
     return Analysis(definition=KIND, revision=len(KIND.revisions), settings=first, tables=tables)
+
+
+def with_tolerance(search: Analysis, tolerance: float) -> Analysis:
+    """What a new search would give, as nothing but its verdicts and their order depends on the tolerance."""
+    from ..bayes.search import judged
+
+    tables = {name: judged(search.tables[name], tolerance) for name in ("directions", "protocols")}
+    return replace(
+        search, settings=replace(search.settings, tolerance=tolerance), tables=search.tables | tables
+    )
 
 
 def _run(job: Job[SearchSettings]) -> Result:
@@ -210,4 +221,6 @@ KIND = Kind(
         "Noise": "The SD of a voxel's ADC ÷ the reference's, in the label where that is largest.",
     },
     methods=_methods,
+    widget="ADC bias",
+    is_quick=True,
 )

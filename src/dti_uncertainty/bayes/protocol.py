@@ -16,6 +16,7 @@ from .settings import BiasSettings, ProtocolSettings
 
 MAX_IMAGES = 5000  # in one protocol, averages included
 MAX_AVERAGES = 64
+DIGITS = 3  # of a direction that is to be typed into a scanner
 FRAME_NAMES = {"ras": "RAS", "lps": "LPS", "image": "image axes"}
 
 
@@ -52,10 +53,19 @@ class Protocol:
         return replace(self, name=name, scheme=scheme)
 
 
+def _axes_of(frame: str, affine: np.ndarray) -> np.ndarray:
+    return {"ras": np.eye(3), "lps": np.diag([-1.0, -1.0, 1.0]), "image": unit_axes(affine)}[frame]
+
+
+def as_typed(directions: np.ndarray, frame: str = "ras", affine: np.ndarray | None = None) -> str:
+    """Directions (N, 3) in scanner RAS, as a setting would give them in a named frame."""
+    vectors = np.linalg.solve(_axes_of(frame, np.eye(4) if affine is None else affine), directions.T).T
+    return "; ".join(",".join(f"{part:zg}" for part in vector) for vector in vectors.round(DIGITS))
+
+
 def to_scanner(directions: np.ndarray | list, frame: str, affine: np.ndarray) -> np.ndarray:
     """Unit vectors in scanner RAS, of directions (N, 3) in a named frame."""
-    axes = {"ras": np.eye(3), "lps": np.diag([-1.0, -1.0, 1.0]), "image": unit_axes(affine)}[frame]
-    vectors = np.asarray(directions, float) @ axes.T
+    vectors = np.asarray(directions, float) @ _axes_of(frame, affine).T
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
@@ -130,6 +140,11 @@ def typed_protocol(
     return protocol_of(name, scheme, np.array([by_b[b] for b in scheme.bvals]), snr)
 
 
+def directions_in(text: str) -> list:
+    """Of a preset's name, or of typed numbers."""
+    return DIRECTIONS.get(text.strip().lower()) or _typed_directions(text)
+
+
 def _from_settings(
     text: str,
     b_values: str,
@@ -143,7 +158,7 @@ def _from_settings(
     if from_file is not None:
         by_shell = _typed_averages(averages, from_file.shells.max() + 1)
         return protocol_of(text, from_file, by_shell[from_file.shells], snr)
-    directions = DIRECTIONS.get(text.lower()) or _typed_directions(text)
+    directions = directions_in(text)
     typed = " ".join("({:g},{:g},{:g})".format(*row) for row in directions)
     name = text.lower() if text.lower() in DIRECTIONS and len(directions) > 1 else typed
     return typed_protocol(

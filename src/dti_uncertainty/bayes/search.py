@@ -19,14 +19,12 @@ from ..core.presets import hemisphere
 from ..core.scheme import quadratic_form
 from .decay import Decay, Measured
 from .difference import Difference, Reading, difference_of, read, read_along, variance_shares
-from .protocol import MAX_AVERAGES, Protocol, typed_b_values, typed_protocol
+from .protocol import DIGITS, MAX_AVERAGES, Protocol, as_typed, typed_b_values, typed_protocol
 from .settings import ProtocolSettings
 from .verdicts import BEYOND, UNDECIDED, WITHIN, obstacle_to, sizes_of, verdicts_of
 
 GRID, COARSE_GRID = 3000, 300  # directions over half the sphere: 2.6° apart, and 8° for pairs
 ANISOTROPIES = 5
-DIGITS = 3  # of a direction that is to be typed into a scanner
-ONE_DIRECTION = "one direction"
 _ORDER = {WITHIN: 0, UNDECIDED: 1, BEYOND: 2}
 
 
@@ -71,26 +69,22 @@ def search_tables(
 ) -> dict[str, pd.DataFrame]:
     """`directions` and `protocols`."""
     search = _Search(labels, settings, control)
-    best = search.grid[search.on_grid.worst_bias.argmin()][None]
-    refined = np.vstack([search.refined(best, caution) for caution in (0, 1)])
-    refined = np.unique(refined, axis=0)
+    start = search.grid[search.on_grid.worst_bias.argmin()][None]
+    closest, surest = search.refined(start, caution=0), search.refined(search.surest, caution=1)
+    refined = np.unique(np.vstack([closest, surest]), axis=0)
     exact = [search.worst_of(search.protocol(way[None], settings.averages)) for way in refined]
     directions = pd.DataFrame(np.vstack([refined, search.grid]), columns=["x", "y", "z"])
-    directions = judged(
-        directions.join(pd.concat([*exact, search.on_grid], ignore_index=True)), settings.tolerance
-    )
-    one = directions.loc[:0, ["x", "y", "z"]].to_numpy().round(DIGITS)
-    square = np.linalg.svd(one)[2]
+    directions = directions.join(pd.concat([*exact, search.on_grid], ignore_index=True))
     sets = {
-        ONE_DIRECTION: one,
-        "two directions": search.refined(search.best_pair(), caution=1),
-        "three directions": search.refined(square, caution=1),
+        "one direction": search.with_averages(surest),
+        "two directions": search.with_averages(search.best_pair()),
+        "three directions": search.with_averages(np.linalg.svd(surest)[2]),
         "trace": np.array(DIRECTIONS["orthogonal"], float),
         "tetrahedral": np.array(DIRECTIONS["tetrahedral"], float),
     }
     rows = in_threads(lambda name: search.row_of(name, sets[name]), sets, control)
-    protocols = judged(pd.concat(rows, ignore_index=True), settings.tolerance)
-    return {"directions": directions, "protocols": protocols}
+    tables = {"directions": directions, "protocols": pd.concat(rows, ignore_index=True)}
+    return {name: judged(table, settings.tolerance) for name, table in tables.items()}
 
 
 class _Search:
@@ -116,8 +110,10 @@ class _Search:
             differences.append(found)
             control.progress(len(differences), len(self.labels))
         self.on_grid = self._worst(differences)
+        self.surest = self.grid[self.on_grid.most_bias.fillna(self.on_grid.worst_bias).argmin()][None]
         self.totals = np.array([one.total for one in differences])
-        self.rests = self.totals - [one.anisotropy for one in differences]
+        self.floors = np.array([one.floor for one in differences])
+        self.b_value_parts = np.array([one.b_values[0] for one in differences])
         self.allowances = np.array(
             [one.floor_allowance + one.bend_allowance.max(axis=0) for one in differences]
         )
@@ -150,14 +146,26 @@ class _Search:
 
     def best_pair(self) -> np.ndarray:
         """Of the coarse grid. Two directions' bias is the mean of theirs."""
-        coarse = abs(hemisphere(COARSE_GRID) @ self.grid.T).argmax(axis=1)
+        coarse = self._nearest(hemisphere(COARSE_GRID))
         worst = np.zeros((COARSE_GRID, COARSE_GRID))
         for totals in self.totals[:, coarse]:
             worst = np.maximum(worst, abs(totals[:, None] + totals))
         return self.grid[coarse[list(np.unravel_index(worst.argmin(), worst.shape))]]
 
-    def refined(self, start: np.ndarray, caution: float) -> np.ndarray:
-        """Directions near `start` with the least worst |bias|, plus `caution` × the reach of its interval."""
+    def with_averages(self, start: np.ndarray) -> np.ndarray:
+        """Refined for the averages that they need, since a mean of magnitudes has a higher floor than one has."""
+        protocol = self.protocol(start, self._averages_for(start)[0])
+        floors = [label.against(read(label.decay, protocol)).floor[0] for label in self.labels]
+        return self.refined(
+            start, caution=1, shift=floors - self.floors[:, self._nearest(start)].mean(axis=1)
+        )
+
+    def _nearest(self, directions: np.ndarray) -> np.ndarray:
+        return abs(directions @ self.grid.T).argmax(axis=1)
+
+    def refined(self, start: np.ndarray, caution: float, shift: np.ndarray | float = 0.0) -> np.ndarray:
+        """Directions near `start` with the least worst |bias + shift|, plus `caution` × the reach of its interval."""
+        constant = shift + self.b_value_parts
         per_cent = np.array([100 / label.decay.md for label in self.labels])
         references = np.array([label.reading.contrast[0, :6] for label in self.labels])
         tensors = np.array([label.decay.parameters[:6] for label in self.labels])
@@ -165,9 +173,9 @@ class _Search:
 
         def worst(coordinates: np.ndarray) -> float:
             directions = _units(coordinates)
-            nearest = abs(directions @ self.grid.T).argmax(axis=1)
+            nearest = self._nearest(directions)
             contrast = per_cent[:, None] * (references - quadratic_form(directions).mean(axis=0))
-            totals = (contrast * tensors).sum(axis=1) + self.rests[:, nearest].mean(axis=1)
+            totals = (contrast * tensors).sum(axis=1) + self.floors[:, nearest].mean(axis=1) + constant
             noise = np.sqrt(abs(np.einsum("lp,lpq,lq->l", contrast, spreads, contrast)))
             return float((abs(totals) + caution * (noise + self.allowances[:, nearest].mean(axis=1))).max())
 
@@ -176,8 +184,8 @@ class _Search:
         directions = _units(minimize(worst, start.ravel(), method="Nelder-Mead", options=options).x)
         return (directions * np.where(directions[:, 2:] < 0, -1, 1)).round(DIGITS) + 0.0
 
-    def row_of(self, name: str, directions: np.ndarray) -> pd.DataFrame:
-        """The protocol with as few averages as give every label the reference's precision."""
+    def _averages_for(self, directions: np.ndarray) -> tuple[str, float]:
+        """As few as give every label the reference's precision, and the worst label's SD ÷ the reference's."""
         plain = self.protocol(directions, "1")
         shells = plain.scheme.shells
         shares = np.array(
@@ -190,15 +198,19 @@ class _Search:
         averages = fewest_averages(shares, np.bincount(shells))
         by_b = dict(zip(plain.scheme.bvals, averages[shells], strict=True))
         text = ",".join(str(by_b[b]) for b in typed_b_values(self.settings.b_values))
-        protocol = self.protocol(directions, text)
+        return text, np.sqrt((shares / averages).sum(axis=1).max()).round(6)
+
+    def row_of(self, name: str, directions: np.ndarray) -> pd.DataFrame:
+        averages, noise_ratio = self._averages_for(directions)
+        protocol = self.protocol(directions, averages)
         row = {
             "protocol": name,
-            "directions": "; ".join(",".join(f"{part:g}" for part in way) for way in directions),
+            "directions": as_typed(directions),
             "b_values": self.settings.b_values,
-            "averages": text,
+            "averages": averages,
             "images": protocol.averages.sum(),
             "reference_images": max(label.reference.averages.sum() for label in self.labels),
-            "noise_ratio": np.sqrt((shares / averages).sum(axis=1).max()).round(6),
+            "noise_ratio": noise_ratio,
         }
         return pd.DataFrame([row]).join(self.worst_of(protocol))
 

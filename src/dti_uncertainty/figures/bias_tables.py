@@ -1,6 +1,7 @@
 """The tables of the ADC bias and of the search, laid out for people to read."""
 
 from collections.abc import Iterable
+from textwrap import shorten
 
 import pandas as pd
 
@@ -57,16 +58,31 @@ def verdict_cells(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def doubt_cells(table: pd.DataFrame) -> pd.DataFrame:
-    """Why the undecided labels are so. Those with the same reason and remedy share a row."""
+    """Why the undecided labels are so. Those with the same reason and remedy share a row, the commonest first."""
     rows = verdict_rows(table)
     doubts = rows[rows.reason != ""].groupby(["reason", "remedy"], sort=False).title
     return pd.DataFrame(
         [
             (", ".join(titles), f"{reason[0].upper()}{reason[1:]}.", remedy)
-            for (reason, remedy), titles in doubts
+            for (reason, remedy), titles in sorted(doubts, key=lambda group: -len(group[1]))
         ],
         columns=["label", "why", "what would decide it"],
     )
+
+
+def doubt_lines(table: pd.DataFrame) -> list[str]:
+    """The same as sentences."""
+    return [
+        f"Undecided, {shorten(labels, 60, placeholder=' …')}: {why} {remedy}"
+        for labels, why, remedy in doubt_cells(table).to_numpy()
+    ]
+
+
+def all_cells(table: pd.DataFrame) -> pd.DataFrame:
+    """One wide table, for the window."""
+    rows = verdict_rows(table)
+    doubts = pd.DataFrame({"why undecided": rows.reason, "what would decide it": rows.remedy})
+    return pd.concat([verdict_cells(table), detail_cells(table).drop(columns="label"), doubts], axis=1)
 
 
 def detail_cells(table: pd.DataFrame) -> pd.DataFrame:

@@ -76,7 +76,7 @@ def draw_directions(
         keys += axes.plot(
             *to_map(upwards).T, "o", color=_BEST, fillstyle="none", markersize=9, mew=1.4, label="candidate"
         )
-    axes.set(xlim=(-1.14, 1.14), ylim=(-1.14, 1.14), aspect="equal")
+    axes.set(xlim=(-1.17, 1.17), ylim=(-1.17, 1.17), aspect="equal")
     axes.set_axis_off()
     bar = figure.colorbar(shades, cax=axes.inset_axes((1.03, 0.15, 0.035, 0.7)))
     bar.set_label("Worst label's |bias| (%)", size=NORMAL)
@@ -90,7 +90,7 @@ def draw_directions(
 def _mark_landmarks(axes: Axes) -> None:
     """The scanner's axes and the cube's diagonals."""
     for letter, (across, up) in _RIM.items():
-        axes.text(1.08 * across, 1.08 * up, letter, size=NORMAL, weight="bold", ha="center", va="center")
+        axes.text(1.11 * across, 1.11 * up, letter, size=NORMAL, weight="bold", ha="center", va="center")
     axes.plot(*np.transpose([(0, 0), *_RIM.values()]), "+", color=_INK, markersize=5, path_effects=_HALO)
     names = {"S": np.zeros(2)}
     for vector in DIAGONALS.values():

@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 
 from ..analyses.search import search_protocols
+from ..bayes.protocol import directions_in
 from ..bayes.search import judged
 from ..bayes.settings import BiasSettings, SearchSettings
 from ..core.blocks import Control, in_threads
 from ..core.errors import InputError
 from ..core.presets import hemisphere, paper_scheme, scheme_of
+from ..core.scan import Scan
 from ..core.scheme import Scheme
 from ..phantoms.signal import add_noise, attenuation, cylinder, random_axes, scan_of, spiral_scheme
 from .regional_bias import SMOOTHING, table_without_maps
@@ -81,7 +83,7 @@ def random_tissue(shape: tuple[int, int], snr: float, most_fa: float, rng: np.ra
     return Tissue(tensors, snr * brightness, blood, kurtosis)
 
 
-def _scanned(tissues: list[Tissue], pilot: Scheme, rng: np.random.Generator) -> tuple[Any, np.ndarray]:
+def _scanned(tissues: list[Tissue], pilot: Scheme, rng: np.random.Generator) -> tuple[Scan, np.ndarray]:
     """A scan with a slice for each tissue, and its labels. Half of the scans have smoothed noise."""
     clean = np.stack([tissue.signal(pilot) for tissue in tissues], axis=2)
     scan = scan_of(add_noise(clean, 1.0, rng, rng.choice([0, SMOOTHING])), pilot)
@@ -148,7 +150,7 @@ def search_once(number: int, seed: int) -> list[dict[str, Any]]:
     searched = tables["protocols"][tables["protocols"].protocol.isin(["one direction", "two directions"])]
     for tolerance in SEARCH_TOLERANCES:
         way, protocol = judged(tables["directions"], tolerance).iloc[0], judged(searched, tolerance).iloc[0]
-        directions = np.array([part.split(",") for part in protocol.directions.split(";")], float)
+        directions = np.array(directions_in(protocol.directions))
         for winner, row, truth in (
             ("direction", way, worst(way[["x", "y", "z"]].to_numpy(float)[None], np.ones(1))),
             ("protocol", protocol, worst(directions, np.array(protocol.averages.split(","), int))),

@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
+from qtpy.QtWidgets import QWidget
 
 from ..analyses.bias import inspect_voxel
+from ..analyses.search import KIND as SEARCH
 from ..core.points import Point
+from ..figures.bias_tables import all_cells, doubt_lines
 from ..figures.forest import draw_bias_forest
 from ..study.analysis import Analysis
 from ..study.marks import Marks
@@ -17,6 +20,7 @@ from ..viewer.grid import to_indices
 from ..viewer.session import Session
 from ..viewer.styles import voxel_layer
 from .compare import CompareView
+from .directions import DirectionsView, shared_settings
 from .dock import Dock
 from .jobs import Worker
 from .masks import MaskRow
@@ -24,7 +28,8 @@ from .panel import Panel
 from .plot import Plot
 
 FOREST_TOOLTIP = (
-    "Positive: the candidate reads a lower ADC than the reference. Intervals are 95%, of this scan's noise."
+    "Positive: the candidate reads a lower ADC than the reference. Intervals are 95%, and allow for what this "
+    "scan cannot show."
 )
 
 
@@ -34,21 +39,32 @@ class BiasPanel(Panel):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, FOREST_TOOLTIP)
-        self.mask_row, self.compare, self.inspector = MaskRow(session), CompareView(), Worker(self)
+        self.mask_row, self.compare, self.inspector = MaskRow(session), CompareView(session), Worker(self)
         self.forest = Plot(session, FOREST_TOOLTIP)
         self.voxel = Plot(
             session, "The posterior of the voxel last clicked.", "After a run, click a voxel on the image."
         )
+        self.directions = DirectionsView(session, self.marks_to_use)
+        for control in self._save_buttons(self.directions):
+            self.actions_row.layout().addWidget(control)  # type: ignore[union-attr]
+        self.directions.chosen.connect(self._try_candidate)
+        self.directions.saving.said.connect(self.tell)
+        self.directions.saving.failed.connect(self.on_refused)
         self.inspector.failed.connect(self.on_refused)
         self.views.currentChanged.connect(self._put_down_brush)
         session.viewer.mouse_drag_callbacks.append(self._on_mouse)
-        self.lay_out(
-            [self.mask_row],
-            {"Verdicts": self.forest, "Table": self.table, "Voxel": self.voxel, "Compare": self.compare},
-        )
+        views = {
+            "Verdicts": self.forest,
+            "Table": self.table,
+            "Directions": self.directions,
+            "Voxel": self.voxel,
+            "Compare": self.compare,
+        }
+        self.lay_out([self.mask_row], views)
 
     def shut_down(self) -> None:
         super().shut_down()
+        self.directions.worker.cancel()
         self.session.viewer.mouse_drag_callbacks.remove(self._on_mouse)
 
     def marks_to_use(self, marks: Marks) -> Marks:
@@ -70,9 +86,60 @@ class BiasPanel(Panel):
             if analysis
             else None
         )
+        self.table.fill(analysis and all_cells(analysis.tables["regions"]))
         self.compare.display(analysis)
         self.inspector.cancel()
         self.voxel.draw(None)
+
+    def status(self) -> list[str]:
+        """With the reason for the commonest kind of undecided verdict."""
+        if (
+            (lines := super().status())
+            or self.analysis is None
+            or self.views.currentWidget() is self.directions
+        ):
+            return lines
+        return doubt_lines(self.analysis.tables["regions"])[:1]
+
+    def refresh(self) -> None:
+        """The search does not rest on the candidate, so its tab stays live, and has Save and Export to itself."""
+        super().refresh()
+        self.directions.setEnabled(True)
+        self.directions.follow()
+        is_searching = self.views.currentWidget() is self.directions
+        for owner, is_shown in ((self, not is_searching), (self.directions, is_searching)):
+            for control in self._save_buttons(owner):
+                control.setVisible(is_shown)
+
+    @staticmethod
+    def _save_buttons(owner: Any) -> tuple[QWidget, QWidget]:
+        return owner.saving.save_button, owner.saving.export_button
+
+    def on_settings(self, kind: str) -> None:
+        """A new tolerance samples nothing, so the results follow it."""
+        done, settings = self.worker.remembered, self.session.settings[self.kind]
+        if (
+            kind == self.kind
+            and done is not None
+            and done.analysis is self.analysis
+            and done.marks is self.session.marks
+            and replace(settings, tolerance=done.analysis.settings.tolerance) == done.settings
+        ):
+            self.run(is_following=True)
+        super().on_settings(kind)
+
+    def _try_candidate(self, settings: dict[str, str]) -> None:
+        self.form.change(**settings)
+        if np.count_nonzero(np.asarray(self.session.marks.labels)) <= self.most_followed:
+            self.run(is_following=True)
+
+    def _on_opened(self, analysis: Analysis) -> None:
+        if analysis.definition is SEARCH:
+            self.form.change(**shared_settings(self.session.settings[SEARCH.name]))
+            self.views.setCurrentWidget(self.directions)
+            self.wants_attention.emit()
+            self.refresh()
+        super()._on_opened(analysis)
 
     def _put_down_brush(self) -> None:
         """So that a click picks a voxel, and paints none."""
