@@ -1,21 +1,18 @@
 """A cohort's tables, figures and report."""
 
-import base64
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-import jinja2
-
-from .. import PRODUCT, __version__, report
+from .. import PRODUCT, __version__
+from ..core.notices import Notice
 from ..io.tables import write_table
 from ..report.drawings import export_as
+from ..report.page import environment
 from ..study.kind import Kind
 from . import views
 from .cohort import Cohort
 
-MAX_ROWS = 200
 DEFINITIONS = {
     "Outlier": "A scan whose SNR, rejected frames or values lie over 3.5 robust standard deviations from the median. "
     "Values are medians over its places, and are set against those of its group. It stays in every test.",
@@ -38,23 +35,20 @@ def write_cohort(
     figures = []
     for name, caption, draw in views.drawings(kind, cohort):
         export_as(draw, folder / name, formats)
-        figures.append((caption, base64.b64encode((folder / f"{name}.svg").read_bytes()).decode()))
-    pages = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    style = re.findall(
-        "<style>(.*)</style>", Path(report.__file__).with_name("report.html").read_text("utf-8"), re.S
-    )
-    page = pages.from_string(Path(__file__).with_name("cohort.html").read_text("utf-8")).render(
-        style=style[0],
+        figures.append((caption, (folder / f"{name}.svg").read_bytes()))
+    overview, *findings = views.conclusion(cohort)
+    template = environment(Path(__file__).parent).get_template("cohort.html")
+    page = template.render(
         title=f"{kind.title}: the cohort",
         caveat=kind.caveat,
-        conclusion=list(views.conclusion(cohort)),
+        conclusion=[overview],
+        findings=findings,
         quality=views.quality_cells(cohort.tables["quality"]),
         links={title: f"{quote(name)}/report.html" for title, name in folders.items()},
-        notices=list(views.shared_notices(cohort)),
+        notices=[Notice(one.code, one.rank, f"{scans}: {one}") for scans, one in views.shared_notices(cohort)],
         figures=figures,
-        tables=list(views.sheets(cohort)),
-        max_rows=MAX_ROWS,
+        sheets=list(views.sheets(cohort)),
         definitions=DEFINITIONS,
-        methods=[*views.methods(cohort), f"The software was {PRODUCT} {__version__}."],
+        methods=" ".join([*views.methods(cohort), f"The software was {PRODUCT} {__version__}."]),
     )
     (folder / "report.html").write_text(page, "utf-8")
