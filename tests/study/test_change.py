@@ -43,7 +43,9 @@ def codes(*pair):
 
 
 def test_one_unchanged_place_in_twenty_is_called_with_equal_seeds():
-    rows = changes_by_chance([analysed(seed, tiles(128)) for seed in range(8)]).query("metric in ['md', 'fa']")
+    rows = changes_by_chance([analysed(seed, tiles(128)) for seed in range(8)]).query(
+        "metric in ['md', 'fa']"
+    )
     assert len(rows) == 1024 and rows.groupby("metric").is_called.mean().between(0.03, 0.07).all()
     one_scans_noise = abs(rows.estimate) > (rows.high - rows.estimate) / np.sqrt(2)
     assert one_scans_noise.mean() > 0.1
@@ -80,7 +82,9 @@ def test_a_repeatability_that_is_unclear_is_refused(text):
 def test_labels_are_matched_by_name(before):
     names = [f"muscle {label}" for label in before.tables["regions"].region]
     named = with_rows(before, label_name=names)
-    renumbered = with_rows(named, region=9 - before.tables["regions"].region, label_name=[*map(str.upper, names)])
+    renumbered = with_rows(
+        named, region=9 - before.tables["regions"].region, label_name=[*map(str.upper, names)]
+    )
     rows = md_rows(named, renumbered)
     assert (rows.estimate == 0).all() and rows.label_name.tolist() == [f"muscle {n}" for n in range(1, 9)]
 

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from small_scans import write_small
+from statsmodels.stats.multitest import multipletests
 from study_simulations import cohort_rows, cohorts_with_a_finding
 
 import dti_uncertainty as dti
@@ -16,13 +17,24 @@ def test_groups_get_welchs_test_and_holms_correction():
     rows = cohort_rows(np.random.default_rng(0), places=3, effect=1e-4)
     rows.loc[0, "estimate"] = np.nan
     found = corrected([compare_groups(rows, ["a", "b"])])
-    assert list(found.columns[:9]) == "segment metric group estimate se low high p p_holm".split()
+    assert list(found.columns[:9]) == [
+        "segment",
+        "metric",
+        "group",
+        "estimate",
+        "se",
+        "low",
+        "high",
+        "p",
+        "p_holm",
+    ]
     a, b = (rows.query("segment == 1 and group == @name").estimate.dropna() for name in "ab")
     welch = stats.ttest_ind(b, a, equal_var=False)
     expected = [b.mean() - a.mean(), *welch.confidence_interval(), welch.pvalue, 9]
-    assert found.loc[0, ["estimate", "low", "high", "p", "subjects_against"]].tolist() == pytest.approx(expected)
-    ordered = found.sort_values("p")
-    np.testing.assert_allclose(ordered.p_holm, np.maximum.accumulate(ordered.p * [3, 2, 1]).clip(upper=1))
+    assert found.loc[0, ["estimate", "low", "high", "p", "subjects_against"]].tolist() == pytest.approx(
+        expected
+    )
+    np.testing.assert_allclose(found.p_holm, multipletests(found.p, method="holm")[1])
 
 
 def test_few_cohorts_without_an_effect_have_a_significant_segment():
@@ -53,7 +65,9 @@ def test_visits_give_the_repeatability_and_the_noises_share():
 
 def test_failures_and_outliers_come_first():
     def outcome(md, snr=20.0, rejected=0):
-        return Outcome({"regions": pd.DataFrame({"metric": ["md"], "estimate": [md]})}, [], snr, rejected, False)
+        return Outcome(
+            {"regions": pd.DataFrame({"metric": ["md"], "estimate": [md]})}, [], snr, rejected, False
+        )
 
     outcomes = [outcome(1 + n / 100) for n in range(8)]
     outcomes += [outcome(1.04, snr=8.0), outcome(1.9), outcome(1.02, rejected=9), "no scan"]
@@ -72,7 +86,9 @@ def test_a_sheet_with_visits_gives_its_tests_and_one_report(tmp_path, command):
         write_small(tmp_path / f"s{n}", seed=n)
         lines.append(f"00{n // 2},{['<z>', '$a$'][n // 4]},{2 - n % 2},s{n}/dwi.nii.gz,s{n}/mask.nii.gz")
     (tmp_path / "sheet.csv").write_text("\n".join([*lines, "alone,third,2,s0/dwi.nii.gz,s0/mask.nii.gz"]))
-    cohort = dti.run_batch(tmp_path / "sheet.csv", "fit", out := tmp_path / "out", control=dti.Control(threads=1))
+    cohort = dti.run_batch(
+        tmp_path / "sheet.csv", "fit", out := tmp_path / "out", control=dti.Control(threads=1)
+    )
     groups, visits = (pd.read_csv(out / f"{name}.csv") for name in ("groups", "visits"))
     assert (set(groups.group), set(groups.against), set(groups.visit)) == ({"$a$"}, {"<z>"}, {1, 2})
     assert (set(visits.visit), set(visits.against), set(visits.subjects)) == ({1}, {2}, {2})

@@ -28,7 +28,8 @@ def test_planned_errors_are_those_of_simulated_scans(settings, repeats):
 
 def test_correlated_noise_counts_and_white_noise_does_not():
     white, smoothed = (
-        variance_factors(tiled_scan(LABELS, 0, smoothing=width), LABELS, dti.Control())[1] for width in (0, 0.6)
+        variance_factors(tiled_scan(LABELS, 0, smoothing=width), LABELS, dti.Control())[1]
+        for width in (0, 0.6)
     )
     assert white < 1.2 and smoothed > 2.5
 
@@ -41,7 +42,10 @@ def test_scatter_of_whole_frames_is_not_mended_by_snr():
 
 def test_the_planned_subjects_give_the_stated_power():
     subjects, power = power_of_plan(PlanSettings(effect=3, spread=2), snr=12, scans=4)
-    assert power == pytest.approx(0.8, abs=0.07) and subjects > 2 * subjects_needed(np.array([1.5]), 0.8, 0.05) - 2
+    assert (
+        power == pytest.approx(0.8, abs=0.07)
+        and subjects > 2 * subjects_needed(np.array([1.5]), 0.8, 0.05) - 2
+    )
 
 
 def test_subjects_are_those_of_cohens_table():
@@ -75,7 +79,10 @@ def test_a_plan_does_not_depend_on_scale_or_storage_order():
     ],
 )
 def test_what_is_not_given_is_the_pilots(settings, b_values):
-    assert pd.Series(planned_scheme(PlanSettings(**settings), PILOT, {}).bvals).value_counts().to_dict() == b_values
+    assert (
+        pd.Series(planned_scheme(PlanSettings(**settings), PILOT, {}).bvals).value_counts().to_dict()
+        == b_values
+    )
 
 
 @pytest.mark.parametrize(

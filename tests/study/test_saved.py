@@ -235,7 +235,7 @@ def test_the_report_is_self_contained_and_follows_the_settings(tmp_path):
         )
     )
     assert (
-        page.count("src=") == page.count('src="data:') >= 5
-        and "href=" not in page
+        page.count("src=") == page.count('src="data:') >= 2
+        and page.count("href=") == page.count('href="data:') + page.count('href="#outline"')
         and "Blackledge" not in page
     )

@@ -104,10 +104,9 @@ def _repeatability(changes: pd.DataFrame, noise: pd.DataFrame, means: pd.Series)
 
 
 def _holm(p: pd.Series) -> pd.Series:
-    from statsmodels.stats.multitest import multipletests
-
-    known = p.dropna()
-    return pd.Series(multipletests(known, method="holm")[1] if len(known) else [], known.index, float)
+    """Holm's step-down correction. statsmodels' own collects garbage at each call, which takes far longer."""
+    ordered = p.dropna().sort_values()
+    return (ordered * np.arange(len(ordered), 0, -1)).cummax().clip(upper=1)
 
 
 def corrected(families: Sequence[Sequence[pd.DataFrame]]) -> pd.DataFrame | None:

@@ -45,7 +45,9 @@ def write_cohort(
         findings=findings,
         quality=views.quality_cells(cohort.tables["quality"]),
         links={title: f"{quote(name)}/report.html" for title, name in folders.items()},
-        notices=[Notice(one.code, one.rank, f"{scans}: {one}") for scans, one in views.shared_notices(cohort)],
+        notices=[
+            Notice(one.code, one.rank, f"{scans}: {one}") for scans, one in views.shared_notices(cohort)
+        ],
         figures=figures,
         sheets=list(views.sheets(cohort)),
         definitions=DEFINITIONS,

@@ -75,7 +75,7 @@ def _paired(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
         sides.append(rows.set_index(index).reindex(columns=NUMBERS))
     places = sides[0].index.append(sides[1].index).unique()
     first, second = (side.reindex(places) for side in sides)
-    return first.join(second, lsuffix="_before", rsuffix="_after").reset_index()
+    return first.add_suffix("_before").join(second.add_suffix("_after")).reset_index()
 
 
 def _differences(pairs: pd.DataFrame, repeatability: Mapping[str, float]) -> pd.DataFrame:

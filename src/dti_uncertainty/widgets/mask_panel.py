@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ..figures.forest import draw_region_forest
+from ..figures.labels import draw_region_forest
 from ..study.analysis import Analysis
 from ..viewer.session import Session
 from .compare import CompareView
