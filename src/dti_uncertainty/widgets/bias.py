@@ -131,7 +131,7 @@ class BiasPanel(Panel):
     def _try_candidate(self, settings: dict[str, str]) -> None:
         self.form.change(**settings)
         if np.count_nonzero(np.asarray(self.session.marks.labels)) <= self.most_followed:
-            self.run(is_following=True)
+            self.run()
 
     def _on_opened(self, analysis: Analysis) -> None:
         if analysis.definition is SEARCH:
