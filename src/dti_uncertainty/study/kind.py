@@ -108,6 +108,8 @@ class Kind:
         For comparisons: from what a user typed to a table's name and the values that select the place's rows.
     cohort_drawings
         Figures of a cohort's summary.
+    pooled
+        From all subjects' analyses by name, which have no scan, to one analysis of the whole cohort.
     layers
         What the viewer adds at once, of which the first is shown: maps by name, or pictures that
         `viewer.layers` builds. Every other map comes on request.
@@ -139,6 +141,7 @@ class Kind:
     methods: Callable[["Analysis"], Iterable[str]] = _nothing
     place: Callable[["Analysis", str], tuple[str, dict[str, Any]]] | None = None
     cohort_drawings: Callable[["DataFrame"], Iterable[Drawing]] = _nothing
+    pooled: Callable[[Mapping[str, "Analysis"], Control], "Analysis"] | None = None
     layers: Sequence[str] = ()
     widget: str = ""
     is_quick: bool = False
