@@ -10,19 +10,18 @@ jump, so its slope is that of a chord as long as the noise, and not that of a ta
 
 import numpy as np
 
+from ..bootstrap.linear import first_order_sums, response
 from ..bootstrap.regions import Tally
 from ..core.blocks import Block
 from ..core.result import empty_maps
 from ..lanes import (
     Lanes,
     allocate,
-    any_lane,
     as_lanes,
     atan2,
     bundle,
     inline,
     kernel,
-    lane_sum,
     local,
     maximum,
     sqrt,
@@ -68,8 +67,7 @@ class FibreAngles:
     def sums(self, block: Block, tensors: np.ndarray, groups: np.ndarray, count: int) -> Tally:
         slopes, noise = allocate(len(tensors), _COLUMNS, 7), allocate(len(tensors), 4)
         _linearise(tensors, self._frames(block), slopes, noise)
-        angles = np.zeros((count, tensors.shape[1], _COLUMNS))
-        _add_replicates(tensors, slopes, bundle(groups[None], fill=-1.0), angles)
+        angles = first_order_sums(tensors, slopes, groups, count)
         depth = self.wall.depth[block.index].astype(float)
         columns = np.vstack([depth, depth**2, unbundle(noise, block.size)])
         totals = np.array([np.bincount(groups + 1, column, count + 1)[1:] for column in columns]).T
@@ -78,9 +76,10 @@ class FibreAngles:
 
 def e2a_of(tensors: np.ndarray) -> np.ndarray:
     """E2A of tensors (6, count) whose x, y and z are the wall's c, l and r."""
-    frames = np.tile(np.array([*np.eye(3).ravel(), 0, 0], np.float32)[:, None], tensors.shape[1])
-    out = allocate(len(bundles := bundle(tensors)), 4)
-    _voxel_angles(bundles[:, None], bundle(frames), out)
+    bundles = bundle(tensors)
+    frames, out = allocate(len(bundles), 9), allocate(len(bundles), 4)
+    frames[:] = np.eye(3).reshape(9, 1)
+    _voxel_angles(bundles[:, None], frames, out)
     return unbundle(out, tensors.shape[1])[2]
 
 
@@ -226,29 +225,6 @@ def _linearise(tensors: np.ndarray, frames: np.ndarray, slopes: np.ndarray, nois
                 slope[m, p] += values[m] * (side / (2.0 * step)) if p < 6 else values[m]
         variance = as_lanes(0.0)
         for r in range(1, 1 + count):
-            turn = _response(slope[ABS_E2A], _plus(load(draws[r]), fit, -1.0))
+            turn = response(slope[ABS_E2A], _plus(load(draws[r]), fit, -1.0))
             variance += turn * turn
         found[E2A_VARIANCE] = variance / count
-
-
-@inline
-def _response(slope: Lanes, change: Lanes) -> Lanes:
-    return _dot((slope[0], slope[1], slope[2]), change[:3]) + _dot((slope[3], slope[4], slope[5]), change[3:])
-
-
-@kernel
-def _add_replicates(tensors: np.ndarray, slopes: np.ndarray, groups: np.ndarray, sums: np.ndarray) -> None:
-    """Into `sums` (groups, draws, columns): the fit's values, and then each replicate's change from them."""
-    for b in range(len(tensors)):
-        draws, slope = view(tensors)[b], view(slopes)[b]
-        fit = load(draws[0])
-        for group in range(len(sums)):
-            member = view(groups)[b, 0] == group
-            if not any_lane(member):
-                continue
-            for m in range(_COLUMNS):
-                sums[group, 0, m] += lane_sum(where(member, slope[m, 6], 0.0))
-            for r in range(1, len(draws)):
-                change = _plus(load(draws[r]), fit, -1.0)
-                for m in range(_COLUMNS):
-                    sums[group, r, m] += lane_sum(where(member, _response(slope[m], change), 0.0))

@@ -17,7 +17,7 @@ from .metrics import ABS_E2A, HELIX_ANGLE, HELIX_SLOPE, MODE, SNR, TRANSVERSE_AN
 from .sheetlets import Tissue, reading_of, spread_of
 
 CONTOUR_ERROR = 0.7  # voxels: how far a drawn surface is taken to lie from the true one
-CORRECTION_DOUBT = 0.2  # the share of |E2A|'s correction that its interval allows for
+CORRECTION_DOUBT = 0.5  # the share of |E2A|'s correction that its interval allows for
 MIN_DEPTH_VARIANCE = 0.01  # for a slope; half a wall has 0.02
 
 

@@ -35,7 +35,8 @@ def study_heart(
     inside, quietly = wall.segments > 0, replace(control, progress=Control.progress)
     voxels = fitted_voxels(scan, inside, settings.weighted, quietly)
     fibres = sample_fibres(voxels, wall)
-    notices = [*check_gradient_axes(scan, fibres, settings.gradient_axes), *wall.notices]
+    axes = check_gradient_axes(scan, fibres, settings.gradient_axes)
+    notices = [*axes.notices, *wall.notices]
     codes, names = cell_codes(wall, labels)
     angles = FibreAngles(wall, overall_helix(fibres))
     errors, tallies = resample_mask(scan, codes, settings, control, angles, by_slice=has_few_slices(wall))
@@ -56,7 +57,7 @@ def study_heart(
         notices.append(Notice("points-astray", Rank.NOTE, text))
     return Result(
         maps=maps,
-        tables=places.tables | clicked.tables,
+        tables=places.tables | clicked.tables | axes.tables,
         replicates=places.replicates | clicked.replicates,
         notices=ranked([*notices, *places.notices, *errors.notices, *clicked.notices]),
     )

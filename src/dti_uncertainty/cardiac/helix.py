@@ -8,18 +8,20 @@ from itertools import permutations, product
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ..core.errors import InputError
 from ..core.notices import Notice, Rank
+from ..core.result import Result
 from ..core.scan import Scan
 from ..preparation.gradient_axes import IMAGE_AXES, SCANNER_AXES, axes_matrix
 from ..regions.voxels import Voxels
 from ..tensor.voxels import first_eigenvectors
 from .wall import Wall
 
-SAMPLED_VOXELS = 2000
+MIN_VOXELS, SAMPLED_VOXELS = 20, 2000
 # Agreement is the mean squared cosine between the fibres and a normal helix: 1 at best, and ⅓ by chance.
-GOOD_AGREEMENT, CLEAR_GAIN = 0.55, 0.1
+GOOD_AGREEMENT, NO_AGREEMENT, CLEAR_GAIN = 0.55, 0.45, 0.1
 THROUGH_SLICE = (
     0.7  # the mid-wall fibres' mean squared cosine with the slices' normal; a swap of axes gives 0.5
 )
@@ -62,51 +64,60 @@ def overall_helix(fibres: Fibres) -> Helix:
     return Helix(float(np.degrees(np.angle(resultants[best])) / 2), float(slopes[best]))
 
 
-def check_gradient_axes(scan: Scan, fibres: Fibres, applied: str) -> list[Notice]:
-    """Try every swap and flip, of the image's axes and of the scanner's. `applied` is the correction in force."""
-    if len(fibres.depth) < 20:
-        return []
+def check_gradient_axes(scan: Scan, fibres: Fibres, applied: str) -> Result:
+    """Try every swap and flip, of the image's axes and of the scanner's. `applied` is the correction in force.
+
+    If one fits clearly better, a notice says so, and the one-row table `gradient_axes` holds it.
+    """
+    if len(fibres.depth) < MIN_VOXELS:
+        return Result()
     _refuse_long_axis(fibres)
-    angles = np.radians([[m + s * (fibres.depth - 0.5) for m in _NORMAL_MIDDLES] for s in _NORMAL_SLOPES])
-    angles = angles.reshape(-1, len(fibres.depth), 1)
-    helices = np.cos(angles) * fibres.axes[0] + np.sin(angles) * fibres.axes[1]
-
-    def agreements(vectors: np.ndarray) -> np.ndarray:
-        """Each voxel's, with the normal helix that fits best."""
-        squares = np.einsum("hvx,vx->hv", helices, vectors) ** 2
-        return squares[squares.sum(axis=1).argmax()]
-
+    agreements = _Agreements(fibres)
     now, as_stored = agreements(fibres.vectors), fibres.vectors @ axes_matrix(applied, scan.affine)
     if now.mean() > 1 - CLEAR_GAIN:
-        return []
+        return Result()
     tried = {text: agreements(as_stored @ axes_matrix(text, scan.affine).T) for text in _corrections()}
     # Where the image's axes lie along the scanner's, the two kinds of correction tie, and the first is named.
     best = max(tried, key=lambda text: round(tried[text].mean(), 3))
     gain = tried[best] - now
-    if tried[best].mean() > GOOD_AGREEMENT and gain.mean() > max(
-        CLEAR_GAIN, 5 * gain.std() / np.sqrt(len(gain))
-    ):
-        way_out = (
-            "leave --gradient-axes empty" if best == ",".join(IMAGE_AXES) else f"use --gradient-axes={best}"
-        )
-        text = (
-            "The fibres do not fit the wall, so the gradient directions' axes seem swapped or flipped, and every angle "
-            f"is then wrong. MD and FA are not affected. To correct them, {way_out}, which takes the fibres' agreement "
-            f"with a normal helix from {now.mean():.0%} to {tried[best].mean():.0%}."
-        )
-        if (
-            np.mean((fibres.axes[2] * fibres.vectors).sum(axis=-1) ** 2) < 0.15
-            and overall_helix(fibres).slope > 0
-        ):
-            text += " A helix that turns the other way can also be real, in situs inversus."
-        return [Notice("gradient-axes", Rank.WARNING, text)]
-    if now.mean() < 0.45:
+    is_clear = gain.mean() > max(CLEAR_GAIN, 5 * gain.std() / np.sqrt(len(gain)))
+    if is_clear and tried[best].mean() > GOOD_AGREEMENT:
+        return _correction(fibres, best, now.mean(), tried[best].mean())
+    if now.mean() < NO_AGREEMENT:
         text = (
             "The fibres show no helix in the wall, and no swap or flip of the gradient axes gives one. The angles mean "
             "little. Check that the directions belong to these images, in this order, and that the mask is the wall."
         )
-        return [Notice("no-helix", Rank.WARNING, text)]
-    return []
+        return Result(notices=(Notice("no-helix", Rank.WARNING, text),))
+    return Result()
+
+
+class _Agreements:
+    """Called with first eigenvectors, gives each voxel's agreement with the normal helix that fits them best."""
+
+    def __init__(self, fibres: Fibres) -> None:
+        lines = product(_NORMAL_MIDDLES, _NORMAL_SLOPES)
+        angles = np.radians([middle + slope * (fibres.depth - 0.5) for middle, slope in lines])
+        self.axes, self.cos, self.sin = fibres.axes[:2], np.cos(angles), np.sin(angles)
+
+    def __call__(self, vectors: np.ndarray) -> np.ndarray:
+        around, along = (self.axes * vectors).sum(axis=-1)
+        squares = (self.cos * around + self.sin * along) ** 2
+        return squares[squares.sum(axis=1).argmax()]
+
+
+def _correction(fibres: Fibres, best: str, before: float, after: float) -> Result:
+    way_out = "leave --gradient-axes empty" if best == ",".join(IMAGE_AXES) else f"use --gradient-axes={best}"
+    text = (
+        "The fibres do not fit the wall, so the gradient directions' axes seem swapped or flipped, and every angle "
+        f"is then wrong. MD and FA are not affected. To correct them, {way_out}, which takes the fibres' agreement "
+        f"with a normal helix from {before:.0%} to {after:.0%}."
+    )
+    lie_in_wall = np.mean((fibres.axes[2] * fibres.vectors).sum(axis=-1) ** 2) < 0.15
+    if lie_in_wall and overall_helix(fibres).slope > 0:
+        text += " A helix that turns the other way can also be real, in situs inversus."
+    table = pd.DataFrame([{"correction": best, "agreement": before, "corrected_agreement": after}])
+    return Result(tables={"gradient_axes": table}, notices=(Notice("gradient-axes", Rank.WARNING, text),))
 
 
 def _corrections() -> list[str]:
@@ -122,7 +133,7 @@ def _refuse_long_axis(fibres: Fibres) -> None:
     """Mid-wall fibres run around the cavity, so they cross a long-axis slice, whatever its outline."""
     middle = abs(fibres.depth - 0.5) < 0.2
     if (
-        middle.sum() > 20
+        middle.sum() > MIN_VOXELS
         and np.mean((fibres.axes[1] * fibres.vectors).sum(axis=-1)[middle] ** 2) > THROUGH_SLICE
     ):
         raise InputError(

@@ -4,17 +4,20 @@ Noise scatters e2 about e1, and the scatter folds back at 0° and 90°. Tensors 
 simulated, which gives the median that each true median would be read as. That curve is then read backwards.
 """
 
+import math
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from ..core.metrics import as_axis
 from .angles import e2a_of
 
-SIMULATED = 2048
-TRUE_MEDIANS = np.array([0, 4, 9, 15, 22, 30, 38, 45, 52, 60, 68, 75, 81, 86, 90], float)
-SPREADS = np.arange(0, 2.1, 0.25)  # SDs of log tan |E2A| between voxels
+SIMULATED = 1024
+# The simulated tissues, in order of their median. Their E2A is normal about a mean, with a share of the wall's
+# spread: a median near 0° or 90° leaves no room for all of it.
+MEANS = np.array([0, 0, 0, 0, 12, 22, 33, 45, 57, 68, 78, 90, 90, 90, 90], np.float32)
+SHARES = np.array([0, 1 / 3, 2 / 3, *[1] * 9, 2 / 3, 1 / 3, 0], np.float32)
+SPREADS = np.arange(0, 41, 5.0)  # degrees: SDs between voxels
 
 
 class Tissue(NamedTuple):
@@ -37,13 +40,14 @@ class Tissue(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """How noise reads each of `TRUE_MEDIANS`, and the SD that it gives the median, times √voxels."""
+    """For each simulated tissue: its median, what noise makes of that, and the SD that noise gives it, times √voxels."""
 
+    true_medians: np.ndarray
     medians: np.ndarray
     scatters: np.ndarray
 
     def true_median(self, observed: np.ndarray | float) -> np.ndarray:
-        return np.interp(observed, self.medians, TRUE_MEDIANS)
+        return np.interp(observed, self.medians, self.true_medians)
 
 
 @cache
@@ -55,23 +59,30 @@ def _normals() -> np.ndarray:
     return ndtri(steps % 1).astype(np.float32)
 
 
-def _errors(tissue: Tissue) -> np.ndarray:
-    """The E2A of noisy tensors whose own is 0."""
-    spectrum = (
-        tissue.size * np.sqrt(2 / 3) * np.cos((np.arccos(tissue.mode) - np.array([0, 2, 4]) * np.pi) / 3)
-    )
-    other = np.sqrt(max(tissue.noise_square - 4 * tissue.sheet_variance, 0) / 6)
-    scales = np.array([*[np.sqrt(tissue.sheet_variance)] * 2, other, other, other * np.sqrt(3)])
-    split, yz, xy, xz, along = scales[:, None] * _normals()[:5]
-    return e2a_of(
-        np.array([1 + spectrum[0] + along, 1 + spectrum[1] + split, 1 + spectrum[2] - split, xy, xz, yz])
-    )
+def _true_angles(spread: float) -> np.ndarray:
+    """(tissues, SIMULATED): the voxels' E2A."""
+    return MEANS[:, None] + spread * SHARES[:, None] * _normals()[5]
 
 
-def _observed(errors: np.ndarray, spread: float) -> np.ndarray:
-    """(true medians, SIMULATED): the voxels' |E2A| as it would be read."""
-    tangents = np.tan(np.radians(TRUE_MEDIANS))[:, None] * np.exp(spread * _normals()[5])
-    return abs(as_axis(np.degrees(np.arctan(tangents)).astype(np.float32) + errors))
+def _read_angles(tissue: Tissue, spread: float) -> np.ndarray:
+    """The same with noise. The fibre lies along x, and z is the wall's normal."""
+    turns = (math.acos(tissue.mode) - np.array([0, 2, 4]) * np.pi) / 3
+    first, second, third = (tissue.size * np.sqrt(2 / 3) * np.cos(turns)).tolist()
+    sheet, other = (
+        math.sqrt(tissue.sheet_variance),
+        math.sqrt(max(tissue.noise_square - 4 * tissue.sheet_variance, 0) / 6),
+    )
+    split, yz, xy, xz, along = (
+        np.array([[sheet], [sheet], [other], [other], [other * 3**0.5]], np.float32) * _normals()[:5]
+    )
+    doubled, half_gap = np.radians(2 * _true_angles(spread)), (second - third) / 2
+    split, yz = split + half_gap * np.cos(doubled), yz + half_gap * np.sin(doubled)
+    tensors = np.broadcast_arrays(1 + 1.5 * first + along, 1 + split, 1 - split, xy, xz, yz)
+    return e2a_of(np.reshape(tensors, (6, -1))).reshape(doubled.shape)
+
+
+def _sizes(angles: np.ndarray) -> np.ndarray:
+    return abs(angles - 180 * np.rint(angles / 180))
 
 
 def _quantiles(values: np.ndarray, *shares: float) -> np.ndarray:
@@ -84,18 +95,22 @@ def _quantiles(values: np.ndarray, *shares: float) -> np.ndarray:
 
 def spread_of(tissue: Tissue, sizes: np.ndarray) -> float:
     """The true spread between voxels that, with noise, gives the quartiles of their |E2A|."""
-    errors, (lower, median, upper) = _errors(tissue), np.percentile(sizes, [25, 50, 75])
+    lower, median, upper = np.percentile(sizes, [25, 50, 75])
     widths = []
-    for spread in SPREADS:
-        lowers, medians, uppers = _quantiles(_observed(errors, spread), 0.25, 0.5, 0.75)
+    for spread in SPREADS.tolist():
+        lowers, medians, uppers = _quantiles(abs(_read_angles(tissue, spread)), 0.25, 0.5, 0.75)
         widths.append(np.interp(median, np.maximum.accumulate(medians), uppers - lowers))
     return float(np.interp(upper - lower, np.maximum.accumulate(widths), SPREADS))
 
 
 def reading_of(tissue: Tissue, spread: float) -> Reading:
     """A median's variance from noise is half the share of voxels that change sides in a second scan, over density²."""
-    errors = _errors(tissue)
-    first, second = _observed(errors, spread), _observed(np.roll(errors, SIMULATED // 3), spread)
+    true, read = _true_angles(spread), _read_angles(tissue, spread)
+    first, second = abs(read), _sizes(true + np.roll(read - true, SIMULATED // 3, axis=1))
     below, medians, above = _quantiles(first, 0.4, 0.5, 0.6)
     changed = ((first > medians[:, None]) != (second > medians[:, None])).mean(axis=1)
-    return Reading(np.maximum.accumulate(medians), np.sqrt(changed / 2) * (above - below) / 0.2)
+    return Reading(
+        _quantiles(_sizes(true), 0.5)[0],
+        np.maximum.accumulate(medians),
+        np.sqrt(changed / 2) * (above - below) / 0.2,
+    )

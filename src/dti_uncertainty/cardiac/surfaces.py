@@ -12,7 +12,7 @@ from ..core.scan import Scan, unit_axes
 from .ring import Ring
 
 THIN = 0.4  # of the wall's thickness: the greatest spacing of slices that are treated as a volume
-STAIRCASE = 1.0  # voxels: the SD over which a thick slice's contours are smoothed
+STAIRCASE = 1.4  # voxels: the SD over which a thick slice's contours are smoothed
 MAX_TAPER = 1.5  # mm of radius for each mm of length
 BREATH_HOLD = 1.5  # mm: the SD by which slices may lie off each other, with no tilt
 _SAMPLED_NORMALS = 20_000
@@ -57,7 +57,10 @@ def _distance_from(region: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray
 def _smooth_distance_from(region: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
     """Signed. In a wall a few voxels wide, the staircase of its edge would blur the depth, and so flatten the helix."""
     signed = np.where(region, -_distance_from(~region, spacing), _distance_from(region, spacing))
-    return ndimage.gaussian_filter(signed, STAIRCASE, mode="nearest")
+    smooth = ndimage.gaussian_filter(signed, STAIRCASE, mode="nearest")
+    return smooth + ndimage.gaussian_filter(
+        signed - smooth, STAIRCASE, mode="nearest"
+    )  # or the ring would shrink
 
 
 def _normals(

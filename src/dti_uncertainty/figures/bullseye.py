@@ -82,7 +82,7 @@ def draw_bullseye(axes: Axes, values: Values, look: Look, title: str, limits: tu
     axes.set_axis_off()
 
 
-def _name_sides(axes: Axes) -> None:
+def name_sides(axes: Axes) -> None:
     """On a figure's first disc. The others lie the same way."""
     for side, angle in (("anterior", 90), ("septal", 180), ("inferior", 270), ("lateral", 0)):
         spot = 1.08 * np.exp(1j * np.radians(angle))
@@ -139,7 +139,7 @@ def draw_bullseyes(
             )
         else:
             axes.remove()
-    _name_sides(grid[0, 0])
+    name_sides(grid[0, 0])
     method = f"{METHODS[table.method.iloc[0]].title} bootstrap at points; " if "method" in table else ""
     if split:
         figure.supxlabel(f"{method}inner half of each ring: endocardium", size=SMALL)
@@ -159,7 +159,7 @@ def draw_group_bullseyes(figure: Figure, summary: pd.DataFrame, metric: str, spl
     grid = _discs(figure, rows, columns, top=1 - 0.3 / figure.get_figheight()).ravel()
     for axes, (title, values) in zip(grid, groups.items(), strict=False):
         draw_bullseye(axes, values, look, title, limits)
-    _name_sides(grid[0])
+    name_sides(grid[0])
     for spare in grid[len(groups) :]:
         spare.remove()
     figure.suptitle(f"{look.metric.label}: mean over subjects", size=NORMAL)

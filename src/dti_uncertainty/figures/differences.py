@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..cardiac.segments import CAP, SEGMENTS
-from .bullseye import RADII, _name_sides, draw_bullseye, values_of
+from .bullseye import RADII, draw_bullseye, name_sides, values_of
 from .colours import BLUE, GREY, RED, SIGNED, Look
 from .forest import MAX_ROWS
 from .metrics import METRICS
@@ -75,7 +75,7 @@ def draw_difference_bullseyes(figure: Figure, table: pd.DataFrame, metrics: Sequ
             radius = 0.12 if number == CAP else np.mean(RADII[segment.level :][:2])
             spot = radius * np.exp(1j * np.radians(segment.middle + 0.39 * segment.width))
             axes.plot(spot.real, spot.imag, "o", color="#111111", markeredgecolor="white", markersize=4)
-    _name_sides(grid[0])
+    name_sides(grid[0])
     figure.supxlabel(key, size=SMALL, parse_math=False, wrap=True)
 
 

@@ -1,4 +1,4 @@
-"""How often healthy segments are called different, and a lesion is found, in hearts as they are scanned and drawn."""
+"""Checks of the cardiac analysis on synthetic hearts: its verdicts, and the error bars of its angles."""
 
 from itertools import combinations
 
@@ -8,7 +8,9 @@ from scipy import ndimage
 
 from ..analyses.heart import HeartSettings, analyse_heart
 from ..core.blocks import Control
+from ..core.points import Point
 from ..phantoms.in_vivo import in_vivo_heart
+from ..phantoms.ventricle import EIGENVALUES, HELIX, Ventricle
 from ..study.analysis import Analysis
 from ..study.comparison import DIFFERENT, compare
 
@@ -57,3 +59,48 @@ def finds_lesion(analysis: Analysis) -> bool:
     """Whether the lesion's MD is called higher than that of the remote wall, the septum of the same level."""
     md = compare(analysis, LESION, "8,9").set_index("metric").loc["md"]
     return bool(md.verdict == DIFFERENT and md.estimate > 0)
+
+
+def analyse_ventricle(ventricle: Ventricle, snr: float, seed: int = 0, smoothing: float = 0.0) -> Analysis:
+    """Of one noisy scan of a still ventricle."""
+    settings = HeartSettings(replicates=100, seed=seed, align=False, reject=False)
+    voxel = np.argwhere(ventricle.wall)[0].tolist()
+    return analyse_heart(
+        ventricle.scan(snr, seed, smoothing),
+        ventricle.wall,
+        ventricle.landmarks,
+        settings,
+        points=[Point("one", *voxel)],
+        control=Control(threads=1),
+    )
+
+
+def repeated_scans(ventricle: Ventricle, snr: float, scans: int, smoothing: float = 0.55) -> pd.DataFrame:
+    """The rows of the whole segments and of the whole wall (segment 0) in each scan, with their `truth`."""
+    parts = []
+    for seed in range(scans):
+        found = analyse_ventricle(ventricle, snr, seed, smoothing)
+        whole = found.tables["ventricle"].query("place == 'whole'").assign(segment=0)
+        rows = pd.concat([found.tables["segments"].query("layer == 'wall'"), whole], ignore_index=True)
+        places = [found.maps["segments"] == n if n else ventricle.wall for n in rows.segment]
+        medians = [np.median(abs(ventricle.truth["e2a"][place])) for place in places]
+        deviator = EIGENVALUES - np.mean(EIGENVALUES)
+        truths = {"helix_angle": 0, "helix_slope": -2 * HELIX / 100, "transverse_angle": 0}
+        truths["mode"] = 54**0.5 * deviator.prod() / (deviator @ deviator) ** 1.5
+        parts.append(rows.assign(truth=rows.metric.map(truths).mask(rows.metric == "abs_e2a", medians)))
+    return pd.concat(parts, ignore_index=True).dropna(subset="truth")
+
+
+def calibration(rows: pd.DataFrame) -> pd.DataFrame:
+    """For each metric: the mean error with and without the correction, SE ÷ true spread, and the intervals' coverage."""
+    places = rows.groupby(["metric", "segment"])
+    variances = places.se.apply(lambda se: (se**2).mean()), places.estimate.var()
+    columns = {
+        "error": rows.estimate - rows.truth,
+        "raw_error": rows.raw - rows.truth,
+        "coverage": (rows.low <= rows.truth) & (rows.truth <= rows.high),
+    }
+    found = pd.DataFrame(columns).groupby(rows.metric).mean()
+    return found.assign(
+        se_ratio=np.sqrt(variances[0].groupby("metric").mean() / variances[1].groupby("metric").mean())
+    )
