@@ -21,15 +21,14 @@ def _typically_weighted(scheme: Scheme, columns: np.ndarray) -> np.ndarray:
     return columns * np.exp(-scheme.bvals / scheme.bvals.max())[:, None]
 
 
-def _residual_maker(scheme: Scheme) -> np.ndarray:
-    """I − H, which turns weighted samples into residuals about the fit and the decay's bend."""
-    design = _typically_weighted(scheme, np.column_stack([scheme.design, scheme.bends.T]))
-    return np.eye(len(scheme)) - design @ np.linalg.pinv(design)
+def _fitted_axes(scheme: Scheme) -> np.ndarray:
+    """Q, such that the hat matrix H = QQᵀ turns weighted samples into their fit with the decay's bend."""
+    return np.linalg.qr(_typically_weighted(scheme, np.column_stack([scheme.design, scheme.bends.T])))[0]
 
 
 def lone_samples(scheme: Scheme) -> np.ndarray:
     """Samples with no residual to speak of, such as a single reference image."""
-    return 1 - _residual_maker(scheme).diagonal() > LONE_LEVERAGE
+    return (_fitted_axes(scheme) ** 2).sum(axis=1) > LONE_LEVERAGE
 
 
 def roi_freedom(scheme: Scheme, largest_pool: int) -> np.ndarray:
@@ -44,8 +43,12 @@ def residual_freedom(scheme: Scheme) -> np.ndarray:
 
 
 def wild_freedom(scheme: Scheme) -> np.ndarray:
-    left = _residual_maker(scheme)
-    own = left**2 / np.maximum(np.outer(left.diagonal(), left.diagonal()), 1e-12)
+    """The squared residuals covary as the squared correlations of I − H."""
+    axes = _fitted_axes(scheme)
+    axes /= np.sqrt(np.maximum(1 - (axes**2).sum(axis=1, keepdims=True), 1e-6))
+    own = axes @ axes.T
+    own **= 2
+    np.fill_diagonal(own, 1)
     return _with_borrowing(scheme, own, lone_samples(scheme))
 
 
@@ -55,8 +58,8 @@ def repetition_freedom(scheme: Scheme) -> np.ndarray:
 
 
 def _with_borrowing(scheme: Scheme, own: np.ndarray, borrows: np.ndarray) -> np.ndarray:
-    covariance = np.where(borrows[:, None] | borrows, 1 / residual_freedom(scheme)[SIZE, -1], own)
-    return np.minimum(_satterthwaite(scheme, covariance), residual_freedom(scheme))
+    own[borrows] = own[:, borrows] = 1 / residual_freedom(scheme)[SIZE, -1]  # in place, as it can be very large
+    return np.minimum(_satterthwaite(scheme, own), residual_freedom(scheme))
 
 
 def _satterthwaite(scheme: Scheme, covariance: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ RAYLEIGH = np.pi / (4 - np.pi)  # mean² ÷ variance of one coil's noise
 MIN_VOXELS = 150
 BOX = 4  # voxels along a side of the squares that are judged as air or not
 MOST_MAGNITUDES = 32  # a steadier signal is tissue that does not decay, such as fat
-LEAST_SIGNAL = 2.2  # the mean magnitude, in SDs of the residuals; noise alone gives 1.9
+LEAST_SIGNAL = 2.4  # the mean magnitude, in SDs of the residuals; noise alone gives 1.9
 SCATTER_MARGIN = 1.4  # by which a few samples may understate their SD
 MARGIN = 1.35  # the truth lies at one end of the doubt, and the correction is not quite linear
 ONE_COIL = 1.2  # magnitudes; filters and rounding move the count a little
@@ -56,7 +56,7 @@ def floor_of(scan: Scan) -> Floor:
 def under_floor(scan: Scan, k: int, i: np.ndarray, j: np.ndarray) -> np.ndarray:
     """Which voxels of a slice have so little signal over the upper half of b that their fit is mostly the floor's.
 
-    With one coil, that is a true signal under about 1.5 σ. A higher floor raises the log signal by (κ − 1) σ² / 2S²,
+    With one coil, that is a true signal under about 2 σ. A higher floor raises the log signal by (κ − 1) σ² / 2S²,
     which is held under a tenth. Misfit inflates the scan's noise level, so a voxel's own scatter must agree.
     """
     b = scan.bvals[k]
