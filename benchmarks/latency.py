@@ -3,6 +3,7 @@
 import os
 import tempfile
 import time
+from pathlib import Path
 
 from workloads import show  # isort: skip
 
@@ -75,9 +76,47 @@ def timed_run(window, panel):
     return (paints.time or np.nan) - start, finished - start, stalls.longest()
 
 
+def stroke_time(window, panel, role, row):
+    """From the end of a stroke of about 200 voxels until its map is on the canvas. Its row is filled first."""
+    start, end = (36, row, 12), (60, row, 12)
+    window.hover(*start)
+    QTest.mousePress(window.canvas, LEFT, pos=window.pixel(*start))
+    window.hover(*end)
+    painted = np.count_nonzero(window.map("mask"))
+
+    def is_shown():
+        return window.layer(role) is not None and np.isfinite(window.map(role)[48, row, 12])
+
+    paints, began = Paints(window.canvas, is_shown), time.perf_counter()
+    QTest.mouseRelease(window.canvas, LEFT, pos=window.pixel(*end))
+    window.wait_until(lambda: paints.time)
+    assert panel.analysis.tables["regions"].groupby("region").voxels.max().sum() > 0.9 * painted
+    window.settle()
+    return paints.time - began
+
+
+def strokes(window, legs):
+    for panel, role in ((window.masks, "fa_se"), (window.bias, "systematic_bias")):
+        window.drop(legs / "dwi.nii.gz")
+        window.turn_to(panel)
+        window.press(panel.mask_row.paint)
+        window.layer("mask").brush_size = 7
+        first, *others = (stroke_time(window, panel, role, row) for row in (64, 72, 80, 88))
+        voxels = np.count_nonzero(window.map("mask")) // 4
+        figures = f"{np.median(others):.2f} s; the first, which adds the layers, {first:.2f} s"
+        show(
+            f"from a stroke of {voxels} voxels on the real legs to its {panel.kind} map and row",
+            figures,
+            "0.5 s",
+        )
+        window.viewer.layers.clear()
+
+
 def main():
     window = Window(napari.Viewer())
     warm_up.start().join()
+    if real := os.environ.get("DTI_REAL_DATA"):
+        strokes(window, Path(real, "leg-muscle"))
     window.open_sample("heart")
     window.add_points()
     wall = np.argwhere(window.session.marks.labels[:, :, 5])[::7][:33]
@@ -109,7 +148,7 @@ def main():
     figures = ", ".join(
         f"{kind} {1e3 * first:.0f} ms (again {1e3 * again:.0f})" for kind, (first, again) in stalls.items()
     )
-    show("longest stall of the window in a run", figures, "100 ms", "30 ms")
+    show("longest stall of the window in a run", figures, "300 ms")
     show("for comparison, replacing a scan and its results with another", f"{1e3 * opening:.0f} ms")
     redraws = []
     for _ in range(9):

@@ -5,6 +5,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+from dicom_series import write_dicom_series
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Points, Shapes
 from nibabel.affines import apply_affine
@@ -254,3 +255,13 @@ def test_scripts_show_scans_and_analyses_and_analyse_layers(scan):
     assert clicked.marks.points[0].voxel == (3, 8, 1)
     page = errors._repr_html_()
     assert "<table" in page and "data:image/png" in page
+
+
+def test_an_anatomical_dicom_folder_opens_as_an_image_over_the_scan(window, tmp_path):
+    window.drop(write_dicom_series(tmp_path / "dwi"))
+    scan, t2 = window.session.scan, write_dicom_series(tmp_path / "t2", number=3)
+    for file in set(t2.iterdir()) - set(t2.glob("*.3.0.*")):
+        file.unlink()
+    window.drop(t2)
+    assert window.session.scan is scan
+    assert np.allclose(window.viewer.layers["t2"].data, window.layer("dwi").data[0], rtol=0.1, atol=30)

@@ -21,7 +21,7 @@ from ..samples import load_sample, sample_folder
 from ..saving.analyses import RECORD, open_analysis, record_path
 from ..study.analysis import Analysis
 from .docks import LOAD
-from .images import WAITING, read_image_file, waiting_layer
+from .images import WAITING, ImageFile, read_dicom_image, read_image_file, waiting_layer
 from .session import Session
 from .styles import labels_layer, points_layer, scan_layers
 from .tags import KEY, Role
@@ -66,12 +66,22 @@ def _as_paths(path: str | Sequence[str]) -> tuple[Path, ...]:
     return (Path(path),) if isinstance(path, str | Path) else tuple(map(Path, path))
 
 
-def _read_scan(path: str | Sequence[str]) -> list:
-    session = _session()
+def load_scan_or_image(*paths: Path, **options: Any) -> Scan | ImageFile:
+    """Only reading a DICOM folder shows whether it is a diffusion scan or an anatomical image."""
     try:
-        return _layers_for(load_scan(*_as_paths(path)))
+        return load_scan(*paths, **options)
+    except InputError:
+        if len(paths) == 1 and not options and (file := read_dicom_image(paths[0])):
+            return file
+        raise
+
+
+def _read_scan(path: str | Sequence[str]) -> list:
+    try:
+        found = load_scan_or_image(*_as_paths(path))
     except (MissingGradientsError, SeveralSeriesError, SteamRRError) as error:
-        return _ask(session, path, error)
+        return _ask(_session(), path, error)
+    return _layers_for(found) if isinstance(found, Scan) else _open_images([found])
 
 
 def _layers_for(scan: Scan) -> list:
@@ -91,8 +101,11 @@ def _ask(session: Session | None, path: str | Sequence[str], error: InputError) 
 
 
 def _read_images(path: str | Sequence[str]) -> list:
-    session, files = _session(), [read_image_file(one) for one in _as_paths(path)]
-    if session is None:
+    return _open_images([read_image_file(one) for one in _as_paths(path)])
+
+
+def _open_images(files: list[ImageFile]) -> list:
+    if (session := _session()) is None:
         return [waiting_layer(file) for file in files]
     for file in files:
         try:

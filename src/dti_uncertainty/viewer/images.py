@@ -8,6 +8,8 @@ from nibabel.affines import voxel_sizes
 
 from ..core.errors import InputError
 from ..core.scan import Scan
+from ..io.conversion import converted
+from ..io.dicom import dicom_files, faults, holds_dicom, is_dicom
 from ..io.labels import read_label_map
 from ..io.masks import place_labels
 from ..io.names import stem
@@ -52,6 +54,19 @@ def read_image_file(path: Path) -> ImageFile:
             return ImageFile(path, values, affine)
     drawn = read_label_map(path)
     return ImageFile(path, drawn.labels, drawn.affine, names=drawn.names)
+
+
+def read_dicom_image(path: Path) -> ImageFile | None:
+    """A DICOM folder, or one of its files, if it holds one 3-D series, such as a T2 image."""
+    folder = path.parent if is_dicom(path) else path
+    if not (folder.is_dir() and holds_dicom(folder)):
+        return None
+    with converted(dicom_files(folder)) as conversion:
+        images = list(conversion.images.values())
+        if len(images) != 1 or conversion.status or faults(conversion) or open_image(images[0]).shape[3] > 1:
+            return None
+        values, affine = read_volume(images[0])
+        return ImageFile(folder, np.array(values), affine)
 
 
 def _holds_labels(values: np.ndarray, path: Path) -> bool:

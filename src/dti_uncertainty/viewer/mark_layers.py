@@ -26,6 +26,7 @@ LAYER_TYPES: dict[str, tuple[type[Layer], ...]] = {
     Role.POINTS: (Points,),
     Role.LANDMARKS: (Points,),
 }
+_TOOLS = {Labels: "paint", Shapes: "add_polygon", Points: "add"}
 FRAMES = "frames"  # what `changed` gives for a decision on a frame
 
 
@@ -37,6 +38,7 @@ class MarkLayers:
 
     changed = Signal(str)  # the role, or FRAMES
     edited = Signal(str)  # the same, if it was by the user's own hand
+    begun = Signal(str)  # the role for which the user was handed a brush or pen
     layers_changed = Signal()  # which could be used, which are in use, or why one cannot be
 
     def __init__(self, viewer: ViewerModel, scan: Scan) -> None:
@@ -54,7 +56,7 @@ class MarkLayers:
 
     def close(self) -> None:
         self._edits.close()
-        for signal in (self.changed, self.edited, self.layers_changed):
+        for signal in (self.changed, self.edited, self.begun, self.layers_changed):
             signal.disconnect()
 
     # Which layers are in use.
@@ -218,7 +220,8 @@ class MarkLayers:
         self.viewer.dims.ndisplay = 2
         self.viewer.layers.selection.active = layer
         layer.visible = True
-        layer.mode = {Labels: "paint", Shapes: "add_polygon", Points: "add"}[type(layer)]
+        layer.mode = next(mode for layer_type, mode in _TOOLS.items() if isinstance(layer, layer_type))
+        self.begun.emit(role)
 
     def _add(self, role: str, marks: Marks, name: str = "") -> Any:
         """A layer that is not yet in use."""

@@ -142,8 +142,10 @@ class ResultLayers:
         if not shown.visible:
             shown.visible = True
 
-    def show_first(self, kind: str, offers: Sequence[Offer], alone: bool = True) -> None:
-        """Unless the user is looking at another of the kind's layers."""
+    def show_first(self, kind: str, offers: Sequence[Offer], alone: bool = True) -> bool:
+        """Unless the user is looking at another of the kind's layers. Return whether it was put on show."""
         first = next((find_layer(self.viewer, offer.role) for offer in offers if offer.is_usual), None)
-        if first is not None and not any(layer.visible for layer in self.owned_by(kind)):
-            self.show(first, alone)
+        if first is None or any(layer.visible for layer in self.owned_by(kind)):
+            return False
+        self.show(first, alone)
+        return True

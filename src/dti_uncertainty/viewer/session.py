@@ -31,7 +31,7 @@ from .offers import offers_of
 from .opengl import guard_opengl
 from .overlays import Legend, SideLetters
 from .result_layers import ResultLayers, is_map
-from .styles import LayerData, scan_layers
+from .styles import scan_layers
 from .tags import KEY, Role, find_layer, remove_layers, role_of, tag_of
 
 _sessions: weakref.WeakKeyDictionary[ViewerModel, "Session"] = weakref.WeakKeyDictionary()
@@ -46,6 +46,7 @@ class Session:
     scan_changed = Signal()
     marks_changed = Signal(str)  # the role
     marks_edited = Signal(str)  # the same, after a change by the user's own hand
+    marking_begun = Signal(str)
     mark_layers_changed = Signal()
     settings_changed = Signal(str)
     analysis_opened = Signal(Analysis)
@@ -146,6 +147,7 @@ class Session:
             self.mark_layers, self.drafts = MarkLayers(self.viewer, scan), Drafts(scan, show_warning)
             self.mark_layers.changed.connect(self._on_marks)
             self.mark_layers.edited.connect(self._on_edit)
+            self.mark_layers.begun.connect(self.marking_begun)
             self.mark_layers.layers_changed.connect(self.mark_layers_changed)
             show_upright(self.viewer, scan)
         self.side_letters.show(scan)
@@ -170,10 +172,10 @@ class Session:
         if self.scan is not None:
             self._switch(None)
 
-    def open_scan(self, scan: Scan, layers: list[LayerData] | None = None) -> None:
+    def open_scan(self, scan: Scan) -> None:
         if scan is not self.scan:
             self.close_scan()
-            for content in layers or scan_layers(scan):
+            for content in scan_layers(scan):
                 self.viewer.layers.append(Layer.create(*content))
 
     def open_image_file(self, file: ImageFile, edited: np.ndarray | None = None) -> None:

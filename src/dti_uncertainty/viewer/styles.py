@@ -63,11 +63,21 @@ def _grey(scan: Scan, role: str, name: str, data: np.ndarray, visible: bool) -> 
     return LayerData(data, options | placement(Tag(role, scan), volumes=data.ndim == 4), "image")
 
 
+def mean_image(scan: Scan) -> np.ndarray:
+    """On napari's axes. The scan keeps it, so a worker can make it ahead of the layers."""
+
+    def average() -> np.ndarray:
+        mean = np.empty(scan.shape[::-1], np.float32)
+        for k, usable in enumerate(scan.usable):
+            mean[k] = np.nan_to_num(scan.data.T[usable, k].mean(axis=0), posinf=0, neginf=0)
+        return mean
+
+    return scan.derived("mean image", average)
+
+
 def scan_layers(scan: Scan) -> list[LayerData]:
     """The images, and their mean over the frames in use."""
-    mean = np.empty(scan.shape[::-1], np.float32)
-    for k, usable in enumerate(scan.usable):
-        mean[k] = np.nan_to_num(scan.data.T[usable, k].mean(axis=0), posinf=0, neginf=0)
+    mean = mean_image(scan)
     return [_grey(scan, Role.DWI, "DWI", scan.data.T, False), _grey(scan, Role.MEAN, "mean DWI", mean, True)]
 
 

@@ -13,7 +13,6 @@ from ..core.blocks import Control
 from ..core.errors import InputError, MaskHeaderError, MissingGradientsError, SeveralSeriesError, SteamRRError
 from ..core.notices import Rank
 from ..core.scan import Scan
-from ..io.load import load_scan
 from ..io.steam import LONGEST_RR
 from ..study.analysis import Analysis
 from ..study.description import describe_scan
@@ -23,7 +22,7 @@ from ..viewer import hooks, warm_up
 from ..viewer.drafts import Draft, Drafts
 from ..viewer.images import ImageFile, read_image_file
 from ..viewer.offers import offers_of
-from ..viewer.styles import scan_layers
+from ..viewer.styles import mean_image
 from .dock import Dock
 from .earlier import EarlierWork
 from .jobs import Worker
@@ -148,10 +147,13 @@ class LoadWidget(Dock):
         elif not options and all(map(hooks.is_image_file, paths)):
             self.reader.start(lambda control: list(map(read_image_file, paths)), self._show_images)
         else:
-            self.reader.start(
-                lambda control: (scan := load_scan(*paths, **options), scan_layers(scan)),
-                lambda read: self.session.open_scan(*read),
-            )
+            self.reader.start(lambda control: _read(paths, options), self._show_read)
+
+    def _show_read(self, found: Scan | ImageFile) -> None:
+        if isinstance(found, Scan):
+            self.session.open_scan(found)
+        else:
+            self._show_images([found])
 
     def _show_images(self, files: list[ImageFile]) -> None:
         for file in files:
@@ -225,6 +227,12 @@ class LoadWidget(Dock):
         if self.earlier.offer(draft, self.session.closed_scans.find(fit.scan)):
             self.bring_forward()
         self.maps.offer(offers_of(fit))
+
+
+def _read(paths: tuple[Path, ...], options: dict[str, Any]) -> Scan | ImageFile:
+    if isinstance(found := hooks.load_scan_or_image(*paths, **options), Scan):
+        mean_image(found)
+    return found
 
 
 def _name_and_folder(scan: Scan) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 from qtpy.QtWidgets import QComboBox
 
 from ..analyses import KINDS
+from ..core.result import empty_maps
 from ..viewer.offers import Offer, map_offers
 from ..viewer.session import Session
 from ..viewer.tags import remove_layers
@@ -52,9 +53,17 @@ class MapChooser(QComboBox):
         if put_on_show:
             self.layers.show_first(self.kind, self.offers, alone)
         for _ in self.layers.add_usual(self.kind, self.offers):
-            if put_on_show:
-                self.layers.show_first(self.kind, self.offers, alone)
             yield
+            if put_on_show and self.layers.show_first(self.kind, self.offers, alone):
+                yield  # a colour bar takes as long to build as a layer
+
+    def add_blank_layers(self) -> None:
+        """Before the first stroke, so that its results need not wait for them."""
+        if scan := self.session.scan:
+            kind = KINDS[self.kind]
+            offers = list(map_offers(kind, scan, empty_maps(kind.layers, scan.shape)))
+            list(self.layers.add_usual(self.kind, offers))
+            self.layers.show_first(self.kind, offers)
 
     def show_partial(self, job: Job) -> None:
         """The maps of a run in progress."""

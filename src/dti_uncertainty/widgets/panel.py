@@ -74,6 +74,7 @@ class Panel(QWidget):
             (session.scan_changed, self.on_scan),
             (session.marks_changed, self.on_marks),
             (session.marks_edited, self._on_edit),
+            (session.marking_begun, self._on_begun),
             (session.settings_changed, self.on_settings),
             (session.analysis_opened, self._on_opened),
         ]
@@ -260,6 +261,15 @@ class Panel(QWidget):
         if role == Role.MASK and self.most_followed and self.is_in_front():
             self.follower.on_edit()
 
+    def _on_begun(self, role: str) -> None:
+        if (
+            role == Role.MASK
+            and self.most_followed
+            and self.is_in_front()
+            and self.session.marks.labels is None
+        ):
+            self.maps.add_blank_layers()
+
     def on_settings(self, kind: str) -> None:
         if kind == self.kind:
             self.form.refresh()
@@ -273,7 +283,9 @@ class Panel(QWidget):
     def refresh(self) -> None:
         has_scan, is_stale = self.session.scan is not None, self.session.is_stale(self.kind)
         current = None if is_stale else self.analysis
-        self.message.describe(self.status() if has_scan else [NO_SCAN], current)
+        self.message.describe(
+            self.status() if has_scan else [NO_SCAN], current, self.session.settings[self.kind]
+        )
         self.clean_up.setVisible(any(notice.code == "motion" for notice in self.message.notices))
         self._inputs.setEnabled(has_scan)
         for view in filter(None, map(self.views.widget, range(self.views.count()))):

@@ -1,7 +1,10 @@
 """What a panel says: a refusal, what to do next, and the notices of its results."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import fields
 
+from ..core.settings import Settings
 from ..study.analysis import Analysis
 from .parts import Message
 
@@ -10,6 +13,16 @@ NO_MASK = "Paint or load the voxels to analyse."
 CANCELLED = "Cancelled."
 COMPILING = "Compiling for this machine. This happens once, and takes up to a minute."
 OUT_OF_DATE = "Out of date: the marks or settings changed."
+
+
+def in_the_forms_words(message: str, settings: Settings) -> str:
+    """A refusal names the command's option. In the window, the way out is that option's control."""
+    for item in fields(settings):
+        option, label = "--" + item.name.replace("_", "-"), f"“{item.metadata['label']}”"
+        if item.type is bool:
+            message = message.replace(f"pass {option}", f"tick {label} under More settings")
+        message = re.sub(rf"{option}(?![\w-])", label, message)
+    return message
 
 
 class Status(Message):
@@ -22,9 +35,9 @@ class Status(Message):
     def forget(self) -> None:
         self.error = self.note = ""
 
-    def describe(self, steps: Sequence[str], analysis: Analysis | None) -> None:
+    def describe(self, steps: Sequence[str], analysis: Analysis | None, settings: Settings) -> None:
         """The scan's own notices are left to the Load widget."""
         notices = (
             [notice for notice in analysis.notices if notice not in analysis.scan.notices] if analysis else []
         )
-        self.say(self.note, *steps, error=self.error, notices=notices)
+        self.say(self.note, *steps, error=in_the_forms_words(self.error, settings), notices=notices)
