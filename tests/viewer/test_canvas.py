@@ -18,6 +18,7 @@ from dti_uncertainty.viewer.opengl import guard_opengl
 from dti_uncertainty.viewer.point_names import names_with_room
 from dti_uncertainty.widgets.host import VoxelLabel
 from dti_uncertainty.widgets.parts import Message
+from dti_uncertainty.widgets.status import in_the_forms_words
 from dti_uncertainty.widgets.testing import pause
 
 
@@ -90,6 +91,14 @@ def test_warnings_come_first_and_routine_notices_are_folded(qtbot):
     assert "ROUTINE" not in message.text()
     message.linkActivated.emit("#")
     assert "ROUTINE" in message.text()
+
+
+def test_options_in_messages_become_the_forms_controls():
+    message = "To go on, pass --allow-denoised. Or pass --b-min 90, or use --b-max."
+    assert in_the_forms_words(message, dti.BootstrapSettings()) == (
+        "To go on, tick “Allow a denoised scan” under More settings. "
+        "Or set “Lowest fitted b” to 90, or use “Highest fitted b”."
+    )
 
 
 def test_the_hosts_garbage_collector_and_thread_switching_are_left_alone(window, tmp_path, monkeypatch):

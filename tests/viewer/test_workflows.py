@@ -239,8 +239,11 @@ def test_the_widget_asks_for_gradients_a_series_and_a_stand_in_header(window, tm
     window.press(window.load.mask_row.by_index)
     assert window.session.marks.labels.all()
 
-    write_dicom_series(tmp_path / "dicom")
-    window.drop(tmp_path / "dicom")
+    steam = {"EchoTime": 24, "NominalInterval": 800, "RepetitionTime": 1600}
+    window.drop(write_dicom_series(tmp_path / "dicom", edit=lambda image, volume, k: image.update(steam)))
+    window.load.steam_rr.setValue(1600)
+    window.press(window.load.steam_open)
+    assert window.session.scan.bvals.max() == pytest.approx(300)
     assert window.session.scan.name == "dicom" and np.isfinite(window.request(window.load, "fa")).any()
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import fields
 
+from ..core.notices import Notice
 from ..core.settings import Settings
 from ..study.analysis import Analysis
 from .parts import Message
@@ -16,11 +17,12 @@ OUT_OF_DATE = "Out of date: the marks or settings changed."
 
 
 def in_the_forms_words(message: str, settings: Settings) -> str:
-    """A refusal names the command's option. In the window, the way out is that option's control."""
-    for item in fields(settings):
+    """Refusals and notices name the command's options. In the window, the way out is that option's control."""
+    for item in fields(settings) if "--" in message else ():
         option, label = "--" + item.name.replace("_", "-"), f"“{item.metadata['label']}”"
         if item.type is bool:
             message = message.replace(f"pass {option}", f"tick {label} under More settings")
+        message = re.sub(rf"(pass|give|use) {option} (?=\d)", f"set {label} to ", message)
         message = re.sub(rf"{option}(?![\w-])", label, message)
     return message
 
@@ -37,7 +39,9 @@ class Status(Message):
 
     def describe(self, steps: Sequence[str], analysis: Analysis | None, settings: Settings) -> None:
         """The scan's own notices are left to the Load widget."""
-        notices = (
-            [notice for notice in analysis.notices if notice not in analysis.scan.notices] if analysis else []
-        )
+        notices = [
+            Notice(notice.code, notice.rank, in_the_forms_words(notice, settings))
+            for notice in (analysis.notices if analysis else ())
+            if analysis and notice not in analysis.scan.notices
+        ]
         self.say(self.note, *steps, error=in_the_forms_words(self.error, settings), notices=notices)
