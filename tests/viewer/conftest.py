@@ -25,7 +25,7 @@ def window(viewer, qtbot):
     opened.session.closed_scans = ClosedScans()
     for kind, settings in {name: kind.settings for name, kind in KINDS.items()}.items():
         opened.session.change_settings(kind, settings())
-    for panel in (opened.points, opened.masks, opened.heart, opened.bias):
+    for panel in (opened.points, opened.masks, opened.heart, opened.bootstrap.plan, opened.bias):
         panel.views.setCurrentIndex(0)
     opened.settle()
 

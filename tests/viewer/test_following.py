@@ -53,9 +53,9 @@ def test_only_new_voxels_are_sampled_and_a_new_tolerance_or_protocol_samples_non
     window.paint(window.bias, (2, 3, 2), (11, 3, 2))
     sample, sampled = maps.sample_posterior, []
 
-    def counting(signals, scheme, keys, *others):
+    def counting(signals, scheme, keys, *others, **options):
         sampled.append(len(keys))
-        return sample(signals, scheme, keys, *others)
+        return sample(signals, scheme, keys, *others, **options)
 
     monkeypatch.setattr(maps, "sample_posterior", counting)
     window.drag((2, 5, 2), (5, 5, 2))

@@ -260,7 +260,7 @@ def test_scripts_show_scans_and_analyses_and_analyse_layers(scan):
 def test_an_anatomical_dicom_folder_opens_as_an_image_over_the_scan(window, tmp_path):
     window.drop(write_dicom_series(tmp_path / "dwi"))
     scan, t2 = window.session.scan, write_dicom_series(tmp_path / "t2", number=3)
-    for file in set(t2.iterdir()) - set(t2.glob("*.3.0.*")):
+    for file in set(t2.iterdir()) - set(t2.glob("*.3.0.?.dcm")):
         file.unlink()
     window.drop(t2)
     assert window.session.scan is scan

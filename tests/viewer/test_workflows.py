@@ -253,7 +253,7 @@ def test_every_control_has_a_tooltip_and_fits_a_small_screen(window):
         for kind in (QAbstractButton, QAbstractSpinBox, QComboBox, QLineEdit):
             for control in dock.findChildren(kind):
                 assert control.toolTip() or isinstance(
-                    control.parent(), QAbstractSpinBox | QTabBar | QTableView
+                    control.parent(), QAbstractSpinBox | QComboBox | QTabBar | QTableView
                 ), control
     for panel, dock in [
         (panel, window.bootstrap) for panel in (window.points, window.masks, window.heart)

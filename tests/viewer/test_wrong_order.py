@@ -34,11 +34,11 @@ def running(window, monkeypatch):
     window.open_sample("body")
     sample, calls = maps.sample_posterior, []
 
-    def endless(*arguments):
+    def endless(*arguments, **options):
         calls.append(1)
         if len(calls) > 3:
             arguments[-1].cancel.wait()
-        return sample(*arguments)
+        return sample(*arguments, **options)
 
     monkeypatch.setattr(maps, "sample_posterior", endless)
     window.run(window.bias, settle=False)

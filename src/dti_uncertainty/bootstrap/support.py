@@ -58,7 +58,9 @@ def repetition_freedom(scheme: Scheme) -> np.ndarray:
 
 
 def _with_borrowing(scheme: Scheme, own: np.ndarray, borrows: np.ndarray) -> np.ndarray:
-    own[borrows] = own[:, borrows] = 1 / residual_freedom(scheme)[SIZE, -1]  # in place, as it can be very large
+    own[borrows] = own[:, borrows] = (
+        1 / residual_freedom(scheme)[SIZE, -1]
+    )  # in place, as it can be very large
     return np.minimum(_satterthwaite(scheme, own), residual_freedom(scheme))
 
 

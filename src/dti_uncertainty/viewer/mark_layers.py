@@ -28,6 +28,7 @@ LAYER_TYPES: dict[str, tuple[type[Layer], ...]] = {
 }
 _TOOLS = {Labels: "paint", Shapes: "add_polygon", Points: "add"}
 FRAMES = "frames"  # what `changed` gives for a decision on a frame
+CONTOURS = "contours"  # the same for the wall's handles, and the role of the layer that shows them
 
 
 class MarkLayers:
@@ -305,6 +306,8 @@ class MarkLayers:
         for role in (Role.POINTS, Role.LANDMARKS):
             if getattr(marks, role):
                 self.put(role, marks)
+        if marks.contours:
+            self.set_contours(marks.contours)
         if (marks.decisions or all_decisions) and marks.decisions != self.marks.decisions:
             self.marks = replace(self.marks, decisions=marks.decisions)
             self.changed.emit(FRAMES)
@@ -313,6 +316,10 @@ class MarkLayers:
         layer = self.layer(role)
         layer.features = layer.features.assign(name=list(names))
         self.read(role, by_hand=True)
+
+    def set_contours(self, contours: Sequence[Point]) -> None:
+        self.marks = replace(self.marks, contours=tuple(contours))
+        self.changed.emit(CONTOURS)
 
     def decide(self, k: int, frame: int, rejected: bool) -> None:
         self.marks = replace(self.marks, decisions={**self.marks.decisions, (k, frame): rejected})

@@ -9,6 +9,7 @@ from .dock import Dock
 from .heart_panel import HeartPanel
 from .mask_panel import MaskPanel
 from .panel import Panel
+from .plan_panel import PlanPanel
 from .points_panel import PointsPanel
 
 
@@ -19,7 +20,9 @@ class BootstrapWidget(Dock):
         super().__init__(napari_viewer)
         session, self.tabs = self.session, QTabWidget()
         self.points, self.masks, self.heart = PointsPanel(session), MaskPanel(session), HeartPanel(session)
-        for title, panel in (("Points", self.points), ("Mask", self.masks), ("Heart", self.heart)):
+        self.plan = PlanPanel(session)
+        panels = {"Points": self.points, "Mask": self.masks, "Heart": self.heart, "Plan": self.plan}
+        for title, panel in panels.items():
             self.tabs.addTab(panel, title)
             panel.wants_attention.connect(partial(self._turn_to, panel))
             self.closed.connect(panel.shut_down)

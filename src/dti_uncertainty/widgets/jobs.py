@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from qtpy.QtCore import QCoreApplication, QObject, QTimer, Signal
@@ -23,15 +24,21 @@ class Job:
     cancel: threading.Event = field(default_factory=threading.Event)
     progress: tuple[int, int] = (0, 0)
     preview: Any = None
+    announcement: str = ""
 
     def run(self, work: Callable[[Control], Any], memory: dict | None) -> None:
         def report(done: int, total: int) -> None:
             self.progress = done, total
 
+        control = Control(
+            progress=report,
+            preview=partial(setattr, self, "preview"),
+            announce=partial(setattr, self, "announcement"),
+            cancel=self.cancel,
+            memory=memory,
+        )
         try:
-            self.outcome.set_result(
-                work(Control(None, report, lambda maps: setattr(self, "preview", maps), self.cancel, memory))
-            )
+            self.outcome.set_result(work(control))
         except Exception as error:
             self.outcome.set_exception(error)
 

@@ -56,7 +56,7 @@ class Panel(QWidget):
         )
         self.actions_row = row(self.run_button, self.saving.save_button, self.saving.export_button)
         self.progress = Progress(self.worker, instead_of=self.actions_row)
-        self._inputs, self._owes_layers = QWidget(), False
+        self._inputs, self._owes_layers, self._announced = QWidget(), False, ""
         self.frames.decided.connect(self.run)
         self.progress.cancelling.connect(self.follower.stop)
         self.progress.cancelled.connect(self._on_cancelled)
@@ -222,11 +222,17 @@ class Panel(QWidget):
     def on_tick(self, job: Job) -> None:
         if not warm_up.is_compiled(self.kind):
             self.message.say(COMPILING)
+        elif job.announcement != self._announced or self.message.plain == COMPILING:
+            self._announced = job.announcement
+            self.tell(job.announcement)
         elif self.kind not in self.session.following:
             self.maps.show_partial(job)
 
     def _on_busy(self) -> None:
         if not self.worker.job:
+            if self.message.note == self._announced:
+                self.message.note = ""
+            self._announced = ""
             self.session.mark_stale_layers()
         self.refresh()
 

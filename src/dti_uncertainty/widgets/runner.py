@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
 
     analysis: Analysis
     offers: list[Offer]
-    table: pd.DataFrame
+    table: pd.DataFrame | None  # a panel whose table holds no estimates fills it itself
 
 
 class Runner(Worker):
@@ -83,7 +83,8 @@ class Runner(Worker):
         kind = analysis.definition
         prepared = prepared_scan(kind, analysis.scan, analysis.marks, analysis.settings, control)
         offers = offers_of(analysis, prepared, self._caption(analysis))
-        return Outcome(analysis, offers, readable(analysis.tables[kind.table]))
+        table = analysis.tables[kind.table]
+        return Outcome(analysis, offers, readable(table) if "estimate" in table else None)
 
     def _on_busy(self, is_busy: bool) -> None:
         if is_busy:
