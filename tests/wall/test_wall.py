@@ -80,13 +80,18 @@ def test_a_slice_without_a_cavity_gets_no_wall_and_is_named():
     assert "slice 0." in next(notice for notice in found.notices if notice.code == "wall-missing")
 
 
-def test_a_click_outside_the_left_ventricle_finds_nothing(hard):
-    heart, _ = hard
+def test_a_click_outside_the_left_ventricle_is_refused_or_doubted(hard):
+    heart, found = hard
     depth, angle = heart.truth["depth"][..., 1], heart.angle[..., 1]
-    for place in (180, 270, 0):  # the right ventricle, the liver and the lung
-        i, j = np.unravel_index((abs(depth - 2.2) + abs(angle - place) / 30).argmin(), depth.shape)
+    right_ventricle, liver, lung = (
+        (*np.unravel_index((abs(depth - 2.2) + abs(angle - bearing) / 30).argmin(), depth.shape), 1)
+        for bearing in (180, 270, 0)
+    )
+    for place in (liver, lung):
         with pytest.raises(InputError, match="No ring of muscle"):
-            find_wall(heart.still, (i, j, 1))
+            find_wall(heart.still, place)
+    assert "wall-faint" in [notice.code for notice in find_wall(heart.still, right_ventricle).notices]
+    assert {notice.code for notice in found.notices} == {"frames"}
 
 
 def test_no_right_ventricle_is_made_up(hard):

@@ -1,6 +1,6 @@
 """The wall on every slice, from one click in the cavity."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,34 +17,45 @@ from .images import SliceImages, directions, reach_of
 
 HANDLES = 8  # of each contour
 MIN_CONTRAST, MIN_SEEN = 0.3, 0.55
+CLEAR_CONTRAST = 0.65  # a right ventricle, taken for a ring, mostly has less
 MAX_GAP = 2  # slices without a wall, after which the search stops
 HEART = 0.6  # of the reach: the radius of a disc that holds a left ventricle
 
 
-def find_handles(scan: Scan, click: Point, control: Control, align: bool = False) -> tuple[Point, ...]:
-    """The handles of every slice's two contours. There are none if the clicked slice shows no wall.
+class Ring(NamedTuple):
+    """One slice's handles, and whether the images show the ring only faintly."""
+
+    handles: list[Point]
+    is_faint: bool
+
+
+def find_rings(scan: Scan, click: Point, control: Control, align: bool = False) -> dict[int, Ring]:
+    """By slice. There are none if the clicked slice shows no wall.
 
     The search goes from slice to slice, each of which tells the next where the heart is and how large.
     With `align`, it first undoes the frames' shifts round that place.
     """
-    images_of: Callable[..., SliceImages] = (
-        _aligned_images if align else lambda scan, k, _: SliceImages.of(scan, k)
-    )
-    first, place = click.voxel[2], np.array(click[1:3]) * scan.voxel_size[:2]
-    images = images_of(scan, first, place)
-    start = find_circles(images, place)
-    found = {first: contours} if (contours := wall_in(images, start)) else {}
-    for slices in (range(first + 1, scan.shape[2]), range(first - 1, -1, -1)) if found else ():
+    rings = {}
+
+    def look(k: int, place: np.ndarray, beside: Circles | None) -> Circles | None:
+        control.check()
+        images = _aligned_images(scan, k, place) if align else SliceImages.of(scan, k)
+        circles = find_circles(images, place, beside)
+        if contours := wall_in(images, circles):
+            rings[k] = Ring(handles_of(contours, images.voxel_size, k), circles.contrast < CLEAR_CONTRAST)
+            return circles
+        return None
+
+    first = click.voxel[2]
+    start = look(first, np.array(click[1:3]) * scan.voxel_size[:2], None)
+    if start is None:
+        return {}
+    for slices in (range(first + 1, scan.shape[2]), range(first - 1, -1, -1)):
         beside, latest = start, first
         for k in slices:
-            if abs(k - latest) > MAX_GAP:
-                break
-            control.check()
-            images = images_of(scan, k, beside.centre)
-            circles = find_circles(images, beside.centre, beside)
-            if contours := wall_in(images, circles):
-                found[k], beside, latest = contours, circles, k
-    return tuple(handle for k in sorted(found) for handle in handles_of(found[k], images.voxel_size, k))
+            if abs(k - latest) <= MAX_GAP and (circles := look(k, beside.centre, beside)):
+                beside, latest = circles, k
+    return rings
 
 
 def wall_in(images: SliceImages, circles: Circles) -> Contours | None:

@@ -11,7 +11,7 @@ from ...core.points import Point
 from ...core.result import Result
 from ...core.scan import Scan, describe_shape
 from . import ENDO, EPI
-from .finding import disc_around, find_handles
+from .finding import disc_around, find_rings
 from .handles import Curve, curves_of, wall_of
 from .images import SliceImages
 from .insertions import propose_insertions
@@ -29,7 +29,7 @@ def rough_wall(scan: Scan, click: Point | None, given: Sequence[Point], control:
             "Give its indices, counted from zero."
         )
     scan.check()
-    wall = wall_of(_handles(scan, click, given, control, align=True), scan.shape)
+    wall = wall_of(_handles(scan, click, given, control, align=True)[0], scan.shape)
     middle = np.argwhere(wall)[:, :2].mean(axis=0) if wall.any() or click is None else np.array(click[1:3])
     wall[:, :, ~wall.any(axis=(0, 1))] = disc_around(scan, middle * scan.voxel_size[:2])[..., None]
     return wall
@@ -39,7 +39,7 @@ def trace_wall(scan: Scan, click: Point | None, given: Sequence[Point], control:
     """Of a scan whose frames are aligned."""
     from pandas import DataFrame
 
-    handles = _handles(scan, click, given, control, align=False)
+    handles, faint = _handles(scan, click, given, control, align=False)
     if not handles:
         raise InputError(
             "No ring of muscle shows round that voxel. Choose one near the middle of the left ventricle's "
@@ -55,7 +55,8 @@ def trace_wall(scan: Scan, click: Point | None, given: Sequence[Point], control:
     for name, points in (("contours", handles), ("landmarks", landmarks)):
         if points:
             tables[name] = DataFrame(points).astype({"k": int})
-    notices = tuple(_notices(wall, landmarks, was_sought=click is not None))
+    missed = np.flatnonzero(~wall.any(axis=(0, 1))).tolist() if click else []
+    notices = tuple(_notices(missed, faint, landmarks))
     return Result(maps={"mask": wall, "aligned": sharp_image(scan)}, tables=tables, notices=notices)
 
 
@@ -66,11 +67,13 @@ def sharp_image(scan: Scan) -> np.ndarray:
 
 def _handles(
     scan: Scan, click: Point | None, given: Sequence[Point], control: Control, align: bool
-) -> list[Point]:
+) -> tuple[list[Point], list[int]]:
+    """The given handles with those found on the other slices, and the slices where those are faint."""
     own_slices = {handle.voxel[2] for handle in given}
-    found = find_handles(scan, click, control, align) if click else ()
-    handles = [*given, *(handle for handle in found if handle.k not in own_slices)]
-    return sorted(handles, key=lambda handle: handle.voxel[2])
+    found = find_rings(scan, click, control, align) if click else {}
+    rings = {k: ring for k, ring in found.items() if k not in own_slices}
+    handles = [*given, *(handle for ring in rings.values() for handle in ring.handles)]
+    return sorted(handles, key=lambda handle: handle.voxel[2]), sorted(k for k in rings if rings[k].is_faint)
 
 
 def _thickness(curves: dict[str, Curve], voxel_size: tuple[float, ...]) -> float:
@@ -79,13 +82,23 @@ def _thickness(curves: dict[str, Curve], voxel_size: tuple[float, ...]) -> float
     return float(np.linalg.norm(inner[:, None] - outer, axis=-1).min(axis=1).mean())
 
 
-def _notices(wall: np.ndarray, landmarks: Sequence[Point], was_sought: bool) -> Iterator[Notice]:
-    empty = np.flatnonzero(~wall.any(axis=(0, 1)))
-    if was_sought and len(empty):
-        runs = np.split(empty, np.flatnonzero(np.diff(empty) > 1) + 1)
-        listed = ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
-        text = f"No ring of muscle was found on {'slices' if len(empty) > 1 else 'slice'} {listed}."
-        yield Notice("wall-missing", Rank.WARNING, f"{text} If there is one, draw it by hand: {BY_HAND}.")
+def _listed(slices: Sequence[int]) -> str:
+    runs = np.split(np.array(slices), np.flatnonzero(np.diff(slices) > 1) + 1)
+    listed = ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    return f"slices {listed}" if len(slices) > 1 else f"slice {listed}"
+
+
+def _notices(missed: Sequence[int], faint: Sequence[int], landmarks: Sequence[Point]) -> Iterator[Notice]:
+    if missed:
+        text = (
+            f"No ring of muscle was found on {_listed(missed)}. If there is one, draw it by hand: {BY_HAND}."
+        )
+        yield Notice("wall-missing", Rank.WARNING, text)
+    if faint:
+        text = (
+            f"The ring is faint on {_listed(faint)}. Check that the contours follow the left ventricle there."
+        )
+        yield Notice("wall-faint", Rank.WARNING, text)
     if not landmarks:
         text = "The scan does not show where the right ventricle or the apex lies. Mark the two RV insertions yourself."
         yield Notice("insertions-missing", Rank.WARNING, text)
