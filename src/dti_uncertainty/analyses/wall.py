@@ -134,4 +134,5 @@ KIND = Kind(
     sheets=_sheets,
     caveat="The contours are a proposal. Look at every slice before you use them.",
     methods=_methods,
+    widget="Bootstrap",
 )

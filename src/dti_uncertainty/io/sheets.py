@@ -14,7 +14,7 @@ from .text import Cell, guard_formula, index_columns, number_columns, read_sheet
 
 YES, NO = ("true", "yes", "y", "1", "1.0"), ("false", "no", "n", "0", "0.0")
 BLANK = ("", "-", "na", "n/a", "nan")
-OPTIONAL_FILES = ("mask", "landmarks", "points", "frames", "bval", "bvec", "grad")
+OPTIONAL_FILES = ("mask", "landmarks", "points", "contours", "frames", "bval", "bvec", "grad")
 LABEL_HEADER = re.compile(r"(?im)^(?=.*\bname\b).*?\b(label|index)\b")
 # ITK-SNAP's label descriptions: the label, six numbers for its look, and its name in quotes.
 SNAP_ROW = re.compile(r'(?m)^[ \t]*(\d+)(?:[ \t]+[\d.]+){6}[ \t]+"(.*)"')
@@ -37,6 +37,8 @@ class Subject:
     frames: Path | None = None
     visit: str = ""
     steam_rr: float | None = None
+    contours: Path | None = None
+    at: str | None = None
 
 
 def _filled(path: Path, row: dict[str, Cell], column: str) -> str:
@@ -164,6 +166,7 @@ def _subject(path: Path, row: dict[str, Cell]) -> Subject:
         series=tuple(name.strip() for name in re.split("[;,]", row["series"].text) if name.strip()),
         visit=words("visit"),
         steam_rr=_steam_rr(path, row),
+        at=None if words("at").lower() in BLANK else words("at"),
         **files,
     )
 
@@ -186,7 +189,9 @@ def read_cohort(path: str | Path) -> tuple[Subject, ...]:
     Their files need not exist: one missing scan should not stop the rest.
     """
     path = Path(path)
-    rows = read_sheet(path, ("subject", "scan"), (*OPTIONAL_FILES, "group", "series", "visit", "steam_rr"))
+    rows = read_sheet(
+        path, ("subject", "scan"), (*OPTIONAL_FILES, "group", "series", "visit", "steam_rr", "at")
+    )
     if not rows:
         raise InputError(f"{path.name} holds no subjects. Add a row for each below the header.")
     subjects, lines = [_subject(path, row) for row in rows], [row["subject"].line for row in rows]

@@ -1,4 +1,4 @@
-"""From the wall and two clicks to bull's-eyes."""
+"""From a click in the cavity to bull's-eyes."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 from qtpy.QtWidgets import QCheckBox, QComboBox
 
+from ..analyses import wall
 from ..cardiac.segments import astray, describe, place_of
 from ..core.blocks import Control
 from ..core.errors import InputError
 from ..core.points import LANDMARKS, Point
 from ..figures.bullseye import draw_bullseyes, place_under
 from ..figures.metrics import METRICS
-from ..figures.tables import with_interval
+from ..figures.profile import draw_profile
+from ..figures.tables import readable, with_interval
 from ..io.sheets import read_landmarks
 from ..study.analysis import Analysis
 from ..study.marks import Marks
@@ -33,9 +35,20 @@ from .panel import Panel
 from .parts import Message, button, choose_file, column, row
 from .plot import Plot
 from .points_panel import PointsPanel, usable_points
+from .table import Table
+from .wall import WallRow
 
 ASTRAY = 0.25  # of the named points
-SHOWN = (*(measure.name for measure in MEASURES), "helix_angle", "helix_slope", "abs_e2a")
+WHOLE_WALL_ONLY = ("helix_slope", "wall_thickness", "snr")
+SHOWN = (
+    *(measure.name for measure in MEASURES),
+    "helix_angle",
+    "abs_e2a",
+    "transverse_angle",
+    "mode",
+    *WHOLE_WALL_ONLY,
+)
+CHECK_CONTOURS = "Check each slice. Drag a handle or a contour to move it. Then press Run."
 
 
 class HeartPanel(Panel):
@@ -47,6 +60,13 @@ class HeartPanel(Panel):
             MaskRow(session, "wall", offer_tissue=False),
             CompareView(),
             Message(),
+        )
+        self.wall_row = WallRow(session)
+        self.wall_row.changed.connect(self.refresh)
+        self.profile = Plot(session, "The helix angle across the wall, with its 95% band.")
+        self.ventricle = Table("The whole ventricle and its parts, with 95% intervals of measurement noise.")
+        self.correct = button(
+            "Correct the gradient axes", "Use the axes that fit the wall, and run again.", self._correct
         )
         self.mark = button(
             "Mark RV insertions",
@@ -69,9 +89,24 @@ class HeartPanel(Panel):
         self.landmarks = LayerChooser(session, Role.LANDMARKS, "insertions", self.mark, self.swap, load)
         eyes = column(row(self.measure, self.split), self.bullseyes, self.chosen, stretch=self.bullseyes)
         self.lay_out(
-            [self.mask_row, self.landmarks],
-            {"Bull's-eyes": eyes, "Table": self.table, "Compare": self.compare},
+            [self.wall_row, self.mask_row, self.landmarks, self.correct],
+            {
+                "Bull's-eyes": eyes,
+                "Profile": self.profile,
+                "Ventricle": self.ventricle,
+                "Segments": self.table,
+                "Compare": self.compare,
+            },
         )
+
+    def shut_down(self) -> None:
+        self.wall_row.shut_down()
+        super().shut_down()
+
+    def _correct(self) -> None:
+        if self.analysis:
+            self.form.change(gradient_axes=self.analysis.tables["gradient_axes"].correction.iloc[0])
+            self.run()
 
     def _begin(self) -> None:
         if self.session.mark_layers:
@@ -99,18 +134,28 @@ class HeartPanel(Panel):
 
     def next_step(self) -> str | None:
         names = {point.name for point in self.session.marks.landmarks}
-        if self.session.marks.labels is None:
-            return "Paint or load the left ventricle's wall, without its cavity."
+        if step := self.wall_row.next_step():
+            return step
         if not names:
             return "Press Mark RV insertions, then click where the right ventricle joins the left."
         return next((f"Now click the {name} insertion." for name in LANDMARKS if name not in names), None)
+
+    def status(self) -> list[str]:
+        is_new = self.session.marks.contours and self.analysis is None and not self.worker.job
+        return super().status() or ([CHECK_CONTOURS] if is_new else [])
+
+    def _on_opened(self, analysis: Analysis) -> None:
+        super()._on_opened(analysis)
+        if analysis.kind == wall.KIND.name:
+            self.wants_attention.emit()
 
     def marks_to_use(self, marks: Marks) -> Marks:
         return replace(marks, points=())
 
     def on_marks(self, role: str) -> None:
         super().on_marks(role)
-        if role == Role.LANDMARKS and (landmarks := self.session.marks.landmarks) and self.is_in_front():
+        is_users = self.is_in_front() and not self.wall_row.is_proposing
+        if role == Role.LANDMARKS and (landmarks := self.session.marks.landmarks) and is_users:
             if landmarks[-1].name == LANDMARKS[-1]:
                 self.run()
             elif not self.next_step():
@@ -158,18 +203,27 @@ class HeartPanel(Panel):
         return with_points
 
     def display(self, analysis: Analysis | None) -> None:
+        tables = analysis.tables if analysis else {}  # results of format 1 lack some
+        self.correct.setVisible("gradient_axes" in tables)
+        self.ventricle.fill(readable(tables["ventricle"]) if "ventricle" in tables else None)
+        self.profile.draw(partial(draw_profile, table=tables["profile"]) if "profile" in tables else None)
         self.compare.display(analysis)
         self._draw()
 
     def _is_split(self) -> bool:
-        return self.split.isChecked() and self.measure.currentData() != "helix_slope"
+        return self.split.isChecked() and self.measure.currentData() not in WHOLE_WALL_ONLY
 
     def _draw(self) -> None:
         self.chosen.say()
-        self.split.setEnabled(self.measure.currentData() != "helix_slope")
+        self.split.setEnabled(self.measure.currentData() not in WHOLE_WALL_ONLY)
         options: dict[str, Any] = {"metrics": (self.measure.currentData(),), "split": self._is_split()}
         self.bullseyes.draw(
-            partial(draw_bullseyes, table=self.analysis.tables["segments"], **options)
+            partial(
+                draw_bullseyes,
+                table=self.analysis.tables["segments"],
+                ranges=self.analysis.settings.colour_ranges,
+                **options,
+            )
             if self.analysis
             else None
         )
@@ -178,9 +232,11 @@ class HeartPanel(Panel):
         if not (analysis := self.analysis) or not (place := place_under(x, y, self._is_split())):
             return
         (number, layer), metric, viewer = place, self.measure.currentData(), self.session.viewer
-        found = (
-            analysis.tables["segments"].set_index(["segment", "layer", "metric"]).loc[number, layer, metric]
-        )
+        rows = analysis.tables["segments"].set_index(["segment", "layer", "metric"])
+        if (number, layer, metric) not in rows.index:
+            self.chosen.say(f"{describe(number, layer)}: no value")
+            return
+        found = rows.loc[number, layer, metric]
         self.chosen.say(
             f"{describe(number, layer)}: {with_interval(metric, found.estimate, found.low, found.high)}, {found.voxels:.0f} voxels"
         )

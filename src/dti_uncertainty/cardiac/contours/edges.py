@@ -32,12 +32,14 @@ EDGE_ERROR = 1.2  # steps; wide, since neighbouring rays err alike
 class Contours(NamedTuple):
     """The distances in mm from `centre` to the endocardium and the epicardium, along `directions(RAYS)`.
 
-    `seen` is the share of the rays on which the endocardium shows as an edge.
+    `seen` is the share of the rays on which the endocardium shows as an edge, and `whole` that on which the
+    middle of the wall is tissue, and not air.
     """
 
     centre: np.ndarray
     radii: np.ndarray
     seen: float
+    whole: float
 
 
 def fit_contours(images: SliceImages, circles: Circles) -> Contours:
@@ -72,16 +74,25 @@ def fit_contours(images: SliceImages, circles: Circles) -> Contours:
         normal = design.T * weights @ design + np.diag(usual**-2.0)
         terms = np.linalg.solve(normal, design.T @ (weights * targets.ravel()) + start / usual**2)
         radii = (design @ terms).reshape(2, RAYS)
-    return Contours(circles.centre, radii, float(trust[0].mean()))
+    level, middle_decay = (_at_middle(values, distances, radii) for values in (weighted, decay))
+    tissue_decay = float(np.median(middle_decay[level >= np.median(level)]))
+    whole = float((fat_share(middle_decay, tissue_decay) < 0.5).mean())
+    return Contours(circles.centre, radii, float(trust[0].mean()), whole)
+
+
+def _at_middle(values: np.ndarray, distances: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    """Each ray's value halfway through the wall."""
+    return values[
+        np.arange(RAYS), np.minimum(np.searchsorted(distances, radii.mean(axis=0)), len(distances) - 1)
+    ]
 
 
 def _muscle_share(
     weighted: np.ndarray, decay: np.ndarray, distances: np.ndarray, radii: np.ndarray
 ) -> np.ndarray:
     """(rays, distances), from 0 to 1, judged by how the middle of the wall looks nearby."""
-    middle = np.clip(np.searchsorted(distances, radii.mean(axis=0)), 0, len(distances) - 1)
-    level = ndimage.median_filter(weighted[np.arange(RAYS), middle], RAYS // 10, mode="wrap")
-    muscle_decay = float(np.median(decay[np.arange(RAYS), middle]))
+    level = ndimage.median_filter(_at_middle(weighted, distances, radii), RAYS // 10, mode="wrap")
+    muscle_decay = float(np.median(_at_middle(decay, distances, radii)))
     # A trace of blood is enough to speed the decay, so blood only halves the share, and the edge stays in place.
     tissue = (1 - fat_share(decay, muscle_decay)) * (1 - blood_share(decay, muscle_decay) / 2)
     return np.minimum(weighted / level[:, None], 1) * tissue

@@ -16,7 +16,7 @@ from .edges import RAYS, Contours, fit_contours
 from .images import SliceImages, directions, reach_of
 
 HANDLES = 8  # of each contour
-MIN_CONTRAST, MIN_SEEN = 0.3, 0.55
+MIN_CONTRAST, MIN_SEEN, MIN_WHOLE = 0.3, 0.55, 0.8
 CLEAR_CONTRAST = 0.65  # a right ventricle, taken for a ring, mostly has less
 MAX_GAP = 2  # slices without a wall, after which the search stops
 HEART = 0.6  # of the reach: the radius of a disc that holds a left ventricle
@@ -65,7 +65,7 @@ def wall_in(images: SliceImages, circles: Circles) -> Contours | None:
     contours = fit_contours(images, circles)
     inner, outer = contours.radii
     is_ring = inner.min() > images.step / 2 and (outer - inner).min() > images.step
-    return contours if is_ring and contours.seen > MIN_SEEN else None
+    return contours if is_ring and contours.seen > MIN_SEEN and contours.whole > MIN_WHOLE else None
 
 
 def handles_of(contours: Contours, voxel_size: np.ndarray, k: int) -> list[Point]:

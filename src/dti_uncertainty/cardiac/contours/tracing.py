@@ -19,6 +19,10 @@ from .insertions import propose_insertions
 BY_HAND = "four or more handles on the endocardium, and as many on the epicardium"
 
 
+class NoWallError(InputError):
+    """No wall shows round the click."""
+
+
 def rough_wall(scan: Scan, click: Point | None, given: Sequence[Point], control: Control) -> np.ndarray:
     """Where to align the frames: on the wall as far as it shows yet, and elsewhere on a disc round the heart."""
     if click is None and not given:
@@ -41,7 +45,7 @@ def trace_wall(scan: Scan, click: Point | None, given: Sequence[Point], control:
 
     handles, faint = _handles(scan, click, given, control, align=False)
     if not handles:
-        raise InputError(
+        raise NoWallError(
             "No ring of muscle shows round that voxel. Choose one near the middle of the left ventricle's "
             f"cavity, on a short-axis slice. Or draw the contours by hand: {BY_HAND}."
         )
