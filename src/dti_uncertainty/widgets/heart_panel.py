@@ -58,7 +58,7 @@ class HeartPanel(Panel):
         super().__init__(session, "Each segment's value, with a 95% interval of measurement noise.")
         self.mask_row, self.compare, self.chosen = (
             MaskRow(session, "wall", offer_tissue=False),
-            CompareView(),
+            CompareView(session),
             Message(),
         )
         self.wall_row = WallRow(session)
