@@ -11,7 +11,7 @@ from .style import NORMAL, SMALL, columns_that_fit, set_height
 from .upright import upright
 
 MAX_SLICES = 20
-COLOURS = {"endo": "#ff8a3d", "epi": "#35d0ff"}  # bright, as they lie on a dark image
+COLOURS = {"endo": "#ff6ee0", "epi": "#6eff7a"}  # bright, and unlike the colours of helix angles
 INSERTION = "#ffe14d"
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from qtpy.QtWidgets import QCheckBox, QComboBox
+from qtpy.QtWidgets import QCheckBox, QComboBox, QStackedWidget
 
 from ..analyses import wall
 from ..cardiac.segments import astray, describe, place_of
@@ -88,13 +88,18 @@ class HeartPanel(Panel):
         load = button("Load…", "Landmarks from a CSV file with the columns name,i,j,k.", self._choose)
         self.landmarks = LayerChooser(session, Role.LANDMARKS, "insertions", self.mark, self.swap, load)
         eyes = column(row(self.measure, self.split), self.bullseyes, self.chosen, stretch=self.bullseyes)
+        self.places, tables = QComboBox(), QStackedWidget()
+        self.places.setToolTip("Which places the table lists.")
+        self.places.currentIndexChanged.connect(tables.setCurrentIndex)
+        for title, table in {"Segments": self.table, "The ventricle and its parts": self.ventricle}.items():
+            tables.addWidget(table)
+            self.places.addItem(title)
         self.lay_out(
             [self.wall_row, self.mask_row, self.landmarks, self.correct],
             {
                 "Bull's-eyes": eyes,
                 "Profile": self.profile,
-                "Ventricle": self.ventricle,
-                "Segments": self.table,
+                "Table": column(self.places, tables, stretch=tables),
                 "Compare": self.compare,
             },
         )
@@ -166,6 +171,8 @@ class HeartPanel(Panel):
         yield
         if (mark_layers := self.session.mark_layers) is None or self.session.is_out_of_date(self.kind):
             return
+        if analysis.marks.contours:
+            self.wall_row.sharpen(analysis)
         for kind in (PointsPanel.kind, MaskPanel.kind):
             frames: dict[str, Any] = {"align": analysis.settings.align, "reject": analysis.settings.reject}
             self.session.change_settings(kind, replace(self.session.settings[kind], **frames))

@@ -57,6 +57,7 @@ class WallRow(QWidget):
         buttons = row(self.find_button, self.draw_button, self.clear_button)
         column(buttons, Progress(self.worker, instead_of=buttons), self.message, inside=self)
         self.mouse = HandleMouse(self, session, lambda: not self.visibleRegion().isEmpty())
+        self._sharpener = Worker(self)
         self.is_proposing = False  # while the marks change by themselves
         self._awaits_click = False
         self._drawn: list[Point] | None = None  # the clicks so far, while the user draws
@@ -78,6 +79,7 @@ class WallRow(QWidget):
     def shut_down(self) -> None:
         self.mouse.shut_down()
         self.worker.cancel()
+        self._sharpener.cancel()
         for signal, slot in self._links:
             signal.disconnect(slot)
 
@@ -145,6 +147,14 @@ class WallRow(QWidget):
         if scan := self.session.scan:
             self.message.say()
             self.worker.start(partial(_find, scan, marks), self._take)
+
+    def sharpen(self, analysis: Analysis) -> None:
+        """Put the image that an analysis rests on under the contours, as when a saved one is opened."""
+        prepare = partial(
+            prepared_scan, analysis.definition, analysis.scan, analysis.marks, analysis.settings
+        )
+        show = partial(show_sharp_image, self.session.viewer, wall=analysis.marks.labels)
+        self._sharpener.start(lambda control: sharp_image(prepare(control)), show)
 
     def _take(self, found: Analysis | _NotFound) -> None:
         if isinstance(found, _NotFound):
@@ -238,6 +248,7 @@ class WallRow(QWidget):
 
     def _on_scan(self) -> None:
         self.worker.cancel()
+        self._sharpener.cancel()
         self.message.say()
         self._proposed = Marks()
         self._mask_layer = find_layer(self.session.viewer, Role.MASK) if self.session.marks.contours else None
