@@ -16,7 +16,7 @@ from dti_uncertainty.validation import motion as measures
 from dti_uncertainty.validation.motion import BOTH, MILDEST, ONE_SLICE, SURROUNDINGS, prepare
 
 SEEDS = range(1000, 1020)
-REPEATS = 60
+REPEATS = 40
 HARDER = {
     "both, SNR 10": BOTH | {"snr": 10.0},
     "both, shifts of SD 3": BOTH | {"shift": 3.0},
