@@ -111,6 +111,24 @@ def test_moved_data_is_recorded_at_its_new_place(tmp_path):
     assert dti.open_analysis(tmp_path / "out/q").scan.files[0] == moved / "s1/dwi.nii.gz"
 
 
+def test_a_search_is_pooled_over_the_subjects(tmp_path, command):
+    arguments = (
+        write_cohort(tmp_path, "pq"),
+        "--analysis",
+        "search",
+        "--out",
+        tmp_path / "out",
+        "--threads",
+        1,
+    )
+    command("batch", *arguments)
+    searches = {name: dti.open_tables(tmp_path / "out" / name) for name in "pq"}
+    expected = dti.search_cohort(searches).tables["directions"].worst_bias
+    assert pd.read_csv(tmp_path / "out/directions.csv").worst_bias.tolist() == pytest.approx(
+        expected.tolist()
+    )
+
+
 def test_groups_that_differ_in_letter_case_are_refused(tmp_path):
     with pytest.raises(dti.InputError, match="letter case"):
         fit_batch(edited(write_cohort(tmp_path, "pq"), "q,b", "q,A"), tmp_path / "out")

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import chain, combinations
 from pathlib import Path
 
 import numpy as np
@@ -43,10 +44,9 @@ def codes(*pair):
 
 
 def test_one_unchanged_place_in_twenty_is_called_with_equal_seeds():
-    rows = changes_by_chance([analysed(seed, tiles(128)) for seed in range(8)]).query(
-        "metric in ['md', 'fa']"
-    )
-    assert len(rows) == 1024 and rows.groupby("metric").is_called.mean().between(0.03, 0.07).all()
+    pairs = combinations([analysed(seed, tiles(128)) for seed in range(6)], 2)
+    rows = changes_by_chance([*chain(*pairs)]).query("metric in ['md', 'fa']")
+    assert rows.groupby("metric").is_called.mean().between(0.03, 0.07).all()
     one_scans_noise = abs(rows.estimate) > (rows.high - rows.estimate) / np.sqrt(2)
     assert one_scans_noise.mean() > 0.1
 

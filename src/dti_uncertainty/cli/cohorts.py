@@ -63,6 +63,8 @@ def batch_command() -> click.Command:
         for subjects, notice in shared_notices(cohort):
             if notice.rank is Rank.NOTE:
                 click.echo(f"Notice, subject {subjects}: {notice}")
+        if cohort.pooled:
+            click.echo("\n".join(kinds[analysis].printed(cohort.pooled)))
         if done := len(cohort.notices):
             click.echo("\n".join(conclusion(cohort)))
             click.echo(

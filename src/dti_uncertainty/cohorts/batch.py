@@ -12,6 +12,7 @@ from ..core.errors import ExistingResultsError, InputError
 from ..core.settings import Settings
 from ..io.names import absolute
 from ..io.sheets import Subject, read_cohort
+from ..saving.analyses import open_tables
 from ..saving.folder import check_free, write_folder
 from ..saving.routes import route_to
 from ..study.marks import Marks
@@ -105,6 +106,10 @@ def run_batch(
     outcomes = _run_all(subjects, task, workers, scheduler, control)
     cohort = gather_cohort(kind, outcomes)
     done = [subject for subject in subjects if title_of(subject) not in cohort.failures]
+    if done and kind.pooled:
+        analyses = {title_of(subject): open_tables(out / folder_name(subject)) for subject in done}
+        pooled = kind.pooled(analyses, control)
+        cohort = replace(cohort, pooled=pooled, tables=cohort.tables | pooled.tables)
     if done:  # a sheet whose paths are all wrong must not cost the last run's tables
         folders = {title_of(subject): folder_name(subject) for subject in done}
         record = {

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..core.notices import Notice
 from ..io.sheets import Subject
+from ..study.analysis import Analysis
 from ..study.kind import Kind
 from ..study.places import with_common_labels
 from .differences import compare_groups, compare_visits, corrected
@@ -30,6 +31,8 @@ class Cohort:
     tables
         Every table by its file's name: `cohort`, `summary`, `quality` and, where they apply, `groups`,
         `visits`, `ventricle` and `ventricle_summary`.
+    pooled
+        For a search, the one analysis of all subjects together.
     """
 
     table: pd.DataFrame = field(repr=False)
@@ -38,6 +41,7 @@ class Cohort:
     failures: dict[str, str]
     notices: dict[str, list[Notice]] = field(repr=False)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
+    pooled: Analysis | None = field(default=None, repr=False)
 
 
 def _in_order(names: Iterable[str]) -> list[str]:

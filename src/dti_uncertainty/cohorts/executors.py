@@ -1,5 +1,6 @@
 """One executor interface for this machine and for a Dask cluster."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -21,6 +22,13 @@ MAX_WINDOWS_PROCESSES = 61  # Python's pools refuse more there
 
 def most_processes(cores: int) -> int:
     return min(cores, MAX_WINDOWS_PROCESSES) if sys.platform == "win32" else cores
+
+
+def _start_worker() -> None:
+    gc.set_threshold(
+        50_000
+    )  # figures make many small objects, and the usual rate of collecting costs 5% of the time
+    _follow_parent()
 
 
 def _follow_parent() -> None:
@@ -81,7 +89,7 @@ def open_executor(workers: int, scheduler: str | None) -> Iterator[tuple[Executo
     """The executor, and a check to call while waiting. Processes are used, since figures hold the GIL."""
     if scheduler is None:
         spawn = multiprocessing.get_context("spawn")
-        pool = ProcessPoolExecutor(workers, spawn, _follow_parent) if workers > 1 else ThreadPoolExecutor(1)
+        pool = ProcessPoolExecutor(workers, spawn, _start_worker) if workers > 1 else ThreadPoolExecutor(1)
         try:
             yield pool, lambda: None
         finally:

@@ -61,6 +61,10 @@ def conclusion(cohort: Cohort) -> Iterator[str]:
             ),
         ]
     )
+    if cohort.pooled:
+        yield from cohort.pooled.definition.conclusion(cohort.pooled)
+        if cohort.failures:
+            yield "This does not cover the scans whose analysis failed."
     for name in ("groups", "visits"):
         yield from _findings(cohort, name)
     for title, rows in _comparisons(cohort, "visits"):
@@ -166,6 +170,8 @@ def _summary_cells(summary: pd.DataFrame) -> pd.DataFrame:
 
 
 def sheets(cohort: Cohort) -> Iterator[Sheet]:
+    if cohort.pooled:
+        yield from cohort.pooled.definition.sheets(cohort.pooled)
     for name, caption in ((f"{WHOLE_ORGAN}_summary", "The ventricle"), ("summary", "Each place")):
         if "metric" in cohort.tables.get(name, ()) and len(cells := _summary_cells(cohort.tables[name])):
             yield Sheet(f"{caption}: mean ± SD between subjects", cells, name)
@@ -208,6 +214,8 @@ def _bland_altman(cohort: Cohort) -> Iterator[Drawing]:
 
 
 def drawings(kind: Kind, cohort: Cohort) -> Iterator[Drawing]:
+    if cohort.pooled:
+        yield from kind.drawings(cohort.pooled)
     for name in ("groups", "visits"):
         for number, (title, rows) in enumerate(islice(_comparisons(cohort, name), MOST_DRAWN), 1):
             yield from difference_drawings(rows, f"_{name}_{number}", title, f"corrected p under {LEVEL}")

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from ..cardiac.segments import CAP, SEGMENTS
 from .bullseye import RADII, draw_bullseye, name_sides, values_of
 from .colours import BLUE, GREY, RED, SIGNED, Look
-from .forest import MAX_ROWS
+from .labels import MAX_ROWS
 from .metrics import METRICS
 from .style import NORMAL, SMALL, columns_that_fit, name_rows, set_height, tidy
 
