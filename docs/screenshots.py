@@ -8,10 +8,18 @@ os.environ["NAPARI_CONFIG"] = ""
 
 import napari
 
+from dti_uncertainty.phantoms.in_vivo import in_vivo_heart
 from dti_uncertainty.widgets.testing import Window
 
 
 def take_screenshots(window, folder):
+    heart = in_vivo_heart(seed=5)
+    window.session.open_scan(heart.scan)
+    window.settle()
+    window.turn_to(window.heart)
+    window.click(*heart.click.voxel)
+    window.screenshot(folder / "wall.png")
+
     window.open_sample("heart")
     window.layer("landmarks").visible = False
     window.add_points((26, 30, 5), (37, 18, 5), (47, 35, 5))
@@ -21,6 +29,7 @@ def take_screenshots(window, folder):
     window.run(window.heart)
     window.viewer.layers.selection.active = window.layer("helix_angle")
     window.screenshot(folder / "heart.png")
+
     window.open_sample("body")
     window.run(window.bias)
     window.viewer.layers.selection.active = window.layer("systematic_bias")

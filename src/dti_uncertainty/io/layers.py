@@ -14,7 +14,7 @@ from ..core.points import LANDMARKS, Point
 from ..core.scan import Scan
 from .masks import Mask, place_labels
 
-MAX_VOXELS = 2**29  # a layer is copied and compared after each stroke
+MAX_VOXELS = 2**28  # a layer is copied after each stroke
 ELLIPSE_CORNERS = 96
 FLAT = 0.05  # voxels; a shape whose corners are further from their plane has no inside
 OPEN_SHAPES = ("line", "path")

@@ -9,13 +9,16 @@ import numpy as np
 from napari.layers import Labels, Layer
 from napari.layers.base import ActionType
 
+MAX_WATCHED_BYTES = 2**27
 _UNFINISHED = (ActionType.ADDING, ActionType.CHANGING, ActionType.REMOVING)
 _TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine")
 
 
 def _checksum(layer: Labels) -> int | None:
-    """None for labels that are not in memory, which would be too slow to read at each change of slice."""
-    return zlib.crc32(np.ravel(layer.data, order="K").data) if isinstance(layer.data, np.ndarray) else None
+    """None for labels that would be too slow to read at each change of slice. Run then finds an undo."""
+    if not isinstance(layer.data, np.ndarray) or layer.data.nbytes > MAX_WATCHED_BYTES:
+        return None
+    return zlib.crc32(np.ravel(layer.data, order="K").data)
 
 
 class Edits:

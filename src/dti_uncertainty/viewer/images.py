@@ -1,6 +1,6 @@
 """Files of one volume: an anatomical image, a map that we saved, or a mask."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -137,14 +137,11 @@ def image_layer(file: ImageFile, scan: Scan) -> LayerData:
             f"{file.path.name} lies outside the scan. Check that it belongs to the same examination."
         )
     values[covered == 0] = np.nan
-    tag = Tag(Role.ANATOMY, scan)
     if file.metric:
-        layer = map_layer(
-            replace(tag, role=Role.NONE, metric=file.metric, caption=file.path.parent.name), values
-        )
+        layer = map_layer(Tag(Role.NONE, scan, file.metric, caption=file.path.parent.name), values)
         layer.options.update(name=f"saved {layer.options['name']}", visible=True)
         return layer
-    options = placement(tag) | {
+    options = placement(Tag(Role.NONE, scan)) | {
         "name": file.name,
         "scale": tuple(scan.voxel_size / finer)[::-1],
         "translate": tuple(scan.voxel_size * to_scan[:3, 3])[::-1],

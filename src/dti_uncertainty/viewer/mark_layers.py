@@ -78,6 +78,8 @@ class MarkLayers:
             self._edits.watch(layer)
             if isinstance(layer, Points):
                 self._point_counts[layer] = len(layer.data)
+            if (role := role_of(layer)) and self.layer(role) is not layer:  # a sample brings its own marks
+                self._adopt(layer, role)
             self._on_move(layer)
             self.layers_changed.emit()
 

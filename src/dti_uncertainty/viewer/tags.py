@@ -19,7 +19,6 @@ class Role(StrEnum):
     DWI = "dwi"
     MEAN = "mean"
     PREPARED = "prepared"
-    ANATOMY = "anatomy"
     MASK = "mask"
     POINTS = "points"
     LANDMARKS = "landmarks"

@@ -56,7 +56,7 @@ class CloseGuard(QObject):
             window,
             "Unsaved results",
             f"These results are not saved: {titles}.\n\nTo keep them, press Cancel and then Save… in their widget. "
-            "Your paint and points are kept either way.",
+            "The paint and points in use are kept either way.",
             buttons.Discard | buttons.Cancel,
             buttons.Cancel,
         )

@@ -128,7 +128,8 @@ class Panel(QWidget):
         step = self.next_step()
         if self.session.is_out_of_date(self.kind) and not self.worker.job:
             return [OUT_OF_DATE, step or "Press Run."]
-        return [step] if step else []
+        is_ready = not (self.analysis or self.worker.job or self.message.error or self.definition.is_quick)
+        return [step or ("Press Run." if is_ready else "")]
 
     def marks_to_use(self, marks: Marks) -> Marks:
         return replace(marks, points=(), landmarks=())
