@@ -12,9 +12,14 @@ import pytest
 from npe2 import PluginManifest
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+# The other pages use the demo that commands.md runs.
+PAGES = sorted(
+    [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")], key=lambda page: (page.name != "commands.md", page)
+)
 # These take long or need a window, and are run by tests/cli/test_validate.py and tests/viewer.
 RUN_ELSEWHERE = (
+    "dti-uncertainty validate adversity",
+    "dti-uncertainty validate verdicts",
     "dti-uncertainty validate bias",
     "dti-uncertainty validate bootstrap",
     "dti-uncertainty view",
@@ -84,7 +89,7 @@ def test_every_example_runs(tmp_path, monkeypatch, command):
 
 
 def test_the_scripts_that_the_docs_name_exist_and_no_block_goes_unchecked():
-    assert {language for _, language, _ in blocks()} == {"sh", "python", "csv", "console"}
+    assert {language for _, language, _ in blocks()} == {"sh", "python", "csv", "console", "pycon"}
     for _, _, code in blocks("console"):
         for line in code.splitlines():
             assert (ROOT / line.split()[1]).is_file()

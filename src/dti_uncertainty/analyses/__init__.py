@@ -1,12 +1,12 @@
 """The analyses. Each is one module, whose `KIND` defines it."""
 
-from importlib import import_module
-from pkgutil import iter_modules
-
 from ..study.kind import Kind
+from . import bias, bootstrap, change, fit, heart, plan, points, search, wall
 
-_MODULES = [import_module(f"{__name__}.{module.name}") for module in iter_modules(__path__)]
-KINDS: dict[str, Kind] = {module.KIND.name: module.KIND for module in _MODULES}
+KINDS: dict[str, Kind] = {
+    module.KIND.name: module.KIND
+    for module in (fit, points, bootstrap, wall, heart, bias, search, change, plan)
+}
 
 
 def batch_kinds() -> dict[str, Kind]:
