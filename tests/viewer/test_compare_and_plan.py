@@ -14,14 +14,13 @@ LABELS[12:] = 2
 
 
 @pytest.fixture
-def opened(window, tmp_path, answer):
+def opened(window, tmp_path):
     scan = tiled_scan(LABELS, 0, md=1.43e-3)
     write_map(tmp_path / "mask.nii.gz", LABELS, scan.affine)
     (tmp_path / "mask.tsv").write_text("index\tname\n1\tLiver\n2\tLesion\n")
     window.drop(write_scan(tmp_path, scan))
     window.turn_to(window.masks)
-    answer(tmp_path / "mask.nii.gz")
-    window.press(window.masks.mask_row.load)
+    window.drop(tmp_path / "mask.nii.gz")
     return window
 
 
@@ -50,7 +49,7 @@ def test_compare_takes_typed_places_and_a_saved_analysis(opened, tmp_path, answe
     opened.choose(compare.mode, SINCE_SAVED)
     assert "MD changed in 2 of 2 places (Liver, Lesion)" in compare.change.message.plain
     type_into(opened, compare.change.repeatability, "20")
-    assert compare.change.table.cells.rows[0][-1] == "within repeatability"
+    assert compare.change.table.cells.rows[0][2] == "within repeatability"
     opened.press(compare.change.save_button)
     assert pd.read_csv(tmp_path / "change/change.csv").estimate[0] == pytest.approx(0.13e-3, rel=0.15)
     opened.choose(compare.mode, UNTIL_SAVED)

@@ -166,6 +166,7 @@ def _span(numbers: list[float], noun: str) -> str:
 
 
 def _conclusion(analysis: Analysis) -> Iterator[str]:
+    from ..figures.tables import label_titles
     from ..study.plans import NEVER, REACHED
 
     settings, plan, needs = analysis.settings, analysis.tables["plan"], analysis.tables["repeats"]
@@ -174,7 +175,8 @@ def _conclusion(analysis: Analysis) -> Iterator[str]:
     for metric in MAIN_METRICS:
         rows, parts = needs[needs.metric == metric], list[str]()
         for verdict, alike in rows.groupby("verdict", sort=False):
-            where = f" in {counted(len(alike), 'label')}" if len(rows) > 1 else ""
+            named = ", ".join(label_titles(alike)) if len(alike) <= 2 else counted(len(alike), "label")
+            where = f" for {named}" if len(rows) > 1 else ""
             if verdict == REACHED:
                 parts.insert(0, f"it takes {_span(alike.repeats.tolist(), 'repeat')}{where}")
             elif verdict == NEVER:

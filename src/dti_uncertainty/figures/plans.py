@@ -45,5 +45,4 @@ def draw_plan(figure: Figure, table: pd.DataFrame, wanted: float) -> None:
         ncols=int(figure.get_figwidth() / 1.2),
         fontsize=SMALL,
         frameon=False,
-        labelcolor="black",
     )

@@ -216,8 +216,10 @@ def forecast(
     se, freedom = (np.array([found[label].columns[name] for label in measured]) for name in ("se", "dof"))
     factors = _frame_factors(se**2 / np.array([one.in_pilot for one in simulated]), freedom)
     for label, one, factor in zip(measured, simulated, factors, strict=True):
-        of_frames = (factor - 1) * one.in_pilot * one.gain_ratio
-        variances = one.planned + of_frames / np.array([[1], [MANY]])
+        # Errors of gain would show in MD. An excess in the others alone is that of nearly isotropic tissue.
+        of_noise = np.ones_like(factor) if factor[IS_MD] > 1 else factor
+        of_frames = (factor - of_noise) * one.in_pilot * one.gain_ratio
+        variances = of_noise * one.planned + of_frames / np.array([[1], [MANY]])
         inner_voxels = int((~is_edge[members[label]]).sum())
         forecasts[label] = Forecast(
             voxels=found[label].voxels,

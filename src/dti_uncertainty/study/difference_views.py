@@ -12,6 +12,7 @@ from .places import place_titles
 
 HEART_METRICS = ("helix_slope", "abs_e2a")
 MOST_METRICS = 4
+DIFFERENCE = "difference (95% interval)"
 
 
 def leading_metrics(table: pd.DataFrame) -> list[str]:
@@ -48,8 +49,6 @@ def readable_differences(table: pd.DataFrame) -> pd.DataFrame:
         {
             "place": place_titles(table),
             "metric": [METRICS[name].label for name in table.metric],
-            "difference (95% interval)": list(
-                map(with_interval, table.metric, table.estimate, table.low, table.high)
-            ),
+            DIFFERENCE: list(map(with_interval, table.metric, table.estimate, table.low, table.high)),
         }
     )

@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from qtpy.QtWidgets import QFileDialog, QLabel, QLineEdit, QWidget
+from qtpy.QtWidgets import QFileDialog, QLabel, QLineEdit, QTabWidget, QWidget
 
 from ..analyses import change
 from ..core.blocks import Control
 from ..core.errors import ExistingResultsError
 from ..saving.analyses import open_tables, save_analysis
 from ..study.analysis import Analysis
+from ..study.difference_views import DIFFERENCE
 from ..viewer.session import Session
 from .jobs import Worker
 from .parts import Message, button, column, row
@@ -19,7 +20,7 @@ from .table import Table
 class ChangeView(QWidget):
     """`result` is the change that is on show."""
 
-    def __init__(self, session: Session | None) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
         self.path: Path | None = None
         self.result: Analysis | None = None
@@ -27,7 +28,7 @@ class ChangeView(QWidget):
         self._is_before, self._is_due = True, False
         self.worker, self.writer, self.message = Worker(self), Worker(self), Message()
         self.table = Table("After − before, with a 95% interval and a verdict.")
-        self.plot = Plot(session, "After − before, with the changes that count marked.") if session else None
+        self.plot = Plot(session, "After − before, with the changes that count marked.")
         self.repeatability = QLineEdit()
         self.repeatability.setToolTip(change.REPEATABILITY_HELP)
         self.repeatability.setPlaceholderText("none; or 8")
@@ -36,14 +37,12 @@ class ChangeView(QWidget):
             "Save…", "Save the change's tables, figures and report in a folder.", self._save
         )
         controls = row(QLabel("Repeatability (%)"), self.repeatability, self.save_button)
-        column(
-            controls,
-            self.message,
-            *filter(None, [self.plot]),
-            self.table,
-            inside=self,
-            stretch=self.plot or self.table,
-        )
+        self.views, filler = QTabWidget(), QWidget()
+        self.views.setTabPosition(QTabWidget.TabPosition.South)
+        answer = column(self.message, filler, stretch=filler)
+        for title, view in (("Answer", answer), ("Plot", self.plot), ("Table", self.table)):
+            self.views.addTab(view, title)
+        column(controls, self.views, inside=self, stretch=self.views)
         self.worker.failed.connect(self._on_refused)
         self.writer.failed.connect(self._on_refused)
         self.writer.busy_changed.connect(self._allow_saving)
@@ -84,13 +83,14 @@ class ChangeView(QWidget):
     def _show(self, result: Analysis | None) -> None:
         self.result = result
         cells = change.readable_changes(change.main_rows(result)) if result else None
-        self.table.fill(None if cells is None else cells.drop(columns=["before", "after"]))
-        if self.plot:
-            self.plot.draw(next(iter(change.KIND.drawings(result))).draw if result else None)
+        self.table.fill(None if cells is None else cells[["place", "metric", "verdict", DIFFERENCE]])
+        self.plot.draw(next(iter(change.KIND.drawings(result))).draw if result else None)
         self._say()
         self._allow_saving()
 
     def _say(self, *lines: str, error: str = "") -> None:
+        if lines or error:
+            self.views.setCurrentIndex(0)
         if self.result and self.path:
             other = f"{'Before' if self._is_before else 'After'}: {self.path.parent.name}."
             found = " ".join([other, *change.KIND.conclusion(self.result)])

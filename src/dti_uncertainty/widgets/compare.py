@@ -58,7 +58,7 @@ def _places_of(analysis: Analysis) -> dict[str, str]:
 
 
 class CompareView(QWidget):
-    def __init__(self, session: Session | None = None) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
         self._analysis: Analysis | None = None
         self.mode, self.message, self.change = QComboBox(), Message(), ChangeView(session)
