@@ -221,6 +221,7 @@ KIND = Kind(
         "Noise": "The SD of a voxel's ADC ÷ the reference's, in the label where that is largest.",
     },
     methods=_methods,
+    pooled=search_cohort,
     widget="ADC bias",
     is_quick=True,
 )

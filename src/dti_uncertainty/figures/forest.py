@@ -1,4 +1,4 @@
-"""Forest plots: each label's estimate with its 95% interval."""
+"""The forest plot of the ADC bias: each label's estimate with its 95% interval, against the tolerance."""
 
 from textwrap import shorten
 
@@ -11,48 +11,27 @@ from matplotlib.ticker import MaxNLocator
 from ..bayes.metrics import DIAGONAL_METRICS
 from .bias_tables import PARTS, has_parts, rows_of, verdict_rows
 from .colours import BLUE, GREEN, GREY, ORANGE, RED
-from .metrics import METRICS, measures_in
-from .style import NORMAL, SMALL, columns_that_fit, name_rows, set_height, tidy
-from .tables import label_titles
+from .metrics import METRICS
+from .style import NORMAL, SMALL, name_rows, set_height, tidy
 
 MAX_ROWS = 40
 PURPLE = "#cc79a7"
 VERDICT_COLOURS = {"within": GREEN, "undecided": "#c98400", "beyond": RED}
 
 
-def _shown(
-    figure: Figure, table: pd.DataFrame, sizes: pd.Series, what: str, margin: float = 1.3
-) -> dict[str, pd.DataFrame]:
-    """Each metric's rows, for as many labels as a page holds. `sizes` ranks them."""
-    regions = table.region[sizes.fillna(-1).nlargest(MAX_ROWS).index]
-    if len(sizes) > MAX_ROWS:
-        figure.suptitle(f"The {MAX_ROWS} of {len(sizes):,} labels with the {what}", size=NORMAL)
-    set_height(figure, margin + 0.24 * len(regions), len(regions))
-    return {str(metric): rows for metric, rows in table[table.region.isin(regions)].groupby("metric")}
-
-
-def _intervals(axes: Axes, rows: pd.DataFrame, colours: list[str] | str, scale: float = 1) -> None:
-    places = np.arange(len(rows))
-    axes.hlines(places, rows.low * scale, rows.high * scale, colors=colours, linewidth=1.6)
-    axes.scatter(rows.estimate * scale, places, 12, colours, marker="s", zorder=3)
-    name_rows(axes, label_titles(rows))
-
-
-def draw_region_forest(figure: Figure, table: pd.DataFrame) -> None:
-    metrics = measures_in(table.metric)[: columns_that_fit(figure)]
-    shown = _shown(figure, table, table.voxels[table.metric == metrics[0]], "most voxels")
-    for axes, metric in zip(figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True):
-        tidy(axes, METRICS[metric].label)
-        _intervals(axes, shown[metric], BLUE, METRICS[metric].scale)
-        axes.grid(axis="y", color=GREY, alpha=0.2, linewidth=0.5)
-        axes.tick_params(labelleft=metric == metrics[0])
+def _largest(figure: Figure, table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of as many labels as a page holds. Those with no bias come first, since they may be the worst."""
+    rows = verdict_rows(table)
+    regions = rows.region[rows.estimate.abs().fillna(np.inf).nlargest(MAX_ROWS).index]
+    if len(rows) > MAX_ROWS:
+        figure.suptitle(f"The {MAX_ROWS} of {len(rows):,} labels with the largest bias", size=NORMAL)
+    set_height(figure, 1.7 + 0.24 * len(regions), len(regions) + 3)
+    return table[table.region.isin(regions)]
 
 
 def draw_bias_forest(figure: Figure, table: pd.DataFrame, tolerance: float) -> None:
     """Each label's verdict, the parts of its bias and, where there is room, what each cube diagonal would give."""
-    everything = verdict_rows(table)
-    sizes = everything.estimate.abs().fillna(np.inf).set_axis(table.index[table.metric == "systematic_bias"])
-    table = pd.concat(_shown(figure, table, sizes, "largest bias", margin=1.7).values())
+    table = _largest(figure, table)
     rows, others = verdict_rows(table), [_draw_parts] if has_parts(table) else []
     if figure.get_figwidth() > 5:
         others.append(_draw_diagonals)
@@ -63,7 +42,9 @@ def draw_bias_forest(figure: Figure, table: pd.DataFrame, tolerance: float) -> N
         axes.axvline(0, color=GREY, linewidth=0.6)
     tidy(first, f"Bias (%), with 95% interval\nshaded: ±{tolerance:g}%")
     colours = [VERDICT_COLOURS[verdict] for verdict in rows.verdict]
-    _intervals(first, rows, colours)
+    first.hlines(rows.index, rows.low, rows.high, colors=colours, linewidth=1.6)
+    first.scatter(rows.estimate, rows.index, 12, colours, marker="s", zorder=3)
+    name_rows(first, list(rows.title))
     for place, (verdict, colour) in enumerate(zip(rows.verdict, colours, strict=True)):
         first.text(
             1.02, place, verdict, color=colour, size=SMALL, va="center", transform=first.get_yaxis_transform()

@@ -2,6 +2,7 @@
 
 import base64
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -35,6 +36,7 @@ def _definitions(analysis: Analysis) -> dict[str, str]:
     return found | dict(kind.definitions)
 
 
+@cache
 def environment(folder: Path | None = None) -> jinja2.Environment:
     """Templates that escape all text. Those in `folder` may extend base.html, and import parts.html."""
     loader = jinja2.FileSystemLoader([*([folder] if folder else []), Path(__file__).parent])
