@@ -108,7 +108,7 @@ def _run(job: Job[HeartSettings]) -> Result:
 
     scan, marks, settings = job.scan, job.marks, job.settings
     labels, notices = choose_wall(job.labels, scan.voxel_size[:2], settings.wall_labels, marks.label_names)
-    wall = divide_wall(scan, labels > 0, marks.landmarks, settings.levels, settings.keep_edges)
+    wall = divide_wall(scan, labels > 0, marks.landmarks, settings.levels, settings.keep_edges, job.control)
     result = study_heart(scan, labels, wall, marks.points, settings, job.control)
     return replace(result, notices=notices + result.notices)
 

@@ -42,6 +42,7 @@ SQUARE_BIAS, DET_BIAS, SHEET_VARIANCE, E2A_VARIANCE = range(4)
 VOXEL_DRAWS = 250  # replicates that go into one voxel's own variances
 CHORD = 1.0  # SDs of the noise, either way
 _COLUMNS = 7
+_DEPTH, _EXPECTED = 6, 7  # rows of a voxel's frame
 _DEGREES = 180 / np.pi
 
 
@@ -53,10 +54,12 @@ class FibreAngles:
         self.maps = empty_maps(["helix_angle", "helix_angle_se", "e2a", "transverse_angle"], wall.depth.shape)
 
     def _frames(self, block: Block) -> np.ndarray:
-        depth = self.wall.depth[block.index]
-        return bundle(
-            np.vstack([*self.wall.axes_at(block.index).swapaxes(1, 2), depth, self.helix.at(depth)])
-        )
+        """Each voxel's normal, the long axis, its depth and the heart's helix angle there."""
+        frames = np.empty((8, block.size), np.float32)
+        frames[:3], frames[3:6] = self.wall.normal[block.index].T, self.wall.long_axis[:, None]
+        frames[_DEPTH] = self.wall.depth[block.index]
+        frames[_EXPECTED] = self.helix.at(frames[_DEPTH])
+        return bundle(frames)
 
     def fill_maps(self, block: Block, tensors: np.ndarray) -> None:
         out = allocate(len(tensors), len(self.maps))
@@ -77,8 +80,8 @@ class FibreAngles:
 def e2a_of(tensors: np.ndarray) -> np.ndarray:
     """E2A of tensors (6, count) whose x, y and z are the wall's c, l and r."""
     bundles = bundle(tensors)
-    frames, out = allocate(len(bundles), 9), allocate(len(bundles), 4)
-    frames[:] = np.eye(3).reshape(9, 1)
+    frames, out = allocate(len(bundles), 6), allocate(len(bundles), 4)
+    frames[:] = np.array([0, 0, 1, 0, 1, 0])[:, None]
     _voxel_angles(bundles[:, None], frames, out)
     return unbundle(out, tensors.shape[1])[2]
 
@@ -113,9 +116,18 @@ def _deviator(tensor: Lanes) -> Lanes:
 
 
 @inline
+def _cross(u: Lanes, v: Lanes) -> Lanes:
+    return u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]
+
+
+@inline
 def _axes(frame: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """c, l and r."""
-    return (frame[0], frame[1], frame[2]), (frame[3], frame[4], frame[5]), (frame[6], frame[7], frame[8])
+    normal = frame[0], frame[1], frame[2]
+    way = _cross((frame[3], frame[4], frame[5]), normal)
+    shrink = 1.0 / sqrt(_dot(way, way) + 1e-24)
+    around = way[0] * shrink, way[1] * shrink, way[2] * shrink
+    return around, _cross(normal, around), normal
 
 
 @inline
@@ -180,7 +192,7 @@ def _columns(tensor: Lanes, frame: Lanes, near: Lanes, out: Lanes) -> None:
     around, along, normal = _axes(frame)
     fibre, sheet = _dyads(tensor)
     out[HELIX] = _nearest_turn(_angle(fibre, around, along), near)
-    out[HELIX_BY_DEPTH] = out[HELIX] * frame[9]
+    out[HELIX_BY_DEPTH] = out[HELIX] * frame[_DEPTH]
     out[TRANSVERSE_COS], out[TRANSVERSE_SIN] = _doubled_angle(fibre, around, normal)
     out[ABS_E2A] = abs(_angle(sheet, _across(fibre, around, along), normal))
     deviator = _deviator(tensor)
@@ -220,7 +232,7 @@ def _linearise(tensors: np.ndarray, frames: np.ndarray, slopes: np.ndarray, nois
             store(probe, fit)
             if p < 6:
                 probe[p] += side * step
-            _columns(load(probe), frame, slope[HELIX, 6] if p < 6 else frame[10], values)
+            _columns(load(probe), frame, slope[HELIX, 6] if p < 6 else frame[_EXPECTED], values)
             for m in range(_COLUMNS):
                 slope[m, p] += values[m] * (side / (2.0 * step)) if p < 6 else values[m]
         variance = as_lanes(0.0)

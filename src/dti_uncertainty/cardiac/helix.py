@@ -21,7 +21,7 @@ from .wall import Wall
 
 MIN_VOXELS, SAMPLED_VOXELS = 20, 2000
 # Agreement is the mean squared cosine between the fibres and a normal helix: 1 at best, and ⅓ by chance.
-GOOD_AGREEMENT, NO_AGREEMENT, CLEAR_GAIN = 0.55, 0.45, 0.1
+GOOD_AGREEMENT, NO_AGREEMENT, CLEAR_GAIN = 0.62, 0.45, 0.1
 THROUGH_SLICE = (
     0.7  # the mid-wall fibres' mean squared cosine with the slices' normal; a swap of axes gives 0.5
 )
@@ -83,7 +83,7 @@ def check_gradient_axes(scan: Scan, fibres: Fibres, applied: str) -> Result:
     is_clear = gain.mean() > max(CLEAR_GAIN, 5 * gain.std() / np.sqrt(len(gain)))
     if is_clear and tried[best].mean() > GOOD_AGREEMENT:
         return _correction(fibres, best, now.mean(), tried[best].mean())
-    if now.mean() < NO_AGREEMENT:
+    if is_clear or now.mean() < NO_AGREEMENT:
         text = (
             "The fibres show no helix in the wall, and no swap or flip of the gradient axes gives one. The angles mean "
             "little. Check that the directions belong to these images, in this order, and that the mask is the wall."

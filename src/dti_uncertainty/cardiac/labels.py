@@ -142,6 +142,8 @@ def _is_in_line(painted: np.ndarray, centres: dict[int, np.ndarray]) -> bool:
 
 
 def _lines_the_wall(painted: np.ndarray, wall: np.ndarray) -> bool:
-    """Whether about half of a label's border touches the wall, as that of a thin layer on it does."""
-    border = ndimage.binary_dilation(painted, ndimage.generate_binary_structure(2, 1)[..., None]) & ~painted
-    return bool(border.any() and wall[border].mean() > 0.45)
+    """Whether a label is a layer on the wall: half of its border touches the wall, and it is clearly the thinner."""
+    in_plane = ndimage.generate_binary_structure(2, 1)[..., None]
+    border, walls_border = (ndimage.binary_dilation(part, in_plane) & ~part for part in (painted, wall))
+    is_thin = painted.sum() * walls_border.sum() < 0.7 * wall.sum() * border.sum()
+    return bool(is_thin and wall[border].mean() > 0.45)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from ..core.blocks import Control, in_threads
 from ..core.scan import Scan, unit_axes
 from .ring import Ring
 
@@ -34,14 +35,14 @@ class Shape(NamedTuple):
     is_volume: bool
 
 
-def find_shape(scan: Scan, rings: dict[int, Ring]) -> Shape:
+def find_shape(scan: Scan, rings: dict[int, Ring], control: Control) -> Shape:
     """`rings` are in order of slice, and at least one has a cavity."""
     hollow = {k: ring for k, ring in rings.items() if not ring.is_cap}
     inner, outer = np.median([ring.radii for ring in hollow.values()], axis=0)
     spacing, has_gaps = scan.voxel_size[2], max(rings) - min(rings) >= len(rings)
     if has_gaps or spacing > THIN * (outer - inner) or len(hollow) * spacing < outer:
         return _of_stack(scan, hollow)
-    layers = _layers_of_volume(scan, rings, outer - inner)
+    layers = _layers_of_volume(scan, rings, outer - inner, control)
     axis = _axis_of_normals(scan, hollow, layers)
     return Shape(layers, _line_of_centres(scan, hollow)[0] if axis is None else axis, True)
 
@@ -138,7 +139,9 @@ def _of_stack(scan: Scan, rings: dict[int, Ring]) -> Shape:
     return Shape(layers, axis, False)
 
 
-def _layers_of_volume(scan: Scan, rings: dict[int, Ring], thickness: float) -> dict[int, Layer]:
+def _layers_of_volume(
+    scan: Scan, rings: dict[int, Ring], thickness: float, control: Control
+) -> dict[int, Layer]:
     """The volume ends with the painted slices, so the cut across the base is no surface."""
     start = np.min([ring.corner for ring in rings.values()], axis=0)
     end = np.max([ring.corner + ring.wall.shape for ring in rings.values()], axis=0)
@@ -156,7 +159,7 @@ def _layers_of_volume(scan: Scan, rings: dict[int, Ring], thickness: float) -> d
         if not ring.is_cap:
             places[k] = np.array([np.full(ring.wall.sum(), n), *(np.array(ring.voxels) - start[:, None])])
     spacing, every = (scan.voxel_size[2], *scan.voxel_size[:2]), np.hstack(list(places.values()))
-    inner, outer = _distance_from(cavity, spacing), _distance_from(outside, spacing)
+    inner, outer = in_threads(lambda side: _distance_from(side, spacing), (cavity, outside), control)
     slopes = _normals(inner - outer, spacing, thickness, every)[:, [1, 2, 0]]
     normal = _unit(slopes @ np.linalg.inv(unit_axes(scan.affine)).astype(np.float32))
     ends = np.cumsum([place.shape[1] for place in places.values()])[:-1]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.blocks import Control, in_threads
 from ..core.errors import InputError
 from ..core.notices import Notice, Rank, counted
 from ..core.points import Point
@@ -59,13 +60,21 @@ class Wall:
 
 
 def divide_wall(
-    scan: Scan, painted: np.ndarray, landmarks: Sequence[Point], levels: str = "", keep_edges: bool = False
+    scan: Scan,
+    painted: np.ndarray,
+    landmarks: Sequence[Point],
+    levels: str = "",
+    keep_edges: bool = False,
+    control: Control | None = None,
 ) -> Wall:
     """The insertions fix both the numbering and which end is the apex, however the file is stored."""
     rings, notices = _find_rings(painted, scan.voxel_size[:2])
     left_out = np.zeros(scan.shape, bool, order="F")
-    for k in () if keep_edges else rings:
-        rings[k], left_out[*rings[k].voxels, k] = trim_edges(scan, k, rings[k])
+    control, slices = control or Control(), [] if keep_edges else list(rings)
+    for k, trimmed in zip(
+        slices, in_threads(lambda k: trim_edges(scan, k, rings[k]), slices, control), strict=True
+    ):
+        rings[k], left_out[*trimmed.ring.voxels, k] = trimmed
     hollow = {k: ring for k, ring in rings.items() if not ring.is_cap}
     insertions, axes = read_insertions(scan, hollow, landmarks), unit_axes(scan.affine)
     # Seen from the apex, the way from the anterior insertion through the septum is counter-clockwise.
@@ -73,7 +82,7 @@ def divide_wall(
     base_first = sorted(rings, reverse=base > 0)
     _check_caps(base_first, rings)
     level_of = dict.fromkeys(rings, 3) | _levels([k for k in base_first if k in hollow], levels)
-    shape = find_shape(scan, rings)
+    shape = find_shape(scan, rings, control)
     maps = empty_maps(["depth", "thickness", "angle"], scan.shape) | empty_maps(["normal"], (*scan.shape, 3))
     segments = np.zeros(scan.shape, np.int32, order="F")
     for k, ring in rings.items():

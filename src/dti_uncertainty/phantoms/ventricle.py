@@ -16,7 +16,7 @@ HELIX = 60.0  # degrees at the endocardium, and its opposite at the epicardium
 
 @dataclass(frozen=True, eq=False)
 class Ventricle:
-    """`clean` is the signal without noise, 1 at b = 0. `truth` has maps of `depth`, `helix_angle` and `e2a`."""
+    """`clean` is the signal without noise, 1 at b = 0. `truth` has maps of `depth`, `wall_thickness`, `helix_angle` and `e2a`."""
 
     clean: np.ndarray
     scheme: Scheme
@@ -79,8 +79,8 @@ def ellipsoid_ventricle(
     rng = np.random.default_rng(0)
     sheets = rng.normal(e2a, sheet_spread, shape) * (rng.choice([-1, 1], shape) if sheet_spread else 1)
     helix = HELIX * (1 - 2 * depth)
-    fibre, across = _turned(around, rising, helix), _turned(rising, -around, helix)
-    second = _turned(across, normal, sheets)
+    fibre = _turned(around, rising, helix)
+    second = _turned(_turned(rising, -around, helix), normal, sheets)
     vectors = (vector[wall] @ axes.T for vector in (fibre, second, np.cross(fibre, second)))
     clean = np.zeros((*shape, len(scheme)), np.float32)
     clean[wall] = attenuation(tensor_from(*zip(EIGENVALUES, vectors, strict=True)), scheme)
@@ -90,7 +90,15 @@ def ellipsoid_ventricle(
         Point(name, *((centre - place[0, 0, 0])[:2] + 28 * np.array(way)) / voxel_size[:2], k)
         for name, way in (("anterior", (-0.5, -0.87)), ("inferior", (-0.5, 0.87)))
     )
-    truth = {"depth": depth, "helix_angle": helix, "e2a": (sheets + 90) % 180 - 90}
+    across, along = (radial**2).sum(axis=-1) / radius**4, height**2 / (radius + length) ** 4
+    growth = across * radius + (along * (radius + length) if np.isfinite(length) else 0)
+    thickness = (OUTER - INNER) * growth / np.sqrt(across + along)
+    truth = {
+        "depth": depth,
+        "wall_thickness": thickness,
+        "helix_angle": helix,
+        "e2a": (sheets + 90) % 180 - 90,
+    }
     affine = centred_affine(axes, shape, voxel_size)
     return Ventricle(clean, scheme, affine, wall, landmarks, axes @ long_axis, truth)
 

@@ -1,0 +1,171 @@
+"""The tables of places, their intervals and comparisons, and the check of the gradient axes."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.transform import Rotation
+
+import dti_uncertainty as dti
+from dti_uncertainty.cardiac.places import suggested_places
+from dti_uncertainty.figures.bullseye import draw_bullseyes
+from dti_uncertainty.figures.style import new_figure
+from dti_uncertainty.figures.tables import paper_table
+from dti_uncertainty.phantoms.ventricle import ellipsoid_ventricle
+from dti_uncertainty.saving.analyses import open_tables
+from dti_uncertainty.validation import heart as checks
+
+STILL = dti.HeartSettings(replicates=50, align=False, reject=False)
+OBLIQUE = Rotation.from_euler("xyz", [35, 25, 50], degrees=True).as_matrix()
+
+
+@pytest.fixture(scope="module")
+def found():
+    heart = ellipsoid_ventricle(3, (2, 2, 14), length=45)
+    return dti.analyse_heart(heart.scan(30), heart.wall, heart.landmarks, STILL)
+
+
+def difference(analysis, first, second, metric="md"):
+    return dti.compare(analysis, first, second).set_index("metric").loc[metric]
+
+
+def test_the_ventricle_and_its_profile(found):
+    ventricle, profile = found.tables["ventricle"], found.tables["profile"]
+    assert ",".join(ventricle.columns[:7]) == "place,metric,estimate,se,low,high,voxels"
+    assert ",".join(profile.columns[:7]) == "place,depth,metric,estimate,se,low,high"
+    voxels = ventricle.query("metric == 'md'").set_index("place").voxels
+    assert " ".join(voxels.index) == "whole basal mid apical septum endo epi slice 0 slice 1 slice 2"
+    assert (
+        voxels.whole == voxels[1:4].sum() == voxels.endo + voxels.epi and voxels.apical == voxels["slice 0"]
+    )
+    helix = profile.query("metric == 'helix_angle'")
+    assert (helix.estimate - (60 - 120 * helix.depth)).abs().max() < 5
+    md = profile.query("metric == 'md'")
+    assert np.mean((md.low < 1.5e-3) & (md.high > 1.5e-3)) > 0.85
+
+
+def test_helix_angles_are_those_at_equal_depth(found):
+    rows = found.tables["segments"].query("metric == 'helix_angle' and layer == 'wall'")
+    plain = [np.nanmean(found.maps["helix_angle"][found.maps["segments"] == n]) for n in rows.segment]
+    assert abs(rows.estimate.mean()) < 1.5 < abs(np.mean(plain))  # more voxels lie in the outer half
+
+
+def test_any_places_can_be_compared(found):
+    for first, same in [
+        ("mid", "7-12"),
+        ("septum", "2, 3, 8, 9, 14"),
+        ("Endo", "1-16 endocardium"),
+        ("slice 1", "mid"),
+        ("label 1", "whole"),
+    ]:
+        assert difference(found, first, 1).estimate == pytest.approx(
+            difference(found, same, 1).estimate, abs=2e-6
+        )
+    for text in ("8 9", "Segments 8+9", "8 and 9", "mid septum", "mid septal wall"):
+        pd.testing.assert_frame_equal(dti.compare(found, text, 1), dti.compare(found, "8,9", 1))
+    assert difference(found, "8,9", "11,12").se < 0.9 * difference(found, 8, 11).se
+    layers = difference(found, "mid endo", "epi", "helix_angle")
+    assert layers.estimate == pytest.approx(60, abs=4) and layers.verdict == "different"
+    assert all(len(dti.compare(found, place, 1)) for place in suggested_places(found.tables))
+    for text, cause in [
+        ("17", "no result for segment 17"),
+        ("8,18", "segment 18"),
+        ("liver", "names no place"),
+        ("", "names no place"),
+        ("slice 7", "no result"),
+    ]:
+        with pytest.raises(dti.InputError, match=cause):
+            dti.compare(found, text, 1)
+
+
+def test_results_of_format_1_are_still_drawn_and_compared():
+    old = open_tables(Path(__file__).parents[1] / "study/version-1/heart")
+    scanned = old.tables["segments"].dropna(subset="estimate").segment.unique()
+    assert difference(old, "endo", "epi", "helix_angle").estimate > 20
+    assert difference(old, f"{scanned[0]},{scanned[1]}", "whole").se > 0
+    for drawing in old.definition.drawings(old):
+        drawing.draw(new_figure())
+    assert list(old.definition.conclusion(old)) and all(
+        len(sheet.cells) for sheet in old.definition.sheets(old)
+    )
+
+
+def test_colour_ranges_are_fixed_unless_they_are_set(found):
+    def limits(table, ranges=""):
+        draw_bullseyes(figure := new_figure(), table, ["md"], split=False, ranges=ranges)
+        return [axes.collections[0].get_clim() for axes in figure.axes]
+
+    table = found.tables["segments"]
+    assert limits(table) == limits(table.assign(estimate=table.estimate / 2, se=3 * table.se))
+    assert limits(table, "MD = 1:2; md_se=0 to 0.1") == [(1, 2), (0, 0.1)]
+    for text in ("md=2:1", "md", "adc=1:2"):
+        with pytest.raises(dti.InputError, match="colour_ranges"):
+            dti.HeartSettings(colour_ranges=text)
+
+
+def test_a_point_has_one_value(found):
+    points = found.tables["points"].query("name == '7 endo' and metric == 'fa'")
+    value = found.maps["fa"][tuple(points[["i", "j", "k"]].to_numpy(int)[0])]
+    assert points.estimate.to_numpy() == pytest.approx(value, rel=1e-4)
+    assert paper_table(found.tables["points"])["FA, endo"][6].startswith(f"{value:.3f} ±")
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        pytest.param(lambda g: (g @ OBLIQUE)[..., [1, 0, 2]] @ OBLIQUE.T, id="i and j swapped"),
+        pytest.param(
+            lambda g: (g @ OBLIQUE)[..., [2, 0, 1]] * [1, -1, 1] @ OBLIQUE.T, id="cycled and flipped"
+        ),
+        pytest.param(lambda g: (g @ OBLIQUE) * [1, 1, -1] @ OBLIQUE.T, id="k flipped"),
+        pytest.param(lambda g: g * [-1, -1, 1], id="LPS for RAS"),
+    ],
+)
+def test_wrong_gradient_axes_are_noticed_and_corrected(spoil):
+    heart = ellipsoid_ventricle(axes=OBLIQUE)
+    scan = heart.scan(12)
+
+    def analyse(bvecs, correction=""):
+        settings = replace(STILL, gradient_axes=correction)
+        return dti.analyse_heart(replace(scan, bvecs=bvecs), heart.wall, heart.landmarks, settings)
+
+    right, wrong = analyse(scan.bvecs), analyse(spoil(scan.bvecs), "i,-j,k")
+    assert wrong.notices[0].code == "gradient-axes" and "gradient_axes" not in right.tables
+    mended = analyse(spoil(scan.bvecs), wrong.tables["gradient_axes"].correction[0])
+    assert "gradient_axes" not in mended.tables
+    np.testing.assert_allclose(mended.maps["helix_angle"], right.maps["helix_angle"], atol=0.1)
+
+
+def test_fibres_that_cross_the_slice_or_show_no_helix_are_named():
+    heart = ellipsoid_ventricle()
+    scan = heart.scan(30)
+    along = np.exp(-heart.scheme.bvals * (1e-3 + 1e-3 * heart.scheme.bvecs[:, 2] ** 2))
+    crossing = replace(heart, clean=heart.wall[..., None] * along)
+    with pytest.raises(dti.InputError, match="long-axis"):
+        checks.analyse_ventricle(crossing, 30)
+    order = np.arange(len(heart.scheme))
+    order[heart.scheme.bvals > 0] = np.random.default_rng(0).permutation(order[heart.scheme.bvals > 0])
+    shuffled = dti.analyse_heart(
+        replace(scan, bvecs=scan.bvecs[:, order]), heart.wall, heart.landmarks, STILL
+    )
+    assert "no-helix" in [notice.code for notice in shuffled.notices]
+    with pytest.raises(dti.InputError, match="gradient_axes"):
+        dti.fit_tensors(scan, heart.wall, dti.FitSettings(gradient_axes="i,i,k"))
+
+
+def test_e2a_is_freed_of_noises_pull():
+    rows = checks.repeated_scans(ellipsoid_ventricle(e2a=65, sheet_spread=20), snr=8, scans=10)
+    e2a = checks.calibration(rows[rows.segment > 0]).loc["abs_e2a"]
+    assert abs(e2a.error) < 2.5 and e2a.raw_error < -5 and e2a.coverage > 0.9
+
+
+def test_badly_drawn_healthy_segments_seldom_differ_and_a_lesion_does():
+    hearts = [checks.badly_drawn_heart(seed, lesion=1.1, replicates=100) for seed in range(3)]
+    assert all(map(checks.finds_lesion, hearts))
+    assert "segment 11" in " ".join(hearts[0].definition.conclusion(hearts[0]))
+    pairs = pd.concat([checks.pairs_of_segments(heart) for heart in hearts])
+    healthy = pairs[(pairs["first"] != checks.LESION) & (pairs.second != checks.LESION)]
+    assert healthy.groupby("metric").different.mean().max() <= 0.08
+    assert (healthy.verdict != "within noise").mean() > 0.2  # as if the contour were exact
