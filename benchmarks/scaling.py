@@ -1,41 +1,33 @@
 """Time against size, and on awkward inputs: python benchmarks/scaling.py [PART ...]"""
 
-import os
 import sys
-import tempfile
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
-from workloads import command, fresh_command, seconds, tissue  # isort: skip
+from workloads import seconds, tissue  # isort: skip
 
 import numpy as np
 
 import dti_uncertainty as dti
 from dti_uncertainty.bootstrap.methods import METHODS
-from dti_uncertainty.io.maps import write_map, write_scan
-from dti_uncertainty.io.sheets import write_points
-from dti_uncertainty.phantoms.heart import heart_phantom
-from dti_uncertainty.phantoms.motion import moving_heart
+from dti_uncertainty.core.presets import paper_scheme
+from dti_uncertainty.phantoms.in_vivo import in_vivo_heart
 from dti_uncertainty.phantoms.signal import spiral_scheme
 from dti_uncertainty.viewer.warm_up import rehearse
 
 REPEATED = spiral_scheme(14, 800, repeats=2)
-COLUMNS = ["fit", "fit ols", *METHODS, "residual ols", "bias"]
+COLUMNS = ["fit", *METHODS, "bias"]
 
 
 def analyse(column, scan, mask, times=1):
     if column == "bias":
         return dti.predict_bias(scan, mask, dti.BiasSettings(draws=4000 * times))
-    method, estimator = [*column.split(), "wls"][:2]
-    if method == "fit":
-        return dti.fit_tensors(scan, mask, dti.FitSettings(estimator=estimator))
-    return dti.bootstrap_mask(
-        scan, mask, dti.BootstrapSettings(method=method, estimator=estimator, replicates=1000 * times)
-    )
+    if column == "fit":
+        return dti.fit_tensors(scan, mask)
+    return dti.bootstrap_mask(scan, mask, dti.BootstrapSettings(method=column, replicates=1000 * times))
 
 
-def inputs(folder):
+def inputs():
     """Through the API, on all cores."""
     shape = 50, 50, 2
     usual, ones, rng = tissue(shape, REPEATED), np.ones(shape, int), np.random.default_rng(0)
@@ -75,80 +67,56 @@ def timed(column, case):
         return "–"
 
 
-def write_heart(folder, scan, wall, landmarks):
-    write_scan(folder, replace(scan, data=scan.data.clip(1)), int16=True)
-    write_map(folder / "mask.nii.gz", wall.astype(np.int32), scan.affine)
-    write_points(folder / "landmarks.csv", landmarks)
+def features():
+    """Through the API: each newer analysis on a usual input, and on one with ten times as much of something."""
 
+    def labelled(slices, labels):
+        scan = tissue((40, 25, slices), paper_scheme())
+        return scan, np.arange(1000 * slices).reshape(scan.shape) * labels // (1000 * slices) + 1
 
-def commands(folder):
-    """Whole commands less their start-up, with reading, figures and the report."""
-    ex_vivo = heart_phantom((256, 256, 130), (0.4, 0.4, 0.7), spiral_scheme(16, 1000, references=2))
-    write_heart(folder / "ex-vivo", ex_vivo.scan, ex_vivo.labels, ex_vivo.landmarks)
-    write_points(folder / "ex-vivo/points.csv", ex_vivo.points)
-    scans = {
-        "heart sample": dti.sample_folder("heart"),
-        f"256×256×130 heart, {ex_vivo.labels.sum():,} voxels": folder / "ex-vivo",
+    def heart(slices=3, repeats=2):
+        made = in_vivo_heart((64, 64, slices), spiral_scheme(12, 450, references=3, repeats=repeats))
+        return made.scan, made
+
+    def change(slices, labels):
+        before, after = (dti.bootstrap_mask(*labelled(slices, labels)) for _ in range(2))
+        return partial(dti.measure_change, before, after)
+
+    def of_labels(analyse):
+        return lambda slices, labels: fresh(analyse, *labelled(slices, labels))
+
+    def wall(**size):
+        scan, made = heart(**size)
+        return fresh(dti.find_wall, scan, made.click)
+
+    def segments(**size):
+        scan, made = heart(**size)
+        return fresh(dti.analyse_heart, scan, made.wall, made.landmarks)
+
+    print("| seconds | usual | 10× the voxels | 10× the labels or frames |\n|---|---|---|---|")
+    by_label = {
+        "search": of_labels(dti.search_protocols),
+        "plan": of_labels(dti.plan_scans),
+        "change": change,
     }
-    if real := os.environ.get("DTI_REAL_DATA"):
-        scans["real legs"] = Path(real, "leg-muscle")
-    del ex_vivo
-    kinds = "info", "fit", "points", "bootstrap", "heart", "bias"
-    print("| seconds |", " | ".join(kinds), "|\n|---" + "|---" * len(kinds) + "|")
-    for name, source in scans.items():
-        scan, (mask, *_) = source / "dwi.nii.gz", [*source.glob("mask.nii.gz"), *source.glob("labels.nii.gz")]
-        sheets = {
-            "points": ("--points", source / "points.csv"),
-            "heart": ("--landmarks", source / "landmarks.csv"),
-        }
-        cells = [f"{seconds(lambda: command('info', scan)):.1f}"]  # noqa: B023
-        for kind in kinds[1:]:
-            arguments = (
-                kind,
-                scan,
-                "--mask",
-                mask,
-                *sheets.get(kind, ()),
-                "--out",
-                folder / "out",
-                "--overwrite",
-            )
-            skipped = (kind in sheets and not sheets[kind][1].exists()) or (
-                kind == "bias" and source.name == "ex-vivo"
-            )
-            cells.append("–" if skipped else f"{seconds(lambda: command(*arguments)):.1f}")  # noqa: B023
-        print(f"| {name} |", " | ".join(cells), "|", flush=True)
+    jobs = {name: [make(2, 5), make(20, 5), make(2, 50)] for name, make in by_label.items()}
+    jobs |= {
+        name: [make(), make(slices=30), make(repeats=20)]
+        for name, make in (("wall", wall), ("heart", segments))
+    }
+    for name, works in jobs.items():
+        print(f"| {name} |", " | ".join(f"{seconds(work, 2):.2f}" for work in works), "|", flush=True)
 
 
-def batch(folder):
-    """30 breathing hearts of 3 slices × 75 frames of 128×128, with start-up."""
-    lines, landmarks = ["subject,group,scan,mask,landmarks"], heart_phantom((128, 128, 3)).landmarks
-    for n in range(30):
-        if n < 3:  # making one takes longer than analysing it, so three serve as all thirty
-            heart = moving_heart((128, 128, 3), blood=1.5, chest=1, seed=n)
-            write_heart(folder / str(n), heart.scan, heart.wall, landmarks)
-        lines.append(f"s{n},{n % 2},{n % 3}/dwi.nii.gz,{n % 3}/mask.nii.gz,{n % 3}/landmarks.csv")
-    (folder / "sheet.csv").write_text("\n".join(lines))
-    for run in ("batch of 30 hearts", "the same again, with nothing to redo"):
-        taken = seconds(
-            lambda: fresh_command(
-                "batch", folder / "sheet.csv", "--analysis", "heart", "--out", folder / "out"
-            )
-        )
-        print(f"{run}: {taken:.0f} s", flush=True)
+def fresh(analyse, scan, *marks):
+    """Each trial gets a scan that remembers nothing."""
+    return lambda: analyse(replace(scan), *marks)
 
 
-def studies(folder):
-    for study in ("bias", "bootstrap"):
-        taken = seconds(partial(fresh_command, "validate", study, "--out", folder / study))
-        print(f"validate {study}: {taken:.0f} s")
-
-
-PARTS = {part.__name__: part for part in (inputs, commands, batch, studies)}
+PARTS = {part.__name__: part for part in (inputs, features)}
 
 if __name__ == "__main__":
     list(rehearse())
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in sys.argv[1:] or PARTS:
-            PARTS[name](Path(scratch, name))
-            print()
+    for name in sys.argv[1:] or PARTS:
+        PARTS[name]()
+        print()

@@ -1,6 +1,6 @@
 """The table of docs/speed.md, beside the peers: python benchmarks/speed.py [PART ...]
 
-It needs MRtrix3 and a display or Xvfb, and for Stan what sampler_peers.py says.
+It needs MRtrix3, a display or Xvfb, and the extra `benchmark`. For Stan, see sampler_peers.py.
 """
 
 import os
@@ -8,6 +8,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from workloads import added_memory, command, fresh_command, seconds, show, tissue  # isort: skip
@@ -18,7 +20,12 @@ from sampler_peers import emcee_rate, stan_rate
 
 import dti_uncertainty as dti
 from dti_uncertainty.core.presets import paper_scheme
-from dti_uncertainty.io.maps import read_map, write_scan
+from dti_uncertainty.io.maps import read_map, write_map, write_scan
+from dti_uncertainty.io.sheets import write_points
+from dti_uncertainty.phantoms.heart import heart_phantom
+from dti_uncertainty.phantoms.in_vivo import in_vivo_heart
+from dti_uncertainty.phantoms.motion import moving_heart
+from dti_uncertainty.phantoms.signal import spiral_scheme
 from dti_uncertainty.viewer.warm_up import rehearse
 
 SNRS = (10, 15, 20, 30, 50)
@@ -47,7 +54,7 @@ def bias(folder):
     show(
         "`bias`: effective draws a second",
         f"**{ours / max(filter(None, peers.values())):.0f}×** ({detail})",
-        "300×",
+        "600×",
         "1000×",
     )
 
@@ -60,8 +67,8 @@ def bootstrap(folder):
         "residual": f"NumPy {numpy_residual_rate(small, 1000):,.0f}",
     }
     for method, what, bounds in (
-        ("roi", "weighted refits", ("12×", "30×")),
-        ("residual", "replicates", ("30×", "60×")),
+        ("roi", "weighted refits", ("35×", "60×")),
+        ("residual", "replicates", ("120×", "250×")),
     ):
         arguments = (
             "bootstrap",
@@ -103,25 +110,75 @@ def threads(folder):
     )
 
 
+def run_beside(script, *arguments, **variables):
+    """Another of the benchmarks, in a process of its own and with a display."""
+    needs_display = not os.environ.get("DISPLAY") and shutil.which("xvfb-run")
+    display = ["xvfb-run", "-a", "-s", "-screen 0 1920x1080x24"] if needs_display else []
+    call = [*display, sys.executable, Path(__file__).with_name(script), *arguments]
+    subprocess.run(call, check=True, env=os.environ | variables)
+
+
+def registration(folder):
+    run_beside("registration_peers.py", "--frames", "3")
+
+
 def window(folder):
-    display = (
-        []
-        if os.environ.get("DISPLAY") or not shutil.which("xvfb-run")
-        else ["xvfb-run", "-a", "-s", "-screen 0 1920x1080x24"]
-    )
-    subprocess.run([*display, sys.executable, Path(__file__).with_name("latency.py")], check=True)
+    run_beside("latency.py")
 
 
-def start_up(folder):
-    path = write_scan(folder, tissue((32, 32, 4)))
-    helped = seconds(lambda: fresh_command("--help"), 5)
-    fitted = seconds(lambda: fresh_command("fit", path, "--out", folder / "out", "--overwrite"), 3)
-    show(
-        "`--help`; `fit` of a small scan, second run",
-        f"{helped:.2f} s; {fitted:.2f} s",
-        "0.4 s; 2.5 s",
-        "0.2 s; 1 s",
+def first_run(folder):
+    run_beside("first_run.py", NUMBA_CACHE_DIR=str(folder / "kernels"), DTI_DRAFTS=str(folder / "drafts"))
+
+
+def commands(folder):
+    """Whole commands on the heart sample, with their start-up."""
+    sample = dti.sample_folder("heart")
+    marks = {
+        "fit": (),
+        "heart": ("--landmarks", sample / "landmarks.csv"),
+        "points": ("--points", sample / "points.csv"),
+    }
+    usual = sample / "dwi.nii.gz", "--mask", sample / "mask.nii.gz", "--overwrite", "--out"
+    fit, heart, points = (
+        seconds(partial(fresh_command, kind, *more, *usual, folder / kind), 3) for kind, more in marks.items()
     )
+    figures = f"{heart / fit:.1f}; {points / fit:.1f} ({heart:.1f} s; {points:.1f} s; `fit` {fit:.1f} s)"
+    show("`heart`; `points` on the sample ÷ `fit` on it", figures, "3; 2.5", "2; 1.7")
+    show("`--help`", f"{seconds(partial(fresh_command, '--help'), 5):.2f} s", "0.4 s", "0.2 s")
+
+
+def write_heart(folder, scan, wall, landmarks):
+    write_scan(folder, replace(scan, data=scan.data.clip(1)), int16=True)
+    write_map(folder / "mask.nii.gz", wall.astype(np.int32), scan.affine)
+    write_points(folder / "landmarks.csv", landmarks)
+
+
+def hearts(folder):
+    """30 breathing hearts of 3 slices × 75 frames of 128×128, with start-up; and a large one that is still, without."""
+    lines, landmarks = ["subject,group,scan,mask,landmarks"], heart_phantom((128, 128, 3)).landmarks
+    for n in range(30):
+        if n < 3:  # making one takes longer than analysing it, so three serve as all thirty
+            heart = moving_heart((128, 128, 3), blood=1.5, chest=1, seed=n)
+            write_heart(folder / str(n), heart.scan, heart.wall, landmarks)
+        lines.append(f"s{n},{n % 2},{n % 3}/dwi.nii.gz,{n % 3}/mask.nii.gz,{n % 3}/landmarks.csv")
+    (folder / "sheet.csv").write_text("\n".join(lines))
+    batch = seconds(
+        partial(
+            fresh_command, "batch", folder / "sheet.csv", "--analysis", "heart", "--out", folder / "cohort"
+        )
+    )
+    large = heart_phantom((256, 256, 130), (0.4, 0.4, 0.7), spiral_scheme(16, 1000, references=2))
+    write_heart(folder, large.scan, large.labels, large.landmarks)
+    marks = "--mask", folder / "mask.nii.gz", "--landmarks", folder / "landmarks.csv"
+    ex_vivo = seconds(partial(command, "heart", folder / "dwi.nii.gz", *marks, "--out", folder / "large"))
+    what = f"`batch` of 30 breathing hearts; `heart` of {np.count_nonzero(large.labels) / 1e6:.1f} million voxels"
+    show(what, f"{batch:.0f} s; {ex_vivo:.0f} s", "28 s; 20 s", "10 s; 10 s")
+
+
+def wall(folder):
+    heart = in_vivo_heart(seed=2000)
+    taken = seconds(lambda: dti.find_wall(replace(heart.scan), heart.click), 2)
+    show("from a click to the wall's contours on three slices", f"{taken:.1f} s", "3 s", "1 s")
 
 
 def memory(folder):
@@ -141,7 +198,10 @@ def memory(folder):
     show("peak memory above the scan and the maps, with 500 labels", ", ".join(figures), "1 GB", "400 MB")
 
 
-PARTS = {part.__name__: part for part in (bias, bootstrap, threads, window, start_up, memory)}
+PARTS = {
+    part.__name__: part
+    for part in (bias, bootstrap, registration, commands, hearts, wall, window, first_run, threads, memory)
+}
 
 if __name__ == "__main__":
     list(rehearse())
