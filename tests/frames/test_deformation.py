@@ -80,3 +80,9 @@ def test_standard_errors_hold_the_error_of_the_alignment():
     assert (ratios > 0.9).all() and (ratios < 1.15).all(), ratios
     without = error_over_spread([replace(scan, alignment_error=None) for scan in scans], hearts[0].segments)
     assert without[1, 0] < 0.85
+
+
+def test_more_deformation_than_can_be_undone_gets_a_warning(deforming):
+    heart = in_vivo_heart(SMALL, deformation=2.5)
+    for prepared, is_warned in ((prepare(heart.scan, heart.wall), True), (deforming[1], False)):
+        assert any(notice.code == "deformation" for notice in prepared.scan.notices) == is_warned

@@ -69,6 +69,10 @@ def _describe(settings: ScanSettings, frames: "DataFrame | None") -> list[str]:
         sentences.append(
             "Each slice's frames were aligned in plane, by sub-voxel translation to their median position."
         )
+    if frames is not None and "deformation" in frames and frames.deformation.any():
+        sentences.append(
+            "Where the frames deformed, a smooth displacement field was also fitted to each, and undone."
+        )
     if frames is not None:
         rejected = f"Of {len(frames):,} frames, {frames.rejected.sum():,} were rejected"
         by_user = int((frames.decided_by == "user").sum())

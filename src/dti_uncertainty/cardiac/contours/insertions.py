@@ -10,9 +10,12 @@ from .images import SliceImages, blood_share, directions
 
 RAYS = 120
 DEPTHS = np.arange(0.05, 1.3, 0.025)  # beyond the epicardium, in its radii
-BESIDE = 0.16  # radii: the RV's cavity has begun by here
+BESIDE = 0.11  # radii: the RV's cavity has begun by here
 SEPTUM = 60, 170  # degrees: the narrowest and the widest
-FREE_WALL = 4.0  # degrees from the end of the cavity, as far as it is wide enough to see, to the insertion
+FREE_WALL = (
+    4,
+    27,
+)  # degrees of the epicardium that the RV's own wall covers: if that does not show, and at most
 MIN_MATCH = 0.55  # the share of the septum's rays that show a cavity, less that share of the other rays
 
 
@@ -52,16 +55,25 @@ def sides_in(images: SliceImages, wall: np.ndarray) -> np.ndarray | None:
     outer = ndimage.uniform_filter1d((inside * distances).max(axis=1), 5, mode="wrap")
     middle = inside @ distances / inside.sum(axis=1)
     radii = np.column_stack([middle, outer[:, None] + outer.mean() * DEPTHS])
-    shows_cavity = _shows_cavity(*images.sample(centre + rays[:, None] * radii[..., None]))
+    shows_cavity, shows_muscle = _beside_wall(*images.sample(centre + rays[:, None] * radii[..., None]))
     arc = _best_arc(shows_cavity)
     if arc is None:
         return None
-    ends = np.rint(np.add(arc, np.array([-1, 1]) * FREE_WALL * RAYS / 360)).astype(int) % RAYS
+    ends = np.array(
+        [_across_free_wall(shows_muscle, end, way) for end, way in zip(arc, (-1, 1), strict=True)]
+    )
     return (centre + outer[ends, None] * rays[ends]) / images.voxel_size
 
 
-def _shows_cavity(weighted: np.ndarray, decay: np.ndarray) -> np.ndarray:
-    """For each ray, of samples in the wall and then at `DEPTHS`: whether a cavity begins at the wall.
+def _across_free_wall(shows_muscle: np.ndarray, end: int, way: int) -> int:
+    """From the cavity's last ray to the far side of the RV's own wall, unless fat or liver hides that."""
+    onwards = shows_muscle[(end + way * np.arange(1, FREE_WALL[1] * RAYS // 360)) % RAYS]
+    last = np.flatnonzero(onwards[:-1] & ~onwards[1:])
+    return (end + way * (1 + last[0] if len(last) else FREE_WALL[0] * RAYS // 360)) % RAYS
+
+
+def _beside_wall(weighted: np.ndarray, decay: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each ray, of samples in the wall and then at `DEPTHS`: how surely a cavity lies beside the wall, and whether muscle does.
 
     The lung is dark too. A cavity is told from it by its blood, or by a thin wall that closes it.
     """
@@ -74,7 +86,7 @@ def _shows_cavity(weighted: np.ndarray, decay: np.ndarray) -> np.ndarray:
     is_closed = ~lung[:, beside].any(axis=1)
     has_blood = blood[:, beside].mean(axis=1) > 0.5
     is_hollow = muscle[:, beside].mean(axis=1) < 0.45
-    return is_hollow * np.where(has_blood, 1.0, 0.75 * is_closed)
+    return is_hollow * np.where(has_blood, 1.0, 0.75 * is_closed), ~is_hollow
 
 
 def _best_arc(shows_cavity: np.ndarray) -> tuple[int, int] | None:

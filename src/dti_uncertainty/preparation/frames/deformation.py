@@ -13,12 +13,13 @@ from .wall_signal import hat_matrix
 from .window import Window
 
 MARGIN = 5  # voxels round the box: 2 for the slopes, and the rest for the deformation
-STEPS, SHELL_STEPS = 3, 3
+MIN_STEPS, MAX_STEPS, SHELL_STEPS = 3, 12, 3
+SETTLED = 0.06  # voxels: the usual frame's last step, in the wall
 MIN_SPARE = 4  # frames beyond those that the tensor takes up
 MIN_DEFORMATION = 0.1  # voxels; a smaller SD is left alone
 MIN_EVIDENCE = 20.0  # the log of how much likelier deformation is than noise alone
 RATIOS = np.append(0, np.geomspace(1e-1, 1e6, 50))  # of the heights' variance to the noise's
-SHIFT_ERROR = 0.04  # voxels: the SD of one frame's measured shift, as phantoms show it
+SHIFT_ERROR = 0.03  # voxels: the SD of one frame's measured shift, as phantoms show it
 SHIFT_LEFT = 0.5  # voxels: the SD of what the search may have left of a shift
 SHIFT = 2  # the first terms of each frame are its shift, and the others are the heights of its bumps
 
@@ -45,6 +46,7 @@ class _Frames:
         for axis in range(2):
             self.basis[axis, axis] = 1
             self.basis[SHIFT + axis * BUMPS**2 :][: BUMPS**2, axis] = shapes
+        self.in_wall = self.basis[..., 2:-2, 2:-2][..., window.wall]
 
     def warped(self, images: np.ndarray, terms: np.ndarray) -> np.ndarray:
         """Images with a margin of `MARGIN`, as they are on a margin of 2 after undoing their terms."""
@@ -72,10 +74,9 @@ def refine_motion(window: Window, shifts: np.ndarray, scheme: Scheme) -> tuple[M
     doubts = _line_up_shells(frames, scheme.shells, prior)
     terms = frames.terms - frames.terms.mean(axis=0)
     terms[:, :SHIFT] += shifts
-    in_wall = frames.basis[..., 2:-2, 2:-2][..., window.wall]
-    wall_shifts = terms @ in_wall.mean(axis=-1)
+    wall_shifts = terms @ frames.in_wall.mean(axis=-1)
     terms[:, :SHIFT] -= np.median(wall_shifts, axis=0)
-    doubts = {shell: _largest(doubt, in_wall) for shell, doubt in doubts.items()}
+    doubts = {shell: _largest(doubt, frames.in_wall) for shell, doubt in doubts.items()}
     doubts[EVERY_SHELL] = np.eye(SHIFT, terms.shape[1]) * _error_of_median(wall_shifts)[:, None]
 
     def motion(terms: np.ndarray) -> Motion:
@@ -107,7 +108,8 @@ def _error_of_median(shifts: np.ndarray) -> np.ndarray:
 def _deform(frames: _Frames, scheme: Scheme) -> _Prior | None:
     """Gauss–Newton steps of each frame towards its shell's mean. None if nothing surely deforms."""
     sizes, prior = np.bincount(scheme.shells), None
-    for _ in range(STEPS):
+    for step in range(1, MAX_STEPS + 1):
+        before = frames.terms.copy()
         for shell in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 1)]:
             inside = scheme.shells == shell
             images = frames.warped(frames.shifted[inside], frames.terms[inside])
@@ -121,6 +123,9 @@ def _deform(frames: _Frames, scheme: Scheme) -> _Prior | None:
                 _penalised(normal, prior.noise / prior.heights, prior.noise / SHIFT_LEFT**2), pulls.T
             ).T
             frames.terms[inside] = terms - terms.mean(axis=0)
+        moves = np.tensordot(frames.terms - before, frames.in_wall, 1)
+        if step >= MIN_STEPS and np.median(np.sqrt((moves**2).mean(axis=(1, 2)))) < SETTLED:
+            break
     return prior
 
 

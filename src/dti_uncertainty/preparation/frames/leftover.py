@@ -1,4 +1,4 @@
-"""The error of the alignment that whole shells share, which a fit's residuals cannot show."""
+"""The error of the alignment that a bootstrap of the fit's residuals does not see."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,8 +11,10 @@ from ...core.scan import Scan
 from .displacement import Motion
 from .missing import is_missing
 from .offsets import STENCIL
+from .wall_signal import WallSignal, hat_matrix, product
 
 EVERY_SHELL = -1
+MIN_EXCESS = 0.03  # less is within chance
 
 
 class Doubts(NamedTuple):
@@ -24,10 +26,17 @@ class Doubts(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class AlignmentError:
-    """A prepared scan's `alignment_error`. `shells` (Z, N) holds each frame's shell when it was aligned."""
+    """A prepared scan's `alignment_error`.
+
+    Attributes
+    ----------
+    shells, excess
+        (Z, N): each frame's shell when it was aligned, and that shell's `excess_scatter`.
+    """
 
     doubts: Mapping[int, Doubts]
     shells: np.ndarray
+    excess: np.ndarray
 
     def __call__(self, scan: Scan, block: Block) -> np.ndarray:
         """How much each doubt changes the block's tensors, as (doubts, 6, voxels) in 10⁻³ mm²/s.
@@ -41,14 +50,39 @@ class AlignmentError:
         motion, moved_shells = self.doubts[block.k]
         shells = self.shells[block.k, scan.usable[block.k]]
         samples, slopes = _samples_and_slopes(scan, block)
-        gains = np.linalg.pinv(scan.schemes[block.k].design)[:6]
+        design = scan.schemes[block.k].design
+        gains = np.linalg.pinv(design)[:6]
         moves = motion.at_voxels(block.i, block.j)
         changes = np.zeros((len(moves), 6, block.size))
         for shell in np.unique(shells):
             inside, moved = shells == shell, np.isin(moved_shells, (shell, EVERY_SHELL))
             answers = gains[:, inside] @ slopes[:, inside] / (samples[inside].mean(axis=0) + 1e-30)
             changes[moved] += np.einsum("dav,apv->dpv", moves[moved], answers)
-        return changes
+        excess = self.excess[block.k, scan.usable[block.k]]
+        residuals = _residuals(samples, design, shells)[excess > 0] * np.sqrt(excess[excess > 0, None])
+        return np.concatenate([changes, gains.T[excess > 0, :, None] * residuals[:, None]])
+
+
+def excess_scatter(signal: WallSignal, shells: np.ndarray, sound: np.ndarray) -> np.ndarray:
+    """For each frame, the share of its shell's variance in the wall that lies above that of all frames.
+
+    What an alignment leaves is larger in brighter frames. A bootstrap that pools the residuals misses that.
+    """
+    hat = hat_matrix(signal.design, sound)
+    weighted = signal.logs * signal.brightness[:, None]
+    squares = ((weighted - product(hat, weighted)) ** 2).sum(axis=1) * sound
+    own, spare = np.bincount(shells, squares), np.bincount(shells, (1 - hat.diagonal()) * sound)
+    excess = 1 - own.sum() / max(spare.sum(), 1) * spare / (own + 1e-30)
+    return np.where((spare > 0.5) & (excess > MIN_EXCESS) & (own > 0), excess, 0)[shells]
+
+
+def _residuals(samples: np.ndarray, design: np.ndarray, shells: np.ndarray) -> np.ndarray:
+    """Of the log signal, corrected for leverage. Each shell has its own level. A voxel with gaps gets zeros."""
+    hat = hat_matrix(
+        np.column_stack([design[:, :6], shells[:, None] == np.unique(shells)]), np.ones(len(shells))
+    )
+    logs = np.log(np.where((samples > 0).all(axis=0), samples, 1))
+    return (logs - hat @ logs) / np.sqrt(np.maximum(1 - hat.diagonal(), 0.1))[:, None]
 
 
 def _samples_and_slopes(scan: Scan, block: Block) -> tuple[np.ndarray, np.ndarray]:

@@ -15,13 +15,15 @@ from ...core.settings import ScanSettings
 from .alignment import measure_motion
 from .displacement import Motion
 from .dropouts import Dropouts, find_dropouts, gives_tensor
-from .leftover import AlignmentError, Doubts
+from .leftover import AlignmentError, Doubts, excess_scatter
 from .shading import shading
 from .wall_signal import wall_signal
 from .window import Window, usable_frames
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+MAX_DEFORMATION = 0.03  # of the wall's width with its rim, which makes about one voxel in vivo
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +94,7 @@ class _SliceSurvey(NamedTuple):
     doubts: Doubts | None
     aligned: np.ndarray | None
     dropouts: Dropouts
+    excess: np.ndarray | float = 0.0
 
 
 def prepare_frames(
@@ -122,6 +125,7 @@ def prepare_frames(
     shifts, deformation = _sizes(survey, scan.usable)
     if survey.data is not scan.data or rejected.any():
         usable, notices = scan.usable & ~rejected, _notices(shifts, deformation, rejected, unwanted)
+        notices += _too_deformed(survey.motions, deformation, scan.usable)
         scan = replace(
             scan,
             data=survey.data,
@@ -172,7 +176,7 @@ def _survey(scan: Scan, wall: np.ndarray, align: bool, control: Control) -> _Sur
     scan.check()
     data, shape = scan.data, scan.usable.shape
     misfit, corrupted, shells = np.full(shape, np.nan), np.zeros(shape, bool), np.zeros(shape, int)
-    motions, doubts = {}, {}
+    motions, doubts, excess = {}, {}, np.zeros(shape)
     slices = np.flatnonzero(wall.any(axis=(0, 1))).tolist()
     outcomes = in_threads(lambda k: _survey_slice(scan, k, wall[:, :, k], align), slices, control)
     for done, (k, found) in enumerate(zip(slices, outcomes, strict=True), 1):
@@ -183,10 +187,16 @@ def _survey(scan: Scan, wall: np.ndarray, align: bool, control: Control) -> _Sur
             data = data.copy(order="F") if data is scan.data else data
             data.T[usable, k] = found.aligned.transpose(0, 2, 1)
         if found.doubts is not None:
-            doubts[k] = found.doubts
+            doubts[k], excess[k, usable] = found.doubts, found.excess
         control.progress(done, len(slices))
     return _Survey(
-        wall, align, data, motions, AlignmentError(doubts, shells) if doubts else None, misfit, corrupted
+        wall,
+        align,
+        data,
+        motions,
+        AlignmentError(doubts, shells, excess) if doubts else None,
+        misfit,
+        corrupted,
     )
 
 
@@ -203,7 +213,25 @@ def _survey_slice(scan: Scan, k: int, wall: np.ndarray, align: bool) -> _SliceSu
     slopes = shading(signal, shifts, ~find_dropouts(signal, scheme).corrupted)
     if slopes.any():
         aligned /= np.exp(motion.along(slopes, wall.shape))
-    return _SliceSurvey(motion, doubts, aligned, find_dropouts(wall_signal(aligned, wall, scheme), scheme))
+    signal = wall_signal(aligned, wall, scheme)
+    dropouts = find_dropouts(signal, scheme)
+    return _SliceSurvey(
+        motion, doubts, aligned, dropouts, excess_scatter(signal, scheme.shells, ~dropouts.corrupted)
+    )
+
+
+def _too_deformed(motions: Mapping[int, Motion], deformation: np.ndarray, usable: np.ndarray) -> list[Notice]:
+    slices = [
+        k
+        for k, motion in motions.items()
+        if motion.box is not None
+        and np.median(deformation[k, usable[k]]) > MAX_DEFORMATION * np.ptp(motion.box, axis=0).max()
+    ]
+    text = (
+        f"In {counted(len(slices), 'slice')}, the heart's shape differs more between frames than alignment can undo, "
+        "so the values there may be wrong. Check that all frames show one phase of the heartbeat."
+    )
+    return [Notice("deformation", Rank.WARNING, text)] if slices else []
 
 
 def _notices(
