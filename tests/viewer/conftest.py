@@ -1,3 +1,5 @@
+import gc
+
 import napari
 import pytest
 from qtpy.QtWidgets import QFileDialog
@@ -11,6 +13,8 @@ from dti_uncertainty.widgets.testing import Window
 def viewer(qapp):
     """One real window serves all tests, as opening one takes seconds."""
     opened = napari.Viewer()
+    Window(opened)
+    gc.freeze()  # napari collects garbage at each removal of a layer, and need not search the libraries
     yield opened
     opened.close()
 
