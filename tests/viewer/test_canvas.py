@@ -112,7 +112,7 @@ def test_the_hosts_garbage_collector_and_thread_switching_are_left_alone(window,
 
 def test_only_the_opengl_guard_uses_private_parts():
     package = Path(dti.__file__).parent
-    private = re.compile(r"(?<!\bself)\._[a-z]\w*|napari\S*\._")
+    private = re.compile(r"(?<!\bself)(?<!super\(\))\._[a-z]\w*|napari\S*\._")
     found = {
         (path.name, name)
         for folder in ("viewer", "widgets")

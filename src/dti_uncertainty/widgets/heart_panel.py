@@ -147,7 +147,7 @@ class HeartPanel(Panel):
 
     def status(self) -> list[str]:
         is_new = self.session.marks.contours and self.analysis is None and not self.worker.job
-        return super().status() or ([CHECK_CONTOURS] if is_new else [])
+        return [CHECK_CONTOURS] if is_new and not self.next_step() else super().status()
 
     def _on_opened(self, analysis: Analysis) -> None:
         super()._on_opened(analysis)

@@ -129,7 +129,9 @@ class Panel(QWidget):
         if self.session.is_out_of_date(self.kind) and not self.worker.job:
             return [OUT_OF_DATE, step or "Press Run."]
         is_ready = not (self.analysis or self.worker.job or self.message.error or self.definition.is_quick)
-        return [step or ("Press Run." if is_ready else "")]
+        if step is None and is_ready:
+            step = "Press Run."
+        return [step] if step else []
 
     def marks_to_use(self, marks: Marks) -> Marks:
         return replace(marks, points=(), landmarks=())

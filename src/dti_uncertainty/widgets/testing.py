@@ -19,14 +19,16 @@ from .plot import Plot
 from .window import TITLES, dock_widgets
 
 LEFT = Qt.MouseButton.LeftButton
+MIN_ROUNDS = 4  # on a busy machine, one redraw can use up a whole pause
 Voxel = Sequence[float]
 _mouse: Any = QTest
 
 
 def pause(seconds: float = 0.03) -> None:
     """Unlike QTest.qWait, this lets other Python threads run."""
-    end = time.perf_counter() + seconds
-    while time.perf_counter() < end:
+    end, rounds = time.perf_counter() + seconds, 0
+    while time.perf_counter() < end or rounds < MIN_ROUNDS:
+        rounds += 1
         QApplication.processEvents()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
         time.sleep(0.002)
@@ -83,6 +85,7 @@ class Window:
 
     def turn_to(self, panel: Any) -> None:
         panel.wants_attention.emit()
+        self.wait_until(panel.is_in_front, seconds=10)
         pause()
 
     def press(self, button: Any, settle: bool = True) -> None:
