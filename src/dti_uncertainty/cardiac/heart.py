@@ -43,6 +43,8 @@ def study_heart(
     places = heart_tables(wall, Cells(codes, names, tallies), voxels, angles.maps["e2a"], settings, quietly)
     for_points = replace(settings, method=ROI.name) if settings.bootstrap is RESIDUAL else settings
     clicked = bootstrap_at_points(scan, points or place_points(wall), wall.segments, for_points, quietly)
+    # The user did not choose the automatic points, and what troubles them is said of the voxels already.
+    notices += clicked.notices if points else ()
     nothing = np.float32(np.nan)
     maps = errors.maps | angles.maps
     maps |= {
@@ -59,5 +61,5 @@ def study_heart(
         maps=maps,
         tables=places.tables | clicked.tables | axes.tables,
         replicates=places.replicates | clicked.replicates,
-        notices=ranked([*notices, *places.notices, *errors.notices, *clicked.notices]),
+        notices=ranked([*notices, *places.notices, *errors.notices]),
     )

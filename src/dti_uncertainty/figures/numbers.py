@@ -32,7 +32,7 @@ class Numbers(Artist):
 
     def draw(self, renderer: RendererBase) -> None:
         pen, widths = renderer.new_gc(), dict[str, float]()
-        height = renderer.points_to_pixels(DIGIT_HEIGHT * self.font.get_size_in_points())
+        height = np.asarray(renderer.points_to_pixels(DIGIT_HEIGHT * self.font.get_size_in_points())).item()
         for text, place, turn, colour in self.numbers:
             if (pattern := re.sub(r"\d", "0", text)) not in widths:  # all digits are equally wide
                 widths[pattern] = renderer.get_text_width_height_descent(pattern, self.font, False)[0]

@@ -85,10 +85,10 @@ def ellipsoid_ventricle(
     clean = np.zeros((*shape, len(scheme)), np.float32)
     clean[wall] = attenuation(tensor_from(*zip(EIGENVALUES, vectors, strict=True)), scheme)
     k = slices // 2
-    centre = long_axis * place[0, 0, k, 2] / long_axis[2]
+    i, j, _ = (long_axis * place[0, 0, k, 2] / long_axis[2] - place[0, 0, 0]) / voxel_size
     landmarks = tuple(
-        Point(name, *((centre - place[0, 0, 0])[:2] + 28 * np.array(way)) / voxel_size[:2], k)
-        for name, way in (("anterior", (-0.5, -0.87)), ("inferior", (-0.5, 0.87)))
+        Point(name, i - 14 / voxel_size[0], j + side * 24 / voxel_size[1], k)
+        for name, side in (("anterior", -1), ("inferior", 1))
     )
     across, along = (radial**2).sum(axis=-1) / radius**4, height**2 / (radius + length) ** 4
     growth = across * radius + (along * (radius + length) if np.isfinite(length) else 0)

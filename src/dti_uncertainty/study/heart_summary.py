@@ -20,10 +20,8 @@ def summarise_heart(analysis: Analysis) -> Iterator[str]:
         }
         shown = {name: with_interval(name, row.estimate, row.low, row.high) for name, row in whole.items()}
         if "md" in shown:
-            yield (
-                f"Over the scanned wall, MD is {shown['md']} × {METRICS['md'].unit} and FA is {shown['fa']}, "
-                "with 95% intervals in brackets."
-            )
+            key = ", with 95% intervals in brackets" if whole["md"].se >= 0 else ""
+            yield f"Over the scanned wall, MD is {shown['md']} × {METRICS['md'].unit} and FA is {shown['fa']}{key}."
         if codes.intersection(_SPOILS_ANGLES):
             yield "The fibres do not fit the wall, so the angles should not be used until that is explained."
         elif "helix_slope" in shown and "abs_e2a" in shown:

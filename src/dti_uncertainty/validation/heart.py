@@ -33,7 +33,7 @@ def drawn_badly(wall: np.ndarray, rng: np.random.Generator, error: float = 1.0) 
             waves = sum(
                 rng.normal() * np.cos(n * np.arctan2(y, x) + rng.uniform(0, 2 * np.pi)) for n in range(4)
             )
-            within.append(distance < error * waves / abs(waves).max())
+            within.append(distance < error * waves / np.max(np.abs(waves)))
         drawn[:, :, k] = within[0] & ~within[1]
     return drawn
 
@@ -84,7 +84,7 @@ def repeated_scans(ventricle: Ventricle, snr: float, scans: int, smoothing: floa
         rows = pd.concat([found.tables["segments"].query("layer == 'wall'"), whole], ignore_index=True)
         places = [found.maps["segments"] == n if n else ventricle.wall for n in rows.segment]
         medians = [np.median(abs(ventricle.truth["e2a"][place])) for place in places]
-        deviator = EIGENVALUES - np.mean(EIGENVALUES)
+        deviator = np.array(EIGENVALUES) - np.mean(EIGENVALUES)
         truths = {"helix_angle": 0, "helix_slope": -2 * HELIX / 100, "transverse_angle": 0}
         truths["mode"] = 54**0.5 * deviator.prod() / (deviator @ deviator) ** 1.5
         parts.append(rows.assign(truth=rows.metric.map(truths).mask(rows.metric == "abs_e2a", medians)))
