@@ -14,7 +14,7 @@ from matplotlib.patches import Wedge
 
 from ..bootstrap.methods import METHODS
 from ..cardiac.segments import CAP, SEGMENTS, segment_at
-from .colours import Look, look_of
+from .colours import SIGNED, Look, look_of
 from .numbers import Number, Numbers
 from .ranges import colour_ranges
 from .style import NORMAL, ON_SCREEN, SMALL, set_height
@@ -56,8 +56,8 @@ def draw_bullseye(axes: Axes, values: Values, look: Look, title: str, limits: tu
     """One disc with its numbers and a colour bar. Missing segments are grey."""
     colours = LinearSegmentedColormap.from_list("", look.colours).with_extremes(bad=MISSING)
     scale = Normalize(*limits)
-    largest = np.nanmax([0, *map(abs, values.values())]) * look.metric.scale
-    digits = 3 if largest < 0.2 else 2 if largest < 3 else 1 if largest < 10 else 0
+    largest = max(map(abs, limits))
+    digits = 3 if largest <= 0.2 else 2 if largest <= 3 else 1 if largest <= 30 else 0
     wedges, numbers, metric = [], [], replace(look.metric, digits=digits)
     for (number, layer), value in values.items():
         (inner, outer), (_, _, middle, width) = _ring(number, layer), SEGMENTS[number]
@@ -73,7 +73,8 @@ def draw_bullseye(axes: Axes, values: Values, look: Look, title: str, limits: tu
                 Number(metric.show(value), spot, middle % 180 - 90, "#111111" if is_light else "white")
             )
     axes.add_artist(Numbers(numbers, SMALL - 1 if len(values) <= CAP else SMALL - 1.5))
-    disc = PatchCollection(wedges, cmap=colours, norm=scale, edgecolor="white", linewidth=0.6)
+    lines = MISSING if look.colours is SIGNED else "white"  # which would vanish between values near zero
+    disc = PatchCollection(wedges, cmap=colours, norm=scale, edgecolor=lines, linewidth=0.6)
     disc.set_array(np.array(list(values.values())) * look.metric.scale)
     axes.add_collection(disc, autolim=False)
     axes.text(0, 1.19, title, size=NORMAL, ha="center", va="bottom", parse_math=False)
