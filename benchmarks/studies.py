@@ -40,7 +40,7 @@ def change():
         rows = rows[rows.layer == "wall"] if "layer" in rows else rows
         rows["is_verdict"] = rows.verdict.str.startswith("beyond")
         shares = rows.groupby("metric", sort=False)[["is_called", "is_verdict"]].mean()
-        print(f"{name}, {(rows.metric == 'md').sum()} pairs:\n{shares.round(3).T}")
+        print(f"{name}, {(rows.metric == 'md').sum()} pairs:\n{shares.round(3).to_string()}")
 
 
 def groups():

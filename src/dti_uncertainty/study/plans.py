@@ -26,6 +26,7 @@ LISTED_REPEATS = np.array([1, 2, 3, 4, 6, 8, 12, 16])
 MOST_REPEATS, MOST_SUBJECTS, MOST_DIRECTIONS, MOST_IMAGES = 100, 100_000, 256, 1250
 REACHED, NEVER = "reached", "no number of repeats reaches it"
 TOO_MANY, UNKNOWN = f"needs over {MOST_REPEATS} repeats", "the signal is under the noise floor"
+IS_ZERO = "the pilot's value is zero"
 FAR_B = 1.25  # times the pilot's greatest b
 
 
@@ -142,6 +143,8 @@ def _need_rows(label: int, one: Forecast, wanted: float) -> Iterator[dict[str, o
             needed, verdict = float(repeats[reaches[:, m]][0]), REACHED
         elif np.isnan(one.variances[:, m]).any():
             needed, verdict = np.nan, UNKNOWN
+        elif one.values[m] == 0:
+            needed, verdict = np.nan, IS_ZERO
         else:
             needed, verdict = np.nan, TOO_MANY if limits[m] < wanted else NEVER
         yield {
