@@ -20,6 +20,7 @@ def take_screenshots(window, folder):
     window.click(*heart.click.voxel)
     window.screenshot(folder / "wall.png")
 
+    window.turn_to(window.points)
     window.open_sample("heart")
     window.layer("landmarks").visible = False
     window.add_points((26, 30, 5), (37, 18, 5), (47, 35, 5))

@@ -17,7 +17,7 @@ from ..io.layers import landmarks_of_layer, mask_of_layer, points_of_layer
 from ..study.marks import Marks
 from .edits import Edits
 from .grid import placement, share_grid
-from .point_names import Guide, names_with_room, next_landmark, off_the_wall
+from .point_names import Guide, insertion_names, names_with_room, next_landmark, off_the_wall
 from .styles import labels_layer, points_layer
 from .tags import KEY, Role, Tag, find_layer, insert_layer, role_of, tag_of
 
@@ -205,8 +205,9 @@ class MarkLayers:
             names = names_with_room(self.scan, points, labels)
             if list(np.atleast_1d(layer.text.values)) != names:
                 layer.text.string = {"array": names, "default": ""}
-        if (layer := self._own_layer(Role.LANDMARKS)) is not None and landmarks:
-            layer.text.string, layer.text.translation = "{name}", off_the_wall(self.scan, landmarks, labels)
+        if (layer := self._own_layer(Role.LANDMARKS)) is not None and len(layer.data) == len(landmarks) > 0:
+            layer.text.string = {"array": insertion_names(self.scan, landmarks), "default": ""}
+            layer.text.translation = off_the_wall(self.scan, landmarks, labels)
 
     def _own_layer(self, role: str) -> Any:
         layer = self.layer(role)

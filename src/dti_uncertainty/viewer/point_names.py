@@ -7,6 +7,7 @@ import numpy as np
 from ..cardiac.segments import PLACES, place_of
 from ..core.points import LANDMARKS, Point
 from ..core.scan import Scan
+from ..figures.upright import upright
 from ..io.layers import unused_name
 
 LETTER = 0.013  # of the image's width, when it fills the canvas
@@ -53,6 +54,17 @@ def names_with_room(scan: Scan, points: Sequence[Point], labels: np.ndarray | No
             has_room = not labels[i:last_i, j:last_j, voxel[2]].any()
         names.append(f" {point.name}" if has_room else "")
     return names
+
+
+def insertion_names(scan: Scan, landmarks: Sequence[Point]) -> list[str]:
+    """The upper one is raised and the lower one dropped, so that both clear the right ventricle's own wall."""
+    turn = upright(scan.affine)
+    depths = np.array([point.i if turn.swapped else point.j for point in landmarks])
+    is_lower = (depths > depths.mean()) == turn.downwards
+    return [
+        f" \n \n{point.name}" if lower else f"{point.name}\n \n "
+        for point, lower in zip(landmarks, is_lower, strict=True)
+    ]
 
 
 def off_the_wall(scan: Scan, landmarks: Sequence[Point], labels: np.ndarray | None) -> np.ndarray:

@@ -134,18 +134,25 @@ class ResultLayers:
             layer.name = layer.name + OUT_OF_DATE if stale else layer.name.removesuffix(OUT_OF_DATE)
             layer.opacity = 0.4 if stale else 1  # so that new paint shows through
 
-    def show(self, shown: Layer, alone: bool = True) -> None:
-        """If `alone`, the other maps are hidden."""
-        for layer in self.viewer.layers if alone else ():
-            if layer.visible and layer is not shown and (is_map(layer) or role_of(layer) in _COVERING):
-                layer.visible = False
+    def show(self, shown: Layer) -> None:
+        """The other maps are hidden, since the legend can describe only one."""
+        self._hide([layer for layer in self.viewer.layers if layer is not shown])
         if not shown.visible:
             shown.visible = True
 
-    def show_first(self, kind: str, offers: Sequence[Offer], alone: bool = True) -> bool:
-        """Unless the user is looking at another of the kind's layers. Return whether it was put on show."""
-        first = next((find_layer(self.viewer, offer.role) for offer in offers if offer.is_usual), None)
-        if first is None or any(layer.visible for layer in self.owned_by(kind)):
+    @staticmethod
+    def _hide(layers: Sequence[Layer]) -> None:
+        for layer in layers:
+            if layer.visible and (is_map(layer) or role_of(layer) in _COVERING):
+                layer.visible = False
+
+    def show_first(self, kind: str, offers: Sequence[Offer]) -> bool:
+        """If the user is looking at another of the kind's layers, only uncover that. Return whether one was shown."""
+        layers = list(self.viewer.layers)
+        if on_show := [layer for layer in self.owned_by(kind) if layer.visible and is_map(layer)]:
+            self._hide(layers[layers.index(on_show[-1]) + 1 :])
             return False
-        self.show(first, alone)
-        return True
+        first = next((find_layer(self.viewer, offer.role) for offer in offers if offer.is_usual), None)
+        if first is not None:
+            self.show(first)
+        return first is not None

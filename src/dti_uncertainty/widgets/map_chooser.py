@@ -49,12 +49,11 @@ class MapChooser(QComboBox):
 
     def add_layers(self, put_on_show: bool) -> Iterator[None]:
         """The usual ones that are missing, one in each step."""
-        alone = not KINDS[self.kind].is_quick  # a few voxels hide no other map
         if put_on_show:
-            self.layers.show_first(self.kind, self.offers, alone)
+            self.layers.show_first(self.kind, self.offers)
         for _ in self.layers.add_usual(self.kind, self.offers):
             yield
-            if put_on_show and self.layers.show_first(self.kind, self.offers, alone):
+            if put_on_show and self.layers.show_first(self.kind, self.offers):
                 yield  # a colour bar takes as long to build as a layer
 
     def add_blank_layers(self) -> None:

@@ -129,7 +129,7 @@ class PointsPanel(Panel):
         return None if self.session.marks.points else "Press Add points, then click on the image."
 
     def status(self) -> list[str]:
-        self.skip.setEnabled((name := self._next_place()) is not None)
+        self.skip.setVisible((name := self._next_place()) is not None)
         self.run_button.setVisible(self.message.note == CANCELLED)  # otherwise every change runs by itself
         return [f"Next: click in segment {describe(*PLACES[name])}."] if name else super().status()
 
