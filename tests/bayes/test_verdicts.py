@@ -102,6 +102,23 @@ def test_undecided_comes_with_its_reason_and_what_would_decide_it(tissue, scheme
     assert row.verdict == "undecided" and reason in row.reason and remedy in row.remedy
 
 
+def test_a_floor_of_four_coils_is_measured_in_air_or_else_warned_of():
+    rng, clean = np.random.default_rng(0), np.zeros((40, 40, 1, 18))
+    clean[15:25, 15:25, 0] = tissue_of().signal(paper_scheme())[:10, :10]
+    data = np.sqrt((clean + rng.normal(size=clean.shape)) ** 2 + rng.chisquare(7, clean.shape))
+
+    def outcome(box, snr):
+        settings = dti.BiasSettings(direction="orthogonal", snr=snr)
+        found = dti.predict_bias(scan_of(data[box], paper_scheme()), clean[box][..., 0] > 0, settings)
+        return found.tables["regions"].verdict[0], "floor-assumed" in [
+            notice.code for notice in found.notices
+        ]
+
+    assert outcome(np.s_[:], snr=0.4) == ("beyond", False)
+    assert outcome(np.s_[15:25, 15:25], snr=0.5) == ("within", True)
+    assert outcome(np.s_[15:25, 15:25], snr=1) == ("within", False)
+
+
 def test_a_shell_under_the_floor_can_be_left_out():
     pilot = pilot_of(tissue_of(fa=0.2), scheme_of(hemisphere(12), (0, 600, 900, 4000)))
     assert "--b-max" in rows_of(pilot).remedy["systematic_bias"]

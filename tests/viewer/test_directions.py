@@ -43,6 +43,7 @@ def test_a_click_on_the_map_or_on_a_protocol_makes_the_candidate(window, tab):
         [-0.36, -0.48, 0.8], abs=0.03
     )
     assert "beyond" in verdicts(window)
+    assert tab.table.visualRect(tab.table.cells.index(4, 0)).bottom() < tab.table.viewport().height()
     second = tab.search.tables["protocols"].iloc[1]
     cell = tab.table.visualRect(tab.table.cells.index(1, 0)).center()
     QTest.mouseClick(tab.table.viewport(), Qt.MouseButton.LeftButton, pos=cell)

@@ -113,10 +113,11 @@ def with_tolerance(search: Analysis, tolerance: float) -> Analysis:
 
 def _run(job: Job[SearchSettings]) -> Result:
     from ..bayes.decay import measure_decays, require_residuals
-    from ..bayes.protocol import reference_of, typed_protocol
+    from ..bayes.protocol import directions_in, reference_of, typed_protocol
     from ..bayes.search import Label, search_tables
     from ..bayes.search_records import labels_table
-    from ..bayes.verdicts import obstacle_notices
+    from ..bayes.verdicts import assumed_floor_notice, needs_a_low_floor, obstacle_notices
+    from ..tensor.air import floor_of
 
     if not isinstance(job, Job):
         raise InputError("A cohort's search has no scan of its own. Repeat it from its subjects' searches.")
@@ -127,7 +128,20 @@ def _run(job: Job[SearchSettings]) -> Result:
     decays = measure_decays(job.scan, job.labels, settings.seed, job.control)
     labels = [Label(names.get(n) or f"label {n}", measured, reference) for n, measured in decays.items()]
     tables = search_tables(labels, settings, job.control) | {"labels": labels_table(labels)}
-    return Result(tables=tables, notices=obstacle_notices(decays, (reference, single)))
+    notices, best = obstacle_notices(decays, (reference, single)), tables["protocols"].iloc[0]
+    if best.verdict == "within" and not floor_of(job.scan).is_measured:
+        chosen = typed_protocol(
+            "best", directions_in(best.directions), best.b_values, best.averages, settings.snr
+        )
+        notices += assumed_floor_notice(
+            [
+                label
+                for label, measured in decays.items()
+                if measured.decay
+                and needs_a_low_floor(measured.decay, (reference, chosen), settings.tolerance)
+            ]
+        )
+    return Result(tables=tables, notices=notices)
 
 
 def _conclusion(analysis: Analysis) -> list[str]:

@@ -13,6 +13,7 @@ from ..core.metrics import Metric
 from ..core.result import Result
 from ..core.scan import Scan
 from ..core.scheme import UNIT
+from ..tensor.air import floor_of
 from ..tensor.measures import MD
 from .decay import REPLICATES, Measured, measure_decays
 from .difference import Difference, difference_of, read, slopes_of
@@ -30,7 +31,18 @@ from .metrics import (
 )
 from .protocol import FRAME_NAMES, Protocol, to_scanner
 from .settings import BiasSettings
-from .verdicts import UNDECIDED, Doubt, doubt_about, obstacle_notices, obstacle_to, sizes_of, verdicts_of
+from .verdicts import (
+    UNDECIDED,
+    WITHIN,
+    Doubt,
+    assumed_floor_notice,
+    doubt_about,
+    needs_a_low_floor,
+    obstacle_notices,
+    obstacle_to,
+    sizes_of,
+    verdicts_of,
+)
 
 COLUMNS = (
     "region", "metric", "estimate", "se", "low", "high", "voxels", "verdict", "reference", "candidate",
@@ -53,6 +65,7 @@ class _LabelRows:
         blank |= {"region": label, "voxels": measured.voxels}
         blank |= {"reference": protocols[0].name, "candidate": protocols[1].name}
         self.rows = {metric: blank | {"metric": metric.name} for metric in _METRICS}
+        self.needs_a_low_floor = False
         self.replicates: dict[Metric, np.ndarray] = {}
         self.reading = read(measured.decay, self.reference) if measured.decay else None
 
@@ -133,6 +146,7 @@ def bias_table(
 ) -> Result:
     """For each label: the candidate's bias and its parts, the four diagonals', and summaries of the maps."""
     decays, candidate = measure_decays(scan, labels, settings.seed, control), protocols[1]
+    is_floor_assumed = not floor_of(scan).is_measured
     diagonals = {
         metric: candidate.along(
             to_scanner([vector], settings.frame, scan.affine)[0],
@@ -149,14 +163,17 @@ def bias_table(
             own.judge(metric, diagonal)
         if decay := decays[label].decay:
             own.fill(MD, decay.md * UNIT, UNIT / 3 * (np.arange(len(decay.parameters)) < 3), per_md=False)
+            if is_floor_assumed and own.rows[SYSTEMATIC_BIAS]["verdict"] == WITHIN:
+                own.needs_a_low_floor = needs_a_low_floor(decay, protocols, settings.tolerance)
         own.add_voxels({name: values[index] for name, values in maps.items()})
         return own
 
     recipe = settings, scan.affine.tobytes(), *(protocol.digest for protocol in protocols)
-    rows = Rows(REPLICATES)
-    for own in by_label(control, "labels' rows", scan, labels, recipe, rows_of).values():
+    rows, found = Rows(REPLICATES), by_label(control, "labels' rows", scan, labels, recipe, rows_of)
+    for own in found.values():
         for metric, row in own.rows.items():
             rows.append(row, own.replicates.get(metric))
     table, replicates = rows.finish()
     notices = obstacle_notices(decays, protocols)
+    notices += assumed_floor_notice([label for label, own in found.items() if own.needs_a_low_floor])
     return Result(tables={"regions": table}, replicates={"regions": replicates}, notices=notices)

@@ -1,18 +1,21 @@
 """Within, beyond or undecided; and for the last, why, and what would decide it."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.notices import Notice, Rank
 from .bend import snapped
-from .decay import NO_VOXELS, UNDER_FLOOR, Measured
-from .difference import Difference
+from .decay import NO_VOXELS, UNDER_FLOOR, Decay, Measured
+from .difference import Difference, difference_of, read
 from .protocol import Protocol
 
 WITHIN, UNDECIDED, BEYOND = "within", "undecided", "beyond"
 FARTHEST_B = 2.0  # × the pilot's highest; past this, neither anisotropy nor the floor can be foreseen
 MOST_REPEATS = 50
+FOUR_COILS = 7.0  # the floor's height, if they are added in squares
 _REMEDIES = {
     UNDER_FLOOR: "Fit only its lower b-values (--b-max), or scan a pilot with more SNR.",
     NO_VOXELS: "Paint the label on tissue.",
@@ -57,14 +60,34 @@ def obstacle_notices(decays: dict[int, Measured], protocols: tuple[Protocol, Pro
             labels_of.setdefault(obstacle, []).append(label)
     notices = []
     for (reason, remedy), labels in labels_of.items():
-        named = ", ".join(map(str, labels[:8])) + (
-            f" and {len(labels) - 8:,} more" if len(labels) > 8 else ""
-        )
-        text = (
-            f"There is no verdict for {'label' if len(labels) == 1 else 'labels'} {named}: {reason}. {remedy}"
-        )
+        text = f"There is no verdict for {_named(labels)}: {reason}. {remedy}"
         notices.append(Notice("pilot-cannot-tell", Rank.WARNING, text))
     return tuple(notices)
+
+
+def needs_a_low_floor(decay: Decay, protocols: tuple[Protocol, Protocol], tolerance: float) -> bool:
+    """Whether the new scans would differ by more than the tolerance if they had the floor of four coils."""
+    higher = replace(decay, floor_height=FOUR_COILS)
+    return bool(
+        abs(difference_of(higher, *(read(higher, protocol) for protocol in protocols)).total[0]) > tolerance
+    )
+
+
+def assumed_floor_notice(labels: Sequence[int]) -> tuple[Notice, ...]:
+    """For the labels that are within only if a floor that could not be measured is that of one coil."""
+    if not labels:
+        return ()
+    text = (
+        "The images show no air, so the noise floor was taken to be that of one coil. If the scanner adds its coils "
+        f"in squares, the bias may be beyond the tolerance in {_named(labels)}. To be sure, use a pilot whose "
+        "background was neither masked nor cropped away."
+    )
+    return (Notice("floor-assumed", Rank.WARNING, text),)
+
+
+def _named(labels: Sequence[int]) -> str:
+    more = f" and {len(labels) - 8:,} more" if len(labels) > 8 else ""
+    return f"{'label' if len(labels) == 1 else 'labels'} {', '.join(map(str, labels[:8]))}{more}"
 
 
 def doubt_about(

@@ -97,5 +97,5 @@ def _mark_landmarks(axes: Axes) -> None:
         upwards = np.multiply(vector, vector[2])
         names["({},{},{})".format(*vector).replace("-", "−")] = place = to_map(upwards / 3**0.5)
         axes.plot(*place, "D", color=_INK, markersize=3, path_effects=_HALO)
-    for name, (across, up) in names.items():
-        axes.text(across, up + 0.05, name, color=_INK, size=SMALL, ha="center", path_effects=_HALO)
+    for name, place in names.items():
+        axes.text(place[0], place[1] + 0.06, name, color=_INK, size=SMALL, ha="center", path_effects=_HALO)

@@ -100,7 +100,8 @@ def _slices_to_show(known: np.ndarray, labels: np.ndarray, count: int) -> list[i
     filled = np.flatnonzero(known.any(axis=(0, 1)))
     even = filled[((np.arange(count) + 0.5) / count * len(filled)).astype(int)].tolist()
     labels_in = {k: set(np.unique(labels[:, :, k]).tolist()) - {0} for k in filled.tolist()}
-    unseen, chosen = set().union(*labels_in.values()), []
+    unseen: set[int] = set().union(*labels_in.values())
+    chosen: list[int] = []
     if unseen == set().union(*(labels_in[k] for k in even)):
         return sorted(set(even))
     while unseen and len(chosen) < count:

@@ -61,9 +61,6 @@ class DirectionsView(QWidget):
         self._asked: tuple = ()  # what the last search was started with
         self._shown: tuple = ()
         self.table.setFixedHeight(TABLE_HEIGHT)
-        if rows := self.table.verticalHeader():
-            rows.setMinimumSectionSize(ROW_HEIGHT)
-            rows.setDefaultSectionSize(ROW_HEIGHT)
         column(self.progress, self.message, self.plot, self.table, inside=self, stretch=self.plot)
         self.plot.clicked.connect(self._on_map)
         self.table.clicked.connect(self._on_row)
@@ -134,6 +131,9 @@ class DirectionsView(QWidget):
             return
         self._shown = shown
         self.table.fill(None if search is None else protocol_cells(search.tables["protocols"]))
+        if rows := self.table.verticalHeader():  # napari's style makes them taller
+            rows.setMinimumSectionSize(ROW_HEIGHT)
+            rows.setDefaultSectionSize(ROW_HEIGHT)
         if search is None:
             self.plot.draw(None)
             return
