@@ -16,7 +16,7 @@ if __name__ == "__main__":
     window.open_sample("heart")
     window.add_points()
     i, j = np.argwhere(window.session.marks.labels[:, :, 5])[0]
-    window.click((i, j, 5))
+    window.click(i, j, 5)
     window.wait_until(lambda: window.points.analysis)
     show(
         "first run, with compiling, to a click's result in the window",
