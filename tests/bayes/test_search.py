@@ -153,7 +153,7 @@ def test_the_command(tmp_path, command):
     write_map(tmp_path / "mask.nii.gz", np.array(labels), scan.affine)
     out = tmp_path / "out"
     printed = command("search", write_scan(tmp_path, scan), "--mask", tmp_path / "mask.nii.gz", "--out", out)
-    assert "The best single direction is" in printed
+    assert "the best single direction is" in printed
     assert true_worst(pd.read_csv(out / "directions.csv").loc[0, ["x", "y", "z"]].to_numpy(float)) < 1.5
     assert dti.rerun(out).tables["protocols"].equals(dti.open_analysis(out).tables["protocols"])
 

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 MAX_ROWS = 200
-PAGE_LETTERS = 112  # that a printed row holds, in a wide font
+PAGE_LETTERS = 122  # that a printed row holds, in a wide font
 UNBROKEN = 26  # letters; a cell with more is prose, which wraps
 PADDING = 2
 MOST_KEYS = 3
