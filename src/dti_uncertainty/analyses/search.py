@@ -166,7 +166,8 @@ def _conclusion(analysis: Analysis) -> list[str]:
         )
     direction = (
         f"With the averages as they were set ({analysis.settings.averages}), the best single direction is "
-        f"{best.x:.3f},{best.y:.3f},{best.z:.3f} RAS. Its worst bias is {best.worst_bias:.1f}%, in {best.worst_label}, and its verdict is {best.verdict}."
+        f"{best.x:.3f},{best.y:.3f},{best.z:.3f} RAS. Its worst bias is {best.worst_bias:.1f}%, "
+        f"in {best.worst_label}, and its verdict is {best.verdict}."
     )
     if best.verdict == "undecided" and best.most_bias > tolerance:
         direction += (
