@@ -37,6 +37,8 @@ def take_screenshots(window, folder):
     window.screenshot(folder / "bias.png")
     window.click(62, 62, 3)
     window.screenshot(folder / "voxel.png")
+    window.bias.views.setCurrentWidget(window.bias.directions)
+    window.screenshot(folder / "directions.png")
 
 
 if __name__ == "__main__":
