@@ -51,14 +51,14 @@ class HandleMouse(QObject):
         could_pan, camera.mouse_pan = camera.mouse_pan, camera.mouse_pan and held is None
         handles = None
         try:
-            yield
-            while event.type == "mouse_move":
+            # The release counts too, since napari drops moves when it is busy.
+            while event.type != "mouse_release":
+                yield
                 has_moved = has_moved or np.hypot(*(event.pos - start)) >= STEADY
                 if held and has_moved and self.session.scan is scan and (now := self._place(event)):
                     name, others = held
                     handles = [*others, Point(name, now.i, now.j, place.k)]
                     show_contours(viewer, scan, handles)
-                yield
         finally:
             camera.mouse_pan = could_pan
         if handles and self.session.scan is scan:

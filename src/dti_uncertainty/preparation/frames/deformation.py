@@ -19,7 +19,8 @@ MIN_SPARE = 4  # frames beyond those that the tensor takes up
 MIN_DEFORMATION = 0.1  # voxels; a smaller SD is left alone
 MIN_EVIDENCE = 20.0  # the log of how much likelier deformation is than noise alone
 RATIOS = np.append(0, np.geomspace(1e-1, 1e6, 50))  # of the heights' variance to the noise's
-SHIFT_ERROR = 0.03  # voxels: the SD of one frame's measured shift, as phantoms show it
+# Voxels: the SD of one frame's measured shift, as phantoms show it, in a rigid heart and in one that deforms.
+SHIFT_ERROR, SHIFT_ERROR_IF_DEFORMED = 0.03, 0.05
 SHIFT_LEFT = 0.5  # voxels: the SD of what the search may have left of a shift
 SHIFT = 2  # the first terms of each frame are its shift, and the others are the heights of its bumps
 
@@ -77,7 +78,8 @@ def refine_motion(window: Window, shifts: np.ndarray, scheme: Scheme) -> tuple[M
     wall_shifts = terms @ frames.in_wall.mean(axis=-1)
     terms[:, :SHIFT] -= np.median(wall_shifts, axis=0)
     doubts = {shell: _largest(doubt, frames.in_wall) for shell, doubt in doubts.items()}
-    doubts[EVERY_SHELL] = np.eye(SHIFT, terms.shape[1]) * _error_of_median(wall_shifts)[:, None]
+    shift_error = SHIFT_ERROR_IF_DEFORMED if prior else SHIFT_ERROR
+    doubts[EVERY_SHELL] = np.eye(SHIFT, terms.shape[1]) * _error_of_median(wall_shifts, shift_error)[:, None]
 
     def motion(terms: np.ndarray) -> Motion:
         shifts, heights = np.split(terms * window.binning, [SHIFT], axis=1)
@@ -98,9 +100,9 @@ def _largest(doubts: np.ndarray, in_wall: np.ndarray) -> np.ndarray:
     return mixtures[:, np.cumsum(variances) > 0.02 * variances.sum()].T @ doubts
 
 
-def _error_of_median(shifts: np.ndarray) -> np.ndarray:
+def _error_of_median(shifts: np.ndarray, shift_error: float) -> np.ndarray:
     """The SD by which the errors of single frames' shifts (N, 2) move their median, along each axis."""
-    errors = np.random.default_rng(0).normal(0, SHIFT_ERROR, (200, *shifts.shape))
+    errors = np.random.default_rng(0).normal(0, shift_error, (200, *shifts.shape))
     strays = np.median(np.sort(shifts, axis=0) + errors, axis=1) - np.median(shifts, axis=0)
     return np.sqrt((strays**2).mean(axis=0))
 
