@@ -21,7 +21,7 @@ from .points import BullseyeSettings, point_drawings, point_sheets
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-SHOWN = ("md", "fa", "helix_slope", "abs_e2a")  # in the paper's figure and table
+SHOWN = ("md", "fa", "helix_slope", "abs_e2a")  # in the main table
 REVISIONS = (
     "Only the labels of the left ventricle's wall are analysed, and edge voxels that are not myocardium stay out of "
     "the values, which mostly lowers MD. Angles use the wall's own normal and the heart's own long axis. A place's "
@@ -129,18 +129,20 @@ def _conclusion(analysis: Analysis) -> Iterator[str]:
 
 def _drawings(analysis: Analysis) -> Iterator[Drawing]:
     from ..figures.bullseye import draw_bullseyes
+    from ..figures.metrics import measures_in
     from ..figures.profile import draw_profile
 
+    measures = measures_in(analysis.tables["segments"].metric)
     draw = partial(draw_bullseyes, table=analysis.tables["segments"], ranges=analysis.settings.colour_ranges)
     yield Drawing(
         "bullseye_segments",
         "Whole segments, each above its standard errors, seen from the apex. Grey: no value.",
-        partial(draw, metrics=SHOWN, split=False),
+        partial(draw, metrics=(*measures, "helix_slope", "abs_e2a"), split=False),
     )
     yield Drawing(
         "bullseye_layers",
         "The endocardial and epicardial half of each segment. The table of segments has their intervals.",
-        partial(draw, metrics=("md", "fa", "helix_angle"), split=True, errors=False),
+        partial(draw, metrics=(*measures, "helix_angle"), split=True, errors=False),
     )
     if "profile" in analysis.tables:
         yield Drawing(

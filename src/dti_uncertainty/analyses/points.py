@@ -100,6 +100,7 @@ def point_drawings(analysis: Analysis, each_point: bool = True) -> Iterator[Draw
     """By segment, if points are named for segments. Without `each_point`, those figures then stand alone."""
     from ..figures.bullseye import draw_bullseyes
     from ..figures.densities import draw_point_densities, draw_segment_densities
+    from ..figures.metrics import measures_in
     from ..figures.tables import by_segment
 
     table, replicates = analysis.tables["points"], analysis.replicates["points"]
@@ -110,7 +111,7 @@ def point_drawings(analysis: Analysis, each_point: bool = True) -> Iterator[Draw
             partial(
                 draw_bullseyes,
                 table=named,
-                metrics=("md", "fa"),
+                metrics=measures_in(named.metric),
                 split=True,
                 ranges=analysis.settings.colour_ranges,
             ),

@@ -13,11 +13,10 @@ from ..bootstrap.methods import METHODS
 from ..cardiac.segments import SEGMENTS
 from .colours import BLUE, GREEN, GREY, ORANGE, RED
 from .kernel_density import density_curve
-from .metrics import METRICS
-from .style import NORMAL, SMALL, name_rows, set_height, tidy
+from .metrics import METRICS, measures_in
+from .style import NORMAL, SMALL, columns_that_fit, name_rows, set_height, tidy
 from .tables import by_segment
 
-SHOWN = ("md", "fa")
 MAX_ROWS = 40
 SIGNIFICANCE = 0.05
 _LAYERS = {"endo": ("endocardium", RED), "epi": ("epicardium", GREEN), "wall": ("apex", GREY)}
@@ -59,7 +58,8 @@ def draw_segment_densities(figure: Figure, table: pd.DataFrame, replicates: np.n
 
 def _draw(figure: Figure, ridges: _Ridges, replicates: np.ndarray) -> None:
     set_height(figure, 1.3 + 0.22 * len(ridges.names), len(ridges.names))
-    for axes, metric in zip(figure.subplots(1, len(SHOWN)), SHOWN, strict=True):
+    metrics = measures_in(ridges.table.metric)[: columns_that_fit(figure)]
+    for axes, metric in zip(figure.subplots(1, len(metrics)), metrics, strict=True):
         rows = ridges.table[(ridges.table.metric == metric) & ridges.table.se.notna()]
         outlines, rejected = [], []
         for row in rows.itertuples():
@@ -83,7 +83,7 @@ def _draw(figure: Figure, ridges: _Ridges, replicates: np.ndarray) -> None:
             axes.scatter(peaks, heights, 14, list(marked), marker="x", linewidths=0.9)
         axes.autoscale_view()
         tidy(axes, METRICS[metric].label)
-        name_rows(axes, ridges.names if metric == SHOWN[0] else [""])
+        name_rows(axes, ridges.names if metric == metrics[0] else [""])
         axes.set_ylim(len(ridges.names) - 0.4, -0.6)
         axes.spines["left"].set_visible(False)
         axes.grid(axis="x", color=GREY, alpha=0.25, linewidth=0.5)
