@@ -224,7 +224,8 @@ class LoadWidget(Dock):
             *(f"{name}: {fact}" for name, fact in facts.items()),
             notices=(*fit.scan.notices, *(notice for notice in fit.notices if notice.code == "motion")),
         )
-        if self.earlier.offer(draft, self.session.closed_scans.find(fit.scan)):
+        is_offered = self.earlier.offer(draft, self.session.closed_scans.find(fit.scan))
+        if is_offered and not self.session.runs:  # an analysis that was opened stays in front
             self.bring_forward()
         self.maps.offer(offers_of(fit))
 
