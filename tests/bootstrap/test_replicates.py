@@ -283,7 +283,7 @@ def test_background_is_fitted_but_gets_no_error_bars_and_constant_voxels_get_zer
 def test_only_roi_runs_on_seven_volumes():
     scan = noisy_scan(scheme=SEVEN)
     result = run(scan, "roi")
-    assert (result.maps["md_se"] > 0).all() and "no intervals" in result.notices[0]
+    assert (result.maps["md_se"] > 0).all() and any("no intervals" in notice for notice in result.notices)
     assert result.tables["regions"].se.isna().all() and result.tables["regions"].estimate.notna().all()
     for method in NOISE_METHODS:
         with pytest.raises(InputError, match=r"7 volumes leave no residual.*supports: roi\."):

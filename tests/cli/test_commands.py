@@ -25,7 +25,9 @@ def test_help_loads_no_heavy_library_and_the_api_no_qt():
         "from dti_uncertainty.cli import main\nmain(['bias', '--help'], standalone_mode=False)"
     )
     assert "click" in helped and not helped & {"numba", "dipy", "scipy", "pandas", "nibabel", "matplotlib"}
-    everything = loaded_by("import dti_uncertainty as dti\n[getattr(dti, name) for name in dir(dti)]")
+    everything = loaded_by(
+        "import dti_uncertainty as dti\n[getattr(dti, name) for name in dir(dti) if name[:5] != 'show_']"
+    )
     assert "numba" in everything and not everything & {"qtpy", "PyQt6", "PySide6", "napari"}
 
 

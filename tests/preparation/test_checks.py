@@ -139,3 +139,17 @@ def test_notices_count_only_the_voxels_that_are_analysed():
     assert [notice for notice in notices if notice.code == "missing-samples"] == [
         "Samples that are zero, negative or not finite were left out in 1 voxel."
     ]
+
+
+@pytest.mark.parametrize("signal", [tissue(LOW_B), perfused(LOW_B)], ids=["straight", "bent"])
+@pytest.mark.parametrize("uniform", [True, False])
+def test_a_rounded_phantom_with_no_noise_is_neither_clipped_nor_denoised(signal, uniform):
+    flat = signal / signal[..., :1]
+    data = (1000 * np.broadcast_to(flat[:1, :1, :1] if uniform else flat, flat.shape)).round()
+    fit = dti.fit_tensors(scan_of(data, LOW_B))
+    assert not codes(fit) & {"clipped", "denoised"} and np.isfinite(fit.tables["regions"].estimate).all()
+
+
+def test_a_fit_says_when_its_correction_rests_on_a_guess_or_is_impossible():
+    assert "floor-assumed" in codes(dti.fit_tensors(imaged(tissue(), snr=10), np.ones(SHAPE)))
+    assert "noise-unknown" in codes(dti.fit_tensors(imaged(tissue(seven := spiral_scheme(6, 800)), seven)))

@@ -36,7 +36,7 @@ class ChangeSettings(Settings):
 
     Examples
     --------
-    >>> ChangeSettings(repeatability="md=8, fa=15").percentages
+    >>> dti.ChangeSettings(repeatability="md=8, fa=15").percentages
     {'md': 8.0, 'fa': 15.0}
     """
 
@@ -100,7 +100,7 @@ def measure_change(
     --------
     >>> folder = dti.sample_folder("body")
     >>> errors = dti.bootstrap_mask(dti.load_scan(folder / "dwi.nii.gz"), folder / "mask.nii.gz")
-    >>> measure_change(errors, errors).tables["change"].verdict[0]
+    >>> dti.measure_change(errors, errors).tables["change"].verdict[0]
     'within noise'
     """
     from ..study.running import run_on_saved

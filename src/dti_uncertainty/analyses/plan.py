@@ -32,7 +32,7 @@ class PlanSettings(FitSettings):
 
     Examples
     --------
-    >>> PlanSettings(b_values="0,0,800", directions="30", effect=5, spread=6).power
+    >>> dti.PlanSettings(b_values="0,0,800", directions="30", effect=5, spread=6).power
     80.0
     """
 
@@ -108,7 +108,7 @@ def plan_scans(
     Examples
     --------
     >>> folder = dti.sample_folder("body")
-    >>> plan = plan_scans(dti.load_scan(folder / "dwi.nii.gz"), folder / "mask.nii.gz")
+    >>> plan = dti.plan_scans(dti.load_scan(folder / "dwi.nii.gz"), folder / "mask.nii.gz")
     >>> list(plan.tables["plan"].columns[:5])
     ['region', 'metric', 'repeats', 'se', 'detectable_change']
     """

@@ -8,10 +8,17 @@ from ..cardiac import metrics as cardiac
 from ..core.metrics import Metric
 from ..tensor.measures import EIGENVALUES, MEASURES
 
-METRICS: dict[str, Metric] = {
-    metric.name: metric
+
+class _Metrics(dict[str, Metric]):
+    def __missing__(self, name: str) -> Metric:
+        """One that an analysis has not defined is shown by its name."""
+        return Metric(name, name, "", "", digits=3)
+
+
+METRICS = _Metrics(
+    (metric.name, metric)
     for metric in (*MEASURES, *EIGENVALUES, *bootstrap.METRICS, *cardiac.METRICS, *bayes.METRICS)
-}
+)
 
 
 def measures_in(names: Iterable[str]) -> list[str]:

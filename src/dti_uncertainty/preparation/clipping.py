@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.notices import Notice, Rank, counted
 from ..core.scan import Scan
-from ..tensor.foreground import has_noise
+from ..tensor.foreground import has_noise, noise_level
 from .step import Outcome, Request, Step
 
 MIN_PILE = 5  # samples of one volume at its largest value
@@ -14,23 +14,26 @@ PILE_RATIO = 4  # to the mean count of the values just below it
 VALUES_BELOW = 8
 
 
-def _is_piled_up(volume: np.ndarray, largest: float) -> bool:
+def _is_clipped(volume: np.ndarray, largest: float, scan: Scan) -> bool:
     """Noise thins out towards its largest value, unless something stops it there."""
-    counts = np.unique(volume[volume > 0.5 * largest], return_counts=True)[1]
-    return bool(counts[-1] > PILE_RATIO * counts[-1 - VALUES_BELOW : -1].sum() / VALUES_BELOW)
+    if not (0 < largest < np.inf and np.count_nonzero(volume == largest) >= MIN_PILE):
+        return False
+    values, counts = np.unique(volume[volume > 0.5 * largest], return_counts=True)
+    is_piled_up = counts[-1] > PILE_RATIO * counts[-1 - VALUES_BELOW : -1].sum() / VALUES_BELOW
+    if not (is_piled_up and has_noise(scan)):
+        return False
+    # A phantom with no noise is flat too, but has no samples just below its level.
+    just_below = counts[:-1][values[:-1] > largest - 3 * noise_level(scan)].sum()
+    return bool(just_below >= MIN_PILE or np.log2(float(largest) + 1) % 1 == 0)
 
 
 def _find_ceilings(scan: Scan) -> np.ndarray:
     """For each volume, the value at which it was clipped, or NaN."""
-    volumes = scan.data.T
-    largest = np.array([np.fmax.reduce(volume, axis=None) for volume in volumes])
-    piled = [
-        top
-        for volume, top in zip(volumes, largest, strict=True)
-        if np.count_nonzero(volume == top) >= MIN_PILE and 0 < top < np.inf and _is_piled_up(volume, top)
+    largest = np.array([np.fmax.reduce(volume, axis=None) for volume in scan.data.T])
+    ceilings = [
+        top for volume, top in zip(scan.data.T, largest, strict=True) if _is_clipped(volume, top, scan)
     ]
-    # A phantom with no noise is flat without being clipped.
-    return np.where(np.isin(largest, piled) & bool(piled and has_noise(scan)), largest, np.nan)
+    return np.where(np.isin(largest, ceilings), largest, np.nan)
 
 
 def _ceilings(scan: Scan) -> np.ndarray:

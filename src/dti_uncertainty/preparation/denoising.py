@@ -90,6 +90,8 @@ def measure_signs(scan: Scan) -> Signs | None:
 
     residuals = signals - fitted
     residuals -= residuals.mean(axis=1, keepdims=True)
+    if not residuals.any():  # a phantom whose voxels are all alike
+        return None
     residuals /= np.maximum(residuals.std(axis=(1, 2), keepdims=True), 1e-30)
     # The control takes each volume from another patch, which keeps the noise's smoothness but nothing else.
     others = (np.arange(len(signals))[:, None] + np.arange(volumes)) % len(signals)
@@ -100,7 +102,7 @@ def measure_signs(scan: Scan) -> Signs | None:
     in_tensor = ((detail @ axes[..., 1:]) ** 2).mean(axis=(1, 2))
     in_residuals = (residuals_of(detail) ** 2).sum(axis=2).mean(axis=1) / (volumes - UNKNOWNS)
     roughness = float(np.median(in_tensor / np.maximum(in_residuals, 1e-30)))
-    return Signs(_tail_of(residuals, rank) / _tail_of(control, rank), roughness)
+    return Signs(_tail_of(residuals, rank) / max(_tail_of(control, rank), 1e-30), roughness)
 
 
 def denoising_evidence(scan: Scan) -> str | None:

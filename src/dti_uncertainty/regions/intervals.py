@@ -17,7 +17,6 @@ class Errors(NamedTuple):
     replicates: np.ndarray
     low: np.ndarray
     high: np.ndarray
-    floor_allowance: np.ndarray  # what the true means gain if the noise floor is higher by its doubt
 
 
 def _typical_excess(parameters: np.ndarray) -> np.ndarray:
@@ -55,19 +54,21 @@ def errors_of(match: Match, shifts: np.ndarray, t: np.ndarray) -> Errors:
     may_be_isotropic = low[:, IS_FA, None] <= 0
     low = np.where(may_be_isotropic, np.minimum(low, low[:, IS_MD, None] * ISOTROPIC), low)
     high = np.where(may_be_isotropic, np.maximum(high, high[:, IS_MD, None] * ISOTROPIC), high)
-    lower_floor, higher_floor = true_means(match, _floor_shifts(match)).swapaxes(0, 1)
-    allowance = (higher_floor - lower_floor) / 2
+    lower_floor, higher_floor = means_under_doubt(match)
     estimate = measures_from(match.excess)
     least, greatest = np.minimum(lower_floor, higher_floor), np.maximum(lower_floor, higher_floor)
     low = np.minimum(low, estimate) - (estimate - least).clip(0)
     high = np.maximum(high, estimate) + (greatest - estimate).clip(0)
-    return Errors(replicates, low, high, allowance)
+    return Errors(replicates, low, high)
 
 
-def _floor_shifts(match: Match) -> np.ndarray:
-    """A floor that is higher explains more of the fitted means, as if they lay that much the other way."""
+def means_under_doubt(match: Match) -> np.ndarray:
+    """The true means (2, regions, measures) if the noise floor is lower by its doubt, and if it is higher.
+
+    A floor that is higher explains more of the fitted means, as if they lay that much the other way.
+    """
     effect = match.floor_effect[:, :IS_NOISE]
     excess = effect / (2 * np.where(match.simulated == 0, 1, match.simulated))
     excess[:, IS_MD] = effect[:, IS_MD]
     shift = np.column_stack([measures_from(excess), match.floor_effect[:, IS_NOISE]])
-    return np.stack([shift, -shift], axis=1)
+    return true_means(match, np.stack([shift, -shift], axis=1)).swapaxes(0, 1)

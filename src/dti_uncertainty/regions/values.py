@@ -14,7 +14,7 @@ from ..core.blocks import Control, in_threads
 from ..core.notices import Notice, Rank
 from ..tensor.air import floor_of
 from ..tensor.measures import MEASURES
-from .intervals import errors_of
+from .intervals import errors_of, means_under_doubt
 from .matching import match, measures_from
 from .model import IS_MD
 from .simulation import Tissue
@@ -131,7 +131,11 @@ def _plain_values(voxels: Voxels, region: Region, is_edge: np.ndarray) -> Region
 def _correct(voxels: Voxels, regions: Sequence[Region], found: Sequence[RegionValues], seed: int) -> None:
     """Take the noise's bias out of the plain values. All of the regions have replicates, or none has."""
     matched = match(voxels, [region.members for region in regions], seed)
-    corrected = {"estimate": measures_from(matched.excess)}
+    lower_floor, higher_floor = means_under_doubt(matched)
+    corrected = {
+        "estimate": measures_from(matched.excess),
+        "floor_allowance": (higher_floor - lower_floor) / 2,
+    }
     if regions[0].has_replicates:
         shifts = [
             _shifts_of(voxels, region.members, values, variance, seed)
@@ -142,7 +146,7 @@ def _correct(voxels: Voxels, regions: Sequence[Region], found: Sequence[RegionVa
         )
         least, greatest = np.transpose([measure.range for measure in MEASURES]) / _UNITS
         corrected |= {"low": errors.low.clip(least), "high": errors.high.clip(max=greatest)}
-        corrected |= {"se": errors.replicates.std(axis=1, ddof=1), "floor_allowance": errors.floor_allowance}
+        corrected |= {"se": errors.replicates.std(axis=1, ddof=1)}
     for n, (values, tissue) in enumerate(zip(found, matched.tissues(), strict=True)):
         if matched.is_measurable[n]:
             values.columns |= {name: column[n] * _UNITS for name, column in corrected.items()}
@@ -177,6 +181,9 @@ def floor_notices(voxels: Voxels, found: dict[str, RegionValues]) -> list[Notice
             "If the scan has lower b-values, fit only those (--b-max)."
         )
         notices.append(Notice("noise-floor", Rank.WARNING, text))
+    if len(voxels.noise) and np.isnan(voxels.noise).all():
+        text = "No volume is spare to measure the noise, so regions' values keep its bias: FA reads too high."
+        notices.append(Notice("noise-unknown", Rank.WARNING, text))
     shares = [
         abs(one.columns["floor_allowance"][IS_MD]) / one.columns["raw"][IS_MD]
         for one in found.values()

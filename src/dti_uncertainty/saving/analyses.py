@@ -182,7 +182,7 @@ def open_tables(path: str | Path) -> Analysis:
     Examples
     --------
     >>> fit = dti.fit_tensors(dti.load_scan(dti.sample_folder("body") / "dwi.nii.gz"))
-    >>> list(open_tables(dti.save_analysis(fit, "fit-tables")).tables)
+    >>> list(dti.open_tables(dti.save_analysis(fit, "fit-tables")).tables)
     ['regions']
     """
     with _reading(path := record_path(path)) as record:
