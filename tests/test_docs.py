@@ -18,7 +18,7 @@ PAGES = sorted(
 )
 # These take long or need a window, and are run by tests/cli/test_validate.py and tests/viewer.
 RUN_ELSEWHERE = (
-    "dti-uncertainty validate adversity",
+    "dti-uncertainty validate adversity --seed 5",
     "dti-uncertainty validate verdicts",
     "dti-uncertainty validate bias",
     "dti-uncertainty validate bootstrap",

@@ -27,6 +27,7 @@ REVISIONS = (
     "the values, which mostly lowers MD. Angles use the wall's own normal and the heart's own long axis. A place's "
     "helix angle is now that at a fixed depth, and |E2A| is freed of noise's pull towards 45°. MD, FA, AD and RD are "
     "freed of the noise floor. Segments that were not scanned have no rows.",
+    "Frames that deform are registered, and error bars include the error of the alignment.",
 )
 
 

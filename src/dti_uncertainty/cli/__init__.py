@@ -1,12 +1,16 @@
 """The `dti-uncertainty` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
+from functools import partial
 from typing import Any
 
 import click
 
 from .. import __version__
 from ..core.errors import InputError
+from ..core.garbage import collect_seldom
 from .spelling import spell_out_missing_signs
 
 
@@ -55,5 +59,10 @@ class _Commands(click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
 )
 @click.version_option(__version__)
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Error bars for diffusion tensor MRI. SCAN is a NIfTI or NRRD file, or a DICOM or BIDS folder."""
+    if context.invoked_subcommand not in ("view", "demo"):  # these open napari
+        context.call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
+        collect_seldom()
+        atexit.register(gc.freeze)  # the process ends, so nothing needs collecting

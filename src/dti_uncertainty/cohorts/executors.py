@@ -1,6 +1,5 @@
 """One executor interface for this machine and for a Dask cluster."""
 
-import gc
 import logging
 import multiprocessing
 import os
@@ -14,6 +13,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..core.errors import InputError
+from ..core.garbage import collect_seldom
 
 CONNECT_SECONDS = 10
 WORKER_CHECK_SECONDS = 3
@@ -25,9 +25,7 @@ def most_processes(cores: int) -> int:
 
 
 def _start_worker() -> None:
-    gc.set_threshold(
-        50_000
-    )  # figures make many small objects, and the usual rate of collecting costs 5% of the time
+    collect_seldom()
     _follow_parent()
 
 

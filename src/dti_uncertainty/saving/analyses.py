@@ -1,9 +1,12 @@
 """An analysis as a folder: saved, opened and repeated."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from operator import call
 from pathlib import Path
+from typing import Any
 
 from ..analyses import KINDS
 from ..core.blocks import Control, in_threads
@@ -89,19 +92,25 @@ def save_analysis(
     }
 
     def write(staging: Path) -> None:
-        def write_one(name: str) -> None:
-            write_map(staging / f"{name}.nii.gz", analysis.maps[name], analysis.scan.affine)
-
-        list(in_threads(write_one, analysis.maps, running))
+        # Drawing holds the GIL and compressing does not, so the two go well side by side.
+        draw = partial(write_figures, staging, analysis, figures, running)
+        writes = [
+            partial(write_map, staging / f"{name}.nii.gz", values, analysis.scan.affine)
+            for name, values in analysis.maps.items()
+        ]
+        pictures, _ = in_threads(call, [draw, partial(_call_all, writes, running)], running)
         if scan:
             write_marks(staging / INPUTS, analysis.marks, scan.affine)
         write_results(staging, analysis)
-        pictures = write_figures(staging, analysis, figures, running)
         write_report(staging / "report.html", analysis, pictures, subject, versions())
         running.check()
 
     write_folder(path, record, write, overwrite)
     return path
+
+
+def _call_all(functions: Sequence[Callable[[], None]], control: Control) -> Any:
+    return list(in_threads(call, functions, control))
 
 
 def record_path(path: str | Path) -> Path:
@@ -183,7 +192,7 @@ def open_tables(path: str | Path) -> Analysis:
     --------
     >>> fit = dti.fit_tensors(dti.load_scan(dti.sample_folder("body") / "dwi.nii.gz"))
     >>> list(dti.open_tables(dti.save_analysis(fit, "fit-tables")).tables)
-    ['regions']
+    ['regions', 'histograms']
     """
     with _reading(path := record_path(path)) as record:
         return _results_of(record, path.parent, ())

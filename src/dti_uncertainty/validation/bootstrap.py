@@ -163,7 +163,9 @@ def region_rows(condition: Condition, regions: int, seed: int, control: Control)
 
 
 def _scores(se: Any, low: Any, high: Any, truth: float, estimates: Any) -> dict[str, float]:
-    spread = np.std(estimates, ddof=1)
+    """Over those that have an interval: a voxel under the noise floor has none."""
+    spread, given = np.std(estimates, ddof=1), np.isfinite(low)
+    se, low, high = se[given], low[given], high[given]
     return {
         "mean_se_ratio": np.mean(se) / spread,
         "rms_se_ratio": np.sqrt(np.mean(se**2)) / spread,
