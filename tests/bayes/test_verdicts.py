@@ -102,7 +102,7 @@ def test_undecided_comes_with_its_reason_and_what_would_decide_it(tissue, scheme
     assert row.verdict == "undecided" and reason in row.reason and remedy in row.remedy
 
 
-def test_a_floor_of_four_coils_is_measured_in_air_or_else_warned_of():
+def test_a_floor_of_four_coils_is_measured_in_air_or_else_leaves_it_undecided():
     rng, clean = np.random.default_rng(0), np.zeros((40, 40, 1, 18))
     clean[15:25, 15:25, 0] = tissue_of().signal(paper_scheme())[:10, :10]
     data = np.sqrt((clean + rng.normal(size=clean.shape)) ** 2 + rng.chisquare(7, clean.shape))
@@ -110,12 +110,11 @@ def test_a_floor_of_four_coils_is_measured_in_air_or_else_warned_of():
     def outcome(box, snr):
         settings = dti.BiasSettings(direction="orthogonal", snr=snr)
         found = dti.predict_bias(scan_of(data[box], paper_scheme()), clean[box][..., 0] > 0, settings)
-        return found.tables["regions"].verdict[0], "floor-assumed" in [
-            notice.code for notice in found.notices
-        ]
+        row = found.tables["regions"].iloc[0]
+        return row.verdict, "no air" in row.reason
 
     assert outcome(np.s_[:], snr=0.4) == ("beyond", False)
-    assert outcome(np.s_[15:25, 15:25], snr=0.5) == ("within", True)
+    assert outcome(np.s_[15:25, 15:25], snr=0.5) == ("undecided", True)
     assert outcome(np.s_[15:25, 15:25], snr=1) == ("within", False)
 
 

@@ -33,9 +33,9 @@ from .protocol import FRAME_NAMES, Protocol, to_scanner
 from .settings import BiasSettings
 from .verdicts import (
     UNDECIDED,
+    UNSEEN_FLOOR,
     WITHIN,
     Doubt,
-    assumed_floor_notice,
     doubt_about,
     needs_a_low_floor,
     obstacle_notices,
@@ -65,7 +65,6 @@ class _LabelRows:
         blank |= {"region": label, "voxels": measured.voxels}
         blank |= {"reference": protocols[0].name, "candidate": protocols[1].name}
         self.rows = {metric: blank | {"metric": metric.name} for metric in _METRICS}
-        self.needs_a_low_floor = False
         self.replicates: dict[Metric, np.ndarray] = {}
         self.reading = read(measured.decay, self.reference) if measured.decay else None
 
@@ -163,8 +162,10 @@ def bias_table(
             own.judge(metric, diagonal)
         if decay := decays[label].decay:
             own.fill(MD, decay.md * UNIT, UNIT / 3 * (np.arange(len(decay.parameters)) < 3), per_md=False)
-            if is_floor_assumed and own.rows[SYSTEMATIC_BIAS]["verdict"] == WITHIN:
-                own.needs_a_low_floor = needs_a_low_floor(decay, protocols, settings.tolerance)
+            for metric, protocol in {SYSTEMATIC_BIAS: candidate, **diagonals}.items():
+                is_unsure = is_floor_assumed and own.rows[metric]["verdict"] == WITHIN
+                if is_unsure and needs_a_low_floor(decay, (protocols[0], protocol), settings.tolerance):
+                    own.rows[metric] |= {"verdict": UNDECIDED, **UNSEEN_FLOOR._asdict()}
         own.add_voxels({name: values[index] for name, values in maps.items()})
         return own
 
@@ -175,5 +176,4 @@ def bias_table(
             rows.append(row, own.replicates.get(metric))
     table, replicates = rows.finish()
     notices = obstacle_notices(decays, protocols)
-    notices += assumed_floor_notice([label for label, own in found.items() if own.needs_a_low_floor])
     return Result(tables={"regions": table}, replicates={"regions": replicates}, notices=notices)

@@ -29,6 +29,12 @@ class Doubt(NamedTuple):
     remedy: str = ""
 
 
+UNSEEN_FLOOR = Doubt(
+    "the pilot shows no air to measure the noise floor in, and a floor of four coils would put the bias beyond the tolerance",
+    "Use a pilot whose background was neither masked nor cropped away.",
+)
+
+
 def sizes_of(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The least and the most |bias| that intervals allow."""
     return np.maximum(np.maximum(low, -high), 0), np.maximum(-low, high)

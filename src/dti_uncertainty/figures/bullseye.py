@@ -1,5 +1,6 @@
 """Bull's-eyes of the 17 segments, seen from the apex: anterior at the top, the septum on the left."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
@@ -20,6 +21,7 @@ from .ranges import colour_ranges
 from .style import NORMAL, ON_SCREEN, SMALL, set_height
 
 RADII = (1.0, 0.735, 0.47, 0.2, 0.0)  # the edges of the basal, mid and apical rings and the cap
+MAX_COLUMNS = 4
 DISC_WIDTH = 2.4  # inches, at most
 MISSING = "#b5b5b5"
 Values = Mapping[tuple[int, str], float]
@@ -127,12 +129,16 @@ def draw_bullseyes(
     ):  # the wall's thickness and the SNR have none
         columns["se"] = "_se"
     beside = len(metrics) == 1 and figure.get_figwidth() > 0.85 * figure.get_figheight()
-    down, across = (1, len(columns)) if beside else (len(columns), len(metrics))
+    bands = math.ceil(len(metrics) / MAX_COLUMNS)  # each is a row of values above a row of their errors
+    per_band = math.ceil(len(metrics) / bands)
+    down, across = (1, len(columns)) if beside else (bands * len(columns), per_band)
     if figure.get_label() != ON_SCREEN:
         figure.set_figwidth(min(figure.get_figwidth(), DISC_WIDTH * across))
     set_height(figure, 0.2 + 1.28 * down * figure.get_figwidth() / across)
     grid = _discs(figure, down, across, bottom=0.2 / figure.get_figheight() if split else 0)
-    for axes, (column, metric) in zip(grid.ravel(), product(columns, metrics), strict=True):
+    banded = np.reshape([*metrics, *[""] * (bands * per_band - len(metrics))], (bands, per_band))
+    places = [place for band in banded for place in product(columns, band.tolist())]
+    for axes, (column, metric) in zip(grid.ravel(), places, strict=True):
         if (name := metric + columns[column]) in limits:
             look = look_of(name)
             draw_bullseye(
