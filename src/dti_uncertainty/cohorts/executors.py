@@ -65,21 +65,26 @@ class _ClusterWatch:
             )
         self._checked, self._has_workers = time.monotonic(), has_workers
 
-    def _close_quietly(self) -> None:
-        """Dask would log the traceback of its attempt to reconnect."""
-        log = logging.getLogger("distributed.client")
-        was_disabled, log.disabled = log.disabled, True
-        try:
-            self._client.close()
-        finally:
-            log.disabled = was_disabled
-
     def _lost(self) -> InputError:
-        self._close_quietly()
         return InputError(
             f"The Dask scheduler at {self._address} was lost. The finished subjects are saved: run the batch "
             "again to go on with the rest."
         )
+
+
+@contextmanager
+def _without_tracebacks() -> Iterator[None]:
+    """When a scheduler is lost, Dask logs the traceback of every transfer that broke, and of its attempt to reconnect."""
+    logs = {
+        log: log.disabled for log in map(logging.getLogger, ("distributed.client", "tornado.application"))
+    }
+    for log in logs:
+        log.disabled = True
+    try:
+        yield
+    finally:
+        for log, was_disabled in logs.items():
+            log.disabled = was_disabled
 
 
 @contextmanager
@@ -103,5 +108,5 @@ def open_executor(workers: int, scheduler: str | None) -> Iterator[tuple[Executo
         raise InputError(
             f"No Dask scheduler answers at {scheduler}. Check its address, or leave out --scheduler."
         ) from None
-    with client:
+    with _without_tracebacks(), client:
         yield client.get_executor(pure=False), _ClusterWatch(client, scheduler)
