@@ -17,7 +17,8 @@ KERNEL = "from dti_uncertainty.lanes import kernel\n@kernel\ndef doubled(x):\n  
 
 
 def fresh_kernel(folder, monkeypatch):
-    (folder / "small_kernel.py").write_text(KERNEL)
+    if not (folder / "small_kernel.py").exists():  # numba may take a newer file for another one
+        (folder / "small_kernel.py").write_text(KERNEL)
     spec = importlib.util.spec_from_file_location("small_kernel", folder / "small_kernel.py")
     monkeypatch.setitem(sys.modules, "small_kernel", module := importlib.util.module_from_spec(spec))
     spec.loader.exec_module(module)

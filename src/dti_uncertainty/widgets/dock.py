@@ -4,7 +4,7 @@ from typing import Any
 
 from napari.components import ViewerModel
 from qtpy.QtCore import QEvent, Signal
-from qtpy.QtWidgets import QFrame, QScrollArea
+from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
 
 from ..viewer import warm_up
 from ..viewer.session import Session
@@ -28,6 +28,8 @@ class Dock(QScrollArea):
         warm_up.start()
 
     def showEvent(self, event: Any) -> None:
+        # On docking, napari 0.9 holds a widget to its least height.
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         join_window(self.session, self)
         super().showEvent(event)
 
