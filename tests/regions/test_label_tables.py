@@ -44,7 +44,9 @@ def reordered(scan):
 
 
 CHANGES = {
-    "rotation": lambda scan: replace(scan, bvecs=scan.bvecs @ Rotation.from_rotvec([0.4, -1.1, 0.7]).as_matrix()),
+    "rotation": lambda scan: replace(
+        scan, bvecs=scan.bvecs @ Rotation.from_rotvec([0.4, -1.1, 0.7]).as_matrix()
+    ),
     "signal scale": lambda scan: replace(scan, data=scan.data * np.float32(3e-7)),
     "volume order": reordered,
 }
