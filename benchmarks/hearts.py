@@ -1,4 +1,4 @@
-"""The accuracy of the cardiac analysis on synthetic hearts, as docs/heart.md quotes it."""
+"""The accuracy of the cardiac analysis on synthetic hearts, as docs/validation-heart.md quotes it."""
 
 import argparse
 

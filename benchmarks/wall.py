@@ -1,4 +1,4 @@
-"""The accuracy and speed of the wall from one click on the hard phantom, as docs/wall.md quotes them."""
+"""The accuracy and speed of the wall from one click on the hard phantom. See docs/validation-heart.md."""
 
 import argparse
 import time
