@@ -80,7 +80,7 @@ def _replicate(
         view(samples)[b] = count(present)
         # The noise always comes from the weighted fit; the unweighted one then replaces fit and gains.
         for stage in range(1 if weighted else 2):
-            regress(design, logs, present, stage == 0, weights, fit, normal)
+            regress(design, logs, present, stage == 0, weights, residuals, fit, normal)
             if stage == 0:
                 for n in range(len(design)):
                     noise_weights[n] = weights[n]

@@ -62,7 +62,7 @@ def _replicate(
             if r > 0:
                 for n in range(len(design)):
                     logs[n] = table[n, picks[r - 1, n]]
-            regress(design, logs, present, weighted, weights, fit, normal)
+            regress(design, logs, present, weighted, weights, own, fit, normal)
             store_constrained(queue, b * (1 + len(picks)) + r, fit, normal)
     settle(queue)
 

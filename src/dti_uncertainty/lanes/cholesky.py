@@ -13,12 +13,15 @@ def at(row: int, column: int) -> int:
 @inline
 def factorise(matrix: Lanes, factor: Lanes, size: int) -> None:
     """Find L with L Lᵀ = matrix. The diagonal of `factor` holds the reciprocals of L's."""
-    for row in range(size):
-        for column in range(row + 1):
-            rest = matrix[at(row, column)]
-            for inner in range(column):
-                rest -= factor[at(row, inner)] * factor[at(column, inner)]
-            factor[at(row, column)] = 1.0 / sqrt(rest) if row == column else rest * factor[at(column, column)]
+    # Column by column, since the rows of a column do not wait for each other.
+    for column in range(size):
+        for row in range(size):  # loops of constant length are unrolled
+            if row >= column:
+                rest = matrix[at(row, column)]
+                for inner in range(size):
+                    if inner < column:
+                        rest -= factor[at(row, inner)] * factor[at(column, inner)]
+                factor[at(row, column)] = 1.0 / sqrt(rest) if row == column else rest * factor[at(column, column)]
 
 
 @inline

@@ -50,8 +50,8 @@ class _MendingCache(FunctionCache):
 
 
 def inline(function: Function) -> Function:
-    """Compile a step that only kernels call."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    """Compile a step that only kernels call. It cannot allocate, and so counts no references to its arrays."""
+    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return numba.njit(error_model="numpy", **options)(function)  # type: ignore[call-overload]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from llvmlite.binding import get_host_cpu_features
 
 from ..core.scheme import UNKNOWNS, Scheme
-from ..lanes import Lanes, any_lane, as_lanes, exp, inline, local, log, sqrt, where
+from ..lanes import LOG_2, Lanes, any_lane, as_lanes, exp2, inline, local, log, minimum, sqrt, where
 from ..lanes.cholesky import at, factorise, solve
 
 PACKED = UNKNOWNS * (UNKNOWNS + 1) // 2
@@ -74,9 +74,10 @@ def _project(design: np.ndarray, start: int, values: Lanes, out: Lanes) -> None:
 
 @inline
 def regress(
-    design: np.ndarray, logs: Lanes, present: Lanes, weighted: bool, weights: Lanes, fit: Lanes, normal: Lanes
-) -> None:
-    """Fill in the free fit (D, log S0), its weights, and its normal matrix XᵀWX.
+    design: np.ndarray, logs: Lanes, present: Lanes, weighted: bool,
+    weights: Lanes, work: Lanes, fit: Lanes, normal: Lanes,
+) -> None:  # fmt: skip
+    """Fill in the free fit (D, log S0), its weights, and its normal matrix XᵀWX. `work` is overwritten.
 
     Notes
     -----
@@ -88,7 +89,7 @@ def regress(
     incomplete = samples < len(design)
     # With no sample missing, the pseudo-inverse has already made the unweighted pass.
     for stage in range(0 if any_lane(incomplete) or not weighted else 1, 2 if weighted else 1):
-        pivot = _correct(design, logs, present, stage == 1, weights, fit, normal)
+        pivot = _correct(design, logs, present, stage == 1, weights, work, fit, normal)
         if stage == 0:
             undetermined = incomplete & (~(pivot > MIN_PIVOT) | (samples < UNKNOWNS))
             for p in range(UNKNOWNS):
@@ -97,18 +98,21 @@ def regress(
 
 @inline
 def _correct(
-    design: np.ndarray, logs: Lanes, present: Lanes, weighted: bool, weights: Lanes, fit: Lanes, normal: Lanes
-) -> Lanes:
+    design: np.ndarray, logs: Lanes, present: Lanes, weighted: bool,
+    weights: Lanes, work: Lanes, fit: Lanes, normal: Lanes,
+) -> Lanes:  # fmt: skip
     """Add (XᵀWX)⁻¹ XᵀW · residuals to the fit. Return the smallest relative pivot."""
     factor, step = local(PACKED), local(UNKNOWNS)
-    # Short loops let the processor overlap volumes, so `weights` holds each step's result in turn.
+    # Short loops keep their numbers in registers, and let the processor overlap volumes.
     for n in range(len(design)):
-        weights[n] = predict(design, n, fit)
+        work[n] = predict(design, n, fit)
+        weights[n] = minimum(work[n] * (2 / LOG_2), 60.0) if weighted else 0.0
     for n in range(len(design)):
-        residual = logs[n] - weights[n]
-        weights[n] = present[n] * exp(2.0 * weights[n]) if weighted else present[n]
-        for p in range(UNKNOWNS):
-            step[p] += weights[n] * residual * design[n, p]
+        weights[n] = exp2(weights[n])
+    for n in range(len(design)):
+        weights[n] *= present[n]
+        work[n] = weights[n] * (logs[n] - work[n])
+    _project(design, 0, work, step)
     _project(design, _PRODUCTS, weights, normal)
     factorise(normal, factor, UNKNOWNS)
     solve(factor, step, UNKNOWNS)

@@ -69,7 +69,7 @@ def _fit(
     for b in range(len(signals)):
         result = view(out)[b]
         peak = take_logs(view(signals)[b], logs, present)
-        regress(design, logs, present, weighted, weights, fit, normal)
+        regress(design, logs, present, weighted, weights, residuals, fit, normal)
         result[S0] = where(fit[6] == fit[6], peak * exp(fit[6]), np.nan)
         result[SAMPLES] = count(present)
         weigh_residuals(design, logs, weights, fit, residuals)
