@@ -1,5 +1,6 @@
 """A first guess at the wall: the pair of circles that most looks like muscle round a cavity."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -21,13 +22,54 @@ class Circles(NamedTuple):
     outer: float
     contrast: float
 
+    @property
+    def middle(self) -> float:
+        return (self.inner + self.outer) / 2
+
+    @property
+    def bulk(self) -> float:
+        """The radius of a disc that holds as much muscle as the ring."""
+        return float(np.sqrt(self.outer**2 - self.inner**2))
+
 
 def find_circles(images: SliceImages, place: np.ndarray, beside: Circles | None = None) -> Circles:
     """Try every centre and pair of radii whose cavity holds `place`, or that suits the slice `beside`."""
-    step, reach = images.step, max(round(images.reach / images.step), 8)
-    spread = max(round(beside.outer / step / 3), 2) if beside else round(OFF_CENTRE * reach)
-    centres = np.argwhere(np.ones((2 * spread + 1,) * 2)) - spread
-    centres = centres[np.hypot(*centres.T) <= spread]
+    reach = _steps_in_reach(images)
+    if beside:
+        size = beside.outer / images.step
+        centres = _offsets_within(max(round(size / 3), 2))
+        return _best_circles(images, place, centres, _radii(reach, size), lambda inner, outer: (0, np.inf))
+    centres = _offsets_within(round(OFF_CENTRE * reach))
+    return _best_circles(images, place, centres, _radii(reach, None), lambda inner, outer: (0, inner + 0.5))
+
+
+def find_neighbour(images: SliceImages, place: np.ndarray, own: Circles) -> Circles:
+    """The best circles whose wall reaches into that of `own`, without holding `place`. Every second centre is tried first."""
+    reach = _steps_in_reach(images)
+    beyond = (own.middle + np.linalg.norm(own.centre - place)) / images.step + 1
+    centres, radii = 2 * _offsets_within(reach // 2), _radii(reach, None)
+    rough = _best_circles(images, place, centres, radii, lambda inner, outer: (inner + 2, outer + beyond))
+    return find_circles(images, rough.centre)
+
+
+def _steps_in_reach(images: SliceImages) -> int:
+    return max(round(images.reach / images.step), 8)
+
+
+def _offsets_within(radius: int) -> np.ndarray:
+    offsets = np.argwhere(np.ones((2 * radius + 1,) * 2)) - radius
+    return offsets[np.hypot(*offsets.T) <= radius]
+
+
+def _best_circles(
+    images: SliceImages,
+    place: np.ndarray,
+    centres: np.ndarray,
+    radii: list[tuple[int, int]],
+    allowed: Callable[[int, int], tuple[float, float]],
+) -> Circles:
+    """`centres` are in steps from `place`. For a pair of radii, `allowed` gives their least and greatest distance."""
+    step, reach, spread, distances = images.step, _steps_in_reach(images), centres.max(), np.hypot(*centres.T)
     muscle = _muscle(images, place, reach + spread)
     # The muscle along each ray from each centre, added up outwards: (radius, centre, ray).
     rays = np.rint(np.arange(reach + 1)[:, None, None] * directions(RAYS)).astype(int)
@@ -35,8 +77,9 @@ def find_circles(images: SliceImages, place: np.ndarray, beside: Circles | None 
     profiles = muscle.ravel()[(rays @ strides)[:, None] + ((centres + reach + spread) @ strides)[:, None]]
     totals, squares = np.cumsum(profiles, axis=0), np.cumsum(profiles**2, axis=0)
     best, best_score = Circles(place, MIN_CAVITY * step, (MIN_CAVITY + MIN_THICKNESS) * step, 0.0), -np.inf
-    for inner, outer in _radii(reach, beside.outer / step if beside else None):
-        holding = np.flatnonzero(np.hypot(*centres.T) <= (spread if beside else inner + 0.5))
+    for inner, outer in radii:
+        nearest, farthest = allowed(inner, outer)
+        holding = np.flatnonzero((distances >= nearest) & (distances <= farthest))
         cavity = totals[inner - 1, holding] / inner
         wall = (totals[outer, holding] - totals[inner, holding]) / (outer - inner)
         outside = (totals[outer + 2, holding] - totals[outer, holding]) / 2

@@ -17,16 +17,20 @@ from .images import SliceImages, directions, reach_of
 
 HANDLES = 8  # of each contour
 MIN_CONTRAST, MIN_SEEN, MIN_WHOLE = 0.3, 0.55, 0.8
-CLEAR_CONTRAST = 0.65  # a right ventricle, taken for a ring, mostly has less
+CLEAR_CONTRAST = 0.65
 MAX_GAP = 2  # slices without a wall, after which the search stops
 HEART = 0.6  # of the reach: the radius of a disc that holds a left ventricle
 
 
 class Ring(NamedTuple):
-    """One slice's handles, and whether the images show the ring only faintly."""
+    """One slice's handles, and the circles that they started from."""
 
     handles: list[Point]
-    is_faint: bool
+    circles: Circles
+
+    @property
+    def is_faint(self) -> bool:
+        return self.circles.contrast < CLEAR_CONTRAST
 
 
 def find_rings(scan: Scan, click: Point, control: Control, align: bool = False) -> dict[int, Ring]:
@@ -42,7 +46,7 @@ def find_rings(scan: Scan, click: Point, control: Control, align: bool = False) 
         images = _aligned_images(scan, k, place) if align else SliceImages.of(scan, k)
         circles = find_circles(images, place, beside)
         if contours := wall_in(images, circles):
-            rings[k] = Ring(handles_of(contours, images.voxel_size, k), circles.contrast < CLEAR_CONTRAST)
+            rings[k] = Ring(handles_of(contours, images.voxel_size, k), circles)
             return circles
         return None
 

@@ -1,6 +1,6 @@
 """From a click and the user's own contours to a mask, the insertions and their tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -11,10 +11,11 @@ from ...core.points import Point
 from ...core.result import Result
 from ...core.scan import Scan, describe_shape
 from . import ENDO, EPI
-from .finding import disc_around, find_rings
+from .finding import Ring, disc_around, find_rings
 from .handles import Curve, curves_of, wall_of
 from .images import SliceImages
 from .insertions import propose_insertions
+from .wrong_cavity import refuse_right_ventricle
 
 BY_HAND = "four or more handles on the endocardium, and as many on the epicardium"
 
@@ -33,7 +34,8 @@ def rough_wall(scan: Scan, click: Point | None, given: Sequence[Point], control:
             "Give its indices, counted from zero."
         )
     scan.check()
-    wall = wall_of(_handles(scan, click, given, control, align=True)[0], scan.shape)
+    found = find_rings(scan, click, control, align=True) if click else {}
+    wall = wall_of(_handles(found, given)[0], scan.shape)
     middle = np.argwhere(wall)[:, :2].mean(axis=0) if wall.any() or click is None else np.array(click[1:3])
     wall[:, :, ~wall.any(axis=(0, 1))] = disc_around(scan, middle * scan.voxel_size[:2])[..., None]
     return wall
@@ -43,7 +45,10 @@ def trace_wall(scan: Scan, click: Point | None, given: Sequence[Point], control:
     """Of a scan whose frames are aligned."""
     from pandas import DataFrame
 
-    handles, faint = _handles(scan, click, given, control, align=False)
+    found = find_rings(scan, click, control) if click else {}
+    if click and found:
+        refuse_right_ventricle(scan, click, found)
+    handles, faint = _handles(found, given)
     if not handles:
         raise NoWallError(
             "No ring of muscle shows round that voxel. Choose one near the middle of the left ventricle's "
@@ -69,12 +74,9 @@ def sharp_image(scan: Scan) -> np.ndarray:
     return np.dstack([SliceImages.of(scan, k).weighted for k in range(scan.shape[2])]).astype(np.float32)
 
 
-def _handles(
-    scan: Scan, click: Point | None, given: Sequence[Point], control: Control, align: bool
-) -> tuple[list[Point], list[int]]:
+def _handles(found: Mapping[int, Ring], given: Sequence[Point]) -> tuple[list[Point], list[int]]:
     """The given handles with those found on the other slices, and the slices where those are faint."""
     own_slices = {handle.voxel[2] for handle in given}
-    found = find_rings(scan, click, control, align) if click else {}
     rings = {k: ring for k, ring in found.items() if k not in own_slices}
     handles = [*given, *(handle for ring in rings.values() for handle in ring.handles)]
     return sorted(handles, key=lambda handle: handle.voxel[2]), sorted(k for k in rings if rings[k].is_faint)
@@ -95,7 +97,8 @@ def _listed(slices: Sequence[int]) -> str:
 def _notices(missed: Sequence[int], faint: Sequence[int], landmarks: Sequence[Point]) -> Iterator[Notice]:
     if missed:
         text = (
-            f"No ring of muscle was found on {_listed(missed)}. If there is one, draw it by hand: {BY_HAND}."
+            f"No ring of muscle was found on {_listed(missed)}. If there is one, draw its contours by hand. "
+            "The apex cap has no cavity, so paint it if you need it."
         )
         yield Notice("wall-missing", Rank.WARNING, text)
     if faint:
