@@ -8,7 +8,7 @@ from scipy.stats import rice
 from small_scans import with_samples
 
 import dti_uncertainty as dti
-from dti_uncertainty.analyses.search import search_cohort, search_protocols
+from dti_uncertainty.analyses.search import floor_doubt, search_cohort, search_protocols
 from dti_uncertainty.bayes.search import fewest_averages, judged
 from dti_uncertainty.bayes.settings import SearchSettings
 from dti_uncertainty.core.presets import paper_scheme
@@ -162,3 +162,21 @@ def test_a_point_of_the_map_is_its_direction():
     way = np.array([0.48, -0.6, 0.64])
     assert from_map(*to_map(way)) == pytest.approx(way) and from_map(0.8, 0.8) is None
     assert to_map(np.array([1.0, 0, 0])) == pytest.approx([-1, 0])  # the patient's right is on the left
+
+
+def test_a_floor_that_cannot_be_seen_leaves_the_search_as_undecided_as_the_bias():
+    scan, labels = pilot(cylinder(MD, 0.02, AXES[:1]), snr=30)
+    outcomes = []
+    for snr in (1, 0.4):
+        search = search_protocols(scan, labels, SearchSettings(snr=snr))
+        row = search.tables["protocols"].set_index("protocol").loc["trace"]
+        settings = dti.BiasSettings(direction=row.directions, averages=row.averages, snr=snr)
+        bias = table_without_maps(scan, labels, settings).iloc[0]
+        assert row.most_bias < 5 and row.verdict == bias.verdict
+        assert (
+            search_cohort({"a": search})
+            .tables["protocols"]
+            .verdict.equals(search.tables["protocols"].verdict)
+        )
+        outcomes.append((row.verdict, "no air" in bias.reason, bool(floor_doubt(search))))
+    assert outcomes == [("within", False, False), ("undecided", True, True)]

@@ -1,6 +1,6 @@
 """The ADC bias of one protocol against another, after Blackledge."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ from ..bayes.settings import COMPILED, STOCK, BiasSettings
 from ..core.blocks import Control
 from ..core.citations import BLACKLEDGE, CHUNG, EMCEE, citation
 from ..core.errors import InputError
+from ..core.notices import listed
 from ..core.result import Result
 from ..core.scan import Scan
 from ..study.analysis import Analysis
@@ -43,7 +44,6 @@ FIRST_METHODS = (  # those of results that were saved before the first revision
     "A label's systematic bias was that of its mean tensor, less the offset that noise gave in a simulation, with "
     f"errors from a residual bootstrap of whole images {CHUNG} that were widened by the offset.",
 )
-MOST_NAMED = 6  # labels in a sentence
 
 
 def predict_bias(
@@ -155,16 +155,6 @@ def _run(job: Job[BiasSettings]) -> Result:
     return replace(regions, maps=voxels.maps, notices=regions.notices + voxels.notices)
 
 
-def _named(titles: Sequence[str]) -> str:
-    """As in 'a, b and c', or 'a, b, c, d, e and 12 more'."""
-    *others, last = (
-        titles
-        if len(titles) <= MOST_NAMED
-        else [*titles[: MOST_NAMED - 1], f"{len(titles) - MOST_NAMED + 1:,} more"]
-    )
-    return f"{', '.join(others)} and {last}" if others else last
-
-
 def _conclusion(analysis: Analysis) -> list[str]:
     from ..figures.bias_tables import verdict_rows
 
@@ -191,7 +181,7 @@ def _conclusion(analysis: Analysis) -> list[str]:
             f"The {candidate} would not {claim} {place(beyond)}{unsure}.",
             f"It would read {abs(worst.estimate):.1f}% {'lower' if worst.estimate > 0 else 'higher'} in {worst.title}.",
             *(
-                f"The verdict is {verdict} for {_named(list(some.title))}."
+                f"The verdict is {verdict} for {listed(some.title)}."
                 for verdict, some in (("beyond", beyond), ("undecided", undecided), ("within", within))
                 if 0 < len(some) < len(rows)
             ),
@@ -200,9 +190,9 @@ def _conclusion(analysis: Analysis) -> list[str]:
         return [f"The {candidate} would {claim} {place(within)}."]
     sentences = [f"This pilot cannot tell whether the {candidate} would {claim} {place(undecided)}."]
     if reason := undecided.reason.mode()[0]:
-        sentences.append(f"In {_named(list(undecided.title[undecided.reason == reason]))}, {reason}.")
+        sentences.append(f"In {listed(undecided.title[undecided.reason == reason])}, {reason}.")
     if len(within):
-        sentences.append(f"The verdict is within for {_named(list(within.title))}.")
+        sentences.append(f"The verdict is within for {listed(within.title)}.")
     return sentences
 
 

@@ -8,7 +8,7 @@ from ..bayes.settings import SearchSettings
 from ..core.blocks import Control
 from ..core.citations import citation
 from ..core.errors import InputError
-from ..core.notices import counted
+from ..core.notices import counted, listed
 from ..core.result import Result
 from ..core.scan import Scan
 from ..study.analysis import Analysis
@@ -113,11 +113,10 @@ def with_tolerance(search: Analysis, tolerance: float) -> Analysis:
 
 def _run(job: Job[SearchSettings]) -> Result:
     from ..bayes.decay import measure_decays, require_residuals
-    from ..bayes.protocol import directions_in, reference_of, typed_protocol
+    from ..bayes.protocol import reference_of, typed_protocol
     from ..bayes.search import Label, search_tables
     from ..bayes.search_records import labels_table
-    from ..bayes.verdicts import assumed_floor_notice, needs_a_low_floor, obstacle_notices
-    from ..tensor.air import floor_of
+    from ..bayes.verdicts import obstacle_notices
 
     if not isinstance(job, Job):
         raise InputError("A cohort's search has no scan of its own. Repeat it from its subjects' searches.")
@@ -128,20 +127,18 @@ def _run(job: Job[SearchSettings]) -> Result:
     decays = measure_decays(job.scan, job.labels, settings.seed, job.control)
     labels = [Label(names.get(n) or f"label {n}", measured, reference) for n, measured in decays.items()]
     tables = search_tables(labels, settings, job.control) | {"labels": labels_table(labels)}
-    notices, best = obstacle_notices(decays, (reference, single)), tables["protocols"].iloc[0]
-    if best.verdict == "within" and not floor_of(job.scan).is_measured:
-        chosen = typed_protocol(
-            "best", directions_in(best.directions), best.b_values, best.averages, settings.snr
-        )
-        notices += assumed_floor_notice(
-            [
-                label
-                for label, measured in decays.items()
-                if measured.decay
-                and needs_a_low_floor(measured.decay, (reference, chosen), settings.tolerance)
-            ]
-        )
-    return Result(tables=tables, notices=notices)
+    return Result(tables=tables, notices=obstacle_notices(decays, (reference, single)))
+
+
+def floor_doubt(search: Analysis) -> list[str]:
+    """Why some protocols are undecided although their intervals lie within the tolerance, if any are."""
+    from ..bayes.verdicts import UNDECIDED, UNSEEN_FLOOR
+
+    table = search.tables["protocols"]
+    doubted = table[(table.verdict == UNDECIDED) & (table.most_bias <= search.settings.tolerance)]
+    if doubted.empty:
+        return []
+    return [f"Undecided for {listed(doubted.protocol)}: {UNSEEN_FLOOR.reason}. {UNSEEN_FLOOR.remedy}"]
 
 
 def _conclusion(analysis: Analysis) -> list[str]:
@@ -174,7 +171,7 @@ def _conclusion(analysis: Analysis) -> list[str]:
             f" Allowing for the search, that bias lies between {best.least_bias:.1f}% and {best.most_bias:.1f}%; "
             "a pilot with more images or SNR would narrow this."
         )
-    return [protocol, direction]
+    return [protocol, *floor_doubt(analysis), direction]
 
 
 def _drawings(analysis: Analysis) -> Iterator[Drawing]:
@@ -232,7 +229,8 @@ KIND = Kind(
         "Worst bias": "The largest size of 100 × (reference ADC − candidate ADC) / MD among the labels, from "
         "anisotropy, the noise floor and the b-values together. In brackets: its 95% bounds, allowing for the search.",
         "Verdict": "Within, if the upper bound is inside the tolerance; beyond, if the lower is outside it; "
-        "otherwise undecided.",
+        "otherwise undecided. If the pilot shows no air, a protocol is within only if the noise floor of four coils "
+        "would keep it so.",
         "Noise": "The SD of a voxel's ADC ÷ the reference's, in the label where that is largest.",
     },
     methods=_methods,

@@ -62,6 +62,7 @@ class Decay:
     snr_doubt: float
     floor_height: float
     floor_doubt: float
+    is_floor_measured: bool
 
     @property
     def md(self) -> float:
@@ -138,7 +139,7 @@ def _measure(voxels: Voxels, seed: int, control: Control) -> Measured:
     snr_doubt = np.hypot(SIGMA_DOUBT, 2 / np.sqrt(2 * whole.freedom * max(1, count / 4)))
     doubts = doubts * [[snr_doubt / SIGMA_DOUBT], [1]]
     fitted = whole.knots, whole.parameters, np.cov(errors.T), whole.freedom, offset, doubts
-    return Measured(count, Decay(count, *fitted, sample, float(snr_doubt), *noise_floor[:2]), errors)
+    return Measured(count, Decay(count, *fitted, sample, float(snr_doubt), *noise_floor), errors)
 
 
 def _deviations_of(voxels: Voxels, tissue: Tissue | None) -> tuple[np.ndarray, float]:

@@ -13,7 +13,6 @@ from ..core.metrics import Metric
 from ..core.result import Result
 from ..core.scan import Scan
 from ..core.scheme import UNIT
-from ..tensor.air import floor_of
 from ..tensor.measures import MD
 from .decay import REPLICATES, Measured, measure_decays
 from .difference import Difference, difference_of, read, slopes_of
@@ -145,7 +144,6 @@ def bias_table(
 ) -> Result:
     """For each label: the candidate's bias and its parts, the four diagonals', and summaries of the maps."""
     decays, candidate = measure_decays(scan, labels, settings.seed, control), protocols[1]
-    is_floor_assumed = not floor_of(scan).is_measured
     diagonals = {
         metric: candidate.along(
             to_scanner([vector], settings.frame, scan.affine)[0],
@@ -163,7 +161,7 @@ def bias_table(
         if decay := decays[label].decay:
             own.fill(MD, decay.md * UNIT, UNIT / 3 * (np.arange(len(decay.parameters)) < 3), per_md=False)
             for metric, protocol in {SYSTEMATIC_BIAS: candidate, **diagonals}.items():
-                is_unsure = is_floor_assumed and own.rows[metric]["verdict"] == WITHIN
+                is_unsure = not decay.is_floor_measured and own.rows[metric]["verdict"] == WITHIN
                 if is_unsure and needs_a_low_floor(decay, (protocols[0], protocol), settings.tolerance):
                     own.rows[metric] |= {"verdict": UNDECIDED, **UNSEEN_FLOOR._asdict()}
         own.add_voxels({name: values[index] for name, values in maps.items()})

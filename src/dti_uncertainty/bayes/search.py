@@ -4,7 +4,7 @@ The least of many noisy biases is too low. So intervals here hold for all direct
 anisotropy has five free numbers, and every protocol's bias is one linear function of them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from .decay import Decay, Measured
 from .difference import Difference, Reading, difference_of, read, read_along, variance_shares
 from .protocol import DIGITS, MAX_AVERAGES, Protocol, as_typed, typed_b_values, typed_protocol
 from .settings import ProtocolSettings
-from .verdicts import BEYOND, UNDECIDED, WITHIN, obstacle_to, sizes_of, verdicts_of
+from .verdicts import BEYOND, UNDECIDED, WITHIN, obstacle_to, sizes_of, verdicts_of, with_high_floor
 
 GRID, COARSE_GRID = 3000, 300  # directions over half the sphere: 2.6° apart, and 8° for pairs
 ANISOTROPIES = 5
@@ -52,12 +52,16 @@ class _Known(NamedTuple):
     def against(self, candidates: Reading) -> Difference:
         return difference_of(self.decay, self.reading, candidates)
 
+    def high_floor_bias(self, read_candidates: Callable[[Decay], Reading]) -> np.ndarray:
+        """Each candidate's |bias| if the new scans had the floor of four coils."""
+        higher = with_high_floor(self.decay)
+        return abs(difference_of(higher, read(higher, self.reference), read_candidates(higher)).total)
+
 
 def judged(table: pd.DataFrame, tolerance: float) -> pd.DataFrame:
     """Either table of a search with its verdicts for a tolerance, best first."""
-    table = table.assign(
-        verdict=verdicts_of(table.least_bias.to_numpy(), table.most_bias.to_numpy(), tolerance)
-    )
+    most = np.maximum(table.most_bias, table.high_floor_bias.fillna(0))
+    table = table.assign(verdict=verdicts_of(table.least_bias.to_numpy(), most.to_numpy(), tolerance))
     keys = [table.worst_bias, table.verdict.map(_ORDER)]
     if "images" in table:
         keys = [table.most_bias, table.images, table.noise_ratio > 1, table.verdict.map(_ORDER)]
@@ -109,7 +113,7 @@ class _Search:
         ):
             differences.append(found)
             control.progress(len(differences), len(self.labels))
-        self.on_grid = self._worst(differences)
+        self.on_grid = self._worst(differences, lambda decay: read_along(decay, single, self.grid))
         self.surest = self.grid[self.on_grid.most_bias.fillna(self.on_grid.worst_bias).argmin()][None]
         self.totals = np.array([one.total for one in differences])
         self.floors = np.array([one.floor for one in differences])
@@ -122,10 +126,21 @@ class _Search:
         return typed_protocol("searched", directions, self.settings.b_values, averages, self.settings.snr)
 
     def worst_of(self, protocol: Protocol) -> pd.DataFrame:
-        return self._worst([label.against(read(label.decay, protocol)) for label in self.labels])
+        differences = [label.against(read(label.decay, protocol)) for label in self.labels]
+        return self._worst(differences, lambda decay: read(decay, protocol))
 
-    def _worst(self, differences: Sequence[Difference]) -> pd.DataFrame:
-        """A row for each candidate. `least_bias` and `most_bias` bound the worst label's true |bias|."""
+    def _worst(
+        self, differences: Sequence[Difference], read_candidates: Callable[[Decay], Reading]
+    ) -> pd.DataFrame:
+        """A row for each candidate. `least_bias` and `most_bias` bound the worst label's true |bias|.
+
+        `high_floor_bias` is the worst with four coils' floor, among the labels whose pilot shows no air.
+        """
+        if_high = [
+            label.high_floor_bias(read_candidates)
+            for label in self.labels
+            if not label.decay.is_floor_measured
+        ]
         sizes = abs(np.array([one.total for one in differences]))
         least, most = np.max(
             [
@@ -141,6 +156,7 @@ class _Search:
                 "worst_label": np.array([label.title for label in self.labels])[sizes.argmax(axis=0)],
                 "least_bias": least,
                 "most_bias": np.nan if self.has_unknown else most,
+                "high_floor_bias": np.max(if_high, axis=0) if if_high else np.nan,
             }
         )
 

@@ -1,12 +1,11 @@
 """Within, beyond or undecided; and for the last, why, and what would decide it."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..core.notices import Notice, Rank
+from ..core.notices import Notice, Rank, listed_labels
 from .bend import snapped
 from .decay import NO_VOXELS, UNDER_FLOOR, Decay, Measured
 from .difference import Difference, difference_of, read
@@ -66,34 +65,22 @@ def obstacle_notices(decays: dict[int, Measured], protocols: tuple[Protocol, Pro
             labels_of.setdefault(obstacle, []).append(label)
     notices = []
     for (reason, remedy), labels in labels_of.items():
-        text = f"There is no verdict for {_named(labels)}: {reason}. {remedy}"
+        text = f"There is no verdict for {listed_labels(labels)}: {reason}. {remedy}"
         notices.append(Notice("pilot-cannot-tell", Rank.WARNING, text))
     return tuple(notices)
 
 
+def with_high_floor(decay: Decay) -> Decay:
+    """As the new scans would be if the scanner added four coils in squares, which a pilot with no air cannot rule out."""
+    return replace(decay, floor_height=FOUR_COILS)
+
+
 def needs_a_low_floor(decay: Decay, protocols: tuple[Protocol, Protocol], tolerance: float) -> bool:
     """Whether the new scans would differ by more than the tolerance if they had the floor of four coils."""
-    higher = replace(decay, floor_height=FOUR_COILS)
+    higher = with_high_floor(decay)
     return bool(
         abs(difference_of(higher, *(read(higher, protocol) for protocol in protocols)).total[0]) > tolerance
     )
-
-
-def assumed_floor_notice(labels: Sequence[int]) -> tuple[Notice, ...]:
-    """For the labels that are within only if a floor that could not be measured is that of one coil."""
-    if not labels:
-        return ()
-    text = (
-        "The images show no air, so the noise floor was taken to be that of one coil. If the scanner adds its coils "
-        f"in squares, the bias may be beyond the tolerance in {_named(labels)}. To be sure, use a pilot whose "
-        "background was neither masked nor cropped away."
-    )
-    return (Notice("floor-assumed", Rank.WARNING, text),)
-
-
-def _named(labels: Sequence[int]) -> str:
-    more = f" and {len(labels) - 8:,} more" if len(labels) > 8 else ""
-    return f"{'label' if len(labels) == 1 else 'labels'} {', '.join(map(str, labels[:8]))}{more}"
 
 
 def doubt_about(

@@ -1,7 +1,9 @@
 """What an analysis tells its user beside the numbers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
+
+MOST_LISTED = 6  # names in a sentence
 
 
 class Rank(IntEnum):
@@ -60,3 +62,17 @@ def ranked(notices: Iterable[str]) -> tuple[Notice, ...]:
 def counted(number: int, noun: str) -> str:
     """As in '1 voxel' and '2,400 voxels'."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Iterable[object], separator: str = ", ") -> str:
+    """As in 'a, b and c', or 'a, b, c, d, e and 12 more'."""
+    words = list(map(str, names))
+    if len(words) > MOST_LISTED:
+        words[MOST_LISTED - 1 :] = [f"{len(words) - MOST_LISTED + 1:,} more"]
+    *others, last = words
+    return f"{separator.join(others)} and {last}" if others else last
+
+
+def listed_labels(labels: Sequence[int]) -> str:
+    """As in 'label 3' and 'labels 3, 4 and 7'."""
+    return f"{'label' if len(labels) == 1 else 'labels'} {listed(labels)}"

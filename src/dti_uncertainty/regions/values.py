@@ -11,7 +11,7 @@ from ..bootstrap.regions import Tally, mean_of
 from ..bootstrap.support import SHAPE, SIZE
 from ..bootstrap.table import Rows, t_factor
 from ..core.blocks import Control, in_threads
-from ..core.notices import Notice, Rank
+from ..core.notices import Notice, Rank, listed
 from ..tensor.air import floor_of
 from ..tensor.measures import MEASURES
 from .intervals import errors_of, means_under_doubt
@@ -175,9 +175,8 @@ def floor_notices(voxels: Voxels, found: dict[str, RegionValues]) -> list[Notice
     """Of regions that the floor hides, or whose correction rests on a guess. `found` is by name, as in 'label 3'."""
     notices = []
     if hidden := [name for name, values in found.items() if values.note]:
-        named = ", ".join(hidden[:6]) + (f" and {len(hidden) - 6:,} more" if len(hidden) > 6 else "")
         text = (
-            f"The weighted signal is under the noise floor in {named}, so no value can be given there. "
+            f"The weighted signal is under the noise floor in {listed(hidden)}, so no value can be given there. "
             "If the scan has lower b-values, fit only those (--b-max)."
         )
         notices.append(Notice("noise-floor", Rank.WARNING, text))

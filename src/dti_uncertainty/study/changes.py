@@ -10,7 +10,7 @@ from ..bayes.metrics import DIAGONAL_METRICS
 from ..bootstrap.table import t_factor
 from ..core.errors import InputError
 from ..core.metrics import as_axis
-from ..core.notices import Notice, Rank
+from ..core.notices import Notice, Rank, listed
 from ..core.result import Result
 from ..figures.metrics import METRICS
 from .analysis import Analysis
@@ -26,7 +26,6 @@ NUMBERS = ["estimate", "se", "dof", "contour", "floor_allowance"]
 # These settings leave a place's expected value as it is.
 HARMLESS_SETTINGS = ("seed", "replicates", "draws", "tolerance", "levels")
 SAME_B = 0.05  # of the greatest b
-NAMED_PLACES = 6
 
 
 def measure_changes(before: Analysis, after: Analysis, repeatability: Mapping[str, float]) -> Result:
@@ -134,8 +133,7 @@ def _notices(before: Analysis, after: Analysis, unmatched: list[str]) -> Iterato
         yield Notice("methods-differ", Rank.WARNING, text)
     yield from _acquisition_notices(before, after)
     if unmatched:
-        more = f" and {len(unmatched) - NAMED_PLACES:,} more" if len(unmatched) > NAMED_PLACES else ""
-        text = f"Only one of the two has a value for {', '.join(unmatched[:NAMED_PLACES])}{more}."
+        text = f"Only one of the two has a value for {listed(unmatched)}."
         yield Notice("unmatched-places", Rank.NOTE, text)
     for side, analysis in (("Before", before), ("After", after)):
         for notice in analysis.notices:

@@ -10,7 +10,7 @@ import pandas as pd
 from ..bootstrap.table import t_factor
 from ..core.directions import DIRECTIONS
 from ..core.errors import InputError
-from ..core.notices import Notice, Rank
+from ..core.notices import Notice, Rank, listed_labels
 from ..core.presets import scheme_of
 from ..core.result import Result
 from ..core.scheme import UNKNOWNS, UNWEIGHTED_B, Scheme
@@ -159,22 +159,19 @@ def _need_rows(label: int, one: Forecast, wanted: float) -> Iterator[dict[str, o
 def _notices(
     pilot: Scheme, scheme: Scheme | None, forecasts: Mapping[int, Forecast | None]
 ) -> Iterator[Notice]:
-    def listed(labels: list[int]) -> str:
-        return ", ".join(map(str, labels[:10])) + (", …" if len(labels) > 10 else "")
-
     if unknown := [label for label, one in forecasts.items() if one is None]:
-        text = f"The pilot cannot tell the tissue or the noise of label {listed(unknown)}, so there is no plan for it."
+        text = f"The pilot cannot tell the tissue or the noise of {listed_labels(unknown)}, so there is no plan there."
         yield Notice("no-plan", Rank.WARNING, text)
     if hidden := [label for label, one in forecasts.items() if one and np.isnan(one.variances).any()]:
         text = (
-            f"In the planned scan, the weighted signal of label {listed(hidden)} would be under the noise floor. "
+            f"In the planned scan, the weighted signal of {listed_labels(hidden)} would be under the noise floor. "
             "Repeats do not mend that: plan lower b-values."
         )
         yield Notice("noise-floor", Rank.WARNING, text)
     if shared := [label for label, one in forecasts.items() if one and one.frame_share.max() > 0.5]:
         doubt = 2 / np.sqrt(2 * max(len(pilot) - UNKNOWNS - len(pilot.bends), 1))
         text = (
-            f"In label {listed(shared)}, most of the scatter is shared by whole frames, as motion and pulsation make "
+            f"In {listed_labels(shared)}, most of the scatter is shared by whole frames, as motion and pulsation make "
             f"it. A higher SNR does not reduce it, and the pilot's {len(pilot)} frames fix its standard error only "
             f"to within about {doubt:.0%}."
         )

@@ -10,7 +10,7 @@ import numpy as np
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QWidget
 
-from ..analyses.search import KIND, with_tolerance
+from ..analyses.search import KIND, floor_doubt, with_tolerance
 from ..bayes.protocol import as_typed, directions_in, to_scanner
 from ..bayes.settings import SearchSettings
 from ..core.blocks import Control
@@ -94,9 +94,9 @@ class DirectionsView(QWidget):
             asked = replace(found.settings, tolerance=settings.tolerance)  # type: ignore[call-arg]
             session.runs[KIND.name] = FinishedRun(rejudged, found.marks, asked)
         is_current = self.search is not None and not session.is_out_of_date(KIND.name)
-        if is_current:
+        if self.search and is_current:
             self.worker.cancel()
-            self.message.say()
+            self.message.say(*floor_doubt(self.search))
             self._asked = ()
         elif session.marks.labels is not None:
             self._start(settings)
