@@ -256,3 +256,12 @@ def test_names_of_labels_read_back(path):
     names = {2: "Läsion, groß", 1: "=1+1", 30: "index"}
     write_label_names(path, names)
     assert read_label_names(path) == names and "'=1+1" in path.read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("last", "count"),
+    [("Total,14,26,3", 2), ("SUM:,14,26,3\nMean,7,13,1.5", 2), ("total,5,6,1", 3), ("c,14,26,3", 3)],
+)
+def test_a_row_of_totals_is_no_point(path, last, count):
+    path.write_text(f"name,i,j,k\na,4,6,1\nb,10,20,2\n{last}\n")
+    assert len(read_points(path)) == count

@@ -88,3 +88,20 @@ def test_of_two_writers_one_is_refused(tmp_path, overwrite):
         write_folder(tmp_path / "record.json", {"by": "slow"}, slow, overwrite)
     assert read_record(tmp_path / "record.json")["by"] == (tmp_path / "a.csv").read_text() == "quick"
     assert not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize("kind", ["heart", "bias"])
+def test_tables_of_format_1_open_after_a_spreadsheet_saved_them(tmp_path, kind):
+    folder = shutil.copytree(VERSION_1, tmp_path / "copy") / kind
+    for file in folder.glob("*.csv"):
+        table = pd.read_csv(file)
+        table = table if file.stem == "points" else table.sample(frac=1, random_state=0)
+        text = table.to_csv(sep=";", decimal=",", float_format="%.5E", index=False, lineterminator="\r\n")
+        file.write_bytes(text.replace("False", "FALSE").encode("cp1252"))
+    opened, first = dti.open_analysis(folder), dti.open_analysis(VERSION_1 / kind)
+    for name, table in first.tables.items():
+        pd.testing.assert_frame_equal(opened.tables[name], table, check_dtype=False, rtol=1e-5, atol=0)
+    assert opened.notices[0].code == "resaved-table"
+    pd.read_csv(VERSION_1 / kind / "regions.csv")[1:].to_csv(folder / "regions.csv", index=False)
+    with pytest.raises(dti.InputError, match="rows were moved or removed"):
+        dti.open_analysis(folder)

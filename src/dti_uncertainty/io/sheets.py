@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from ..core.errors import InputError
 from ..core.points import LANDMARKS, Point
 from .names import absolute
@@ -15,6 +17,7 @@ from .text import Cell, guard_formula, index_columns, number_columns, read_sheet
 YES, NO = ("true", "yes", "y", "1", "1.0"), ("false", "no", "n", "0", "0.0")
 BLANK = ("", "-", "na", "n/a", "nan")
 OPTIONAL_FILES = ("mask", "landmarks", "points", "contours", "frames", "bval", "bvec", "grad")
+TOTALS = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 LABEL_HEADER = re.compile(r"(?im)^(?=.*\bname\b).*?\b(label|index)\b")
 # ITK-SNAP's label descriptions: the label, six numbers for its look, and its name in quotes.
 SNAP_ROW = re.compile(r'(?m)^[ \t]*(\d+)(?:[ \t]+[\d.]+){6}[ \t]+"(.*)"')
@@ -55,8 +58,22 @@ def read_points(path: str | Path) -> tuple[Point, ...]:
     if not rows:
         raise InputError(f"{path.name} holds no points. Add a row for each below the header.")
     places = number_columns(path, rows, ("i", "j", "k")).tolist()
-    points = (Point(_filled(path, row, "name"), *place) for row, place in zip(rows, places, strict=True))
-    return tuple(dict.fromkeys(points))
+    points = [Point(_filled(path, row, "name"), *place) for row, place in zip(rows, places, strict=True)]
+    return tuple(dict.fromkeys(_without_totals(points)))
+
+
+def _without_totals(points: list[Point]) -> list[Point]:
+    """A spreadsheet's last rows of sums or means are known by their name and their numbers together."""
+    count = len(points)
+    while count > 1 and TOTALS.fullmatch(points[count - 1].name):
+        count -= 1
+    places = np.array([point[1:] for point in points[:count]])
+    summaries = places.sum(axis=0), places.mean(axis=0)
+    return points[:count] + [
+        point
+        for point in points[count:]
+        if not any(np.allclose(point[1:], one, atol=0.5) for one in summaries)
+    ]
 
 
 def _write_sheet(path: str | Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
@@ -86,16 +103,20 @@ def read_landmarks(path: str | Path) -> tuple[Point, ...]:
     return tuple(landmarks)
 
 
+def is_yes(path: Path, row: dict[str, Cell], column: str) -> bool:
+    line, word = row[column]
+    if word.lower() not in YES + NO:
+        raise InputError(f"{path.name}, line {line}: {column} is {word!r}. Write true or false.")
+    return word.lower() in YES
+
+
 def read_frame_decisions(path: str | Path) -> dict[tuple[int, int], bool]:
     """Whether each listed (slice, frame) is rejected."""
     path = Path(path)
     rows = read_sheet(path, ("slice", "frame", "rejected"))
     decisions: dict[tuple[int, int], bool] = {}
     for row, (k, frame) in zip(rows, index_columns(path, rows, ("slice", "frame")), strict=True):
-        line, word = row["rejected"]
-        if word.lower() not in YES + NO:
-            raise InputError(f"{path.name}, line {line}: rejected is {word!r}. Write true or false.")
-        rejected = word.lower() in YES
+        line, rejected = row["rejected"].line, is_yes(path, row, "rejected")
         if decisions.setdefault((k, frame), rejected) != rejected:
             raise InputError(
                 f"{path.name}, line {line}: slice {k}, frame {frame} is both kept and rejected. "

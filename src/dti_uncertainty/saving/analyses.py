@@ -165,15 +165,23 @@ def _results_of(record: Record, folder: Path, suffixes: tuple[str, ...]) -> Anal
         files = {name: known for name, known in record["files"].items() if name.endswith(endings)}
         return ", ".join(changed_files(folder, files))
 
-    if names := changed((*suffixes, ".npy", ".csv" if record["format"] == 1 else COPIES)):
+    if names := changed((*suffixes, ".npy", COPIES)):
         raise InputError(
             f"{names} in {folder} changed after it was saved, or is missing. `rerun` makes the results again."
         )
     results = read_results(folder, record)
-    if names := changed((".csv",)):
+    if not (names := changed((".csv",))):
+        return results
+    if record["format"] == 1:
+        text = (
+            f"{names} changed after it was saved, and release 0.1.0 kept no exact copy. These are the numbers as "
+            "they are in it now, so they may be rounded or edited. `rerun` with --out makes the results again."
+        )
+        notice = Notice("resaved-table", Rank.WARNING, text)
+    else:
         text = f"{names} changed after it was saved. These are the numbers as they were first saved."
-        return replace(results, notices=ranked([*results.notices, Notice(EDITED, Rank.NOTE, text)]))
-    return results
+        notice = Notice(EDITED, Rank.NOTE, text)
+    return replace(results, notices=ranked([*results.notices, notice]))
 
 
 def open_tables(path: str | Path) -> Analysis:

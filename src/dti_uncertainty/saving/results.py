@@ -11,6 +11,7 @@ import numpy as np
 from ..analyses import KINDS
 from ..core.notices import Notice, Rank
 from ..study.analysis import Analysis
+from .contents import is_unchanged
 from .migration import Record
 
 if TYPE_CHECKING:
@@ -59,11 +60,15 @@ def write_results(folder: Path, analysis: Analysis, for_reading: bool = True) ->
 
 
 def read_saved_table(folder: Path, record: Record, name: str) -> "DataFrame":
-    """As it was saved, whatever has since become of its CSV file."""
+    """As it was saved, whatever has since become of its CSV file. Only format 1 must read that file."""
     from ..io.tables import parse_table, read_table
 
     if record.get("format") == 1:
-        return read_table(folder / f"{name}.csv").replace(
+        from .resaved import read_resaved
+
+        path = folder / f"{name}.csv"
+        is_as_saved = is_unchanged(path, record["files"][path.name])
+        return (read_table(path) if is_as_saved else read_resaved(path, record["analysis"])).replace(
             {column: record["renamed"] for column in ("reference", "candidate") if record["renamed"]}
         )
     with ZipFile(folder / COPIES) as copies:
