@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import nibabel
@@ -5,19 +6,26 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from scipy import ndimage
 
+import dti_uncertainty as dti
 from dti_uncertainty import InputError, Point, open_analysis
 from dti_uncertainty.analyses.wall import find_wall
 from dti_uncertainty.cardiac.contours.circles import find_circles
-from dti_uncertainty.cardiac.contours.finding import wall_in
+from dti_uncertainty.cardiac.contours.finding import find_rings, wall_in
 from dti_uncertainty.cardiac.contours.handles import Curve
 from dti_uncertainty.cardiac.contours.images import SliceImages
 from dti_uncertainty.cardiac.contours.insertions import right_ventricle_sides
+from dti_uncertainty.cardiac.contours.wrong_cavity import refuse_right_ventricle
 from dti_uncertainty.cli import main
+from dti_uncertainty.cohorts.subjects import Task, run_subject
+from dti_uncertainty.core.scheme import Scheme
 from dti_uncertainty.io.maps import write_map, write_scheme
+from dti_uncertainty.io.sheets import read_cohort
 from dti_uncertainty.phantoms.heart import heart_phantom
 from dti_uncertainty.phantoms.in_vivo import in_vivo_heart
-from dti_uncertainty.phantoms.signal import spiral_scheme
+from dti_uncertainty.phantoms.signal import scan_of, spiral_scheme
+from dti_uncertainty.study.marks import Marks
 from dti_uncertainty.validation.motion import with_data
 from dti_uncertainty.validation.wall import dice, insertion_error
 
@@ -80,7 +88,7 @@ def test_a_slice_without_a_cavity_gets_no_wall_and_is_named():
     assert "slice 0." in next(notice for notice in found.notices if notice.code == "wall-missing")
 
 
-def test_a_click_outside_the_left_ventricle_is_refused_or_doubted(hard):
+def test_a_click_outside_the_left_ventricle_is_refused(hard):
     heart, found = hard
     depth, angle = heart.truth["depth"][..., 1], heart.angle[..., 1]
     right_ventricle, liver, lung = (
@@ -90,7 +98,10 @@ def test_a_click_outside_the_left_ventricle_is_refused_or_doubted(hard):
     for place in (liver, lung):
         with pytest.raises(InputError, match="No ring of muscle"):
             find_wall(heart.still, place)
-    assert "wall-faint" in [notice.code for notice in find_wall(heart.still, right_ventricle).notices]
+    with pytest.raises(InputError, match="right ventricle") as refusal:
+        find_wall(heart.still, right_ventricle)
+    suggested = re.findall(r"\((\d+), (\d+), (\d+)\)", str(refusal.value))[-1]
+    assert heart.truth["depth"][tuple(map(int, suggested))] < -0.2
     assert {notice.code for notice in found.notices} == {"frames"}
 
 
@@ -184,3 +195,51 @@ def test_real_slices_show_a_plausible_wall(real_data):
         assert 16 < outer.mean() < 26 and 6 < (outer - inner).min() < (outer - inner).max() < 17
     for place in ((40, 35), (95, 20)):  # the lung and the liver
         assert wall_in(images, find_circles(images, 2.0 * np.array(place))) is None
+
+
+def test_one_sheet_of_clicks_gives_a_cohorts_segments(hard, tmp_path):
+    heart, found = hard
+    write_map(tmp_path / "dwi.nii.gz", heart.scan.data, heart.scan.affine)
+    write_scheme(tmp_path / "dwi.b", FEW)
+    click = " ".join(map(str, heart.click.voxel))
+    (sheet := tmp_path / "sheet.csv").write_text(f"subject,scan,at\na,dwi.nii.gz,{click}\nb,dwi.nii.gz,\n")
+    settings, one = dti.HeartSettings(replicates=100, colour_ranges="md=1.11:1.77"), dti.Control(threads=1)
+    cohort = dti.run_batch(sheet, "heart", out := tmp_path / "out", settings, control=one)
+    assert cohort.table.segment.nunique() == 16 and "column at" in cohort.failures["b"]
+    saved = open_analysis(out / "a")
+    assert dice(saved.marks.labels, found.maps["mask"]) > 0.99 and saved.marks.contours
+    assert 'src="a/contours.svg"' in (out / "report.html").read_text("utf-8")
+    assert "1.77" in (out / "bullseye_md.svg").read_text("utf-8")
+    assert cohort.tables["quality"].snr.dropna().item() == pytest.approx(20, rel=0.25)
+    assert run_subject(
+        read_cohort(sheet)[0], Task("heart", settings, Marks(), False, out, False, False, ("svg",), 1)
+    ).was_current
+
+
+def test_a_real_right_ventricle_is_refused_and_the_stomach_does_not_mislead(real_data):
+    traces = nibabel.load(real_data / "heart-traces" / "traces.nii.gz").get_fdata()
+    scheme = Scheme(np.array([0.0, 500]), np.eye(3)[:2])
+    scan = replace(scan_of(traces, scheme), voxel_size=(2.0, 2.0, 8.0))
+
+    def check(*voxel):
+        click = Point("cavity", *voxel)
+        refuse_right_ventricle(scan, click, find_rings(scan, click, dti.Control()))
+
+    for voxel in [(69, 21, 0), (66, 21, 1), (66, 19, 2)]:
+        check(*voxel)
+    for voxel in [(77, 9, 0), (75, 11, 1), (76, 11, 1)]:
+        with pytest.raises(InputError, match="right ventricle"):
+            check(*voxel)
+
+
+def test_edge_voxels_that_are_left_out_do_not_count_as_under_the_floor():
+    heart = in_vivo_heart(scheme=FEW, seed=100, blood=0)
+    wide = ndimage.binary_dilation(heart.wall, np.ones((3, 3, 1)))
+
+    def codes(**options):
+        settings = dti.HeartSettings(align=False, reject=False, replicates=100, **options)
+        return [
+            notice.code for notice in dti.analyse_heart(heart.still, wide, heart.landmarks, settings).notices
+        ]
+
+    assert "voxels-under-floor" in codes(keep_edges=True) and "voxels-under-floor" not in codes()

@@ -1,7 +1,7 @@
 """The left ventricle: its 17 segments with intervals, and its fibre angles."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -14,14 +14,16 @@ from ..core.scan import Scan
 from ..core.settings import inherited, setting
 from ..study.analysis import Analysis
 from ..study.kind import Drawing, Input, Job, Kind, Sheet
-from ..study.marks import Decisions, Mask, Points, gather_marks
+from ..study.marks import Click, Decisions, Marks, Mask, Points, gather_marks
 from ..study.parts import INTERVALS_KEY, as_text, bootstrap_sentences, label_place, label_sheets
+from . import wall
 from .points import BullseyeSettings, point_drawings, point_sheets
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 SHOWN = ("md", "fa", "helix_slope", "abs_e2a")  # in the main table
+WALL_MARKS = tuple(given.name for given in wall.KIND.inputs)
 REVISIONS = (
     "Only the labels of the left ventricle's wall are analysed, and edge voxels that are not myocardium stay out of "
     "the values, which mostly lowers MD. Angles use the wall's own normal and the heart's own long axis. A place's "
@@ -60,10 +62,12 @@ class HeartSettings(BullseyeSettings):
 
 def analyse_heart(
     scan: Scan,
-    mask: Mask,
-    landmarks: Points,
+    mask: Mask | None = None,
+    landmarks: Points | None = None,
     settings: HeartSettings | None = None,
     *,
+    at: Click | None = None,
+    contours: Points | None = None,
     points: Points | None = None,
     frames: Decisions | None = None,
     control: Control | None = None,
@@ -76,6 +80,8 @@ def analyse_heart(
         The left ventricle's wall, without its cavity. Other labels, such as the right ventricle's, are left out.
     landmarks
         The points "anterior" and "inferior", where the right ventricle (RV) joins the left, or their file.
+    at, contours
+        As for `find_wall`, which then finds whichever of `mask` and `landmarks` is not given.
     points
         Points in place of Pieciak's 33, which are otherwise placed automatically.
     scan, settings, frames, control
@@ -99,19 +105,52 @@ def analyse_heart(
     """
     from ..study.running import run
 
-    return run(KIND, scan, gather_marks(scan, mask, points, landmarks, frames), settings, control)
+    marks = gather_marks(scan, mask, points, landmarks, frames, at=at, contours=contours)
+    return run(KIND, scan, marks, settings, control)
+
+
+def _complete_marks(scan: Scan, marks: Marks, settings: HeartSettings, control: Control) -> Marks:
+    """The user's own mask and insertions stay. Whichever they left out comes from the wall that is found."""
+    from ..study.running import run
+
+    if marks.labels is not None and marks.landmarks:
+        return marks
+    if not (marks.at or marks.contours):
+        raise InputError(
+            "The heart needs a mask of the left ventricle's wall, and landmarks at the two RV insertions. To have "
+            "them found, give a voxel in the cavity (--at I J K)."
+        )
+    shared = wall.WallSettings(
+        **{item.name: getattr(settings, item.name) for item in fields(wall.WallSettings)}
+    )
+    clues = Marks(decisions=marks.decisions, at=marks.at, contours=marks.contours)
+    found = wall.marks_of(run(wall.KIND, scan, clues, shared, control))
+    if not (landmarks := marks.landmarks or found.landmarks):
+        raise InputError(
+            "The wall was found, but the scan does not show where the right ventricle or the apex lies. Mark the "
+            "two RV insertions in the window, or give them as landmarks."
+        )
+    if marks.labels is not None:
+        return replace(marks, landmarks=landmarks, at=None, contours=())
+    return replace(
+        marks, labels=found.labels, landmarks=landmarks, contours=found.contours, notices=found.notices
+    )
 
 
 def _run(job: Job[HeartSettings]) -> Result:
+    from ..cardiac.contours.tracing import sharp_image
     from ..cardiac.heart import study_heart
     from ..cardiac.labels import choose_wall
     from ..cardiac.wall import divide_wall
 
     scan, marks, settings = job.scan, job.marks, job.settings
     labels, notices = choose_wall(job.labels, scan.voxel_size[:2], settings.wall_labels, marks.label_names)
-    wall = divide_wall(scan, labels > 0, marks.landmarks, settings.levels, settings.keep_edges, job.control)
-    result = study_heart(scan, labels, wall, marks.points, settings, job.control)
-    return replace(result, notices=notices + result.notices)
+    divided = divide_wall(
+        scan, labels > 0, marks.landmarks, settings.levels, settings.keep_edges, job.control
+    )
+    result = study_heart(scan, labels, divided, marks.points, settings, job.control)
+    under_contours = {"aligned": sharp_image(scan)} if marks.contours else {}
+    return replace(result, maps=result.maps | under_contours, notices=notices + result.notices)
 
 
 def _printed(analysis: Analysis) -> Iterator[str]:
@@ -120,6 +159,8 @@ def _printed(analysis: Analysis) -> Iterator[str]:
         yield ""
     yield as_text(analysis.tables["segments"].query("layer == 'wall'"), ["md", "fa"])
     yield INTERVALS_KEY
+    if analysis.marks.at:
+        yield "Check the contours in the report."
 
 
 def _conclusion(analysis: Analysis) -> Iterator[str]:
@@ -133,6 +174,8 @@ def _drawings(analysis: Analysis) -> Iterator[Drawing]:
     from ..figures.metrics import measures_in
     from ..figures.profile import draw_profile
 
+    if analysis.marks.contours and "aligned" in analysis.maps:
+        yield wall.contour_drawing(analysis, analysis.marks)
     measures = measures_in(analysis.tables["segments"].metric)
     draw = partial(draw_bullseyes, table=analysis.tables["segments"], ranges=analysis.settings.colour_ranges)
     yield Drawing(
@@ -171,6 +214,8 @@ def _sheets(analysis: Analysis) -> Iterator[Sheet]:
 
 
 def _methods(analysis: Analysis) -> Iterator[str]:
+    if analysis.marks.at and analysis.marks.contours:
+        yield wall.METHOD
     yield (
         f"The left ventricle's wall was divided into the 17 AHA segments {CERQUEIRA} from the two right-ventricular "
         "insertions, and at half its depth into endocardium and epicardium."
@@ -203,12 +248,14 @@ def _place(analysis: Analysis, text: str) -> tuple[str, dict[str, Any]]:
         ) from None
 
 
-def _cohort_drawings(summary: "DataFrame") -> Iterator[Drawing]:
+def _cohort_drawings(summary: "DataFrame", settings: HeartSettings) -> Iterator[Drawing]:
     from ..figures.bullseye import draw_group_bullseyes
     from ..figures.metrics import measures_in
 
     for metric in (*measures_in(summary.metric), "helix_slope", "abs_e2a"):
-        draw = partial(draw_group_bullseyes, summary=summary, metric=metric, split=False)
+        draw = partial(
+            draw_group_bullseyes, summary=summary, metric=metric, split=False, ranges=settings.colour_ranges
+        )
         yield Drawing(f"bullseye_{metric}", "Each group's mean over its subjects.", draw)
 
 
@@ -219,14 +266,19 @@ KIND = Kind(
     settings=HeartSettings,
     run=_run,
     inputs=(
-        Input("mask", "Paint or load the left ventricle's wall.", required=True),
+        Input(
+            "mask", "The left ventricle's wall. Without it, give --at.", required=True, found_from=WALL_MARKS
+        ),
         Input(
             "landmarks",
             "The anterior and inferior RV insertions, with the columns name,i,j,k.",
             required=True,
+            found_from=WALL_MARKS,
         ),
+        *wall.KIND.inputs,
         Input("points", "Points in place of the 33 automatic ones, with the columns name,i,j,k."),
     ),
+    complete_marks=_complete_marks,
     table="segments",
     printed=_printed,
     conclusion=_conclusion,

@@ -161,7 +161,7 @@ def _conclusion(analysis: Analysis) -> Iterator[str]:
     yield f"The {method.title} bootstrap's standard errors hold {method.answers}."
 
 
-def _cohort_drawings(summary: "DataFrame") -> Iterator[Drawing]:
+def _cohort_drawings(summary: "DataFrame", settings: BullseyeSettings) -> Iterator[Drawing]:
     import pandas as pd
 
     from ..figures.bullseye import draw_group_bullseyes
@@ -170,7 +170,9 @@ def _cohort_drawings(summary: "DataFrame") -> Iterator[Drawing]:
 
     named = pd.concat([by_segment(rows) for _, rows in summary.groupby("group", sort=False)])
     for metric in measures_in(named.metric):
-        draw = partial(draw_group_bullseyes, summary=named, metric=metric, split=True)
+        draw = partial(
+            draw_group_bullseyes, summary=named, metric=metric, split=True, ranges=settings.colour_ranges
+        )
         yield Drawing(
             f"bullseye_{metric}", "Each group's mean at the points that are named for a segment.", draw
         )

@@ -8,12 +8,18 @@ from typing import ClassVar
 import numpy as np
 
 from ..core.blocks import Control
+from ..core.points import Point
 from ..core.result import Result
 from ..core.scan import Scan
 from ..core.settings import ScanSettings, inherited
 from ..study.analysis import Analysis
 from ..study.kind import Drawing, Input, Job, Kind, Sheet
 from ..study.marks import Click, Decisions, Marks, Points, gather_marks
+
+METHOD = (
+    "From one point in the cavity, smooth endocardial and epicardial contours were fitted to the edges of "
+    "the mean diffusion-weighted image, leaving out the papillary muscles."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,19 +87,33 @@ def _run(job: Job[WallSettings]) -> Result:
     return trace_wall(job.scan, job.marks.at, job.marks.contours, job.control)
 
 
-def _drawings(analysis: Analysis) -> Iterator[Drawing]:
+def marks_of(found: Analysis) -> Marks:
+    """A wall's results as the marks of a heart's analysis, with the warnings about the wall itself."""
+    contours, landmarks = (
+        tuple(map(Point._make, found.tables[name].to_numpy().tolist())) if name in found.tables else ()
+        for name in ("contours", "landmarks")
+    )
+    notices = tuple(notice for notice in found.notices if notice.code.startswith("wall-"))
+    return Marks(found.maps["mask"].astype(np.int32), landmarks=landmarks, contours=contours, notices=notices)
+
+
+def contour_drawing(analysis: Analysis, marks: Marks) -> Drawing:
     from ..figures.contours import draw_contours
 
     draw = partial(
         draw_contours,
         image=analysis.maps["aligned"],
         affine=analysis.scan.affine,
-        contours=analysis.tables["contours"],
-        landmarks=analysis.tables.get("landmarks"),
+        handles=marks.contours,
+        insertions=marks.landmarks,
     )
-    yield Drawing(
+    return Drawing(
         "contours", "The contours and their handles, on the mean of the aligned weighted frames.", draw
     )
+
+
+def _drawings(analysis: Analysis) -> list[Drawing]:
+    return [contour_drawing(analysis, marks_of(analysis))]
 
 
 def _sheets(analysis: Analysis) -> Iterator[Sheet]:
@@ -108,10 +128,7 @@ def _printed(analysis: Analysis) -> list[str]:
 
 def _methods(analysis: Analysis) -> Iterator[str]:
     if analysis.marks.at:
-        yield (
-            "From one point in the cavity, smooth endocardial and epicardial contours were fitted to the edges of "
-            "the mean diffusion-weighted image, leaving out the papillary muscles."
-        )
+        yield METHOD
     if analysis.marks.contours:
         yield "The user gave contours, as smooth curves through a few handles."
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..bootstrap.mask import resample_mask
+from ..bootstrap.mask import resample_mask, voxel_notices
 from ..bootstrap.methods import RESIDUAL, ROI, BootstrapSettings
 from ..bootstrap.points import bootstrap_at_points
 from ..core.blocks import Control
@@ -45,6 +45,7 @@ def study_heart(
     clicked = bootstrap_at_points(scan, points or place_points(wall), wall.segments, for_points, quietly)
     # The user did not choose the automatic points, and what troubles them is said of the voxels already.
     notices += clicked.notices if points else ()
+    notices += places.notices + voxel_notices(scan, inside & ~wall.left_out, errors.maps, settings.bootstrap)
     nothing = np.float32(np.nan)
     maps = errors.maps | angles.maps
     maps |= {
@@ -61,5 +62,5 @@ def study_heart(
         maps=maps,
         tables=places.tables | clicked.tables | axes.tables,
         replicates=places.replicates | clicked.replicates,
-        notices=ranked([*notices, *places.notices, *errors.notices]),
+        notices=ranked(notices),
     )

@@ -91,7 +91,9 @@ def find_ring(painted: np.ndarray, spacing: tuple[float, float], k: int) -> Ring
         return None
     flaws, trimmed = [], 0
     if strays := int(painted.sum() - wall.sum()):
-        flaws.append(f"Slice {k}: {counted(strays, 'stray voxel')} apart from the wall left out.")
+        flaws.append(
+            f"Slice {k}: {counted(strays, 'stray voxel')} lay apart from the wall and did not count."
+        )
     if cavity.any():
         other = right_ventricle_in(wall, cavity, spacing)
         if trimmed := int(other.sum()):

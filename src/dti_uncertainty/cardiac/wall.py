@@ -116,7 +116,7 @@ def _find_rings(painted: np.ndarray, spacing: tuple[float, float]) -> tuple[dict
             if ring := find_ring(painted[:, :, k], spacing, k):
                 rings[k] = ring
             else:
-                flaws.append(f"Slice {k}: a few stray voxels left out.")
+                flaws.append(f"Slice {k}: a few stray voxels were left out.")
         except NoRingError as error:
             refusals[k] = error
     hollow = [k for k, ring in rings.items() if not ring.is_cap]
@@ -142,7 +142,7 @@ def _find_rings(painted: np.ndarray, spacing: tuple[float, float]) -> tuple[dict
         flaws.append(f"Only slices {_span(list(rings))} were used, as the wall is no ring beyond them.")
     notices = [Notice("wall-mended", Rank.NOTE, text) for text in flaws]
     if other := sum(ring.right_ventricle for ring in rings.values()):
-        text = f"The mask seems to hold the right ventricle. Left out beyond the left one's wall: {counted(other, 'voxel')}."
+        text = f"The mask seems to include the right ventricle, so the analysis leaves out {counted(other, 'voxel')}."
         notices.append(Notice("right-ventricle", Rank.NOTE, text))
     return rings, notices
 
@@ -205,8 +205,8 @@ def _describe_edges(left_out: np.ndarray, segments: np.ndarray) -> list[Notice]:
         return []
     share = count / np.count_nonzero(segments)
     text = (
-        f"Left out of the values as not, or only partly, myocardium: {counted(count, 'edge voxel')}, {share:.0%} of "
-        "the wall. The map left_out shows where. To keep them, use --keep-edges."
+        f"The values leave out {counted(count, 'edge voxel')} ({share:.0%} of the wall), where blood, fat or air seems "
+        "to be mixed with the muscle. The map left_out shows them. To keep them, use --keep-edges."
     )
     return [Notice("edge-voxels", Rank.NOTE if share > 0.1 else Rank.ROUTINE, text)]
 

@@ -51,7 +51,8 @@ def _mark_option(given: Input) -> Decorator:
     form: dict[str, Any] = {"type": PATH, "metavar": "FILE"}
     if given.numbers:
         form = {"type": float, "nargs": len(given.numbers), "metavar": " ".join(given.numbers)}
-    return click.option(f"--{given.name}", required=given.required, help=given.help, **form)
+    is_required = given.required and not given.found_from
+    return click.option(f"--{given.name}", required=is_required, help=given.help, **form)
 
 
 def _scan_options(kind: Kind) -> tuple[Decorator, Decorator]:

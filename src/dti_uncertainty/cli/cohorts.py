@@ -43,8 +43,9 @@ def batch_command() -> click.Command:
     def batch(sheet: Path, analysis: str, out: Path, threads: int | None, **options: Any) -> None:
         """Run a cohort sheet, and test its groups and visits. Only changed subjects are redone.
 
-        The sheet has the columns subject,scan and, as needed, mask,landmarks,points,frames,group,visit. The settings and
-        their defaults are those of the chosen analysis's command.
+        The sheet has the columns subject,scan and, as needed, group,visit,mask,landmarks,at,points,frames. For hearts
+        with no masks, `at` is a voxel in the cavity, such as 38 29 1. The settings and their defaults are those of
+        the chosen analysis's command.
         """
         from ..cohorts.batch import run_batch
         from ..cohorts.views import conclusion, shared_notices

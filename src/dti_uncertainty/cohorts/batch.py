@@ -119,7 +119,15 @@ def run_batch(
             "groups": {title_of(subject): subject.group for subject in done},
             "failed": list(cohort.failures),  # without the reasons, which name files
         }
-        write = partial(write_cohort, kind=kind, cohort=cohort, folders=folders, formats=figures)
+        write = partial(
+            write_cohort,
+            out=out,
+            kind=kind,
+            settings=settings,
+            cohort=cohort,
+            folders=folders,
+            formats=figures,
+        )
         write_folder(out / COHORT_RECORD, record, write, overwrite or earlier is not None)
     return cohort
 

@@ -38,7 +38,8 @@ def _row(subject: Subject, outcome: Outcome | str, table: str) -> dict[str, obje
     rows = outcome.tables[table]
     if "estimate" in rows:
         estimates, metrics = rows.estimate.to_numpy(), rows.metric.to_numpy()
-        for metric in list(dict.fromkeys(metrics))[:SHOWN_METRICS]:
+        # The places' own SNR, where they have one, replaces that of the scan, which breathing lowers.
+        for metric in [*list(dict.fromkeys(metrics))[:SHOWN_METRICS], *({"snr"} & set(metrics))]:
             known = estimates[(metrics == metric) & np.isfinite(estimates)]
             row[metric] = np.median(known) if len(known) else np.nan
     return row

@@ -5,7 +5,10 @@ from pathlib import Path
 from urllib.parse import quote
 
 from .. import PRODUCT, __version__
+from ..bayes.metrics import DIAGONAL_METRICS
 from ..core.notices import Notice
+from ..core.settings import Settings
+from ..figures.metrics import METRICS
 from ..io.tables import write_table
 from ..report.drawings import export_as
 from ..report.page import environment
@@ -13,27 +16,53 @@ from ..study.kind import Kind
 from . import views
 from .cohort import Cohort
 
+CONTOURS = "contours.svg"
 DEFINITIONS = {
     "Outlier": "A scan whose SNR, rejected frames or values lie over 3.5 robust standard deviations from the median. "
     "Values are medians over its places, and are set against those of its group. It stays in every test.",
+}
+TEST_DEFINITIONS = {
     "p": "The chance of so large a difference if there is none, for that place alone.",
     "Corrected p": "By Holm's method, over all places and comparisons of that metric in the table. "
     "The files also have p_holm_all, which is corrected over all metrics together.",
+}
+VISIT_DEFINITIONS = {
     "Repeatability": "The change that 95% of subjects stay under between two visits, if their tissue stays the same. "
-    "Give its per cent to the `change` command.",
+    "Give its per cent to the command change, as --repeatability.",
     "Noise": "The share of the variance of the changes that the scans' own error bars explain. "
     "More repeats reduce only that share.",
 }
 
 
+def _definitions(cohort: Cohort) -> dict[str, str]:
+    metrics = [
+        METRICS[name]
+        for name in dict.fromkeys(cohort.summary.get("metric", ()))
+        if name not in DIAGONAL_METRICS
+    ]
+    found = {metric.label: metric.definition for metric in metrics} | DEFINITIONS
+    if {"groups", "visits"} & cohort.tables.keys():
+        found |= TEST_DEFINITIONS
+    return found | VISIT_DEFINITIONS if "visits" in cohort.tables else found
+
+
 def write_cohort(
-    folder: Path, kind: Kind, cohort: Cohort, folders: Mapping[str, str], formats: Sequence[str]
+    folder: Path,
+    out: Path,
+    kind: Kind,
+    settings: Settings,
+    cohort: Cohort,
+    folders: Mapping[str, str],
+    formats: Sequence[str],
 ) -> None:
-    """`folders` are the scans' own, by title. The page names no input, and so gives no reason for a failure."""
+    """`folder` is staged for `out`, where the scans have their own `folders`, by title.
+
+    The page names no input, and so gives no reason for a failure.
+    """
     for name, table in cohort.tables.items():
         write_table(folder / f"{name}.csv", table)
     figures = []
-    for name, caption, draw in views.drawings(kind, cohort):
+    for name, caption, draw in views.drawings(kind, cohort, settings):
         export_as(draw, folder / name, formats)
         figures.append((caption, (folder / f"{name}.svg").read_bytes()))
     overview, *findings = views.conclusion(cohort)
@@ -50,7 +79,12 @@ def write_cohort(
         ],
         figures=figures,
         sheets=list(views.sheets(cohort)),
-        definitions=DEFINITIONS,
+        contours={
+            title: f"{quote(name)}/{CONTOURS}"
+            for title, name in folders.items()
+            if (out / name / CONTOURS).exists()
+        },
+        definitions=_definitions(cohort),
         methods=" ".join([*views.methods(cohort), f"The software was {PRODUCT} {__version__}."]),
     )
     (folder / "report.html").write_text(page, "utf-8")

@@ -21,6 +21,7 @@ from ..saving.folder import read_record, update_record
 from ..saving.migration import FORMAT, Record
 from ..saving.provenance import describe_source, recipe_digest
 from ..saving.results import read_notices, read_saved_table
+from ..study.kind import OPTIONAL_MASK
 from ..study.marks import Marks, gather_marks
 from ..study.places import matched_tables
 from ..study.running import run
@@ -71,9 +72,13 @@ def folder_name(subject: Subject) -> str:
 def run_subject(subject: Subject, task: Task) -> Outcome:
     kind, folder = KINDS[task.kind], task.out / folder_name(subject)
     files = {given.name: getattr(subject, given.name) for given in kind.inputs}
-    if lacking := [name for name, file in files.items() if kind.needs(name) and not file]:
-        raise InputError(f"The sheet gives no {' or '.join(lacking)}, which {task.kind} needs.")
-    if task.masked and kind.uses("mask") and kind.uses_foreground and not subject.mask:
+    for given in kind.inputs:
+        if given.required and not any(files[name] for name in (given.name, *given.found_from)):
+            instead = (
+                f" To have it found, fill in the column {given.found_from[0]}." if given.found_from else ""
+            )
+            raise InputError(f"The sheet gives no {given.name}, which {task.kind} needs.{instead}")
+    if task.masked and OPTIONAL_MASK in kind.inputs and kind.uses_foreground and not subject.mask:
         raise InputError(
             "The sheet gives no mask, though other subjects have one. Its whole image cannot be pooled with "
             "their labels. Fill in the cell."
@@ -97,7 +102,8 @@ def run_subject(subject: Subject, task: Task) -> Outcome:
         raise ExistingResultsError(
             f"{folder} holds results that this batch did not write. Replace them with --overwrite."
         )
-    if earlier and _is_current(earlier, folder, recipe_digest(kind, scan, marks, task.settings), task):
+    recipe = recipe_digest(kind, scan, marks, task.settings)
+    if earlier and _is_current(earlier, folder, recipe, task):
         if (source := describe_source(scan, folder)) != earlier["scan"]:
             update_record(folder / RECORD, earlier, {"scan": source})
         return _outcome(folder, earlier, was_current=True)
@@ -106,7 +112,12 @@ def run_subject(subject: Subject, task: Task) -> Outcome:
     save_analysis(
         analysis, folder, overwrite=True, figures=task.figures, control=control, subject=title_of(subject)
     )
-    return _outcome(folder, read_record(folder / RECORD) or {}, was_current=False)
+    record = read_record(folder / RECORD) or {}
+    if (
+        record["recipe"] != recipe
+    ):  # the analysis found more marks, but the next run will know only the sheet's
+        update_record(folder / RECORD, record, {"recipe": recipe})
+    return _outcome(folder, record, was_current=False)
 
 
 def _is_current(record: Record, folder: Path, recipe: str, task: Task) -> bool:

@@ -8,9 +8,10 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from ..core.notices import Notice, Rank, counted
+from ..core.notices import Notice, Rank, counted, listed
+from ..core.settings import Settings
 from ..figures.metrics import METRICS
-from ..figures.tables import plus_minus
+from ..figures.tables import plus_minus, with_interval
 from ..study.difference_views import difference_drawings, leading_metrics, readable_differences
 from ..study.kind import Drawing, Kind, Sheet
 from ..study.places import WHOLE_ORGAN, place_keys, place_titles
@@ -18,8 +19,8 @@ from .cohort import Cohort
 from .summary import by_subject
 
 LEVEL = 0.05
+WHOLE = "whole"  # the place that is the whole ventricle
 MOST_DRAWN = 6  # comparisons of each kind; the tables have all
-MOST_NAMED = 6
 
 
 def _comparisons(cohort: Cohort, name: str) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -32,35 +33,34 @@ def _comparisons(cohort: Cohort, name: str) -> Iterator[tuple[str, pd.DataFrame]
         yield f"{later} − {against}" + (f" ({within})" if within else ""), rows
 
 
-def _main_rows(rows: pd.DataFrame) -> pd.DataFrame:
-    """The leading metrics, with the whole ventricle first, and without the halves of segments."""
-    rows = rows[rows.metric.isin(leading_metrics(rows))]
-    if "layer" in rows:
-        rows = rows[rows.layer.isin(["", "wall"])]
+def _ventricle_first(rows: pd.DataFrame) -> pd.DataFrame:
     return (
         rows.sort_values("place", key=lambda place: place == "", kind="stable") if "place" in rows else rows
     )
 
 
-def conclusion(cohort: Cohort) -> Iterator[str]:
+def _main_rows(rows: pd.DataFrame) -> pd.DataFrame:
+    """The leading metrics, with the whole ventricle first, and without the halves of segments."""
+    rows = rows[rows.metric.isin(leading_metrics(rows))]
+    return _ventricle_first(rows[rows.layer.isin(["", "wall"])] if "layer" in rows else rows)
+
+
+def _overview(cohort: Cohort) -> str:
     quality = cohort.tables["quality"]
     done, outliers = quality[~quality.failed], int((quality.outlier != "").sum())
     visits = f" with {counted(len(done), 'scan')}" if "visit" in done else ""
-    yield " ".join(
-        [
-            f"The cohort holds {counted(done.subject.nunique(), 'subject')}{visits}.",
-            *(
-                [f"The analysis of {counted(len(cohort.failures), 'scan')} failed."]
-                if cohort.failures
-                else []
-            ),
-            *(
-                [f"Look first at the {counted(outliers, 'outlier')} in the quality table."]
-                if outliers
-                else []
-            ),
-        ]
-    )
+    sizes = cohort.table[cohort.table.group != ""].groupby("group", sort=False).subject.nunique()
+    groups = f": {listed(f'{size} in {group}' for group, size in sizes.items())}" if len(sizes) > 1 else ""
+    sentences = [f"The cohort holds {counted(done.subject.nunique(), 'subject')}{visits}{groups}."]
+    if cohort.failures:
+        sentences.append(f"The analysis of {counted(len(cohort.failures), 'scan')} failed.")
+    if outliers:
+        sentences.append(f"Look first at the {counted(outliers, 'outlier')} in the quality table.")
+    return " ".join(sentences)
+
+
+def conclusion(cohort: Cohort) -> Iterator[str]:
+    yield _overview(cohort)
     if cohort.pooled:
         yield from cohort.pooled.definition.conclusion(cohort.pooled)
         if cohort.failures:
@@ -73,29 +73,38 @@ def conclusion(cohort: Cohort) -> Iterator[str]:
         noise = f", and noise explains {row.noise_share:.0%} of the scatter" if row.noise_share >= 0 else ""
         yield (
             f"{title}: if the tissue stayed the same, the repeatability of {METRICS[row.metric].title} "
-            f"({place}) is {row.repeatability_percent:.1f}%{noise}."
+            f"in {_in_words(place)} is {row.repeatability_percent:.1f}%{noise}."
         )
 
 
-def _listed(names: list[str], separator: str = ", ") -> str:
-    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
-    return separator.join(names[:MOST_NAMED]) + more
+def _in_words(place: str) -> str:
+    return {WHOLE: "the whole ventricle", "septum": "the septum"}.get(place, place)
+
+
+def _difference_found(marked: pd.DataFrame) -> str:
+    """Of one metric: its size in the first place, and the other places."""
+    (first, *others), row = place_titles(marked), marked.iloc[0]
+    metric, elsewhere = METRICS[row.metric], ""
+    if others:
+        elsewhere = (
+            f" It also differs in {listed(others) if len(others) < 4 else f'{len(others):,} other places'}."
+        )
+    return (
+        f"{metric.label} is {'higher' if row.estimate > 0 else 'lower'} in {_in_words(first)}, where the difference "
+        f"is {with_interval(row.metric, row.estimate, row.low, row.high)}.{elsewhere}"
+    )
 
 
 def _findings(cohort: Cohort, name: str) -> Iterator[str]:
     for title, rows in _comparisons(cohort, name):
-        marked = rows[rows.is_marked]
-        marked = (
-            marked.sort_values("place", key=lambda place: place == "", kind="stable")
-            if "place" in rows
-            else marked
-        )
-        found = [
-            f"{METRICS[str(metric)].title} ({_listed(place_titles(own))})"
-            for metric, own in marked.groupby("metric", sort=False)
-        ]
-        finding = f"a difference in {'; '.join(found)}" if found else "no difference"
-        yield f"{title}: the corrected tests find {finding}."
+        marked = _ventricle_first(rows[rows.is_marked])
+        for _, own in marked.groupby("metric", sort=False):
+            yield f"{title}: {_difference_found(own)}"
+        if marked.empty:
+            yield (
+                f"{title}: the corrected tests find no difference. The intervals show how large a difference "
+                "could still be."
+            )
     if (tests := cohort.tables.get(name)) is not None and (count := int((tests.p_holm < LEVEL).sum())):
         yield (
             f"Each of the {tests.metric.nunique()} metrics was corrected on its own, so one may pass by chance. "
@@ -114,7 +123,7 @@ def shared_notices(cohort: Cohort) -> Iterator[tuple[str, Notice]]:
                 scans[notice.code].append(title)
     for notice in sorted(examples.values(), key=lambda notice: notice.rank):
         first, *others = dict.fromkeys(scans[notice.code])
-        yield first + (f" (and likewise {_listed(others, '; ')})" if others else ""), notice
+        yield first + (f" (and likewise {listed(others, '; ')})" if others else ""), notice
 
 
 def methods(cohort: Cohort) -> Iterator[str]:
@@ -169,24 +178,53 @@ def _summary_cells(summary: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame([places[key] for key in sorted(places, key=lambda key: order[key[0]])]).fillna("")
 
 
+def _group_means(cohort: Cohort, rows: pd.DataFrame, group: str) -> list[str]:
+    """For each row of one comparison, that group's mean ± SD."""
+    found: dict[tuple[str, str], str] = {}
+    for name in ("summary", f"{WHOLE_ORGAN}_summary"):
+        if (summary := cohort.tables.get(name)) is not None:
+            own = summary[(summary.group == group) & (summary.get("visit", "") == rows.visit.iloc[0])]
+            keys = zip(place_titles(own), own.metric, strict=True)
+            found |= dict(zip(keys, map(plus_minus, own.metric, own["mean"], own.sd), strict=True))
+    return [found[key] for key in zip(place_titles(rows), rows.metric, strict=True)]
+
+
+def _test_cells(cohort: Cohort, name: str, rows: pd.DataFrame) -> pd.DataFrame:
+    cells, first = readable_differences(rows), rows.iloc[0]
+    if name == "groups":
+        for group, counts in ((first.group, rows.subjects), (first.against, rows.subjects_against)):
+            cells.insert(2, f"{group} (n = {counts.max()})", _group_means(cohort, rows, group))
+    cells["p"], cells["corrected p"] = rows.p.map(_p).tolist(), rows.p_holm.map(_p).tolist()
+    if name == "visits":
+        cells["repeatability"] = [
+            f"{METRICS[row.metric].show(row.repeatability)} ({_number(row.repeatability_percent, '.1f')}%)"
+            for row in rows.itertuples()
+        ]
+        cells["noise"] = [_number(share, ".0%") for share in rows.noise_share]
+    return cells
+
+
 def sheets(cohort: Cohort) -> Iterator[Sheet]:
+    """The table for a paper comes first."""
     if cohort.pooled:
         yield from cohort.pooled.definition.sheets(cohort.pooled)
+    of_parts = []
+    for name in ("groups", "visits"):
+        key = ": mean ± SD between subjects" if name == "groups" else ""
+        for title, rows in _comparisons(cohort, name):
+            places = _main_rows(rows)
+            if "place" in rows and len(whole := rows[rows.place == WHOLE]):
+                cells = _test_cells(cohort, name, whole).drop(columns="place")
+                yield Sheet(f"{title}, in the whole ventricle{key}", cells, name)
+                places = places[places.place != WHOLE]
+            if len(places):
+                of_parts.append(
+                    Sheet(f"{title}, in each place{key}", _test_cells(cohort, name, places), name)
+                )
+    yield from of_parts
     for name, caption in ((f"{WHOLE_ORGAN}_summary", "The ventricle"), ("summary", "Each place")):
         if "metric" in cohort.tables.get(name, ()) and len(cells := _summary_cells(cohort.tables[name])):
             yield Sheet(f"{caption}: mean ± SD between subjects", cells, name)
-    for name in ("groups", "visits"):
-        for title, all_rows in _comparisons(cohort, name):
-            rows = _main_rows(all_rows)
-            cells = readable_differences(rows)
-            cells["p"], cells["corrected p"] = rows.p.map(_p).tolist(), rows.p_holm.map(_p).tolist()
-            if name == "visits":
-                cells["repeatability"] = [
-                    f"{METRICS[row.metric].show(row.repeatability)} ({_number(row.repeatability_percent, '.1f')}%)"
-                    for row in rows.itertuples()
-                ]
-                cells["noise"] = [_number(share, ".0%") for share in rows.noise_share]
-            yield Sheet(title, cells, name)
 
 
 def _bland_altman(cohort: Cohort) -> Iterator[Drawing]:
@@ -213,7 +251,7 @@ def _bland_altman(cohort: Cohort) -> Iterator[Drawing]:
         )
 
 
-def drawings(kind: Kind, cohort: Cohort) -> Iterator[Drawing]:
+def drawings(kind: Kind, cohort: Cohort, settings: Settings) -> Iterator[Drawing]:
     if cohort.pooled:
         yield from kind.drawings(cohort.pooled)
     for name in ("groups", "visits"):
@@ -225,4 +263,4 @@ def drawings(kind: Kind, cohort: Cohort) -> Iterator[Drawing]:
     if "visit" in summary:  # each visit of a group gets a disc of its own
         summary = summary.assign(group=(summary.group + " " + summary.visit).str.strip())
     if "metric" in summary:
-        yield from kind.cohort_drawings(summary)
+        yield from kind.cohort_drawings(summary, settings)

@@ -152,14 +152,16 @@ def draw_bullseyes(
         figure.supxlabel(f"{method}inner half of each ring: endocardium", size=SMALL)
 
 
-def draw_group_bullseyes(figure: Figure, summary: pd.DataFrame, metric: str, split: bool) -> None:
+def draw_group_bullseyes(
+    figure: Figure, summary: pd.DataFrame, metric: str, split: bool, ranges: str = ""
+) -> None:
     """Each group's mean over its subjects, on one colour scale."""
     look = look_of(metric)
     groups = {
         f"{name or 'all'} (n = {rows.subjects.max()})": values_of(rows, metric, "mean", split)
         for name, rows in summary.groupby("group", sort=False)
     }
-    limits = colour_ranges()[metric]
+    limits = colour_ranges(ranges)[metric]
     columns = min(len(groups), 3)
     rows = -(-len(groups) // columns)
     set_height(figure, 0.3 + 1.28 * rows * figure.get_figwidth() / max(columns, 2.4))

@@ -1,7 +1,8 @@
 """The wall's contours on each slice, to be checked by eye."""
 
+from collections.abc import Sequence
+
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
@@ -19,12 +20,11 @@ def draw_contours(
     figure: Figure,
     image: np.ndarray,
     affine: np.ndarray,
-    contours: pd.DataFrame,
-    landmarks: pd.DataFrame | None,
+    handles: Sequence[Point],
+    insertions: Sequence[Point],
 ) -> None:
     """A panel for each slice with contours; of very many, for evenly spaced ones."""
-    curves = curves_of(map(Point._make, contours.to_numpy()))
-    insertions = [] if landmarks is None else list(map(Point._make, landmarks.to_numpy()))
+    curves = curves_of(handles)
     slices = sorted(
         {*list(curves)[:: -(-len(curves) // MAX_SLICES)], *(point.voxel[2] for point in insertions)}
     )
@@ -33,7 +33,7 @@ def draw_contours(
     set_height(figure, rows * (figure.get_figwidth() / columns + 0.25))
     turn, size = upright(affine), np.linalg.norm(affine[:3, :2], axis=0)
     across, down = (1, 0) if turn.swapped else (0, 1)
-    places = contours[["i", "j"]].to_numpy()
+    places = np.array([(handle.i, handle.j) for handle in handles])
     middle = (places.min(axis=0) + places.max(axis=0)) / 2
     half = 0.85 * (np.ptp(places, axis=0) * size).max() / size
     low, high = np.maximum(places.min(axis=0), 0).astype(int), places.max(axis=0).astype(int) + 1
@@ -42,7 +42,7 @@ def draw_contours(
         white = 1.2 * np.percentile(image[low[0] : high[0], low[1] : high[1], k], 98)
         shown = image[:, :, k].transpose(down, across)
         axes.imshow(shown, "gray", vmin=0, vmax=white, aspect=size[down] / size[across], interpolation="none")
-        for name, curve in curves[k].items():
+        for name, curve in curves.get(k, {}).items():
             axes.plot(*curve.line().T[[across, down]], color=COLOURS[name], linewidth=0.7)
             axes.plot(*curve.handles.T[[across, down]], ".", color=COLOURS[name], markersize=3)
         for name, *place in (point for point in insertions if point.voxel[2] == k):

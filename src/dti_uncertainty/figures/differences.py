@@ -20,13 +20,17 @@ from .style import NORMAL, SMALL, columns_that_fit, name_rows, set_height, tidy
 
 def draw_difference_forest(figure: Figure, table: pd.DataFrame, metrics: Sequence[str], key: str) -> None:
     """With a column `threshold`, a grey band shows what a difference must exceed."""
-    metrics = metrics[: columns_that_fit(figure)]
+    bands = -(-len(metrics) // columns_that_fit(figure)) if figure.get_figwidth() > 6 else 1
+    columns = min(-(-len(metrics) // bands), columns_that_fit(figure))
     first = table[table.metric == metrics[0]]
     titles = first.title.loc[abs(first.estimate).nlargest(MAX_ROWS).index.sort_values()].tolist()
     if len(first) > MAX_ROWS:
         figure.suptitle(f"The {MAX_ROWS} of {len(first):,} places that differ most", size=NORMAL)
-    set_height(figure, 1.4 + 0.22 * len(titles), len(titles))
-    for axes, name in zip(figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True):
+    set_height(figure, 0.7 + bands * (0.7 + 0.22 * len(titles)), len(titles))
+    grid = figure.subplots(bands, columns, squeeze=False).ravel()
+    for spare in grid[len(metrics) :]:
+        spare.remove()
+    for axes, name in zip(grid, metrics, strict=False):
         rows = table[table.metric == name].drop_duplicates("title").set_index("title").reindex(titles)
         metric, places = METRICS[name], np.arange(len(titles))
         colours = np.where(rows.is_marked.eq(True), RED, BLUE)
@@ -39,7 +43,7 @@ def draw_difference_forest(figure: Figure, table: pd.DataFrame, metrics: Sequenc
         axes.scatter(rows.estimate * metric.scale, places, 12, colours, marker="s", zorder=3)
         name_rows(axes, titles)
         axes.locator_params(axis="x", nbins=3)
-        axes.tick_params(labelleft=name == metrics[0])
+        axes.tick_params(labelleft=name in metrics[::columns])
     figure.supxlabel(key, size=SMALL, parse_math=False, wrap=True)
 
 

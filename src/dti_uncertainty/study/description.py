@@ -29,7 +29,9 @@ def describe_scan(scan: Scan) -> dict[str, str]:
         "Volumes": f"{len(scheme)}, in {scheme.direction_count} directions{per_slice}",
         "Shells": "; ".join(scheme.describe()),
         "Repeats": f"up to {most_repeats} of an encoding" if most_repeats > 1 else "none",
-        "SNR": f"about {snr:.0f} at the lowest b (the median over tissue)" if snr else "not measurable",
+        "SNR": f"about {snr:.0f} at the lowest b (the median over tissue; motion counts as noise)"
+        if snr
+        else "not measurable",
         "Supports": ", ".join(name for name, reason in reasons.items() if not reason),
     }
     if lacking := [f"{name} ({reason})" for name, reason in reasons.items() if reason]:

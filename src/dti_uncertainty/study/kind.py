@@ -24,13 +24,15 @@ Chosen = TypeVar("Chosen", bound=Settings)
 class Input(NamedTuple):
     """A mark that an analysis uses, named as in `gather_marks`. It is an option and a cohort's column.
 
-    It is a file, unless it has `numbers`, which are the names of those that are typed instead.
+    It is a file, unless it has `numbers`, which are the names of those that are typed instead. A required one may be
+    left out if any of the marks in `found_from` is given.
     """
 
     name: str
     help: str
     required: bool = False
     numbers: tuple[str, ...] = ()
+    found_from: tuple[str, ...] = ()
 
 
 OPTIONAL_MASK = Input("mask", "A mask or label map. By default, all that is clearly above the noise.")
@@ -72,7 +74,7 @@ class Sheet(NamedTuple):
     source: str
 
 
-def _nothing(source: object) -> tuple[()]:
+def _nothing(*sources: object) -> tuple[()]:
     return ()
 
 
@@ -92,6 +94,8 @@ class Kind:
         The names of the saved analyses that it takes in place of a scan.
     uses_foreground
         Whether, with no mask, it analyses all that is above the noise. If not, `Job.labels` is then empty.
+    complete_marks
+        Finds the marks that were left out from those that were given, before the scan is prepared.
     outline
         If it takes no mask: finds the labels round which the frames are aligned and judged.
     table
@@ -107,7 +111,7 @@ class Kind:
     place
         For comparisons: from what a user typed to a table's name and the values that select the place's rows.
     cohort_drawings
-        Figures of a cohort's summary.
+        Figures of a cohort's summary, given the settings.
     pooled
         From all subjects' analyses by name, which have no scan, to one analysis of the whole cohort.
     layers
@@ -129,6 +133,7 @@ class Kind:
     inputs: tuple[Input, ...] = (OPTIONAL_MASK,)
     saved_inputs: tuple[str, ...] = ()
     uses_foreground: bool = True
+    complete_marks: Callable[[Scan, "Marks", Any, Control], "Marks"] | None = None
     outline: Callable[[Scan, "Marks", Control], np.ndarray] | None = None
     table: str
     printed: Callable[["Analysis"], Iterable[str]] = _nothing
@@ -140,16 +145,13 @@ class Kind:
     caveat: str = ""
     methods: Callable[["Analysis"], Iterable[str]] = _nothing
     place: Callable[["Analysis", str], tuple[str, dict[str, Any]]] | None = None
-    cohort_drawings: Callable[["DataFrame"], Iterable[Drawing]] = _nothing
+    cohort_drawings: Callable[["DataFrame", Any], Iterable[Drawing]] = _nothing
     pooled: Callable[[Mapping[str, "Analysis"], Control], "Analysis"] | None = None
     layers: Sequence[str] = ()
     widget: str = ""
     is_quick: bool = False
     sample: str = ""
     revisions: Sequence[str] = ()
-
-    def uses(self, mark: str) -> bool:
-        return any(given.name == mark for given in self.inputs)
 
     def needs(self, mark: str) -> bool:
         return any(given.name == mark and given.required for given in self.inputs)

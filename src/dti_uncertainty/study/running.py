@@ -29,6 +29,8 @@ def run(
 ) -> Analysis:
     """Check the inputs, prepare the scan, and analyse it."""
     chosen, control = _checked(kind, settings), control or Control()
+    if kind.complete_marks:
+        marks = kind.complete_marks(scan, marks, chosen, control)
     if marks.labels is None and kind.needs("mask"):
         mask = next(given for given in kind.inputs if given.name == "mask")
         raise InputError(f"The {kind.name} analysis needs a mask. {mask.help}")

@@ -8,7 +8,7 @@ import numpy as np
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QWidget
 
-from ..analyses.wall import KIND, WallSettings
+from ..analyses.wall import KIND, WallSettings, marks_of
 from ..cardiac.contours import ENDO, EPI
 from ..cardiac.contours.handles import MIN_HANDLES, curves_of, problem_of, wall_of
 from ..cardiac.contours.tracing import NoWallError, sharp_image
@@ -167,10 +167,8 @@ class WallRow(QWidget):
         """The user's own insertions stay, and a mask that they have changed stays in a hidden layer."""
         if (mark_layers := self.session.mark_layers) is None:
             return
-        contours, landmarks = (
-            tuple(map(Point._make, found.tables[name].to_numpy().tolist())) if name in found.tables else ()
-            for name in ("contours", "landmarks")
-        )
+        proposed = marks_of(found)
+        contours, landmarks = proposed.contours, proposed.landmarks
         marks, wall, self.is_proposing = mark_layers.marks, found.maps["mask"], True
         try:
             if with_contours:
