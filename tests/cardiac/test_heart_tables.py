@@ -95,7 +95,8 @@ def test_results_of_format_1_are_still_drawn_and_compared():
 def test_colour_ranges_are_fixed_unless_they_are_set(found):
     def limits(table, ranges=""):
         draw_bullseyes(figure := new_figure(), table, ["md"], split=False, ranges=ranges)
-        return [axes.collections[0].get_clim() for axes in figure.axes]
+        bars = [artist.numbers for artist in figure.axes[0].artists[1::2]]
+        return [(float(low.text), float(high.text)) for low, _, high in bars]
 
     table = found.tables["segments"]
     assert limits(table) == limits(table.assign(estimate=table.estimate / 2, se=3 * table.se))

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from dti_uncertainty.figures.bullseye import draw_bullseyes, place_under
+from dti_uncertainty.figures.bullseye import draw_bullseyes
+from dti_uncertainty.figures.discs import ACROSS, DOWN, place_under
 from dti_uncertainty.figures.kernel_density import grid_for, kernel_density, silverman_bandwidth
 from dti_uncertainty.figures.style import new_figure
 from dti_uncertainty.figures.ticks import ticks_between
@@ -33,6 +34,7 @@ def test_the_bullseye_is_the_standard_one():
         spot = radius * np.exp(1j * np.radians(angle))
         assert abs(written[str(number)] - spot) < 0.06
         assert place_under(spot.real, spot.imag, split=False) == (number, "wall")
+        assert place_under(spot.real + ACROSS, spot.imag - DOWN, split=False) == (number, "wall")
     assert [place_under(0, y, split=True) for y in (0.8, 0.95, 1.1)] == [(1, "endo"), (1, "epi"), None]
 
 

@@ -1,5 +1,6 @@
 """Bootstrap densities at points: Pieciak's Figure 2, with a row for each place."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,17 @@ from ..cardiac.segments import SEGMENTS
 from .colours import BLUE, GREEN, GREY, ORANGE, RED
 from .kernel_density import density_curve
 from .metrics import METRICS, measures_in
-from .style import NORMAL, SMALL, columns_that_fit, name_rows, set_height, tidy
+from .style import (
+    NORMAL,
+    SMALL,
+    Margins,
+    columns_that_fit,
+    margin_for,
+    name_rows,
+    set_height,
+    subplots_within,
+    tidy,
+)
 from .tables import by_segment
 
 MAX_ROWS = 40
@@ -39,9 +50,8 @@ def draw_point_densities(figure: Figure, table: pd.DataFrame, replicates: np.nda
     rows, names = np.arange(len(table)) // rows_each, table.name[::rows_each].tolist()
     ridges = table.assign(row=rows, colour=table.method.map(colours))[rows < MAX_ROWS]
     legend = {f"{method}: {METHODS[method].answers}": colour for method, colour in colours.items()}
-    _draw(figure, _Ridges(ridges, names[:MAX_ROWS], legend), replicates)
-    if len(names) > MAX_ROWS:
-        figure.suptitle(f"The first {MAX_ROWS} of {len(names):,} points", size=NORMAL)
+    title = f"The first {MAX_ROWS} of {len(names):,} points" if len(names) > MAX_ROWS else ""
+    _draw(figure, _Ridges(ridges, names[:MAX_ROWS], legend), replicates, title)
 
 
 def draw_segment_densities(figure: Figure, table: pd.DataFrame, replicates: np.ndarray) -> None:
@@ -52,20 +62,34 @@ def draw_segment_densities(figure: Figure, table: pd.DataFrame, replicates: np.n
         row=table.segment.map(numbers.index), colour=[_LAYERS[layer][1] for layer in table.layer]
     )
     legend = dict(_LAYERS[layer] for layer in _LAYERS if layer in set(table.layer))
-    _draw(figure, _Ridges(ridges, [f"{SEGMENTS[n].name} ({n})" for n in numbers], legend), replicates)
-    figure.suptitle(f"Densities of the {METHODS[table.method.iloc[0]].title} bootstrap", size=NORMAL)
+    title = f"Densities of the {METHODS[table.method.iloc[0]].title} bootstrap"
+    _draw(figure, _Ridges(ridges, [f"{SEGMENTS[n].name} ({n})" for n in numbers], legend), replicates, title)
 
 
-def _draw(figure: Figure, ridges: _Ridges, replicates: np.ndarray) -> None:
+def _draw(figure: Figure, ridges: _Ridges, replicates: np.ndarray, title: str) -> None:
     set_height(figure, 1.3 + 0.22 * len(ridges.names), len(ridges.names))
     metrics = measures_in(ridges.table.metric)[: columns_that_fit(figure)]
-    for axes, metric in zip(figure.subplots(1, len(metrics)), metrics, strict=True):
+    keys = [Line2D([], [], color=colour, label=label) for label, colour in ridges.legend.items()]
+    for marker, label in (("|", "the point's value"), ("x", "not normal (Lilliefors, 5%)")):
+        keys.append(Line2D([], [], color=GREY, marker=marker, markersize=5, linestyle="", label=label))
+    columns = len(keys) if figure.get_figwidth() > 6 else 2
+    figure.legend(
+        handles=keys, loc="lower center", ncols=columns, fontsize=SMALL, frameon=False, borderaxespad=0
+    )
+    below = 0.5 + 0.15 * math.ceil(len(keys) / columns)
+    margins = Margins(margin_for(figure, ridges.names), 0.12, below, 0.28 if title else 0.05)
+    (panels,) = subplots_within(figure, 1, len(metrics), margins, wspace=0.1)
+    if title:
+        figure.suptitle(title, size=NORMAL, y=1 - 0.08 / figure.get_figheight())
+    for axes, metric in zip(panels, metrics, strict=True):
         rows = ridges.table[(ridges.table.metric == metric) & ridges.table.se.notna()]
         outlines, rejected = [], []
-        for row in rows.itertuples():
-            x, y = density_curve(replicates[row.Index] * METRICS[metric].scale)
-            x, y = x[y > 0.003 * y.max()], y[y > 0.003 * y.max()] / y.max()
-            outlines.append(np.column_stack([[x[0], *x, x[-1]], row.row + 0.4 - 0.85 * np.pad(y, 1)]))
+        curves = density_curve(replicates[rows.index] * METRICS[metric].scale, points=80)
+        for row, grid, density in zip(rows.itertuples(), *curves, strict=True):
+            shown = density > 0.003 * density.max()
+            x, y = grid[shown], density[shown] / density.max()
+            curve = np.column_stack([x, row.row + 0.4 - 0.85 * y])
+            outlines.append(np.vstack([(x[0], row.row + 0.4), curve, (x[-1], row.row + 0.4)]))
             if row.lilliefors_p < SIGNIFICANCE:
                 rejected.append((x[y.argmax()], row.row - 0.1, row.colour))
         colours = list(rows.colour)
@@ -83,12 +107,6 @@ def _draw(figure: Figure, ridges: _Ridges, replicates: np.ndarray) -> None:
             axes.scatter(peaks, heights, 14, list(marked), marker="x", linewidths=0.9)
         axes.autoscale_view()
         tidy(axes, METRICS[metric].label)
-        name_rows(axes, ridges.names if metric == metrics[0] else [""])
-        axes.set_ylim(len(ridges.names) - 0.4, -0.6)
+        name_rows(axes, ridges.names, named=metric == metrics[0])
         axes.spines["left"].set_visible(False)
         axes.grid(axis="x", color=GREY, alpha=0.25, linewidth=0.5)
-    keys = [Line2D([], [], color=colour, label=label) for label, colour in ridges.legend.items()]
-    for marker, label in (("|", "the point's value"), ("x", "not normal (Lilliefors, 5%)")):
-        keys.append(Line2D([], [], color=GREY, marker=marker, markersize=5, linestyle="", label=label))
-    columns = len(keys) if figure.get_figwidth() > 6 else 2
-    figure.legend(handles=keys, loc="outside lower center", ncols=columns, fontsize=SMALL, frameon=False)

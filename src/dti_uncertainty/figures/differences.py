@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..cardiac.segments import CAP, SEGMENTS
-from .bullseye import RADII, draw_bullseye, name_sides, values_of
 from .colours import BLUE, GREY, RED, SIGNED, Look
+from .discs import Disc, draw_discs, values_of
 from .labels import MAX_ROWS
 from .metrics import METRICS
 from .style import NORMAL, SMALL, columns_that_fit, name_rows, set_height, tidy
@@ -50,36 +49,16 @@ def draw_difference_forest(figure: Figure, table: pd.DataFrame, metrics: Sequenc
 def draw_difference_bullseyes(figure: Figure, table: pd.DataFrame, metrics: Sequence[str], key: str) -> None:
     """Whole segments. A dot marks each difference that counts."""
     metrics = metrics if figure.get_figwidth() > 6 else metrics[:2]  # a dock has room for two
-    columns = min(len(metrics), 3)
-    rows = -(-len(metrics) // columns)
-    set_height(figure, 0.25 + 1.28 * rows * figure.get_figwidth() / max(columns, 2.4))
-    figure.set_layout_engine(None)
-    edges = {
-        "left": 0,
-        "right": 1,
-        "top": 1,
-        "bottom": 0.25 / figure.get_figheight(),
-        "wspace": 0,
-        "hspace": 0,
-    }
-    grid = figure.subplots(rows, columns, squeeze=False, gridspec_kw=edges).ravel()
-    for spare in grid[len(metrics) :]:
-        spare.remove()
-    for axes, name in zip(grid, metrics, strict=False):
+    discs = []
+    for name in metrics:
         metric, own = METRICS[name], table[(table.metric == name) & (table.layer == "wall")]
         # A scale that spanned the noise alone would make an unchanged heart look patchy.
         widest = np.nanmax([*abs(own.estimate), (own.high - own.low).median(), 0]) * metric.scale or 1
         widest = float(f"{1.05 * widest:.2g}")
         look = Look(replace(metric, title=f"Δ {metric.title}"), SIGNED, (-widest, widest))
-        draw_bullseye(
-            axes, values_of(own, name, "estimate", split=False), look, look.metric.label, (-widest, widest)
-        )
-        for number in own.segment[own.is_marked]:
-            segment = SEGMENTS[int(number)]
-            radius = 0.12 if number == CAP else np.mean(RADII[segment.level :][:2])
-            spot = radius * np.exp(1j * np.radians(segment.middle + 0.39 * segment.width))
-            axes.plot(spot.real, spot.imag, "o", color="#111111", markeredgecolor="white", markersize=4)
-    name_sides(grid[0])
+        values, marked = values_of(own, name, "estimate", split=False), own.segment[own.is_marked].astype(int)
+        discs.append(Disc(values, look, look.metric.label, (-widest, widest), marked.tolist()))
+    draw_discs(figure, discs, min(len(discs), 3), below=0.25, widest=3)
     figure.supxlabel(key, size=SMALL, parse_math=False, wrap=True)
 
 

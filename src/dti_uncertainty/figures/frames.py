@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from .colours import BLUE, GREY, ORANGE, RED
-from .style import SMALL, set_height, tidy
+from .style import SMALL, Margins, set_height, subplots_within, tidy
 
 MAX_SLICES = 6
 MOTIONS = {
@@ -18,19 +18,8 @@ def draw_frames(figure: Figure, table: pd.DataFrame) -> None:
     """A column for each slice; of many slices, those with the most rejections."""
     set_height(figure, 3.2)
     slices = sorted(table.groupby("slice").rejected.sum().nlargest(MAX_SLICES).index)
-    # Margins in inches, since working a layout out would take longer than drawing.
-    width, height = figure.get_size_inches()
-    figure.set_layout_engine(None)
-    margins = {
-        "left": 0.55 / width,
-        "right": 1 - 0.1 / width,
-        "bottom": 0.65 / height,
-        "top": 1 - 0.25 / height,
-    }
-    spacing = {"wspace": 0.08, "hspace": 0.15}
-    grid = figure.subplots(
-        2, len(slices), sharex=True, sharey="row", squeeze=False, gridspec_kw=margins | spacing
-    )
+    margins, sharing = Margins(0.55, 0.1, 0.65, 0.25), {"sharex": True, "sharey": "row"}
+    grid = subplots_within(figure, 2, len(slices), margins, sharing, wspace=0.08, hspace=0.15)
     # Results of format 1 have no deformation.
     shown = [
         column

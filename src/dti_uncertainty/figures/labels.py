@@ -11,47 +11,36 @@ from matplotlib.ticker import MaxNLocator
 
 from .colours import BLUE, GREY
 from .metrics import METRICS, measures_in
-from .style import NORMAL, SMALL, columns_that_fit, name_rows, set_height, tidy
+from .style import NORMAL, Margins, columns_that_fit, margin_for, name_rows, set_height, subplots_within, tidy
 from .tables import label_titles
 
 MAX_ROWS = 40
-LETTER = 0.6 * SMALL / 72  # inches across, roughly
 
 
 def _panels(
     figure: Figure, table: pd.DataFrame, row_height: float
 ) -> Iterator[tuple[Axes, str, pd.DataFrame]]:
-    """For each measure its axes, its name, and the table's rows with their place in the column `row`.
-
-    The margins are set here, as working out a layout would take as long as the drawing.
-    """
+    """For each measure its axes, its name, and the table's rows with their place in the column `row`."""
     metrics = measures_in(table.metric)[: columns_that_fit(figure)]
     labels = table[table.metric == metrics[0]]
     shown, is_cut = labels.nlargest(MAX_ROWS, "voxels").sort_index(), len(labels) > MAX_ROWS
     set_height(figure, 0.9 + row_height * len(shown), len(shown))
-    (width, height), titles = figure.get_size_inches(), label_titles(shown)
-    figure.set_layout_engine(None)
-    margins = {
-        "left": min((0.2 + LETTER * min(max(map(len, titles)), 26)) / width, 0.45),
-        "right": 1 - 0.15 / width,
-    }
-    margins |= {"bottom": 0.45 / height, "top": 1 - (0.35 if is_cut else 0.1) / height, "wspace": 0.15}
+    titles = label_titles(shown)
+    margins = Margins(margin_for(figure, titles), 0.15, 0.45, 0.35 if is_cut else 0.1)
+    (grid,) = subplots_within(figure, 1, len(metrics), margins, wspace=0.15)
     if is_cut:
         figure.suptitle(
-            f"The {MAX_ROWS} of {len(labels):,} labels with the most voxels", size=NORMAL, y=1 - 0.08 / height
+            f"The {MAX_ROWS} of {len(labels):,} labels with the most voxels",
+            size=NORMAL,
+            y=1 - 0.08 / figure.get_figheight(),
         )
     rows = table.assign(row=table.region.map({label: row for row, label in enumerate(shown.region)})).dropna(
         subset="row"
     )
-    for axes, name in zip(
-        figure.subplots(1, len(metrics), squeeze=False, gridspec_kw=margins)[0], metrics, strict=True
-    ):
-        name_rows(axes, titles)
-        if name != metrics[0]:
-            axes.set_yticks([])
-        axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+    for axes, name in zip(grid, metrics, strict=True):
         tidy(axes, METRICS[name].label)
-        axes.tick_params(axis="y", length=0)
+        name_rows(axes, titles, named=name == metrics[0])
+        axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
         yield axes, name, rows[rows.metric == name]
 
 

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from .colours import BLUE, GREEN, GREY, ORANGE
 from .metrics import METRICS
-from .style import SMALL, columns_that_fit, set_height, tidy
+from .style import SMALL, Margins, columns_that_fit, set_height, subplots_within, tidy
 
 SHOWN = ("helix_angle", "md", "fa")
 COLOURS = {"basal": BLUE, "mid": ORANGE, "apical": GREEN, "whole": GREY}
@@ -22,16 +22,7 @@ def draw_profile(figure: Figure, table: pd.DataFrame) -> None:
     places = places if len(places) > 2 else places[:1]
     metrics = SHOWN if columns_that_fit(figure) > 2 else SHOWN[:1]
     set_height(figure, 2.5)
-    # Margins in inches, since working a layout out would take longer than drawing.
-    width, height = figure.get_size_inches()
-    figure.set_layout_engine(None)
-    margins = {
-        "left": 0.6 / width,
-        "right": 1 - 0.15 / width,
-        "bottom": 0.42 / height,
-        "top": 1 - 0.3 / height,
-    }
-    grid = figure.subplots(1, len(metrics), squeeze=False, gridspec_kw={**margins, "wspace": 0.36})[0]
+    (grid,) = subplots_within(figure, 1, len(metrics), Margins(0.6, 0.15, 0.42, 0.3), wspace=0.36)
     for axes, metric in zip(grid, metrics, strict=True):
         _draw_metric(axes, table[table.metric == metric], metric, places)
     keys = [Line2D([], [], color=COLOURS[place], linewidth=1.2, label=place) for place in places]

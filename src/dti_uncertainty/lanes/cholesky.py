@@ -21,7 +21,9 @@ def factorise(matrix: Lanes, factor: Lanes, size: int) -> None:
                 for inner in range(size):
                     if inner < column:
                         rest -= factor[at(row, inner)] * factor[at(column, inner)]
-                factor[at(row, column)] = 1.0 / sqrt(rest) if row == column else rest * factor[at(column, column)]
+                factor[at(row, column)] = (
+                    1.0 / sqrt(rest) if row == column else rest * factor[at(column, column)]
+                )
 
 
 @inline

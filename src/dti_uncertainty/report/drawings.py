@@ -1,11 +1,12 @@
 """An analysis's figures as files."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core.blocks import Control
+from ..core.blocks import Control, in_threads, usable_cores
 from ..study.analysis import Analysis
 from ..study.kind import Drawing
 
@@ -44,9 +45,11 @@ def write_figures(
     folder: Path, analysis: Analysis, formats: Sequence[str], control: Control
 ) -> dict[str, bytes]:
     """Save each figure. Return them as SVG by caption, for the report."""
-    pictures = {}
-    for name, caption, draw in drawings_of(analysis):
-        control.check()
-        export_as(draw, folder / name, formats)
-        pictures[caption] = (folder / f"{name}.svg").read_bytes()
-    return pictures
+
+    def write(drawing: Drawing) -> tuple[str, bytes]:
+        export_as(drawing.draw, folder / drawing.name, formats)
+        return drawing.caption, (folder / f"{drawing.name}.svg").read_bytes()
+
+    # Only compressing frees the GIL, so a third thread would have nothing to do.
+    threads = min(control.threads or usable_cores(), 2)
+    return dict(in_threads(write, drawings_of(analysis), replace(control, threads=threads)))

@@ -14,7 +14,8 @@ from ..cardiac.segments import astray, describe, place_of
 from ..core.blocks import Control
 from ..core.errors import InputError
 from ..core.points import LANDMARKS, Point
-from ..figures.bullseye import draw_bullseyes, place_under
+from ..figures.bullseye import draw_bullseyes
+from ..figures.discs import place_under
 from ..figures.metrics import METRICS
 from ..figures.profile import draw_profile
 from ..figures.tables import readable, with_interval
