@@ -60,7 +60,7 @@ class Numbers(Artist):
         pen = renderer.new_gc()
         pen.set_linewidth(0)
         size = np.asarray(renderer.points_to_pixels(self.font.get_size_in_points())).item()
-        to_pixels = self.get_transform().frozen()
+        to_pixels = self.get_transform().get_affine()
         for text, place, turn, colour in self.numbers:
             along = size * np.exp(1j * np.radians(turn))
             middle = complex(*to_pixels.transform((place.real, place.imag)))

@@ -1,10 +1,10 @@
 """Write maps, scans and schemes."""
 
-import gzip
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+from isal import igzip
 
 from ..core.errors import InputError
 from ..core.scan import Scan
@@ -34,7 +34,7 @@ def _save(path: Path, array: np.ndarray, affine: np.ndarray) -> None:
         image.to_filename(path)
         return
     # With no name and no time in the gzip header, equal maps are equal files.
-    with path.open("wb") as file, gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as zipped:
+    with path.open("wb") as file, igzip.IGzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as zipped:
         image.to_stream(zipped)
 
 

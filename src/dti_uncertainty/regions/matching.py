@@ -15,7 +15,6 @@ import numpy as np
 
 from ..tensor.air import Floor, floor_of
 from ..tensor.measures import AD, MEASURES
-from ..tensor.voxels import measure_bundles
 from .model import (
     FA_SQUARED,
     FA_VARIANCE_SHARE,
@@ -31,7 +30,7 @@ from .model import (
     Sample,
     measures_of_spectra,
 )
-from .simulation import SCANS, Simulator, Tissue
+from .simulation import Simulator, Tissue, sum_scans
 from .voxels import Voxels
 
 SOLVED = 4  # the first parameters, which Newton's method moves
@@ -127,7 +126,8 @@ class _Search:
     """The parameters of several regions, and the sample of their voxels that is being simulated."""
 
     def __init__(self, voxels: Voxels, regions: Sequence[np.ndarray], seed: int) -> None:
-        self.voxels, self.regions, self.seed, self.floor = voxels, regions, seed, floor_of(voxels.scan)
+        self.voxels, self.seed, self.floor = voxels, seed, floor_of(voxels.scan)
+        self.regions = [members[np.argsort(voxels.measures[members, IS_FA])] for members in regions]
         means = np.array([voxels.measures[members].mean(axis=0, dtype=float) for members in regions])
         log_noise = np.log([np.nanmean(voxels.noise[members], dtype=float) for members in regions])
         self.observed = excess_of(means)
@@ -146,21 +146,18 @@ class _Search:
         sample, (tissue, spectra) = self.sample, self.sample.tissue(parameters)
         height = self.floor.height + self.floor.doubt if doubted else self.floor.height
         fits = self.simulator(tissue, height, headroom_lost=CEILING_DOUBT if doubted else 0)
-        measures = measure_bundles(fits.tensors).swapaxes(2, 3).reshape(len(spectra), SCANS, -1).astype(float)
-        noise, log_s0 = (values.reshape(-1, SCANS, 1) for values in (fits.noise, np.log(fits.s0)))
-        means, squares = sample.mean_of_scans(measures), sample.mean_of_scans(measures**2)
-        noise = sample.mean_of_scans(noise * tissue.sigma[:, None, None])[:, 0]
-        log_s0_error = sample.mean_of_scans(log_s0 + (np.log(tissue.sigma) - sample.log_s0)[:, None, None])[
-            :, 0
-        ]
-        md_scatter = (measures[:, ::2, IS_MD, None] - measures[:, 1::2, IS_MD, None]) ** 2 / 2
+        sums = sum_scans(fits)
+        scans = np.maximum(sample.mean(sums.scans), 1e-9)
+        means, squares = (sample.mean(values) / scans[:, None] for values in (sums.measures, sums.squares))
+        noise = sample.mean(sums.noise * tissue.sigma) / np.maximum(sample.mean(sums.scans_with_noise), 1e-9)
+        log_s0_error = sample.mean(sums.log_s0 + sums.scans * (np.log(tissue.sigma) - sample.log_s0)) / scans
         return _Simulated(
             statistics_of(excess_of(means), np.log(noise.clip(1e-30))),
             excess_of(means),
             excess_of(sample.mean(measures_of_spectra(spectra))),
             log_s0_error,
             squares - means**2,
-            sample.mean_of_scans(md_scatter)[:, 0],
+            sample.mean(sums.md_scatter) / np.maximum(sample.mean(sums.pairs), 1e-9),
         )
 
     def find_slopes(self, here: _Simulated) -> np.ndarray:

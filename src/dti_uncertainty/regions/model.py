@@ -38,13 +38,13 @@ def measures_of_spectra(spectra: np.ndarray) -> np.ndarray:
 
 
 class Sample:
-    """Some voxels of each of several regions, evenly spread over the region's range of FA."""
+    """Some voxels of each of several regions, evenly spread over its members, which are in order of FA."""
 
     def __init__(self, voxels: Voxels, regions: Sequence[np.ndarray], sizes: Sequence[int]) -> None:
-        chosen = []
-        for members, size in zip(regions, sizes, strict=True):
-            ranked = members[np.argsort(voxels.measures[members, IS_FA], kind="stable")]
-            chosen.append(ranked[((np.arange(size) + 0.5) * len(members) / size).astype(int)])
+        chosen = [
+            ranked[((np.arange(size) + 0.5) * len(ranked) / size).astype(int)]
+            for ranked, size in zip(regions, sizes, strict=True)
+        ]
         self.members, self.sizes = np.concatenate(chosen), np.array(sizes)
         self.region = np.repeat(np.arange(len(sizes)), sizes)
         self.measures, self.log_s0 = (
@@ -68,13 +68,6 @@ class Sample:
         """Each region's, of values (voxels, ...)."""
         sums = np.add.reduceat(values, np.cumsum(self.sizes) - self.sizes, dtype=float)
         return (sums.T / self.sizes).T
-
-    def mean_of_scans(self, values: np.ndarray) -> np.ndarray:
-        """Each region's, of values (voxels, scans, kinds). Scans with no fit are left out, as real ones are."""
-        known = np.isfinite(values)
-        return self.mean(np.where(known, values, 0).sum(axis=1)) / np.maximum(
-            self.mean(known.sum(axis=1)), 1e-9
-        )
 
     def tissue(self, parameters: np.ndarray) -> tuple[Tissue, np.ndarray]:
         """The voxels under each region's parameters, and their eigenvalues."""

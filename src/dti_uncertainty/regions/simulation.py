@@ -1,5 +1,6 @@
 """Scans of known tissue, simulated with a real scan's scheme, missing samples and clipping, and fitted as that scan was."""
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -7,15 +8,15 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from ..core.scheme import UNKNOWNS
-from ..lanes import WIDTH, allocate, as_lanes, exp, kernel, local, sqrt, view
+from ..lanes import allocate, as_lanes, exp, kernel, local, sqrt, view
 from ..lanes.random import NORMAL, pick, streams, table_of
+from ..tensor.measures import MD, MEASURES
 from ..tensor.regression import design_table, predict
+from ..tensor.voxels import measure_bundles
 from .voxels import Fits, Voxels, fit_with_noise
 
-SCANS = (
-    2 * WIDTH
-)  # of each voxel: 16 draws of noise, each with its opposite, which cancels most of their scatter
 BLOCK_SAMPLES = 2**14  # voxels × volumes
+_IS_MD = MEASURES.index(MD)
 _PURPOSE = 13  # keeps these random streams apart from others of the same seed
 
 
@@ -56,8 +57,9 @@ class Simulator:
     def __call__(
         self, tissue: Tissue, floor_height: float, constrained: bool = True, headroom_lost: float = 0
     ) -> Fits:
-        """Tensors (members, 2, 6, 16), with S0 and noise (members, 2, 16) in units of σ: `SCANS` fits of each.
+        """Tensors (members, 2, 6, 16), with S0 and noise (members, 2, 16) in units of σ.
 
+        Each voxel gets 16 draws of noise, each with its opposite, which cancels most of their scatter.
         `headroom_lost` lowers a clipped scan's ceiling, in σ.
         """
         truths = np.column_stack([tissue.tensors, np.log(tissue.s0 / tissue.sigma)]).astype(np.float32)
@@ -103,3 +105,45 @@ def _scan(
                 view(signals)[2 * v + side, n] = (
                     sqrt(noisy * noisy + across) if present[v, n] else as_lanes(0.0)
                 )
+
+
+class ScanSums(NamedTuple):
+    """Sums over each voxel's simulated scans. Scans with no fit are left out, as real ones are."""
+
+    measures: np.ndarray  # (voxels, `MEASURES`)
+    squares: np.ndarray
+    scans: np.ndarray
+    log_s0: np.ndarray
+    scans_with_noise: np.ndarray
+    noise: np.ndarray
+    pairs: np.ndarray  # of scans with independent noise
+    md_scatter: np.ndarray  # half the squared difference of a pair's MDs
+
+
+def sum_scans(fits: Fits) -> ScanSums:
+    """Of what a `Simulator` gives."""
+    measures, voxels = measure_bundles(fits.tensors), len(fits.tensors)
+    sums = ScanSums(*np.zeros((2, voxels, len(MEASURES))), *np.zeros((6, voxels)))
+    _sum_scans(measures, np.log(fits.s0), fits.noise, sums)
+    return sums
+
+
+@kernel
+def _sum_scans(measures: np.ndarray, log_s0: np.ndarray, noise: np.ndarray, sums: ScanSums) -> None:
+    totals, squares, scans, log_s0s, scans_with_noise, noises, pairs, md_scatter = sums
+    for v, side, lane in np.ndindex(noise.shape):
+        if math.isfinite(measures[v, side, _IS_MD, lane]):
+            scans[v] += 1
+            log_s0s[v] += log_s0[v, side, lane]
+            for m in range(measures.shape[2]):
+                value = np.float64(measures[v, side, m, lane])
+                totals[v, m] += value
+                squares[v, m] += value * value
+        if math.isfinite(noise[v, side, lane]):
+            scans_with_noise[v] += 1
+            noises[v] += noise[v, side, lane]
+        if lane % 2:
+            difference = measures[v, side, _IS_MD, lane] - measures[v, side, _IS_MD, lane - 1]
+            if math.isfinite(difference):
+                pairs[v] += 1
+                md_scatter[v] += difference * difference / 2

@@ -10,7 +10,7 @@ import numpy as np
 from ..bootstrap.regions import Tally, mean_of
 from ..bootstrap.support import SHAPE, SIZE
 from ..bootstrap.table import Rows, t_factor
-from ..core.blocks import Control, in_threads
+from ..core.blocks import Control, in_threads, usable_cores
 from ..core.notices import Notice, Rank, listed
 from ..tensor.air import floor_of
 from ..tensor.measures import MEASURES
@@ -77,7 +77,7 @@ def measure_regions(
 ) -> list[RegionValues]:
     """The values of regions, which may overlap or be empty. `is_edge` marks the voxels along the contour."""
     replicates = max((len(region.tally["values"]) for region in regions if region.tally), default=1)
-    size = max(1, min(_BATCH_DRAWS // replicates, -(-len(regions) // 4)))
+    size = max(1, min(_BATCH_DRAWS // replicates, -(-len(regions) // (control.threads or usable_cores()))))
 
     def measure_batch(start: int) -> list[RegionValues]:
         batch = regions[start : start + size]
@@ -102,11 +102,14 @@ def _has_noise(voxels: Voxels, members: np.ndarray) -> bool:
 def _plain_values(voxels: Voxels, region: Region, is_edge: np.ndarray) -> RegionValues:
     """With the fitted means as the estimates."""
     count, unknown = len(region.members), np.full(len(MEASURES), np.nan)
-    values = voxels.measures[region.members] * _UNITS if count else unknown[None]
-    mean, inner = values.mean(axis=0), values[~is_edge[region.members]] if count else values
-    lower, median, upper = np.percentile(values, [25, 50, 75], axis=0)
+    values = voxels.measures.T.take(region.members, axis=1) if count else unknown[:, None]
+    inner = values.compress(~is_edge[region.members], axis=1) if count else values
+    mean = values.mean(axis=1, dtype=float) * _UNITS
+    lower, median, upper = (
+        np.percentile(np.sort(values), [25, 50, 75], axis=1) * _UNITS
+    )  # sorting first is quicker
     columns = {"estimate": mean, "se": unknown, "low": unknown, "high": unknown}
-    columns["voxel_sd"] = values.std(axis=0, ddof=1) if count > 1 else unknown
+    columns["voxel_sd"] = values.std(axis=1, ddof=1, dtype=float) * _UNITS if count > 1 else unknown
     columns |= {
         "raw": mean,
         "raw_se": unknown,
@@ -114,7 +117,7 @@ def _plain_values(voxels: Voxels, region: Region, is_edge: np.ndarray) -> Region
         "dof": unknown,
         "floor_allowance": unknown,
     }
-    columns["contour"] = inner.mean(axis=0) - mean if len(inner) else unknown
+    columns["contour"] = inner.mean(axis=1, dtype=float) * _UNITS - mean if inner.size else unknown
     columns |= {"median": median, "lower_quartile": lower, "upper_quartile": upper}
     found = RegionValues(count, count * float(np.prod(voxels.scan.voxel_size)) / 1000, columns)
     if region.tally and region.has_replicates:

@@ -76,5 +76,5 @@ def fitted_voxels(scan: Scan, mask: np.ndarray, weighted: bool, control: Control
 
     rows = np.hstack([*in_threads(fit_part, np.split(np.arange(len(k)), breaks), control)])
     fitted = np.isfinite(rows[0] + rows[2])
-    s0, noise, tensors, measures = np.split(rows[:, fitted], [1, 2, 8])
+    s0, noise, tensors, measures = np.split(rows.compress(fitted, axis=1), [1, 2, 8])
     return Voxels(scan, (i[fitted], j[fitted], k[fitted]), tensors.T, measures.T, s0[0], noise[0], weighted)
