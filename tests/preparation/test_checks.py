@@ -15,7 +15,7 @@ from dti_uncertainty.core.presets import paper_scheme, scheme_of
 from dti_uncertainty.io.maps import write_scan
 from dti_uncertainty.phantoms import adversities
 from dti_uncertainty.phantoms.signal import add_noise, attenuation, cylinder, scan_of, spiral_scheme
-from dti_uncertainty.preparation.denoising import denoising_evidence, measure_signs
+from dti_uncertainty.preparation.denoising import denoising_evidence, shows_denoising
 
 SHAPE, MD = (28, 28, 5), 1.3e-3
 SINGLE, LOW_B = spiral_scheme(30, 800, references=4), scheme_of(DIRECTIONS["six"], (0, 30, 200, 500, 800))
@@ -67,7 +67,7 @@ RAW = {
 
 @pytest.mark.parametrize("name", RAW)
 def test_no_raw_scan_is_taken_for_denoised(name):
-    assert not measure_signs(RAW[name]()).show_denoising
+    assert shows_denoising(RAW[name]()) is False
 
 
 def test_a_denoised_scan_is_refused_unless_that_is_overruled(tmp_path, command):
@@ -89,7 +89,7 @@ def test_a_header_that_names_denoising_is_believed():
 
 def test_the_real_scans_are_raw(real_data):
     for path in ("leg-muscle/dwi.nii.gz", "siemens-dicom/dicom"):
-        assert not measure_signs(dti.load_scan(real_data / path)).show_denoising
+        assert shows_denoising(dti.load_scan(real_data / path)) is False
 
 
 @pytest.mark.skipif(not shutil.which("dwidenoise"), reason="MRtrix3 is not installed")
@@ -97,9 +97,7 @@ def test_the_real_legs_after_dwidenoise_are_caught(real_data, tmp_path):
     scan = dti.load_scan(real_data / "leg-muscle/dwi.nii.gz")
     nib.save(nib.Nifti1Image(scan.data[28:132, 44:100, 8:15], np.eye(4)), tmp_path / "raw.nii")
     subprocess.run(["dwidenoise", "-quiet", "raw.nii", "denoised.nii"], cwd=tmp_path, check=True)
-    assert measure_signs(
-        scan_of(nib.load(tmp_path / "denoised.nii").get_fdata(), scan.schemes[0])
-    ).show_denoising
+    assert shows_denoising(scan_of(nib.load(tmp_path / "denoised.nii").get_fdata(), scan.schemes[0]))
 
 
 def test_clipped_samples_are_left_out_and_counted_where_they_are_analysed():

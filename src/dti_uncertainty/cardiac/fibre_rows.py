@@ -1,14 +1,16 @@
 """A place's rows beyond the measures: its angles, its tensors' mode, its thickness and its SNR."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..bootstrap.regions import Tally, mean_of
 from ..bootstrap.support import SHAPE, SIZE
-from ..bootstrap.table import interval, t_factor
+from ..bootstrap.table import t_factor
 from ..core.metrics import Metric, as_axis
 from ..regions.values import RegionValues
 from ..tensor.measures import MEASURES
@@ -46,12 +48,12 @@ class Patch:
     radius: float
     voxel: float
 
-    @property
+    @cached_property
     def draws(self) -> np.ndarray:
         """(columns, 1 + replicates): the means of `angles`' columns."""
         return _draws(self.tally)
 
-    @property
+    @cached_property
     def slopes(self) -> np.ndarray:
         """Least squares of the helix angle on depth, in degrees across the whole wall."""
         (depth, square), draws = mean_of(self.tally, "depth"), self.draws
@@ -66,8 +68,9 @@ class Patch:
 
 
 def _draws(tally: Tally) -> np.ndarray:
-    means = mean_of(tally, "angles").T
-    return np.column_stack([means[:, 0], means[:, :1] + means[:, 1:]])
+    draws = np.ascontiguousarray(mean_of(tally, "angles").T)
+    draws[:, 1:] += draws[:, :1]
+    return draws
 
 
 def _freedom(tally: Tally, of: int = SHAPE) -> float:
@@ -77,16 +80,17 @@ def _freedom(tally: Tally, of: int = SHAPE) -> float:
 
 def _row(metric: Metric, draws: np.ndarray, tally: Tally, freedom_of: int = SHAPE, **more: float) -> Row:
     """From the estimate and then its replicates."""
-    estimate, freedom = float(np.clip(draws[0], *metric.range)), _freedom(tally, freedom_of)
+    least, greatest = metric.range
+    estimate, freedom = float(min(max(draws[0], least), greatest)), _freedom(tally, freedom_of)
     estimate = as_axis(estimate) if metric.is_axis else estimate
     numbers = {"estimate": estimate, "raw": estimate, "dof": freedom, **more}
-    if not np.isfinite(freedom + draws.sum()):
+    if not math.isfinite(freedom + draws.sum()):
         return Row(metric, numbers)
-    se = float(draws[1:].std(ddof=1))
-    low, high = interval(metric, estimate, t_factor(freedom) * se)
-    return Row(
-        metric, numbers | {"se": se, "low": low, "high": high}, draws[1:] - draws[1:].mean() + estimate
-    )
+    shifts = draws[1:] - draws[1:].sum() / (len(draws) - 1)
+    se = math.sqrt(shifts @ shifts / (len(shifts) - 1))
+    reach = t_factor(freedom) * se
+    ends = {"low": max(estimate - reach, least), "high": min(estimate + reach, greatest)}
+    return Row(metric, numbers | {"se": se, **ends}, estimate + shifts)
 
 
 def helix_row(place: Patch, through: Patch, depth: float) -> Row:
@@ -177,22 +181,16 @@ def e2a_row(place: Patch, sizes: np.ndarray, spread: float) -> Row:
 
 def profile_rows(tally: Tally, level: RegionValues) -> Iterator[Row]:
     """The measures at one depth. Noise is alike across the wall, so they take the correction of their whole level."""
-    means = mean_of(tally, "values")
+    means, columns = mean_of(tally, "values"), level.columns
+    stretches = columns["se"] / np.where(columns["raw_se"] > 0, columns["raw_se"], np.nan)
+    biases, doubts, extras = np.nan_to_num([columns["noise_bias"], columns["floor_allowance"], stretches - 1])
     for m, measure in enumerate(MEASURES):
-        draws, own = (
-            means[:, m] * measure.to_file_unit,
-            {name: column[m] for name, column in level.columns.items()},
-        )
-        bias, stretch = (
-            np.nan_to_num(own["noise_bias"]),
-            np.nan_to_num(own["se"] / (own["raw_se"] or np.nan), nan=1),
-        )
+        draws, bias, doubt, stretch = means[:, m] * measure.to_file_unit, biases[m], doubts[m], 1 + extras[m]
         corrected = draws[0] - bias + stretch * (draws - draws[0])
         row = _row(
             measure, corrected, tally, SHAPE if measure.of_shape else SIZE, raw=draws[0], noise_bias=bias
         )
         if "low" in row.numbers:
-            doubt = np.nan_to_num(own["floor_allowance"])
             row.numbers.update(
                 low=row.numbers["low"] - abs(doubt),
                 high=row.numbers["high"] + abs(doubt),

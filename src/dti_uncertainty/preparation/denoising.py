@@ -10,18 +10,17 @@ the residuals come out too narrow. It leaves two signs in small patches, and bot
 Smoothing within an image shows neither: it acts on the tensor and the residuals alike.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..core.errors import DenoisedScanError
 from ..core.notices import Notice, Rank
 from ..core.scan import Scan
-from ..core.scheme import UNIT, UNKNOWNS
+from ..core.scheme import UNIT, UNKNOWNS, Scheme
 from ..core.settings import ScanSettings
 from ..tensor.foreground import foreground_of_slice, has_noise, sampled_slices
 from ..tensor.voxels import fit_voxels
+from .frames.missing import is_missing
 from .step import Request, Step
 
 PATCHES, MIN_PATCHES = 96, 24
@@ -30,37 +29,26 @@ MAX_TAIL = 0.86  # raw scans give 0.95 or more, and denoised ones 0.4–0.85
 MIN_ROUGHNESS = 1.5  # noise alone gives 1
 
 
-class Signs(NamedTuple):
-    tail: float
-    roughness: float
-
-    @property
-    def show_denoising(self) -> bool:
-        return self.tail < MAX_TAIL and self.roughness > MIN_ROUGHNESS
-
-
-def _patches(scan: Scan, side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-    """The signals and their fits (patches, voxels, volumes) in squares of tissue, and each square's design."""
-    volumes, found = len(scan.schemes[scan.shape[2] // 2]), []
+def _patches(scan: Scan, side: int) -> dict[int, np.ndarray]:
+    """For some slices, the signals (patches, voxels, volumes) in squares of tissue that lack no sample."""
+    volumes, found = len(scan.schemes[scan.shape[2] // 2]), {}
     slices = [k for k in sampled_slices(scan) if len(scan.schemes[k]) == volumes]
     for k in slices:
-        corners = np.argwhere(
-            sliding_window_view(foreground_of_slice(scan, k), (side, side)).all(axis=(2, 3))
-        )
-        corners = corners[(corners % (side // 2) == 0).all(axis=1)]
-        if not len(corners := np.random.default_rng(k).permutation(corners)[: PATCHES // len(slices) + 1]):
-            continue
+        squares = foreground_of_slice(scan, k)
+        for _ in range(2):  # along i, then along j
+            squares = sliding_window_view(squares, side, axis=0)[:: side // 2].all(axis=-1).T
+        corners = np.argwhere(squares) * (side // 2)
+        corners = np.random.default_rng(k).permutation(corners)[: PATCHES // len(slices) + 1]
         i, j = corners.T[:, :, None] + np.indices((side, side)).reshape(2, 1, -1)
-        signals, scheme = scan.signals(k, i.ravel(), j.ravel()), scan.schemes[k]
-        fit = fit_voxels(signals, scheme, constrained=False)
-        fitted = fit.s0 * np.exp(scheme.design[:, :6] @ fit.tensor / UNIT)
-        whole = (fit.samples == volumes).reshape(i.shape).all(axis=1)
-        by_patch = (values.T.reshape(*i.shape, volumes)[whole] for values in (signals, fitted))
-        found += [(*pair, scheme.design) for pair in zip(*by_patch, strict=True)]
-    if len(found) < MIN_PATCHES:
-        return None
-    signals, fitted, designs = (np.array(part, float) for part in zip(*found, strict=True))
-    return signals, fitted, designs
+        signals = scan.signals(k, i.ravel(), j.ravel()).T.reshape(*i.shape, volumes)
+        if (whole := ~is_missing(signals).any(axis=(1, 2))).any():
+            found[k] = signals[whole]
+    return found
+
+
+def _misfit(signals: np.ndarray, scheme: Scheme) -> np.ndarray:
+    fit = fit_voxels(signals.reshape(-1, len(scheme)).T, scheme, constrained=False)
+    return signals - (fit.s0 * np.exp(scheme.design[:, :6] @ fit.tensor / UNIT)).T.reshape(signals.shape)
 
 
 def _tail_of(residuals: np.ndarray, rank: int) -> float:
@@ -72,45 +60,46 @@ def _tail_of(residuals: np.ndarray, rank: int) -> float:
     return float(np.median(smallest / np.maximum(middle, 1e-30)))
 
 
-def measure_signs(scan: Scan) -> Signs | None:
-    """None if the scan has too few volumes, too little tissue or no noise to judge by."""
+def shows_denoising(scan: Scan) -> bool | None:
+    """Whether both signs are there. None if the scan has too few volumes, too little tissue or no noise to judge by."""
     volumes = len(scan.schemes[scan.shape[2] // 2])
     side = int(np.clip(np.ceil(np.sqrt(volumes)), 4, 8))
     if volumes < UNKNOWNS + MIN_SPARE or min(scan.shape[:2]) < side or not has_noise(scan):
         return None
-    if (patches := _patches(scan, side)) is None:
+    patches = _patches(scan, side)
+    if sum(map(len, patches.values())) < MIN_PATCHES:
         return None
-    signals, fitted, designs = patches
+    signals = np.concatenate(list(patches.values()))
+    designs = np.array([scan.schemes[k].design for k, own in patches.items() for _ in own])
     # A fit that is linear about each patch's mean signal. S0 comes first, so the next six axes are the tensor's.
-    weights = signals.mean(axis=1, keepdims=True)
+    weights = signals.mean(axis=1, keepdims=True, dtype=float)
     axes = np.linalg.qr(designs[..., ::-1] * weights.swapaxes(1, 2))[0]
 
     def residuals_of(values: np.ndarray) -> np.ndarray:
         return values - values @ axes @ axes.swapaxes(1, 2)
 
-    residuals = signals - fitted
+    squares = np.log(signals / weights.astype(np.float32)).reshape(-1, side, side, volumes)
+    detail = np.diff(np.diff(squares, 2, axis=1), 2, axis=2).reshape(len(signals), -1, volumes) * weights
+    in_tensor = ((detail @ axes[..., 1:]) ** 2).mean(axis=(1, 2))
+    in_residuals = (residuals_of(detail) ** 2).sum(axis=2).mean(axis=1) / (volumes - UNKNOWNS)
+    if np.median(in_tensor / np.maximum(in_residuals, 1e-30)) <= MIN_ROUGHNESS:
+        return False
+    residuals = np.concatenate([_misfit(own, scan.schemes[k]) for k, own in patches.items()])
     residuals -= residuals.mean(axis=1, keepdims=True)
-    if not residuals.any():  # a phantom whose voxels are all alike
-        return None
     residuals /= np.maximum(residuals.std(axis=(1, 2), keepdims=True), 1e-30)
     # The control takes each volume from another patch, which keeps the noise's smoothness but nothing else.
     others = (np.arange(len(signals))[:, None] + np.arange(volumes)) % len(signals)
     control = residuals_of(residuals[others, :, np.arange(volumes)].swapaxes(1, 2))
     rank = min(volumes - UNKNOWNS, side**2 - 1)
-    squares = (np.log(signals) * weights).reshape(-1, side, side, volumes)
-    detail = np.diff(np.diff(squares, 2, axis=1), 2, axis=2).reshape(len(signals), -1, volumes)
-    in_tensor = ((detail @ axes[..., 1:]) ** 2).mean(axis=(1, 2))
-    in_residuals = (residuals_of(detail) ** 2).sum(axis=2).mean(axis=1) / (volumes - UNKNOWNS)
-    roughness = float(np.median(in_tensor / np.maximum(in_residuals, 1e-30)))
-    return Signs(_tail_of(residuals, rank) / max(_tail_of(control, rank), 1e-30), roughness)
+    return _tail_of(residuals, rank) < MAX_TAIL * _tail_of(control, rank)
 
 
 def denoising_evidence(scan: Scan) -> str | None:
     """What shows that a scan was denoised across volumes, if anything does."""
     if scan.denoising:
         return f"its header names {scan.denoising}"
-    signs = scan.derived("signs of denoising", lambda: measure_signs(scan))
-    return "its noise has the pattern that MP-PCA leaves" if signs and signs.show_denoising else None
+    is_shown = scan.derived("signs of denoising", lambda: shows_denoising(scan))
+    return "its noise has the pattern that MP-PCA leaves" if is_shown else None
 
 
 def _check(scan: Scan, request: Request) -> list[Notice]:

@@ -12,6 +12,7 @@ from .window import REACH, UNMOVED, Window
 
 MIN_OFFSET = 0.35  # voxels; a slice is still unless a frame surely lies this far from its shell's mean
 SEARCHES, REFINEMENTS = 3, 2
+FOUND = 1.0  # voxels; the search ends once no frame moves further
 DAMPING = 0.75  # finite differences flatten a sharp edge, so a whole step would overshoot
 
 
@@ -27,7 +28,10 @@ def measure_shifts(window: Window, shells: np.ndarray) -> np.ndarray:
         return np.zeros((len(shells), 2))
     shifts = _centred(match.steps)
     for _ in range(SEARCHES - 1):
-        shifts = _centred(shifts + match_frames(window, shifts).steps)
+        steps = match_frames(window, shifts).steps
+        shifts = _centred(shifts + steps)
+        if abs(steps).max() < FOUND:
+            break
     for _ in range(REFINEMENTS):
         steps = DAMPING * measure_offsets(window, shifts, shells).steps
         shifts = _centred(shifts + np.clip(steps, -0.5, 0.5))

@@ -1,5 +1,6 @@
 """The smooth deformation that is left in each frame once its shift is undone."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from .displacement import BUMPS, Motion, bumps
 from .leftover import EVERY_SHELL, Doubts
 from .offsets import slopes, steady_weights, without_gain
 from .shells import shell_equations
+from .shifting import interpolate, splines_of
 from .wall_signal import hat_matrix
 from .window import Window
 
@@ -49,16 +51,24 @@ class _Frames:
             self.basis[SHIFT + axis * BUMPS**2 :][: BUMPS**2, axis] = shapes
         self.in_wall = self.basis[..., 2:-2, 2:-2][..., window.wall]
 
-    def warped(self, images: np.ndarray, terms: np.ndarray) -> np.ndarray:
-        """Images with a margin of `MARGIN`, as they are on a margin of 2 after undoing their terms."""
-        from scipy.ndimage import map_coordinates
+    @cached_property
+    def splines(self) -> np.ndarray:
+        return splines_of(self.shifted)
 
-        inner = slice(MARGIN - 2, 2 - MARGIN)
-        if not terms.any():
-            return images[:, inner, inner]
-        grid = np.indices(images.shape[1:])[:, inner, inner]
-        places = grid + np.tensordot(terms.astype(np.float32), self.basis, 1)
-        return np.stack([map_coordinates(*pair, mode="mirror") for pair in zip(images, places, strict=True)])
+    def drop_bumps(self) -> None:
+        self.terms, self.basis, self.in_wall = self.terms[:, :SHIFT], self.basis[:SHIFT], self.in_wall[:SHIFT]
+
+    def aligned(self, chosen: np.ndarray) -> np.ndarray:
+        """Some frames on the box and a margin of 2, with their terms undone."""
+        if not self.terms[chosen].any():
+            return self.shifted[chosen, MARGIN - 2 : 2 - MARGIN, MARGIN - 2 : 2 - MARGIN]
+        return self.warped(self.splines[chosen], self.terms[chosen])
+
+    def warped(self, splines: np.ndarray, terms: np.ndarray) -> np.ndarray:
+        """Images on the box and a margin of 2, from their splines on any wider margin."""
+        shape = self.basis.shape[2:]
+        grid = np.indices(shape, np.float32) + (splines.shape[1] - shape[0]) // 2
+        return interpolate(splines, grid + np.tensordot(terms.astype(np.float32), self.basis, 1))
 
 
 def refine_motion(window: Window, shifts: np.ndarray, scheme: Scheme) -> tuple[Motion, Doubts | None]:
@@ -72,6 +82,8 @@ def refine_motion(window: Window, shifts: np.ndarray, scheme: Scheme) -> tuple[M
     prior = _deform(frames, scheme)
     if prior is None and not shifts.any():
         return Motion(shifts), None
+    if prior is None:
+        frames.drop_bumps()
     doubts = _line_up_shells(frames, scheme.shells, prior)
     terms = frames.terms - frames.terms.mean(axis=0)
     terms[:, :SHIFT] += shifts
@@ -114,8 +126,7 @@ def _deform(frames: _Frames, scheme: Scheme) -> _Prior | None:
         before = frames.terms.copy()
         for shell in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 1)]:
             inside = scheme.shells == shell
-            images = frames.warped(frames.shifted[inside], frames.terms[inside])
-            normal, pulls = _equations(frames, images)
+            normal, pulls = _equations(frames, frames.aligned(inside))
             pulls += frames.terms[inside] @ normal
             if shell == sizes.argmax():
                 prior = _learn_prior(normal, pulls, scheme.design[inside]) or prior
@@ -135,7 +146,7 @@ def _equations(frames: _Frames, images: np.ndarray) -> tuple[np.ndarray, np.ndar
     """The normal matrix and each frame's right side, of frame(x) = gain(x) × mean(x − displacement(x))."""
     padded_mean, counted = images.mean(axis=0), frames.counted
     mean = padded_mean[2:-2, 2:-2]
-    responses = -(frames.basis[..., 2:-2, 2:-2] * slopes(padded_mean)).sum(axis=1)
+    responses = np.einsum("taij,aij->tij", frames.basis[..., 2:-2, 2:-2], -slopes(padded_mean))
     fields = np.concatenate([responses, images[:, 2:-2, 2:-2] - mean])
     rest = without_gain(fields * counted, mean * counted)[:, counted]
     jacobian, differences = rest[: len(responses)], rest[len(responses) :]
@@ -188,16 +199,15 @@ def _line_up_shells(frames: _Frames, shells: np.ndarray, prior: _Prior | None) -
     Returns each moved shell's doubts: rows of terms, whose outer products add up to the covariance.
     """
     sizes = np.bincount(shells)
-    images = frames.warped(frames.shifted, frames.terms)
-    means = np.stack([images[shells == shell].mean(axis=0) for shell in range(len(sizes))])
-    padded = np.pad(means, [(0, 0), *[(MARGIN - 2, MARGIN - 2)] * 2], "edge")
+    means = np.stack([frames.aligned(shells == shell).mean(axis=0) for shell in range(len(sizes))])
+    splines = splines_of(means)
     doubts = {}
     for shell in np.flatnonzero(np.arange(len(sizes)) != sizes.argmax()).tolist():
         # A shell's mean has what is left of its frames' deformations, which is less the more they are.
         variance = prior.heights * (1 / sizes[shell] + 1 / sizes.max()) if prior else 1e-12
         terms = np.zeros((1, len(frames.basis)))
         for _ in range(SHELL_STEPS):
-            image = frames.warped(padded[[shell]], terms)[0]
+            image = frames.warped(splines[[shell]], terms)[0]
             normal, pull = shell_equations(image, means[sizes.argmax()], frames.basis, frames.counted)
             terms = np.linalg.solve(
                 _penalised(normal, 1 / variance, 1 / SHIFT_LEFT**2), (pull + terms @ normal).T

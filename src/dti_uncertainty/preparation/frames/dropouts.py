@@ -73,11 +73,13 @@ def _patches(places: np.ndarray) -> np.ndarray:
     """Averaging weights (voxels, patches) of compact, overlapping patches that cover a wall of any shape."""
     size = min(max(round(PATCH_SHARE * len(places)), MIN_PATCH), len(places))
     weights = np.zeros((len(places), PATCHES))
-    to_nearest_centre = np.full(len(places), np.inf)
+    to_nearest_centre, (i, j), order = np.full(len(places), np.inf), places.T, np.arange(len(places))
     for patch in range(PATCHES):
-        distances = np.hypot(*(places - places[to_nearest_centre.argmax()]).T)
-        weights[np.argsort(distances, kind="stable")[:size], patch] = 1 / size
-        to_nearest_centre = np.minimum(to_nearest_centre, distances)
+        centre = to_nearest_centre.argmax()
+        squares = (i - i[centre]) ** 2 + (j - j[centre]) ** 2
+        # Of voxels that are equally far, the first are taken.
+        weights[np.argpartition(squares * len(places) + order, size - 1)[:size], patch] = 1 / size
+        to_nearest_centre = np.minimum(to_nearest_centre, squares)
     return weights
 
 

@@ -1,5 +1,6 @@
 """How far each frame lies from the mean of its shell, to a few hundredths of a voxel."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from .window import Window
 
 GAIN_SPACING = 3.5  # voxels: close enough to follow the helix across the wall, too wide to mimic an edge
+GAIN_REACH = 3  # spacings, beyond which a bump is cut off
 NOISE_AREA = 8.0  # voxels over which noise is alike, from the blur and the scanner's own filters
 MIN_SCORE = 4.5  # standard errors
 STENCIL = np.array([1, -8, 0, 8, -1], np.float32) / 12  # of a derivative
@@ -75,38 +77,27 @@ def slopes(image: np.ndarray) -> np.ndarray:
 
 def without_gain(fields: np.ndarray, tissue: np.ndarray) -> np.ndarray:
     """What is left of fields (N, X, Y) once the best smooth multiple of `tissue` is taken from each."""
-    rows, columns = (_bumps(size) for size in tissue.shape)
-    # The bumps are separable, so their normal matrix needs no design matrix.
-    pairs = [(bumps[:, :, None] * bumps[:, None]).reshape(len(bumps), -1) for bumps in (rows, columns)]
+    from .kernels import solve_banded
+
+    (rows, row_pairs), (columns, column_pairs) = (_bumps(size) for size in tissue.shape)
     x, y = rows.shape[1], columns.shape[1]
-    normal = (pairs[0].T @ tissue.astype(float) ** 2 @ pairs[1]).reshape(x, x, y, y)
+    # The bumps are separable, so their normal matrix needs no design matrix.
+    normal = (row_pairs.T @ tissue.astype(float) ** 2 @ column_pairs).reshape(x, x, y, y)
     normal = normal.transpose(0, 2, 1, 3).reshape(x * y, x * y)
-    normal += (1e-4 * normal.max() + 1e-30) * np.eye(x * y)
-    overlaps = (rows.T @ (fields * tissue) @ columns).transpose(1, 2, 0)
-    heights = _solve_by_blocks(normal.reshape(x, y, -1), overlaps).transpose(2, 0, 1)
-    return fields - tissue * (rows @ np.ascontiguousarray(heights) @ columns.T)
+    np.fill_diagonal(normal, normal.diagonal() + 1e-4 * normal.diagonal().max() + 1e-30)
+    overlaps = rows.T @ (fields * tissue) @ columns
+    heights = np.ascontiguousarray(overlaps.reshape(len(fields), -1).T, float)
+    solve_banded(normal, 2 * GAIN_REACH * y, heights)
+    heights = np.ascontiguousarray(heights.T, np.float32).reshape(overlaps.shape)
+    return fields - tissue * (rows @ heights @ columns.T)
 
 
-def _solve_by_blocks(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Gaussian elimination of a positive definite system whose rows come as (blocks, size, columns).
-
-    One large solve would start LAPACK's own threads, which take 40 times as long when the cores are busy.
-    """
-    size = matrix.shape[1]
-    rest, pivots = np.concatenate([matrix, right], axis=2), []
-    while len(rest):
-        pivots.append(np.linalg.inv(rest[0, :, :size]) @ rest[0, :, size:])
-        rest = rest[1:, :, size:] - rest[1:, :, :size] @ pivots[-1]
-    solved = np.empty((0, right.shape[2]))
-    for pivot in reversed(pivots):
-        solved = np.vstack([pivot[:, len(solved) :] - pivot[:, : len(solved)] @ solved, solved])
-    return solved.reshape(right.shape)
-
-
-def _bumps(size: int) -> np.ndarray:
-    """Overlapping Gaussians (size, count) that span the smooth functions along one axis."""
+@lru_cache(maxsize=16)
+def _bumps(size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Overlapping Gaussians (size, count) that span the smooth functions along one axis, and each pair's product."""
     count = int(size // GAIN_SPACING) + 2
-    centres = (size - 1) / 2 + GAIN_SPACING * (np.arange(count) - (count - 1) / 2)
-    distances = (np.arange(size)[:, None] - centres) / (0.8 * GAIN_SPACING)
-    # Cut off, as arithmetic on the vanishing tails is slow.
-    return np.exp(-0.5 * distances**2) * (abs(distances) < 5)
+    distances = (
+        (np.arange(size)[:, None] - (size - 1) / 2) / GAIN_SPACING - np.arange(count) + (count - 1) / 2
+    )
+    bumps = (np.exp(-0.5 * (distances / 0.8) ** 2) * (abs(distances) < GAIN_REACH)).astype(np.float32)
+    return bumps, (bumps[:, :, None].astype(float) * bumps[:, None]).reshape(size, -1)

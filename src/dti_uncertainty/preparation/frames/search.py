@@ -36,8 +36,9 @@ def match_edges(images: np.ndarray, near: np.ndarray, shifts: np.ndarray) -> Mat
     `images` have a margin of `REACH` + 1 round `near`, and their `shifts` have been undone.
     """
     edges = _edges(images)
-    own = edges[:, REACH:-REACH, REACH:-REACH] * near
-    others = (own.sum(axis=0) - own) / (len(own) - 1)
+    total, inner = edges.sum(axis=0), np.s_[..., REACH:-REACH, REACH:-REACH]
+    own, share = edges[inner] * near, np.float32(1 / (len(edges) - 1))
+    others = (total[inner] * near - own) * share
     scores = _correlation(edges, others)
 
     # As a likelihood: edges = gain × others + noise, with the gain and the noise taken at the best lag.
@@ -49,10 +50,13 @@ def match_edges(images: np.ndarray, near: np.ndarray, shifts: np.ndarray) -> Mat
     log_prior = -(distances[0][:, :, None] + distances[1][:, None, :]) / (2 * USUAL_SHIFT**2)
     steps = _peaks(scores * (gain / variance / NOISE_AREA)[:, None, None] + log_prior)
 
-    # Stronger edges beyond `near` raise the score too, so a step counts only if it improves the likeness.
-    views, (i, j) = sliding_window_view(edges, near.shape, (1, 2)), REACH + np.rint(steps).astype(int).T
-    ratio = _unlikeness(own, others) / _unlikeness(views[np.arange(len(edges)), i, j] * near, others)
-    return Match(steps, near.sum() / NOISE_AREA * np.log(ratio))
+    # Stronger edges beyond `near` raise the score too, and so does a pattern that repeats, as ringing does. So a step
+    # must improve the likeness, and what it reaches must be more like the wall than like what others show there.
+    i, j = REACH + np.rint(steps).astype(int).T
+    reached = sliding_window_view(edges, near.shape, (1, 2))[np.arange(len(edges)), i, j] * near
+    others_there = (sliding_window_view(total, near.shape)[i, j] * near - reached) * share
+    if_still = np.minimum(_unlikeness(own, others), _unlikeness(reached, others_there))
+    return Match(steps, near.sum() / NOISE_AREA * np.log(if_still / _unlikeness(reached, others)))
 
 
 def _edges(images: np.ndarray) -> np.ndarray:
@@ -75,20 +79,25 @@ def _correlation(edges: np.ndarray, template: np.ndarray) -> np.ndarray:
     padded = np.zeros((2, len(edges), *lengths), np.complex64)
     for target, source in zip(padded, (edges, template), strict=True):
         target[:, : source.shape[1], : source.shape[2]] = source
-    ours, theirs = np.fft.fft2(padded, norm="ortho", out=padded)
+        rows = target[:, : source.shape[1]]
+        np.fft.fft(rows, norm="ortho", out=rows)
+    ours, theirs = np.fft.fft(padded, axis=2, norm="ortho", out=padded)
+    ours *= np.conjugate(theirs, out=theirs)
     lags = 2 * REACH + 1
-    return (
-        np.fft.ifft(np.fft.ifft(ours * theirs.conj(), axis=1)[:, :lags])[..., :lags].real * padded[0, 0].size
-    )
+    return np.fft.ifft(np.fft.ifft(ours)[..., :lags], axis=1)[:, :lags].real * ours[0].size
+
+
+def _overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.vecdot(first.reshape(len(first), -1), second.reshape(len(second), -1)).real
 
 
 def _energy(edges: np.ndarray) -> np.ndarray:
-    return (edges.real**2 + edges.imag**2).sum(axis=(1, 2))
+    return _overlap(edges, edges)
 
 
 def _unlikeness(edges: np.ndarray, template: np.ndarray) -> np.ndarray:
     """The share of the edges' energy that the template leaves unexplained, and never under a tenth."""
-    overlap = np.maximum((edges * template.conj()).real.sum(axis=(1, 2)), 0)
+    overlap = np.maximum(_overlap(edges, template), 0)
     return np.maximum(1 - overlap**2 / (_energy(edges) * _energy(template) + 1e-12), 0.1)
 
 

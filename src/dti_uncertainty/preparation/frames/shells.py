@@ -22,19 +22,26 @@ def shell_equations(
     shading of bright blood reads as a shift of 0.08 voxel. Patches that fit badly hold a third tissue, and
     count for little.
     """
-    from scipy.ndimage import gaussian_filter
-
     explaining = [template, *np.indices(image.shape)]
     fields = np.array([*explaining, image, *slopes(np.pad(template, 2, "edge"))], float)
-    means = gaussian_filter(fields, PATCH, axes=(1, 2))
-    moments = gaussian_filter(fields[:, None] * fields, PATCH, axes=(2, 3)) - means[:, None] * means
-    moments = moments[..., 2:-2, 2:-2][..., counted].transpose(2, 0, 1)
+    rows, columns = (_patch_weights(size) for size in image.shape)
+    means, products = (
+        (rows @ values @ columns.T)[..., counted] for values in (fields, fields[:, None] * fields)
+    )
+    moments = (products - means[:, None] * means).transpose(2, 0, 1)
     # In each patch: the covariances of the image and the two slopes, beyond what template and ramp explain.
     fits = np.linalg.solve(moments[:, :3, :3] + 1e-12 * np.eye(3), moments[:, :3, 3:])
     left = (moments[:, 3:, 3:] - moments[:, 3:, :3] @ fits).transpose(1, 2, 0)
     misfit, gain = np.maximum(left[0, 0], 1e-12), fits[:, 0, 0]
     usual = np.median(misfit)
     weights = (usual / (misfit + usual)) ** 2 / (NOISE_SCALE * np.quantile(misfit, 0.1))
-    moves = -gain * basis[..., 2:-2, 2:-2][..., counted]
-    answers = np.einsum("tav,abv->tbv", moves, left[1:, 1:] * weights)
-    return np.tensordot(answers, moves, ([1, 2], [1, 2])), np.tensordot(moves, left[0, 1:] * weights)
+    moves = np.ascontiguousarray(-gain * basis[..., 2:-2, 2:-2][..., counted])
+    weighted = np.ascontiguousarray(left * weights)
+    answers = moves[:, :1] * weighted[1, 1:] + moves[:, 1:] * weighted[2, 1:]
+    return np.tensordot(answers, moves, ([1, 2], [1, 2])), np.tensordot(moves, weighted[0, 1:])
+
+
+def _patch_weights(size: int) -> np.ndarray:
+    """(size − 4, size): the weights of the patch round each place inside the margin, along one axis."""
+    weights = np.exp(-0.5 * ((np.arange(2, size - 2)[:, None] - np.arange(size)) / PATCH) ** 2)
+    return weights / weights.sum(axis=1, keepdims=True)

@@ -8,6 +8,7 @@ from ...core.scheme import Scheme
 from .missing import is_missing
 
 MAX_VOXELS = 2000
+SERIAL_PRODUCT = 2**18  # multiplications
 DARKEST = 0.05  # of a voxel's typical signal in the shell; a log below that is mostly noise
 
 
@@ -52,8 +53,9 @@ def wall_signal(frames: np.ndarray, wall: np.ndarray, scheme: Scheme) -> WallSig
 
 
 def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """`left @ right` without BLAS, whose own threads stall when the cores are busy."""
-    return np.einsum("ij,jk", left, np.ascontiguousarray(right))
+    """`left @ right` in pieces too small for BLAS to start its own threads, which stall when the cores are busy."""
+    step = max(SERIAL_PRODUCT // max(right.size, 1), 1)
+    return np.vstack([left[start : start + step] @ right for start in range(0, len(left), step)])
 
 
 def hat_matrix(design: np.ndarray, trusted: np.ndarray) -> np.ndarray:

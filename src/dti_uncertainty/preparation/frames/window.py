@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ...core.scan import Scan
 from .missing import filled_in, grown
@@ -59,8 +60,8 @@ class Window:
 
     def sample(self, shifts: np.ndarray, margin: int = 0) -> np.ndarray:
         """The box and a margin, slightly blurred, as it is after undoing `shifts` (N, 2)."""
-        rows, columns = (self._gaussian_taps(shifts, margin, axis) for axis in range(2))
-        return rows @ self.frames @ columns.transpose(0, 2, 1)
+        (rows, along_i), (columns, along_j) = (self._gaussian_taps(shifts, margin, axis) for axis in range(2))
+        return rows @ self.frames[:, along_i, along_j] @ columns.transpose(0, 2, 1)
 
     def in_view(self, shifts: np.ndarray) -> np.ndarray:
         """The voxels of the box that lie inside the image in every frame."""
@@ -74,14 +75,22 @@ class Window:
     def _places(self, shifts: np.ndarray, margin: int, axis: int) -> np.ndarray:
         return self.corner[axis] + np.arange(-margin, self.near.shape[axis] + margin) + shifts[:, axis, None]
 
-    def _gaussian_taps(self, shifts: np.ndarray, margin: int, axis: int) -> np.ndarray:
-        size = self.frames.shape[1 + axis]
-        places = np.clip(self._places(shifts, margin, axis), 0, size - 1)[..., None]
-        reached = np.rint(places).astype(int) + np.arange(-3, 4)
-        weights = np.exp(-0.5 * ((reached - places) / BLUR) ** 2) * ((reached >= 0) & (reached < size))
-        taps = np.zeros((*places.shape[:2], size + 6), np.float32)
-        np.put_along_axis(taps, reached + 3, weights / weights.sum(axis=-1, keepdims=True), axis=-1)
-        return taps[..., 3:-3]
+    def _gaussian_taps(self, shifts: np.ndarray, margin: int, axis: int) -> tuple[np.ndarray, slice]:
+        """The weights (N, places, voxels), and the voxels that they reach. Beyond the image, its edge repeats."""
+        whole, end = np.rint(shifts), self.frames.shape[1 + axis]
+        places = np.clip(self._places(whole, margin, axis), 0, end - 1).astype(int)
+        reached = slice(max(places.min() - 3, 0), min(places.max() + 4, end))
+        size = reached.stop - reached.start
+        # All of a frame's rows of weights are stretches of one Gaussian.
+        gaussians = np.zeros((len(shifts), 2 * size + 5), np.float32)
+        distances = np.arange(-3, 4) - (shifts - whole)[:, axis, None]
+        gaussians[:, size - 1 : size + 6] = np.exp(-0.5 * (distances / BLUR) ** 2)
+        gaussians /= gaussians.sum(axis=1, keepdims=True)
+        stretches = sliding_window_view(gaussians, size, axis=1)
+        taps = stretches[np.arange(len(shifts))[:, None], reached.stop + 2 - places]
+        if places.min() < 3 or places.max() + 4 > end:
+            taps /= taps @ np.ones((size, 1), np.float32)
+        return taps, reached
 
 
 def usable_frames(scan: Scan, k: int) -> np.ndarray:
