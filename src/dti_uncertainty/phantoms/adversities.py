@@ -41,3 +41,23 @@ def denoised(signal: np.ndarray, sigma: float, rng: np.random.Generator) -> np.n
     from dipy.denoise.localpca import mppca
 
     return mppca(add_noise(signal, sigma, rng))
+
+
+def zero_filled(
+    signal: np.ndarray, sigma: float, rng: np.random.Generator, factor: int = 2, share: float = 0.75
+) -> np.ndarray:
+    """On a grid that is `factor` times as fine, from the `share` of k-space's lines that partial Fourier acquires.
+
+    Edges ring, and neighbours' noise is nearly alike. Each voxel becomes the square of `factor` × `factor` voxels.
+    """
+    noise = rng.standard_normal((2, *signal.shape), np.float32)
+    images = signal + sigma * (noise[0] + 1j * noise[1])
+    for axis, acquired in enumerate((1, share)):
+        size = signal.shape[axis]
+        frequencies = np.fft.fftshift(np.fft.fftfreq(size))[: round(acquired * size)]
+        places = (np.arange(factor * size) + 0.5) / factor - 0.5
+        waves = np.exp(2j * np.pi * (places[:, None, None] - np.arange(size)[:, None]) * frequencies)
+        images = np.moveaxis(
+            np.tensordot(waves.sum(axis=-1).astype(np.complex64) / size, images, (1, axis)), 0, axis
+        )
+    return abs(images)

@@ -36,7 +36,7 @@ def _patches(scan: Scan, side: int) -> dict[int, np.ndarray]:
     for k in slices:
         squares = foreground_of_slice(scan, k)
         for _ in range(2):  # along i, then along j
-            squares = sliding_window_view(squares, side, axis=0)[:: side // 2].all(axis=-1).T
+            squares = np.transpose(sliding_window_view(squares, side, axis=0)[:: side // 2].all(axis=-1))
         corners = np.argwhere(squares) * (side // 2)
         corners = np.random.default_rng(k).permutation(corners)[: PATCHES // len(slices) + 1]
         i, j = corners.T[:, :, None] + np.indices((side, side)).reshape(2, 1, -1)

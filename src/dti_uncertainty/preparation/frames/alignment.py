@@ -26,7 +26,9 @@ def measure_shifts(window: Window, shells: np.ndarray) -> np.ndarray:
     match = match_frames(window, UNMOVED)
     if not match.jumped.any() and not measure_offsets(window, UNMOVED, shells).beyond(MIN_OFFSET).any():
         return np.zeros((len(shells), 2))
+    # The first match was with a blurred mean. After a long step the wrong way, the right place would be out of reach.
     shifts = _centred(match.steps)
+    shifts[np.hypot(*shifts.T) > REACH / 2] = 0
     for _ in range(SEARCHES - 1):
         steps = match_frames(window, shifts).steps
         shifts = _centred(shifts + steps)

@@ -13,7 +13,10 @@ REACH = 10  # voxels: the largest shift that is looked for
 RIM = 2  # voxels round the wall that count: enough to see its edges, too few to reach the chest wall
 MIN_AREA = 400  # voxels; a smaller wall takes a wider rim
 MAX_RIM = 12
-MAX_WIDTH = 56  # voxels; a wider wall is binned
+MAX_WIDTH = 56  # voxels; a wider wall is binned, and so is a zero-filled scan
+# For each binning, the least detail at its own step against that at twice the step. Independent noise gives 1, the
+# usual filters 0.45, and voxels that are 1.5 and 2 times finer than those acquired give 0.3 and 0.15.
+MIN_DETAIL = {1: 0.25, 2: 0.5, 3: 0.5}
 BLUR = 0.6  # voxels: the narrowest Gaussian that samples alike at every fraction of a voxel
 UNMOVED = np.zeros((1, 2))  # one shift for all frames, which is quicker to sample than one for each
 
@@ -37,7 +40,9 @@ class Window:
     def around(cls, wall: np.ndarray, frames: np.ndarray) -> "Window":
         """The window of a slice's `wall` (X, Y) on its `frames` (N, X, Y)."""
         low, high = _bounds(wall)
-        binning = int(min(np.ceil((high - low).max() / MAX_WIDTH), *wall.shape))
+        least = int(np.ceil((high - low).max() / MAX_WIDTH))
+        nearby = frames[:: 1 + len(frames) // 6, *_box(np.maximum(low - MAX_RIM, 0), high + MAX_RIM)]
+        binning = min(_acquired_voxel(nearby, least), *wall.shape)
         margin = (MAX_RIM + REACH) * binning
         origin = np.maximum(low - margin, 0)
         box = _box(origin, high + margin)
@@ -97,6 +102,27 @@ def usable_frames(scan: Scan, k: int) -> np.ndarray:
     """Slice `k` as (N, X, Y); a view, unless some of its frames are left out."""
     frames = scan.data[:, :, k].transpose(2, 0, 1)
     return frames if scan.usable[k].all() else frames[scan.usable[k]]
+
+
+def _acquired_voxel(frames: np.ndarray, least: int) -> int:
+    """How many voxels wide the noise's grain is, or `least` if that is more.
+
+    Zero-filling makes voxels smaller but adds no detail. Without binning, its noise would pass for anatomy.
+    """
+
+    def detail(step: int) -> float:
+        images = frames
+        for _ in range(2):  # second differences along both axes, which leave little but noise
+            images = (images[:, 2 * step :] - 2 * images[:, step:-step] + images[:, : -2 * step]).swapaxes(
+                1, 2
+            )
+        sizes = abs(images[np.isfinite(images)])
+        return float(np.median(sizes)) if sizes.size else 0.0
+
+    with np.errstate(invalid="ignore"):
+        while least in MIN_DETAIL and detail(least) < MIN_DETAIL[least] * detail(2 * least):
+            least += 1
+    return least
 
 
 def _bounds(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
