@@ -27,7 +27,10 @@ MAPS = (
     "bias", "bias_low", "bias_high", "noise_scatter", "p_exceeds", "ess", "rhat",
 )  # fmt: skip
 _FINISHED_MAPS = tuple(name for name in MAPS if name != "p_exceeds")  # these do not depend on the tolerance
-BLOCK_DRAWS = 2**19  # a block's voxels × draws
+# A block's voxels × draws. Small blocks show the first values sooner, and large ones spend less time in Python.
+# Beyond 32 MB of draws, the allocator would fetch fresh memory for every block.
+BLOCK_DRAWS = 250_000, 900_000
+BLOCKS = 20  # into which a mask is cut, within those bounds
 LEAST_NOISE = 4e-4  # of the signal
 TIMED_VOXELS = 3
 _UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60))
@@ -101,7 +104,8 @@ def bias_maps(
     else:
         # Protocols of many images take longer to simulate than the posterior to sample.
         effort = max(1, sum(protocol.averages.sum() for protocol in protocols) // 48)
-        size = max(1, BLOCK_DRAWS // settings.draws // effort)
+        block_draws = int(np.clip(np.count_nonzero(left) * settings.draws // BLOCKS, *BLOCK_DRAWS))
+        size = max(1, block_draws // settings.draws // effort)
     for _ in over_blocks(finish, left, size, control):
         pass
     return Result(maps=maps, notices=_notices(maps["ess"][inside], maps["systematic_bias"][inside]))
