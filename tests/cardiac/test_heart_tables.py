@@ -162,6 +162,16 @@ def test_e2a_is_freed_of_noises_pull():
     assert abs(e2a.error) < 2.5 and e2a.raw_error < -5 and e2a.coverage > 0.9
 
 
+def test_the_angles_intervals_allow_for_the_steps_of_the_mask():
+    ventricles = [ellipsoid_ventricle(voxel_size=(size, size, 8)) for size in (1.7, 2.1, 2.5)]
+    rows = pd.concat([checks.repeated_scans(ventricle, snr=80, scans=1) for ventricle in ventricles])
+    rows = rows[rows.metric.isin(["helix_slope", "helix_angle", "transverse_angle"])]
+    errors, reaches = abs(rows.estimate - rows.truth), (rows.high - rows.low) / 2
+    assert ((errors < reaches).groupby(rows.metric).mean() >= 0.9).all()
+    assert np.mean(errors < 2.1 * rows.se) < 0.7  # with noise alone
+    assert np.mean(errors < reaches / 3) < 0.8  # and they are not needlessly wide
+
+
 def test_badly_drawn_healthy_segments_seldom_differ_and_a_lesion_does():
     hearts = [checks.badly_drawn_heart(seed, lesion=1.1, replicates=100) for seed in range(3)]
     assert all(map(checks.finds_lesion, hearts))

@@ -19,6 +19,9 @@ from .metrics import ABS_E2A, HELIX_ANGLE, HELIX_SLOPE, MODE, SNR, TRANSVERSE_AN
 from .sheetlets import Tissue, reading_of, spread_of
 
 CONTOUR_ERROR = 0.7  # voxels: how far a drawn surface is taken to lie from the true one
+# Voxels: how far a surface's steps lie from it. Rounding gives an SD of 0.29, and phantoms show a little more, since
+# neighbours are rounded alike where the surface runs along the grid.
+STEP_ERROR = 0.35
 CORRECTION_DOUBT = 0.5  # the share of |E2A|'s correction that its interval allows for
 MIN_DEPTH_VARIANCE = 0.01  # for a slope; half a wall has 0.02
 
@@ -66,6 +69,15 @@ class Patch:
         """Degrees by which an error of the contour turns the normal, over a segment's length."""
         return float(np.degrees(CONTOUR_ERROR * self.voxel / self.radius))
 
+    @property
+    def step_share(self) -> float:
+        """The error that even a perfect mask has from its steps, as a share of `CONTOUR_ERROR`.
+
+        It averages out along the wall, but no further than over one ring, since slices can have the same steps.
+        """
+        length = min(self.tally["voxels"] * self.voxel / self.thickness, 2 * np.pi * self.radius / self.voxel)
+        return STEP_ERROR / CONTOUR_ERROR / math.sqrt(max(length, 1))
+
 
 def _draws(tally: Tally) -> np.ndarray:
     draws = np.ascontiguousarray(mean_of(tally, "angles").T)
@@ -78,8 +90,8 @@ def _freedom(tally: Tally, of: int = SHAPE) -> float:
     return float(mean_of(tally, "freedom")[of] or np.nan) if len(tally["angles"]) > 1 else np.nan
 
 
-def _row(metric: Metric, draws: np.ndarray, tally: Tally, freedom_of: int = SHAPE, **more: float) -> Row:
-    """From the estimate and then its replicates."""
+def _row(metric: Metric, draws: np.ndarray, tally: Tally, freedom_of: int = SHAPE, steps: float = 0.0, **more: float) -> Row:
+    """From the estimate and then its replicates. The interval also allows for `steps`, an SD that is not noise."""
     least, greatest = metric.range
     estimate, freedom = float(min(max(draws[0], least), greatest)), _freedom(tally, freedom_of)
     estimate = as_axis(estimate) if metric.is_axis else estimate
@@ -88,7 +100,7 @@ def _row(metric: Metric, draws: np.ndarray, tally: Tally, freedom_of: int = SHAP
         return Row(metric, numbers)
     shifts = draws[1:] - draws[1:].sum() / (len(draws) - 1)
     se = math.sqrt(shifts @ shifts / (len(shifts) - 1))
-    reach = t_factor(freedom) * se
+    reach = math.hypot(t_factor(freedom) * se, 1.96 * steps)
     ends = {"low": max(estimate - reach, least), "high": min(estimate + reach, greatest)}
     return Row(metric, numbers | {"se": se, **ends}, estimate + shifts)
 
@@ -101,22 +113,21 @@ def helix_row(place: Patch, through: Patch, depth: float) -> Row:
     slopes = np.nan_to_num(through.slopes)
     draws = place.draws[angles.HELIX] + slopes * (depth - mean_of(place.tally, "depth")[0])
     contour = abs(slopes[0]) * CONTOUR_ERROR / 2**0.5 * place.voxel / place.thickness
-    return _row(HELIX_ANGLE, draws, place.tally, contour=contour)
+    return _row(HELIX_ANGLE, draws, place.tally, steps=contour * through.step_share, contour=contour)
 
 
 def slope_row(place: Patch) -> Row:
     """Errors of the two surfaces add up in the thickness, and so in the slope."""
     slopes = place.slopes / 100
     contour = abs(slopes[0]) * 2**0.5 * CONTOUR_ERROR * place.voxel / place.thickness
-    return _row(HELIX_SLOPE, slopes, place.tally, contour=contour)
+    return _row(HELIX_SLOPE, slopes, place.tally, steps=contour * place.step_share, contour=contour)
 
 
 def transverse_row(place: Patch) -> Row:
     cos, sin = place.draws[[angles.TRANSVERSE_COS, angles.TRANSVERSE_SIN]]
     draws = np.degrees(np.arctan2(sin, cos)) / 2
-    return _row(
-        TRANSVERSE_ANGLE, draws[0] + as_axis(draws - draws[0]), place.tally, contour=place.normal_error
-    )
+    draws, contour = draws[0] + as_axis(draws - draws[0]), place.normal_error
+    return _row(TRANSVERSE_ANGLE, draws, place.tally, steps=contour * place.step_share, contour=contour)
 
 
 def _shapes(tally: Tally) -> tuple[np.ndarray, np.ndarray, float]:
