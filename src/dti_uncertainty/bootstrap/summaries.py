@@ -16,12 +16,14 @@ from ..lanes import (
     view,
     where,
 )
-from ..tensor.algebra import eigen_dyad, eigenvalues, inner, load, scaled
+from ..tensor.algebra import eigen_dyad, eigenvalues, inner, load, scaled, store
 from ..tensor.measures import MEASURES, Measure, measure_all
 from .metrics import CONE
 from .scratch import scratch
 from .support import SHAPE, SIZE
 from .table import interval
+
+AT_ONCE = 25  # replicates
 
 
 def _parts_of(measure: Measure) -> tuple[str, ...]:
@@ -40,7 +42,7 @@ def error_bars(tensors: np.ndarray, t: np.ndarray, widen: bool) -> np.ndarray:
     (bundles, draws), voxels = tensors.shape[:2], t.shape[1]
     moments, cones = allocate(bundles, 3, len(MEASURES)), allocate(bundles)
     spectra, measures, dyads, angles = scratch(
-        (draws, 3), (draws, len(MEASURES)), (draws - 1, 6), (draws - 1,)
+        (AT_ONCE, 3), (AT_ONCE, len(MEASURES)), (draws - 1, 6), (draws - 1,)
     )
     _summarise(tensors, spectra, measures, dyads, angles, moments, cones)
     estimates, biases, errors = unbundle(moments, voxels)
@@ -65,35 +67,45 @@ def _summarise(
     moments: np.ndarray,
     cones: np.ndarray,
 ) -> None:
-    """A bundle at a time, so that its replicates stay in the processor's cache."""
+    """A few replicates at a time, so that their spectra and measures stay in the processor's nearest cache."""
+    replicates = len(dyads)
     for b in range(len(tensors)):
-        found = view(moments)[b]
-        measure_all(view(tensors)[b], view(spectra), view(measures))
-        for m in range(measures.shape[1]):
-            found[0, m], found[1, m], found[2, m] = _moments_of(view(measures), m)
-        view(cones)[b] = _cone(view(tensors)[b, 1:], view(spectra)[1:], view(dyads), view(angles))
+        draws, found = view(tensors)[b], view(moments)[b]
+        estimates, totals, squares = found[0], found[1], found[2]
+        measure_all(draws[:1], view(spectra), view(measures))
+        for m in range(len(estimates)):
+            estimates[m], totals[m], squares[m] = view(measures)[0, m], 0.0, 0.0
+        for first in range(0, replicates, AT_ONCE):
+            some = draws[1 + first : 1 + first + AT_ONCE]
+            measure_all(some, view(spectra), view(measures))
+            for m in range(len(estimates)):
+                total, square = _sums_of_changes(view(measures)[: len(some)], m, estimates[m])
+                totals[m], squares[m] = totals[m] + total, squares[m] + square
+            for r in range(len(some)):
+                store(view(dyads)[first + r], eigen_dyad(load(some[r]), view(spectra)[r, 0]))
+        for m in range(len(estimates)):  # the sums give way to the bias and the standard error
+            variance = maximum(squares[m] - totals[m] * totals[m] / replicates, 0.0) / (replicates - 1)
+            totals[m], squares[m] = totals[m] / replicates, sqrt(variance)
+        view(cones)[b] = _cone(view(dyads), view(angles))
 
 
 @inline
-def _moments_of(draws: Lanes, m: int) -> tuple[Lanes, Lanes, Lanes]:
-    """The estimate, its bias and its standard error."""
-    replicates, total, squares = len(draws) - 1, as_lanes(0.0), as_lanes(0.0)
-    for r in range(1, 1 + replicates):
-        change = draws[r, m] - draws[0, m]
+def _sums_of_changes(measures: Lanes, m: int, estimate: Lanes) -> tuple[Lanes, Lanes]:
+    """Of one measure's changes from its estimate, and of their squares."""
+    total, squares = as_lanes(0.0), as_lanes(0.0)
+    for r in range(len(measures)):
+        change = measures[r, m] - estimate
         total, squares = total + change, squares + change * change
-    variance = maximum(squares - total * total / replicates, 0.0) / (replicates - 1)
-    return draws[0, m], total / replicates, sqrt(variance)
+    return total, squares
 
 
 @inline
-def _cone(replicates: Lanes, spectra: Lanes, dyads: Lanes, squared_sines: Lanes) -> Lanes:
+def _cone(dyads: Lanes, squared_sines: Lanes) -> Lanes:
     """The 95th percentile, in degrees, of the angle between the first eigenvectors and their mean axis."""
     total = local(6)
     for r in range(len(dyads)):
-        dyad = eigen_dyad(load(replicates[r]), spectra[r, 0])
         for p in range(6):
-            dyads[r, p] = dyad[p]
-            total[p] += dyad[p]
+            total[p] += dyads[r, p]
     mean = scaled(load(total), 1 / len(dyads))
     axis = eigen_dyad(mean, eigenvalues(mean)[0])
     for r in range(len(dyads)):

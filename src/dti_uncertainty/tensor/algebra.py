@@ -74,11 +74,22 @@ def fractional_anisotropy(tensor: Lanes) -> Lanes:
 
 @inline
 def eigenvalues(tensor: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """Largest first, from the trigonometric solution of the characteristic cubic."""
+    """Largest first."""
+    return spectrum_of(*invariants(tensor))
+
+
+@inline
+def invariants(tensor: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """The eigenvalues' mean, their radius about it, and the mode, from −1 for a disc to 1 for a cigar."""
     mean = trace(tensor) * (1 / 3)
     deviator = shifted(tensor, mean)
     radius = sqrt(inner(deviator, deviator) * (1 / 6) + 1e-24)
-    mode = determinant(deviator) / (2.0 * radius * radius * radius)
+    return mean, radius, determinant(deviator) / (2.0 * radius * radius * radius)
+
+
+@inline
+def spectrum_of(mean: Lanes, radius: Lanes, mode: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """The trigonometric solution of the characteristic cubic."""
     cosine = horner(_COSINE_OF_THIRD, minimum(abs(mode), 1.0))
     far, split = radius * cosine, radius * sqrt(maximum(3.0 - 3.0 * cosine * cosine, 0.0))
     prolate = mode > 0.0

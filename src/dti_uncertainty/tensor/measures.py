@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ..core.metrics import Metric
 from ..core.scheme import UNIT
 from ..lanes import Lanes, inline, maximum
-from .algebra import eigenvalues, fractional_anisotropy, load, trace
+from .algebra import fractional_anisotropy, invariants, load, spectrum_of, trace
 
 DIFFUSIVITY = {"unit": "10⁻³ mm²/s", "scale": 1e3, "digits": 3, "range": (0, math.inf)}
 
@@ -112,8 +112,10 @@ _write_measures = _writer(MEASURES)
 @inline
 def measure_all(tensors: Lanes, spectra: Lanes, out: Lanes) -> None:
     """From tensors (count, 6), fill in their eigenvalues (count, 3) and their measures (count, measures)."""
-    # Two short loops rather than one long one let the processor overlap tensors.
+    # Short loops rather than one long one let the processor overlap tensors.
     for n in range(len(tensors)):
-        spectra[n, 0], spectra[n, 1], spectra[n, 2] = eigenvalues(load(tensors[n]))
+        spectra[n, 0], spectra[n, 1], spectra[n, 2] = invariants(load(tensors[n]))
+    for n in range(len(tensors)):
+        spectra[n, 0], spectra[n, 1], spectra[n, 2] = spectrum_of(spectra[n, 0], spectra[n, 1], spectra[n, 2])
     for n in range(len(tensors)):
         _write_measures(load(tensors[n]), spectra[n], out[n])
