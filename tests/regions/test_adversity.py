@@ -9,6 +9,8 @@ import dti_uncertainty as dti
 from dti_uncertainty.core.presets import paper_scheme
 from dti_uncertainty.core.scheme import Scheme
 from dti_uncertainty.figures.adversity_study import draw_adversity_study
+from dti_uncertainty.phantoms.signal import scan_of
+from dti_uncertainty.regions import flicker
 from dti_uncertainty.validation.adversity import (
     IMAGING,
     SCHEMES,
@@ -43,6 +45,22 @@ def test_intervals_hold_where_the_plain_bootstrap_fails(cell):
     rows = measured(cell)
     assert (rows.given == 1).all() and (rows.coverage >= 0.9).all(), rows
     assert rows.plain_coverage.min() < 0.7
+
+
+def test_intervals_hold_when_each_frame_has_a_gain_of_its_own(monkeypatch):
+    cell = Cell("flicker", SINGLE, 1.5, 0.4, 30, 49)
+    rows = measured(cell, 80)
+    assert (rows.coverage >= 0.9).all() and (rows.width < 1.5).all(), rows
+    monkeypatch.setattr(flicker, "measure_flicker", lambda scan: flicker.Flicker())
+    assert measured(cell, 40).width["md"] < 0.8
+
+
+def test_flicker_is_told_from_smooth_noise_and_from_a_gain_that_slices_share():
+    scan = Cell("smoothed noise", SINGLE, 1.5, 0.4, 30, 900).acquire(8, seed=0)[0]
+    assert not any(flicker.measure_flicker(scan))
+    gains = np.random.default_rng(0).normal(1, 0.02, 32)
+    shared, own = np.sqrt(flicker.measure_flicker(scan_of(scan.data * gains, SCHEMES[SINGLE])))
+    assert shared == pytest.approx(gains.std(), rel=0.25) and own < 0.008
 
 
 def test_a_shared_bend_does_not_widen_intervals():

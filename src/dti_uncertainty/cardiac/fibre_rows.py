@@ -75,7 +75,9 @@ class Patch:
 
         It averages out along the wall, but no further than over one ring, since slices can have the same steps.
         """
-        length = min(self.tally["voxels"] * self.voxel / self.thickness, 2 * np.pi * self.radius / self.voxel)
+        length = min(
+            float(self.tally["voxels"]) * self.voxel / self.thickness, 2 * np.pi * self.radius / self.voxel
+        )
         return STEP_ERROR / CONTOUR_ERROR / math.sqrt(max(length, 1))
 
 
@@ -90,7 +92,14 @@ def _freedom(tally: Tally, of: int = SHAPE) -> float:
     return float(mean_of(tally, "freedom")[of] or np.nan) if len(tally["angles"]) > 1 else np.nan
 
 
-def _row(metric: Metric, draws: np.ndarray, tally: Tally, freedom_of: int = SHAPE, steps: float = 0.0, **more: float) -> Row:
+def _row(
+    metric: Metric,
+    draws: np.ndarray,
+    tally: Tally,
+    freedom_of: int = SHAPE,
+    steps: float = 0.0,
+    **more: float,
+) -> Row:
     """From the estimate and then its replicates. The interval also allows for `steps`, an SD that is not noise."""
     least, greatest = metric.range
     estimate, freedom = float(min(max(draws[0], least), greatest)), _freedom(tally, freedom_of)
