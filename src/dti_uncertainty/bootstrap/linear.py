@@ -49,15 +49,19 @@ def _slopes_of_measures(
                 slopes[m, p] = (values[p, m] - values[6 + p, m]) / (2.0 * step)
 
 
-def first_order_sums(tensors: np.ndarray, slopes: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+def first_order_sums(
+    tensors: np.ndarray, slopes: dict[str, np.ndarray], groups: np.ndarray, count: int
+) -> dict[str, np.ndarray]:
     """Sums (count, draws, metrics) over each group of voxels: the fit's values, then each replicate's change from them.
 
-    `slopes` is (bundles, metrics, 7, 16), and group −1 is left out.
+    Each of `slopes` is (bundles, metrics, 7, 16), and group −1 is left out. One pass over the tensors serves them all.
     """
-    sums = np.zeros((count, tensors.shape[1], slopes.shape[1]))
+    ends = np.cumsum([part.shape[1] for part in slopes.values()]).tolist()
+    together = np.concatenate(list(slopes.values()), axis=1, out=allocate(len(tensors), ends[-1], 7))
+    sums = np.zeros((count, tensors.shape[1], ends[-1]))
     (running,) = scratch(sums.shape[1:])
-    _first_order_sums(tensors, slopes, bundle(groups[None], fill=-1.0), running, sums)
-    return sums
+    _first_order_sums(tensors, together, bundle(groups[None], fill=-1.0), running, sums)
+    return dict(zip(slopes, np.split(sums, ends[:-1], axis=2), strict=True))
 
 
 @inline

@@ -1,6 +1,5 @@
 """Maps of standard errors and intervals, and a table of regions."""
 
-from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,7 +12,7 @@ from ..tensor.air import under_floor
 from ..tensor.measures import MD
 from .methods import BootstrapSettings, Method
 from .metrics import POOL_SIZE
-from .regions import Tally, add_blocks, tally_block
+from .regions import Tally, Terms, add_blocks, tally_block
 from .resampler import Resampler
 from .summaries import MAPS, error_bars
 
@@ -26,8 +25,8 @@ class MoreMetrics(Protocol):
     def fill_maps(self, block: Block, tensors: np.ndarray) -> None:
         """Given the voxels' own replicates (bundles, draws, 6, 16)."""
 
-    def sums(self, block: Block, tensors: np.ndarray, groups: np.ndarray, count: int) -> Tally:
-        """Given the regions' replicates, each voxel's group or −1, and the number of groups."""
+    def terms(self, block: Block, tensors: np.ndarray) -> Terms:
+        """Given the regions' replicates."""
 
 
 def resample_mask(
@@ -58,8 +57,7 @@ def resample_mask(
             maps[POOL_SIZE.name][block.index] = replicates.pool
             own_fits = replicates._replace(tensors=replicates.tensors[:, :1].copy())
             replicates = for_regions(block, inside[:, :, block.k]) if for_regions else own_fits
-        more_sums = partial(more.sums, block, replicates.tensors) if more else None
-        tallies = tally_block(block, replicates, more_sums)
+        tallies = tally_block(block, replicates, more.terms(block, replicates.tensors) if more else None)
         return {(label, block.k) if by_slice else label: tally for label, tally in tallies.items()}
 
     regions = add_blocks(over_blocks(resample_block, labels, for_voxels.block_size, control))

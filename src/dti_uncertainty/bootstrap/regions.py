@@ -1,8 +1,8 @@
 """Regions' means, replicate by replicate. Everything is a sum, so blocks and regions simply add."""
 
 import math
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,19 +14,31 @@ from .resampler import Replicates
 Tally = dict[str, np.ndarray]
 
 
-def tally_block(
-    block: Block, replicates: Replicates, more: Callable[[np.ndarray, int], Tally] | None = None
-) -> dict[int, Tally]:
-    """For each label, sums over its voxels: `voxels`, their `freedom`, and the measures' `values` from `first_order_sums`.
+class Terms(NamedTuple):
+    """What each voxel of a block adds to a tally, by name.
 
-    `more` gives further sums, from each voxel's group (−1 for none) and the number of groups.
+    Attributes
+    ----------
+    slopes
+        (bundles, metrics, 7, 16), of metrics that have replicates.
+    constants
+        (columns, voxels), of numbers that have none.
     """
-    tensors = replicates.tensors
+
+    slopes: dict[str, np.ndarray]
+    constants: dict[str, np.ndarray]
+
+
+def tally_block(block: Block, replicates: Replicates, more: Terms | None = None) -> dict[int, Tally]:
+    """For each label, sums over its voxels: `voxels`, their `freedom`, the measures' `values`, and any `more`."""
+    tensors, more = replicates.tensors, more or Terms({}, {})
     labels, groups, totals = _count_voxels(block.labels.astype(np.int64), tensors, replicates.freedom)
     sums = {"voxels": totals[:, 0], "freedom": totals[:, 1:]}
-    sums["values"] = first_order_sums(tensors, slopes_of_measures(tensors), groups, len(labels))
-    if more:
-        sums |= more(groups, len(labels))
+    sums |= first_order_sums(
+        tensors, {"values": slopes_of_measures(tensors)} | more.slopes, groups, len(labels)
+    )
+    for name, columns in more.constants.items():
+        sums[name] = np.array([np.bincount(groups + 1, column, len(labels) + 1)[1:] for column in columns]).T
     return {
         label: {name: part[group] for name, part in sums.items()}
         for group, label in enumerate(labels.tolist())

@@ -10,8 +10,8 @@ jump, so its slope is that of a chord as long as the noise, and not that of a ta
 
 import numpy as np
 
-from ..bootstrap.linear import first_order_sums, response
-from ..bootstrap.regions import Tally
+from ..bootstrap.linear import response
+from ..bootstrap.regions import Terms
 from ..core.blocks import Block
 from ..core.result import empty_maps
 from ..lanes import (
@@ -67,14 +67,13 @@ class FibreAngles:
         for target, values in zip(self.maps.values(), unbundle(out, block.size), strict=True):
             target[block.index] = values
 
-    def sums(self, block: Block, tensors: np.ndarray, groups: np.ndarray, count: int) -> Tally:
+    def terms(self, block: Block, tensors: np.ndarray) -> Terms:
         slopes, noise = allocate(len(tensors), _COLUMNS, 7), allocate(len(tensors), 4)
         _linearise(tensors, self._frames(block), slopes, noise)
-        angles = first_order_sums(tensors, slopes, groups, count)
         depth = self.wall.depth[block.index].astype(float)
-        columns = np.vstack([depth, depth**2, unbundle(noise, block.size)])
-        totals = np.array([np.bincount(groups + 1, column, count + 1)[1:] for column in columns]).T
-        return {"angles": angles, "depth": totals[:, :2], "noise": totals[:, 2:]}
+        return Terms(
+            {"angles": slopes}, {"depth": np.array([depth, depth**2]), "noise": unbundle(noise, block.size)}
+        )
 
 
 def e2a_of(tensors: np.ndarray) -> np.ndarray:
@@ -170,15 +169,18 @@ def _dyads(tensor: Lanes) -> tuple[Lanes, Lanes]:
 def _voxel_angles(tensors: np.ndarray, frames: np.ndarray, out: np.ndarray) -> None:
     """The helix angle, its standard error, E2A and the transverse angle."""
     count = min(tensors.shape[1] - 1, VOXEL_DRAWS)
+    largest, cos, sin = local(VOXEL_DRAWS), local(VOXEL_DRAWS), local(VOXEL_DRAWS)
     for b in range(len(tensors)):
         draws, result = view(tensors)[b], view(out)[b]
         around, along, normal = _axes(view(frames)[b])
         fibre, sheet = _dyads(load(draws[0]))
         helix, total, squares = _angle(fibre, around, along), as_lanes(0.0), as_lanes(0.0)
-        for r in range(1, 1 + count):
-            tensor = load(draws[r])
-            angle = _angle(eigen_dyad(tensor, eigenvalues(tensor)[0]), around, along)
-            change = _nearest_turn(angle, helix) - helix
+        for r in range(count):  # short loops let the processor overlap replicates
+            largest[r] = eigenvalues(load(draws[1 + r]))[0]
+        for r in range(count):
+            cos[r], sin[r] = _doubled_angle(eigen_dyad(load(draws[1 + r]), largest[r]), around, along)
+        for r in range(count):
+            change = _nearest_turn(0.5 * _DEGREES * atan2(sin[r], cos[r]), helix) - helix
             total, squares = total + change, squares + change * change
         result[0], result[1] = helix, sqrt(maximum(squares - total * total / count, 0.0) / (count - 1))
         result[2], result[3] = (
