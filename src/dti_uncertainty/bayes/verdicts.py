@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.notices import Notice, Rank, listed_labels
+from ..tensor.air import FOUR_COILS
 from .bend import snapped
 from .decay import NO_VOXELS, UNDER_FLOOR, Decay, Measured
 from .difference import Difference, difference_of, read
@@ -14,7 +15,6 @@ from .protocol import Protocol
 WITHIN, UNDECIDED, BEYOND = "within", "undecided", "beyond"
 FARTHEST_B = 2.0  # × the pilot's highest; past this, neither anisotropy nor the floor can be foreseen
 MOST_REPEATS = 50
-FOUR_COILS = 7.0  # the floor's height, if they are added in squares
 _REMEDIES = {
     UNDER_FLOOR: "Fit only its lower b-values (--b-max), or scan a pilot with more SNR.",
     NO_VOXELS: "Paint the label on tissue.",

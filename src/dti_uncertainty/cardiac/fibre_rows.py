@@ -211,9 +211,10 @@ def profile_rows(tally: Tally, level: RegionValues) -> Iterator[Row]:
             measure, corrected, tally, SHAPE if measure.of_shape else SIZE, raw=draws[0], noise_bias=bias
         )
         if "low" in row.numbers:
+            hidden = np.nan_to_num(columns["hidden_floor"][m])
             row.numbers.update(
-                low=row.numbers["low"] - abs(doubt),
-                high=row.numbers["high"] + abs(doubt),
+                low=row.numbers["low"] - abs(doubt) + min(hidden, 0),
+                high=row.numbers["high"] + abs(doubt) + max(hidden, 0),
                 floor_allowance=doubt,
             )
         yield row

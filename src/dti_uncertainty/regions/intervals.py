@@ -54,21 +54,20 @@ def errors_of(match: Match, shifts: np.ndarray, t: np.ndarray) -> Errors:
     may_be_isotropic = low[:, IS_FA, None] <= 0
     low = np.where(may_be_isotropic, np.minimum(low, low[:, IS_MD, None] * ISOTROPIC), low)
     high = np.where(may_be_isotropic, np.maximum(high, high[:, IS_MD, None] * ISOTROPIC), high)
-    lower_floor, higher_floor = means_under_doubt(match)
-    estimate = measures_from(match.excess)
-    least, greatest = np.minimum(lower_floor, higher_floor), np.maximum(lower_floor, higher_floor)
+    under_doubt, estimate = means_under_doubt(match), measures_from(match.excess)
+    least, greatest = under_doubt.min(axis=0), under_doubt.max(axis=0)
     low = np.minimum(low, estimate) - (estimate - least).clip(0)
     high = np.maximum(high, estimate) + (greatest - estimate).clip(0)
     return Errors(replicates, low, high)
 
 
 def means_under_doubt(match: Match) -> np.ndarray:
-    """The true means (2, regions, measures) if the noise floor is lower by its doubt, and if it is higher.
+    """The true means (3, regions, measures) if the noise floor is lower by its doubt, higher by it, and at its highest.
 
     A floor that is higher explains more of the fitted means, as if they lay that much the other way.
     """
-    effect = match.floor_effect[:, :IS_NOISE]
-    excess = effect / (2 * np.where(match.simulated == 0, 1, match.simulated))
-    excess[:, IS_MD] = effect[:, IS_MD]
-    shift = np.column_stack([measures_from(excess), match.floor_effect[:, IS_NOISE]])
-    return true_means(match, np.stack([shift, -shift], axis=1)).swapaxes(0, 1)
+    effects = np.stack([match.floor_effect, -match.floor_effect, -match.highest_floor_effect], axis=1)
+    excess = effects[..., :IS_NOISE] / (2 * np.where(match.simulated == 0, 1, match.simulated))[:, None]
+    excess[..., IS_MD] = effects[..., IS_MD]
+    shifts = np.concatenate([measures_from(excess), effects[..., IS_NOISE:]], axis=-1)
+    return true_means(match, shifts).swapaxes(0, 1)

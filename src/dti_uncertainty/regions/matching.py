@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..tensor.air import Floor, floor_of
+from ..tensor.hidden_floor import highest_floor
 from ..tensor.measures import AD, MEASURES
 from .model import (
     FA_SQUARED,
@@ -88,8 +89,8 @@ class Match:
         The simulation's means of the same.
     slopes
         (regions, statistics, `SOLVED`): how the simulation's statistics follow the parameters.
-    floor_effect
-        What the statistics gain if the noise floor is higher by its doubt.
+    floor_effect, highest_floor_effect
+        What the statistics gain if the noise floor is higher by its doubt, and if it is as high as `highest_floor`.
     """
 
     parameters: np.ndarray
@@ -97,6 +98,7 @@ class Match:
     simulated: np.ndarray
     slopes: np.ndarray
     floor_effect: np.ndarray
+    highest_floor_effect: np.ndarray
     md_noise_variance: np.ndarray
     is_measurable: np.ndarray
     floor: Floor
@@ -141,11 +143,11 @@ class _Search:
         self.sample = Sample(self.voxels, self.regions, sizes.tolist())
         self.simulator = Simulator(self.voxels, self.sample.members, self.seed)
 
-    def simulate(self, parameters: np.ndarray, doubted: bool = False) -> _Simulated:
-        """With `doubted`, the floor is as much higher, and any ceiling as much lower, as they may be."""
+    def simulate(self, parameters: np.ndarray, doubted_height: float | None = None) -> _Simulated:
+        """With `doubted_height`, the floor is that high, and any ceiling is as much lower as it may be."""
         sample, (tissue, spectra) = self.sample, self.sample.tissue(parameters)
-        height = self.floor.height + self.floor.doubt if doubted else self.floor.height
-        fits = self.simulator(tissue, height, headroom_lost=CEILING_DOUBT if doubted else 0)
+        headroom_lost = CEILING_DOUBT if doubted_height else 0
+        fits = self.simulator(tissue, doubted_height or self.floor.height, headroom_lost=headroom_lost)
         sums = sum_scans(fits)
         scans = np.maximum(sample.mean(sums.scans), 1e-9)
         means, squares = (sample.mean(values) / scans[:, None] for values in (sums.measures, sums.squares))
@@ -204,8 +206,10 @@ def match(voxels: Voxels, regions: Sequence[np.ndarray], seed: int) -> Match:
         here = search.simulate(search.parameters)
     slopes, floor = search.find_slopes(here), search.floor
     is_in_doubt = floor.doubt or voxels.scan.ceiling < np.inf
-    higher = search.simulate(search.parameters, doubted=True) if is_in_doubt else here
-    floor_effect = higher.statistics - here.statistics
+    doubted, greatest = floor.height + floor.doubt, highest_floor(voxels.scan)
+    higher = search.simulate(search.parameters, doubted) if is_in_doubt else here
+    highest = search.simulate(search.parameters, greatest) if greatest > doubted else higher
+    floor_effects = higher.statistics - here.statistics, highest.statistics - here.statistics
     search.advance(here, slopes)
     search.take_sample(
         np.maximum(search.sample.sizes, (sizes // 8).clip(np.minimum(sizes // 2, FEWEST_VOXELS), MOST_VOXELS))
@@ -223,7 +227,7 @@ def match(voxels: Voxels, regions: Sequence[np.ndarray], seed: int) -> Match:
         excess,
         here.excess,
         slopes,
-        floor_effect,
+        *floor_effects,
         here.md_noise_variance,
         is_measurable,
         floor,

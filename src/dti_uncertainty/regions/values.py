@@ -21,6 +21,7 @@ from .simulation import Tissue
 from .voxels import Voxels
 
 UNDER_FLOOR = "under the noise floor"
+NOTED, WARNED = 0.01, 0.1  # by which share of itself an unseen floor may have lowered MD
 LEAST_NOISE = 1e-4  # of the signal; less leaves no bias, and is too little for float32 to match
 _BATCH_DRAWS = 2**16  # regions × replicates
 _UNITS = np.array([measure.to_file_unit for measure in MEASURES])
@@ -116,6 +117,7 @@ def _plain_values(voxels: Voxels, region: Region, is_edge: np.ndarray) -> Region
         "noise_bias": unknown,
         "dof": unknown,
         "floor_allowance": unknown,
+        "hidden_floor": unknown,
     }
     columns["contour"] = inner.mean(axis=1, dtype=float) * _UNITS - mean if inner.size else unknown
     columns |= {"median": median, "lower_quartile": lower, "upper_quartile": upper}
@@ -134,10 +136,11 @@ def _plain_values(voxels: Voxels, region: Region, is_edge: np.ndarray) -> Region
 def _correct(voxels: Voxels, regions: Sequence[Region], found: Sequence[RegionValues], seed: int) -> None:
     """Take the noise's bias out of the plain values. All of the regions have replicates, or none has."""
     matched = match(voxels, [region.members for region in regions], seed)
-    lower_floor, higher_floor = means_under_doubt(matched)
+    lower_floor, higher_floor, highest_floor = means_under_doubt(matched)
     corrected = {
         "estimate": measures_from(matched.excess),
         "floor_allowance": (higher_floor - lower_floor) / 2,
+        "hidden_floor": highest_floor - higher_floor,
     }
     if regions[0].has_replicates:
         shifts = [
@@ -187,16 +190,15 @@ def floor_notices(voxels: Voxels, found: dict[str, RegionValues]) -> list[Notice
         text = "No volume is spare to measure the noise, so regions' values keep its bias: FA reads too high."
         notices.append(Notice("noise-unknown", Rank.WARNING, text))
     shares = [
-        abs(one.columns["floor_allowance"][IS_MD]) / one.columns["raw"][IS_MD]
+        (one.columns["floor_allowance"] + one.columns["hidden_floor"])[IS_MD] / one.columns["raw"][IS_MD]
         for one in found.values()
         if one.tissue
     ]
-    floor = floor_of(voxels.scan)
-    # Four coils that are added in squares raise the floor's height by 6.
-    if not floor.is_measured and shares and (loss := np.median(shares) * 6 / floor.doubt) > 0.1:
+    if not floor_of(voxels.scan).is_measured and (loss := max(shares, default=0)) > NOTED:
         text = (
-            "The images show no air, so the noise floor was taken to be that of one coil, with no averaging. If coils "
-            f"were added in squares or magnitudes were averaged, MD reads too low: with four coils, by about {min(loss, 0.5):.0%}."
+            "The images show no air, so the noise floor could not be measured. If the scanner added its coils in "
+            f"squares or averaged magnitudes, MD may read up to {loss:.0%} too low. Regions' intervals are wider to "
+            "allow for that. To narrow them, use a scan whose background was neither masked nor cropped away."
         )
-        notices.append(Notice("floor-assumed", Rank.NOTE, text))
+        notices.append(Notice("floor-assumed", Rank.WARNING if loss > WARNED else Rank.NOTE, text))
     return notices

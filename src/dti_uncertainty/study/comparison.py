@@ -109,11 +109,16 @@ def _values_of(table: "pd.DataFrame", replicates: np.ndarray, place: dict[str, A
         )
     chosen &= np.isfinite(estimates + table.se.to_numpy(float))
     # Results of format 1, and some kinds of analysis, lack some of these columns.
-    voxels, floor, contour = (
+    voxels, floor, hidden_floor, contour = (
         np.nan_to_num(table[name].to_numpy(float)) if name in table else np.full(len(table), default)
-        for name, default in (("voxels", 1.0), ("floor_allowance", 0.0), ("contour", 0.0))
+        for name, default in (
+            ("voxels", 1.0),
+            ("floor_allowance", 0.0),
+            ("hidden_floor", 0.0),
+            ("contour", 0.0),
+        )
     )
-    found = {}
+    found, floor = {}, floor + hidden_floor
     for name in dict.fromkeys(metrics[chosen]):
         rows = np.flatnonzero(chosen & (metrics == name))
         weights, own = voxels[rows] / voxels[rows].sum(), estimates[rows]

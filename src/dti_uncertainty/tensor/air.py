@@ -19,6 +19,7 @@ MOST_MAGNITUDES = 32  # a steadier signal is tissue that does not decay, such as
 LEAST_SIGNAL = 2.4  # the mean magnitude, in SDs of the residuals; noise alone gives 1.9
 SCATTER_MARGIN = 1.4  # by which a few samples may understate their SD
 MARGIN = 1.35  # the truth lies at one end of the doubt, and the correction is not quite linear
+FOUR_COILS = 7.0  # the floor's height, if they are added in squares
 ONE_COIL = 1.2  # magnitudes; filters and rounding move the count a little
 
 

@@ -41,6 +41,8 @@ IMAGING: dict[str, adversities.Imaging] = {
     "clipping": adversities.clipped,
     "4 coils": adversities.coils_in_squares,
     "4 averages": adversities.averaged,
+    "4 coils, no air": adversities.coils_in_squares,
+    "4 averages, no air": adversities.averaged,
     "denoised": adversities.denoised,
 }
 
@@ -80,7 +82,7 @@ class Cell(NamedTuple):
             name: float(values.mean())
             for name, values in measures_of(fit_voxels(clean.T, scheme).tensor).items()
         }
-        air = 0 if self.adversity == "no air" else AIR
+        air = 0 if self.adversity.endswith("no air") else AIR
         signal = np.zeros((side + air, max(side, air), regions, len(scheme)), np.float32)
         labels = np.zeros(signal.shape[:3], np.int32)
         signal[:side, :side], labels[:side, :side] = (
