@@ -16,8 +16,8 @@ from .alignment import add_alignment_error
 from .methods import BootstrapSettings, Method
 from .table import t_factor
 
-# A block's voxels × replicates × cost: its replicates should fit the processor's cache.
-BLOCK_WORK = 38_000_000
+# A block's voxels × replicates × cost: under 0.1 s even where every replicate needs the constraint.
+BLOCK_WORK = 76_000_000
 MAX_PICKS = 5_000_000  # volumes × replicates
 REFIT_COST = 3  # of a replicate that is fitted from scratch, against one that is not
 
