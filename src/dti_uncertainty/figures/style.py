@@ -132,8 +132,7 @@ def save_figure(figure: Figure, *paths: Path) -> None:
                 figure.savefig(path, dpi=DPI, **_OPTIONS[path.suffix[1:].lower()])
         if bitmaps:
             figure.set_dpi(DPI)
-            pixels, size = FigureCanvasAgg(figure).print_to_buffer()
+            (canvas := FigureCanvasAgg(figure)).draw()
     for path in bitmaps:  # compressing frees the GIL, so another thread can draw meanwhile
-        Image.frombytes("RGB", size, pixels, "raw", "RGBX").save(
-            path, "PNG", compress_level=2, dpi=(DPI, DPI)
-        )
+        image = Image.frombytes("RGB", canvas.get_width_height(), canvas.buffer_rgba(), "raw", "RGBX")
+        image.save(path, "PNG", compress_level=2, dpi=(DPI, DPI))
