@@ -9,7 +9,7 @@ from study_simulations import PILOT, planned_over_simulated, power_of_plan, tile
 import dti_uncertainty as dti
 from dti_uncertainty.analyses.plan import PlanSettings, plan_scans
 from dti_uncertainty.io.maps import write_scheme
-from dti_uncertainty.phantoms.signal import spiral_scheme
+from dti_uncertainty.phantoms.signal import scan_of, spiral_scheme
 from dti_uncertainty.regions.correlation import variance_factors
 from dti_uncertainty.study.plans import NEVER, REACHED, UNKNOWN, planned_scheme, subjects_needed
 
@@ -32,6 +32,15 @@ def test_correlated_noise_counts_and_white_noise_does_not():
         for width in (0, 0.6)
     )
     assert white < 1.2 and smoothed > 2.5
+
+
+def test_the_noise_of_a_zero_filled_scan_counts_in_full():
+    rng, kept = np.random.default_rng(0), abs(np.fft.fftfreq(64)) < 1 / 3
+    noise = np.fft.fft2(rng.normal(size=(64, 64, 1, len(PILOT))), axes=(0, 1))
+    noise = np.fft.ifft2(noise * np.outer(kept, kept)[..., None, None], axes=(0, 1)).real
+    scan = scan_of(30 * np.exp(-1e-3 * PILOT.bvals) + noise, PILOT)
+    factor = variance_factors(scan, np.ones(scan.shape, int), dti.Control())[1]
+    assert factor == pytest.approx(1 / kept.mean() ** 2, rel=0.15)
 
 
 def test_scatter_of_whole_frames_is_not_mended_by_snr():

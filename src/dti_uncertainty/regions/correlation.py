@@ -15,8 +15,12 @@ MARGIN = 12  # voxels around the mask, so that a small one has enough pairs
 MOST_SLICES = 4
 # One of each pair of opposite lags.
 LAGS = [lag for lag in product(range(REACH + 1), range(-REACH, REACH + 1)) if lag > (0, 0)]
-FAR_LAGS = [(REACH + 1, step) for step in range(-REACH, REACH + 1)] + [
-    (step, REACH + 1) for step in range(REACH + 1)
+# Off the axes, along which the correlation of zero-filled noise rings on far past the reach.
+FAR_LAGS = [
+    (i, sign * j)
+    for i, j in product(range(REACH, REACH + 3), repeat=2)
+    for sign in (1, -1)
+    if max(i, j) > REACH
 ]
 
 
