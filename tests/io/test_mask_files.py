@@ -6,11 +6,13 @@ from scan_files import AFFINE, SHAPE, refused, save, shifted, signals, write_fsl
 from scipy.spatial.transform import Rotation
 
 from dti_uncertainty.core.errors import MaskHeaderError
+from dti_uncertainty.core.notices import Rank
 from dti_uncertainty.io.labels import read_label_map
 from dti_uncertainty.io.load import load_scan
-from dti_uncertainty.io.masks import load_mask, read_mask
+from dti_uncertainty.io.masks import load_mask, place_labels, read_mask
 from dti_uncertainty.io.resampling import resample_labels
 from dti_uncertainty.io.volumes import is_label_map, read_volume
+from dti_uncertainty.phantoms.signal import scan_of, spiral_scheme
 
 LABELS = np.zeros(SHAPE, np.int16)
 LABELS[1, 1, 0], LABELS[3, 1:3, 1] = 13, 255
@@ -202,3 +204,13 @@ def test_whole_intensities_are_not_labels(path, brightest):
     assert not is_label_map(values) and is_label_map(smooth.round())
     with refused("intensities"):
         read_label_map(path)
+
+
+def test_a_small_label_that_is_half_outside_is_named_in_a_warning():
+    scan = scan_of(np.ones((20, 20, 1, 13)), spiral_scheme(12, 500))
+    labels = np.ones((21, 20, 1), int)
+    labels[20], labels[19:, :2] = 0, 2
+    (notice,) = (
+        one for one in place_labels(labels, scan.affine, scan, {2: "Lesion"})[1] if one.code == "mask-outside"
+    )
+    assert notice.rank is Rank.WARNING and "50% of Lesion" in notice and "label 1" not in notice

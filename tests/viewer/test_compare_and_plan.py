@@ -47,7 +47,7 @@ def test_compare_takes_typed_places_and_a_saved_analysis(opened, tmp_path, answe
     opened.choose(compare.mode, SINCE_SAVED)
     assert "Choose another" in compare.change.message.plain and not compare.change.save_button.isEnabled()
     opened.choose(compare.mode, SINCE_SAVED)
-    assert "MD changed in 2 of 2 places (Liver, Lesion)" in compare.change.message.plain
+    assert "MD changed in 2 of 2 places (Liver and Lesion)" in compare.change.message.plain
     type_into(opened, compare.change.repeatability, "20")
     assert compare.change.table.cells.rows[0][2] == "within repeatability"
     opened.press(compare.change.save_button)

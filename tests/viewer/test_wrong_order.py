@@ -15,6 +15,7 @@ from small_scans import write_heart, write_small
 import dti_uncertainty as dti
 from dti_uncertainty.bayes import maps
 from dti_uncertainty.cardiac.segments import astray
+from dti_uncertainty.study.marks import Marks
 from dti_uncertainty.widgets.status import NO_SCAN
 from dti_uncertainty.widgets.testing import pause
 
@@ -349,3 +350,11 @@ def test_edited_points_are_saved_with_the_heart_and_follow_a_swap(window, tmp_pa
     window.viewer.layers.clear()
     window.drop(tmp_path / "out")
     assert window.points.analysis.marks.points == edited and window.points.analysis.settings.align
+
+
+def test_a_replaced_mask_outlives_its_scan_only_if_it_holds_work(painted):
+    paint, mark_layers = painted.layer("mask"), painted.session.mark_layers
+    for label, name in enumerate(("one file", "another file"), 1):
+        mark_layers.put("mask", Marks(np.full(painted.session.scan.shape, label)), name)
+    painted.session.close_scan()
+    assert list(painted.viewer.layers) == [paint]

@@ -156,6 +156,23 @@ def _run(job: Job[BiasSettings]) -> Result:
 
 
 def _conclusion(analysis: Analysis) -> list[str]:
+    return [*_verdicts(analysis), *_compared(analysis)]
+
+
+def _compared(analysis: Analysis) -> list[str]:
+    """A verdict holds for these b-values alone, and the defaults may not be the user's."""
+    from ..bayes.protocol import protocols_of
+
+    if analysis.loaded_scan is None:
+        return []
+    reference, candidate = protocols_of(analysis.settings, analysis.scan.affine, analysis.marks.protocols)
+    return [
+        f"The candidate takes {candidate.averages.sum()} images at b = {_b_values_of(candidate)}, and the reference "
+        f"takes {reference.averages.sum()} at b = {_b_values_of(reference)} s/mm²."
+    ]
+
+
+def _verdicts(analysis: Analysis) -> list[str]:
     from ..figures.bias_tables import verdict_rows
 
     rows, tolerance = verdict_rows(analysis.tables["regions"]), analysis.settings.tolerance
@@ -216,7 +233,8 @@ def _printed(analysis: Analysis) -> list[str]:
         verdict_cells(table).to_string(index=False, max_rows=MAX_PRINTED_ROWS),
         f"Positive: the candidate reads lower. {INTERVALS_KEY}",
         *doubt_lines(table)[:MAX_PRINTED_ROWS],
-        _conclusion(analysis)[0],
+        *_compared(analysis),
+        _verdicts(analysis)[0],
     ]
 
 
@@ -231,9 +249,12 @@ def _drawings(analysis: Analysis) -> Iterator[Drawing]:
     )
 
 
+def _b_values_of(protocol: "Protocol") -> str:
+    return ", ".join(f"{b:.0f}" for b in protocol.scheme.shell_b_values)
+
+
 def describe_protocol(protocol: "Protocol") -> str:
-    shells = protocol.scheme.shells
-    b_values = ", ".join(f"{b:.0f}" for b in np.bincount(shells, protocol.scheme.bvals) / np.bincount(shells))
+    shells, b_values = protocol.scheme.shells, _b_values_of(protocol)
     images = ", ".join(f"{count:.0f}" for count in np.bincount(shells, protocol.averages))
     return f"{protocol.name} (b = {b_values} s/mm² with {images} images, relative SNR {protocol.snr:g})"
 

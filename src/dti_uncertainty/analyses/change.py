@@ -1,5 +1,6 @@
 """Did it change? Two analyses, compared by label or by segment."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 from ..core.blocks import Control
 from ..core.citations import citation
 from ..core.errors import InputError
-from ..core.notices import counted
+from ..core.notices import counted, listed
 from ..core.result import Result
 from ..core.settings import Settings, setting
 from ..study.analysis import Analysis
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _PERCENTAGE = re.compile(r"[\s,;]*(?:([a-z]\w*?)\s*[=:\s]\s*)?(\d+(?:[.,]\d+)?)\s*%?[\s,;]*")
-NAMED_CHANGES = 6
 REPEATABILITY_HELP = (
     "By how many per cent unchanged tissue may differ between two visits. One number is for MD; "
     "several are typed as 'md=8, fa=15'."
@@ -133,7 +133,11 @@ def readable_changes(table: "DataFrame") -> "DataFrame":
     for place, column in enumerate(("before", "after"), 2):
         shown = [METRICS[name].show(value) for name, value in zip(table.metric, table[column], strict=True)]
         cells.insert(place, column, shown)
-    return cells.assign(verdict=table.verdict.tolist())
+    return cells.assign(change=list(map(_percent, table.percent)), verdict=table.verdict.tolist())
+
+
+def _percent(value: float) -> str:
+    return f"{value:+z.1f}%".replace("-", "−") if math.isfinite(value) else "–"
 
 
 def main_rows(analysis: Analysis) -> "DataFrame":
@@ -155,11 +159,17 @@ def _conclusion(analysis: Analysis) -> Iterator[str]:
         allowed = "noise and the contour explain" if rows.contour.notna().any() else "noise explains"
         if name in percentages:
             allowed = f"noise, the contour and a repeatability of {percentages[name]:g}% explain"
-        named = ", ".join(place_titles(changed[:NAMED_CHANGES])) + (
-            ", …" if len(changed) > NAMED_CHANGES else ""
-        )
-        where = f"{len(changed):,} of {counted(len(rows), 'place')} ({named})" if len(changed) else "no place"
+        where = "no place"
+        if len(changed):
+            where = f"{len(changed):,} of {counted(len(rows), 'place')} ({listed(place_titles(changed))})"
         yield f"{metric.title} changed in {where} by more than {allowed}."
+        if len(changed):
+            largest = changed.loc[[changed.estimate.abs().idxmax()]]
+            (place,), row = place_titles(largest), largest.iloc[0]
+            yield (
+                f"In {place}, {metric.label} went from {metric.show(row.before)} to {metric.show(row.after)}, "
+                f"a change of {_percent(row.percent)}."
+            )
     if not percentages:
         yield (
             "Visits also differ in position and physiology, so a change need not be biology. "
@@ -201,8 +211,8 @@ def _methods(analysis: Analysis) -> Iterator[str]:
         "interval's half-width plus the effect of leaving out the contours' edge voxels."
     )
     if percentages := analysis.settings.percentages:
-        listed = ", ".join(f"{percent:g}% for {name.upper()}" for name, percent in percentages.items())
-        yield f"It also had to exceed a repeatability coefficient {QIBA_METROLOGY} of {listed}."
+        given = listed(f"{percent:g}% for {name.upper()}" for name, percent in percentages.items())
+        yield f"It also had to exceed a repeatability coefficient {QIBA_METROLOGY} of {given}."
 
 
 KIND = Kind(

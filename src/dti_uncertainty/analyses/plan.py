@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ..core.blocks import Control
 from ..core.citations import BLACKLEDGE
 from ..core.errors import InputError
-from ..core.notices import counted
+from ..core.notices import counted, listed
 from ..core.result import Result
 from ..core.scan import Scan
 from ..core.scheme import Scheme
@@ -170,12 +170,10 @@ def _conclusion(analysis: Analysis) -> Iterator[str]:
     from ..study.plans import NEVER, REACHED
 
     settings, plan, needs = analysis.settings, analysis.tables["plan"], analysis.tables["repeats"]
-    b_values = analysis.tables["protocol"].b
-    yield f"One repeat is {counted(len(b_values), 'image')}, with b from {b_values.min():.0f} to {b_values.max():.0f}."
     for metric in MAIN_METRICS:
         rows, parts = needs[needs.metric == metric], list[str]()
         for verdict, alike in rows.groupby("verdict", sort=False):
-            named = ", ".join(label_titles(alike)) if len(alike) <= 2 else counted(len(alike), "label")
+            named = "every label" if len(alike) == len(rows) else listed(label_titles(alike))
             where = f" for {named}" if len(rows) > 1 else ""
             if verdict == REACHED:
                 parts.insert(0, f"it takes {_span(alike.repeats.tolist(), 'repeat')}{where}")
@@ -192,6 +190,8 @@ def _conclusion(analysis: Analysis) -> Iterator[str]:
                 f"With one repeat, {settings.power:g}% power for an effect of {settings.effect:g}% in "
                 f"{metric.upper()} takes {_span(list(subjects), 'subject')} in each of two groups."
             )
+    b_values = analysis.tables["protocol"].b
+    yield f"One repeat is {counted(len(b_values), 'image')}, with b from {b_values.min():.0f} to {b_values.max():.0f}."
 
 
 def _printed(analysis: Analysis) -> Iterator[str]:

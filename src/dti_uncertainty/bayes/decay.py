@@ -185,7 +185,7 @@ class _Regression:
 
     def _fit(self, scheme: Scheme) -> None:
         logs, deviations, height = self.logs[self.used], self.deviations[:, self.used], self.floor.height
-        shell_b = (np.bincount(scheme.shells, scheme.bvals) / np.bincount(scheme.shells))[scheme.shells]
+        shell_b = scheme.shell_b_values[scheme.shells]
         self.knots = _knots_of(scheme, shell_b)
         at_volumes = interpolation(shell_b, self.knots)
         design = np.hstack([scheme.design, at_volumes[:, 1:-1]])

@@ -34,7 +34,7 @@ class Protocol:
         """w, such that ADC = w · log S in 10⁻³ mm²/s: a straight line through the shells' geometric means."""
         shells = self.scheme.shells
         sizes = np.bincount(shells)
-        b = np.bincount(shells, self.scheme.bvals) / sizes * 1e-3
+        b = self.scheme.shell_b_values * 1e-3
         return (-(b - b.mean()) / ((b - b.mean()) ** 2).sum() / sizes)[shells]
 
     @property

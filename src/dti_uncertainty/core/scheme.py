@@ -53,6 +53,11 @@ class Scheme:
         starts = np.diff(ordered, prepend=ordered[0]) > np.maximum(0.1 * ordered, UNWEIGHTED_B)
         return np.cumsum(starts)[np.argsort(order)]
 
+    @property
+    def shell_b_values(self) -> np.ndarray:
+        """Each shell's mean b, from the lowest."""
+        return np.bincount(self.shells, self.bvals) / np.bincount(self.shells)
+
     @cached_property
     def repeats(self) -> np.ndarray:
         """Each volume's encoding: volumes with one number repeat each other."""

@@ -25,7 +25,7 @@ def draw_plan(figure: Figure, table: pd.DataFrame, wanted: float) -> None:
         tidy(
             axes,
             "Repeats",
-            "Least detectable change (%)" if metric == metrics[0] else "",
+            "Least change (%)" if metric == metrics[0] else "",
             METRICS[metric].title,
         )
         for (_, rows), colour in zip(shown[shown.metric == metric].groupby("region"), COLOURS, strict=False):

@@ -86,7 +86,7 @@ def _painted(layer: Any, scan: Scan) -> Mask:
         return Mask(labels, label_names(layer), ())
     if not labels.any():
         return Mask(np.zeros(scan.shape, np.int32), {}, ())
-    placed, notices = place_labels(labels, scan.affine @ to_voxels, scan)
+    placed, notices = place_labels(labels, scan.affine @ to_voxels, scan, label_names(layer))
     if not placed.any():
         raise InputError(
             f"{layer.name!r} marks no voxel: its paint lies outside the scan, or fills less than half of any voxel."

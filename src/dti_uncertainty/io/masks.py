@@ -1,5 +1,6 @@
 """Masks and label maps, matched to a scan by position."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,14 +8,13 @@ import numpy as np
 from nibabel.affines import apply_affine, voxel_sizes
 
 from ..core.errors import InputError, MaskHeaderError
-from ..core.notices import Notice, Rank, counted, ranked
+from ..core.notices import Notice, Rank, listed, ranked
 from ..core.scan import Scan, describe_shape
 from .labels import LabelMap, read_label_map
 from .layout import DRIFT
-from .resampling import corners, resample_labels, share_outside
+from .resampling import corners, resample_labels, shares_outside
 
-MUCH_OUTSIDE = 0.1  # of a mask; more than this may mean that it belongs to another scan
-LISTED = 8  # labels that a notice spells out
+MUCH_OUTSIDE = 0.1  # of a label; with more outside the scan, its value may not stand for it
 
 
 class Mask(NamedTuple):
@@ -44,22 +44,29 @@ def _is_stand_in(affine: np.ndarray) -> bool:
     return np.allclose(abs(affine), np.diag([*voxel_sizes(affine), 1]))
 
 
-def _losses(labels: np.ndarray, affine: np.ndarray, placed: np.ndarray, scan: Scan) -> list[Notice]:
+def _losses(
+    labels: np.ndarray, affine: np.ndarray, placed: np.ndarray, scan: Scan, names: Mapping[int, str]
+) -> list[Notice]:
+    def title(label: int) -> str:
+        return names.get(label) or f"label {label}"
+
     notices = []
-    if outside := share_outside(labels, affine, scan.shape, scan.affine):
-        share = f"{outside:.0%}" if outside >= 0.01 else "Under 1%"
-        rank = Rank.WARNING if outside > MUCH_OUTSIDE else Rank.NOTE
-        notices.append(
-            Notice("mask-outside", rank, f"{share} of the mask lies outside the scan, and was left out.")
-        )
+    if outside := shares_outside(labels, affine, scan.shape, scan.affine):
+        parts = [
+            f"{f'{share:.0%}' if share >= 0.01 else 'under 1%'} of {title(label)}"
+            for label, share in sorted(outside.items(), key=lambda item: -item[1])
+        ]
+        rank = Rank.WARNING if max(outside.values()) > MUCH_OUTSIDE else Rank.NOTE
+        notices.append(Notice("mask-outside", rank, f"The scan does not reach {listed(parts)}."))
     if lost := np.setdiff1d(labels[labels != 0], placed).tolist():
-        listed = ", ".join(map(str, lost[:LISTED])) + (", …" if len(lost) > LISTED else "")
-        text = f"The mask lost {counted(len(lost), 'label')} ({listed}), too small for the scan's voxels or outside them."
+        text = f"The mask lost {listed(map(title, lost))}: too small for the scan's voxels, or outside them."
         notices.append(Notice("labels-lost", Rank.WARNING, text))
     return notices
 
 
-def place_labels(labels: np.ndarray, affine: np.ndarray, scan: Scan) -> tuple[np.ndarray, tuple[Notice, ...]]:
+def place_labels(
+    labels: np.ndarray, affine: np.ndarray, scan: Scan, names: Mapping[int, str] | None = None
+) -> tuple[np.ndarray, tuple[Notice, ...]]:
     """Labels from any grid on a scan's grid, by position, with notices of what changed or was lost.
 
     Parameters
@@ -70,6 +77,8 @@ def place_labels(labels: np.ndarray, affine: np.ndarray, scan: Scan) -> tuple[np
         From the labels' indices to scanner RAS, in mm.
     scan
         The scan whose grid they go to.
+    names
+        The labels' names, for the notices.
 
     Examples
     --------
@@ -79,7 +88,7 @@ def place_labels(labels: np.ndarray, affine: np.ndarray, scan: Scan) -> tuple[np
     (True, 16)
     """
     placed = resample_labels(labels, affine, scan.shape, scan.affine)
-    notices = _losses(labels, affine, placed, scan)
+    notices = _losses(labels, affine, placed, scan, names or {})
     if not _voxels_coincide(labels.shape, affine, scan):
         text = (
             "The mask was drawn on another grid, and was resampled by position. Check that it fits: the "
@@ -97,7 +106,7 @@ def _on_scan(name: str, drawn: LabelMap, scan: Scan, by_index: bool) -> tuple[np
     coincide = _voxels_coincide(shape, affine, scan)
     if shape == scan.shape:
         fits = coincide and _fills_the_scan(shape, affine, scan)
-        by_position = place_labels(labels, affine, scan) if fits else None
+        by_position = place_labels(labels, affine, scan, drawn.names) if fits else None
         if by_position and (not by_index or np.array_equal(by_position[0], labels)):
             return by_position
         if not by_index:
@@ -117,7 +126,7 @@ def _on_scan(name: str, drawn: LabelMap, scan: Scan, by_index: bool) -> tuple[np
             f"{name} is on another grid: its shape is {describe_shape(shape)}, and the scan's is "
             f"{describe_shape(scan.shape)}. {way_out}, so that it can be resampled by position."
         )
-    return place_labels(labels, affine, scan)
+    return place_labels(labels, affine, scan, drawn.names)
 
 
 def read_mask(path: str | Path, scan: Scan, by_index: bool = False) -> Mask:

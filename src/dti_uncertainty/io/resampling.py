@@ -91,10 +91,16 @@ def resample_labels(
     return placed
 
 
-def share_outside(labels: np.ndarray, affine: np.ndarray, shape: tuple[int, ...], onto: np.ndarray) -> float:
-    """The share of the labelled voxels whose centre the other grid does not reach."""
-    to_grid, outside = np.linalg.solve(onto, affine), 0
+def shares_outside(
+    labels: np.ndarray, affine: np.ndarray, shape: tuple[int, ...], onto: np.ndarray
+) -> dict[int, float]:
+    """For each label that loses any, the share of its voxels whose centre the other grid does not reach."""
+    to_grid, outside = np.linalg.solve(onto, affine), []
     for i, plane in enumerate(labels):
         moved = apply_affine(to_grid, np.insert(np.argwhere(plane), 0, i, axis=1))
-        outside += int(((moved < -0.501) | (moved > np.subtract(shape, 0.499))).any(axis=1).sum())
-    return outside / max(int(np.count_nonzero(labels)), 1)
+        outside.append(
+            plane[plane != 0][((moved < -0.501) | (moved > np.subtract(shape, 0.499))).any(axis=1)]
+        )
+    losing, lost = np.unique(np.concatenate(outside), return_counts=True)
+    whole = np.unique(labels[np.isin(labels, losing)], return_counts=True)[1]
+    return dict(zip(losing.tolist(), (lost / whole).tolist(), strict=True))

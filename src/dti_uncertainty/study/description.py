@@ -12,8 +12,11 @@ from ..tensor.foreground import typical_snr
 def describe_acquisition(scan: Scan, prepared: Scan) -> dict[str, Any]:
     """What an analysis keeps of its scan, so that it can be set beside others without it."""
     scheme = prepared.schemes[scan.shape[2] // 2]
-    b_values = np.bincount(scheme.shells, scheme.bvals) / np.bincount(scheme.shells)
-    return {"b_values": b_values.round().tolist(), "volumes": len(scheme), "snr": typical_snr(scan)}
+    return {
+        "b_values": scheme.shell_b_values.round().tolist(),
+        "volumes": len(scheme),
+        "snr": typical_snr(scan),
+    }
 
 
 def describe_scan(scan: Scan) -> dict[str, str]:

@@ -54,7 +54,7 @@ def _directions(text: str, pilot: Scheme) -> np.ndarray:
 
 def _b_values(text: str, pilot: Scheme) -> np.ndarray:
     if not text.strip():
-        means = np.bincount(pilot.shells, pilot.bvals) / np.bincount(pilot.shells)
+        means = pilot.shell_b_values
         return np.append(np.zeros((pilot.bvals <= UNWEIGHTED_B).sum()), means[means > UNWEIGHTED_B])
     words = re.findall(r"[^\s,;]+", text)
     if not words or not all(re.fullmatch(r"(0|[1-9]\d{0,4})(\.\d{1,2})?", word) for word in words):

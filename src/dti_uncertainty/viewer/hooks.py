@@ -42,10 +42,16 @@ def is_saved_analysis(path: str | Path) -> bool:
 
 def open_beside(path: str | Path, scan: Scan | None) -> Analysis:
     """A saved analysis, on the open scan if that is its own."""
-    with suppress(InputError):
-        if scan is not None:
-            return open_analysis(path, scan)
-    return open_analysis(path)
+    analysis = None
+    if scan is not None:
+        with suppress(InputError):
+            analysis = open_analysis(path, scan)
+    analysis = analysis or open_analysis(path)
+    if analysis.loaded_scan is None:
+        raise InputError(
+            f"This {analysis.kind} has no images to show. Open its report.html in a web browser."
+        )
+    return analysis
 
 
 def is_image_file(path: Path) -> bool:

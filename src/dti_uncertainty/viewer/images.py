@@ -96,7 +96,7 @@ def marks_of(file: ImageFile, scan: Scan, edited: np.ndarray | None = None) -> M
     """A mask on the scan's grid. `edited` is the data of its waiting layer, which the user may have painted on."""
     if edited is None or np.array_equal(edited.T, file.values):
         return gather_marks(scan, file.path)
-    labels, notices = place_labels(edited.T, file.affine, scan)
+    labels, notices = place_labels(edited.T, file.affine, scan, file.names)
     if not labels.any():
         raise InputError(
             f"{file.name} marks no voxel of the scan. Check that it belongs to the same examination."

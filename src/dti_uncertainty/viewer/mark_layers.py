@@ -19,7 +19,7 @@ from .edits import Edits
 from .grid import placement, share_grid
 from .point_names import Guide, insertion_names, names_with_room, next_landmark, off_the_wall
 from .styles import labels_layer, points_layer
-from .tags import KEY, Role, Tag, find_layer, insert_layer, role_of, tag_of
+from .tags import KEY, Role, Tag, find_layer, insert_layer, role_of, tag_of, under_points
 
 LAYER_TYPES: dict[str, tuple[type[Layer], ...]] = {
     Role.MASK: (Labels, Shapes),
@@ -47,6 +47,9 @@ class MarkLayers:
         self.problems: dict[str, str] = {}  # by role: why its layer cannot be placed
         self.proposed: Layer | None = None  # a mask that waits for the user's leave to replace their paint
         self._painted: set[Layer] = set()
+        self._as_in_file: set[Layer] = (
+            set()
+        )  # masks that hold no work of the user's, and so go with their scan
         self._notices: dict[Layer, tuple[Notice, ...]] = {}  # from reading a layer's file
         self._point_counts: dict[Layer, int] = {}
         self._selected: Layer | None = None  # the last that could be a mask
@@ -54,6 +57,7 @@ class MarkLayers:
         self._edits = Edits(self._on_edit, self._on_move, self.layers_changed.emit)
         for layer in list(viewer.layers):
             self.watch(layer)
+        self._as_in_file.clear()  # these may have been painted on already
 
     def close(self) -> None:
         self._edits.close()
@@ -78,7 +82,9 @@ class MarkLayers:
             self._edits.watch(layer)
             if isinstance(layer, Points):
                 self._point_counts[layer] = len(layer.data)
-            if (role := role_of(layer)) and self.layer(role) is not layer:  # a sample brings its own marks
+            if (role := role_of(layer)) == Role.MASK:  # a sample brings its own marks
+                self._as_in_file.add(layer)
+            if role and self.layer(role) is not layer:
                 self._adopt(layer, role)
             self._on_move(layer)
             self.layers_changed.emit()
@@ -86,6 +92,7 @@ class MarkLayers:
     def forget(self, layer: Layer) -> None:
         self._edits.forget(layer)
         self._painted.discard(layer)
+        self._as_in_file.discard(layer)
         self._notices.pop(layer, None)
         self._point_counts.pop(layer, None)
         if layer is self.proposed:
@@ -113,7 +120,8 @@ class MarkLayers:
 
     def _adopt(self, layer: Layer | None, role: str) -> None:
         if (earlier := self.layer(role)) is not None:
-            earlier.metadata[KEY] = replace(earlier.metadata[KEY], role=Role.NONE, is_users=True)
+            is_users = earlier not in self._as_in_file or earlier.metadata[KEY].is_users
+            earlier.metadata[KEY] = replace(earlier.metadata[KEY], role=Role.NONE, is_users=is_users)
         if layer is not None:
             tag = tag_of(layer) or Tag(role, self.scan, is_users=True)
             scan = self.scan if share_grid(tag.scan, self.scan) else tag.scan
@@ -133,6 +141,7 @@ class MarkLayers:
             self.read(role_of(layer))
 
     def _on_edit(self, layer: Layer) -> None:
+        self._as_in_file.discard(layer)
         role = role_of(layer) or (Role.POINTS if isinstance(layer, Points) else Role.MASK)
         if layer is not self.layer(role):
             if (tag := tag_of(layer)) and not share_grid(tag.scan, self.scan):
@@ -239,9 +248,15 @@ class MarkLayers:
         if role == Role.MASK:
             layer.brush_size = max(2, min(self.scan.shape[:2]) // 20)
             self._notices[layer] = marks.notices
+            if name:
+                self._as_in_file.add(layer)
         self._is_adding = True  # napari selects a new layer, which must not bring it into use
         try:
-            insert_layer(self.viewer, layer, len(self.viewer.layers))
+            insert_layer(
+                self.viewer,
+                layer,
+                under_points(self.viewer) if role == Role.MASK else len(self.viewer.layers),
+            )
         finally:
             self._is_adding = False
         return layer

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Image, Labels, Layer, Points, Shapes, Vectors
+from napari.layers import Image, Labels, Layer, Points, Vectors
 
 from .offers import Offer
 from .styles import LayerData
-from .tags import KEY, Role, find_layer, insert_layer, remove_layers, role_of, tag_of
+from .tags import KEY, Role, find_layer, insert_layer, remove_layers, role_of, tag_of, under_points
 
 OUT_OF_DATE = " (out of date)"
 ENOUGH_VALUES = 100  # colour limits that rest on fewer give way when more values arrive
@@ -76,12 +76,8 @@ class ResultLayers:
             placed.values = 0 if is_partial else values
 
     def _position(self, beneath: str) -> int:
-        layers = list(self.viewer.layers)
-        roles = [role_of(layer) for layer in layers]
-        if beneath and beneath in roles:
-            return roles.index(beneath)
-        above_images = [n + 1 for n, layer in enumerate(layers) if not isinstance(layer, Points | Shapes)]
-        return max(above_images, default=0)
+        roles = [role_of(layer) for layer in self.viewer.layers]
+        return roles.index(beneath) if beneath and beneath in roles else under_points(self.viewer)
 
     def _lift_over_mask(self, layer: Layer) -> None:
         """Paint or shapes that lie on a map would change its colours."""

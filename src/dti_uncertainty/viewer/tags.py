@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 from napari.components import ViewerModel
-from napari.layers import Layer
+from napari.layers import Layer, Points, Shapes
 
 from ..core.scan import Scan
 
@@ -63,6 +63,13 @@ def role_of(layer: Layer) -> str:
 
 def find_layer(viewer: ViewerModel, role: str) -> Any:
     return next((layer for layer in viewer.layers if role_of(layer) == role), None)
+
+
+def under_points(viewer: ViewerModel) -> int:
+    """The position above every image and mask, and so under the points and shapes that lie on top."""
+    return max(
+        (n + 1 for n, layer in enumerate(viewer.layers) if not isinstance(layer, Points | Shapes)), default=0
+    )
 
 
 def insert_layer(viewer: ViewerModel, layer: Layer, position: int) -> None:

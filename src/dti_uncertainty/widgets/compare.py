@@ -31,6 +31,7 @@ class _PlaceBox(QComboBox):
         self.setCompleter(None)  # it would turn a typed 1 into the first place that starts so
         self.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
         self.setMinimumWidth(60)
+        self.activated.connect(self._show_start)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
     @property
@@ -48,6 +49,12 @@ class _PlaceBox(QComboBox):
         self.setCurrentIndex(self.findData(earlier) if earlier in places else min(default, len(places) - 1))
         if places and earlier and was_typed:
             self.setEditText(earlier)
+        self._show_start()
+
+    def _show_start(self) -> None:
+        """A long title would lose its number, which comes first."""
+        if typing := self.lineEdit():
+            typing.setCursorPosition(0)
 
 
 def _places_of(analysis: Analysis) -> dict[str, str]:

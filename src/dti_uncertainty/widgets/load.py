@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QComboBox, QFileDialog, QLabel, QSpinBox, QWidget
 from ..analyses.fit import KIND
 from ..core.blocks import Control
 from ..core.errors import InputError, MaskHeaderError, MissingGradientsError, SeveralSeriesError, SteamRRError
-from ..core.notices import Rank
+from ..core.notices import Notice, Rank
 from ..core.scan import Scan
 from ..io.steam import LONGEST_RR
 from ..study.analysis import Analysis
@@ -32,6 +32,12 @@ from .parts import Message, button, choose_file, column, row
 from .progress import Progress
 
 INVITATION = "Open a scan or a saved analysis, or drop it on the canvas. To try things out, open a sample."
+MOTION = Notice(
+    "motion",
+    Rank.WARNING,
+    "Some frames show motion or lost signal, which biases the maps here. The Bootstrap widget's Heart tab corrects "
+    "that by itself, and the other analyses offer to.",
+)
 ASK_RR = (
     "This is a gated STEAM series, whose b-values depend on the heart rate. Its header does not say which RR interval "
     "the protocol assumed. Give it below; it is often 1000 ms. If the series is not STEAM, give 0."
@@ -48,6 +54,7 @@ class LoadWidget(Dock):
             EarlierWork(self.session),
             MaskRow(self.session),
         )
+        self.mask_notices = Message()
         self._paths: tuple[Path, ...] = ()
         self._answers: dict[str, Any] = {}  # to the reader's questions about those paths
         self.series = QComboBox()
@@ -86,11 +93,12 @@ class LoadWidget(Dock):
         }
         opening = openers, row(*self.samples.values()), Progress(self.reader), self.message
         questions = self.series_row, self.gradients, self.steam_row, self.earlier
-        contents = self.summary, Progress(self.fitter), self.maps, self.mask_row
+        contents = self.summary, Progress(self.fitter), self.maps, self.mask_row, self.mask_notices
         self.setWidget(column(*opening, *questions, *contents, filler := QWidget(), stretch=filler))
         self.reader.failed.connect(self._refuse)
         self.fitter.failed.connect(self._refuse)
         self.session.scan_changed.connect(self._on_scan)
+        self.session.marks_changed.connect(self._on_marks)
         self.session.load_refused.connect(self._on_dropped)
         self.session.analysis_opened.connect(self._on_opened)
         self.closed.connect(self._shut_down)
@@ -98,6 +106,7 @@ class LoadWidget(Dock):
 
     def _shut_down(self) -> None:
         self.session.scan_changed.disconnect(self._on_scan)
+        self.session.marks_changed.disconnect(self._on_marks)
         self.session.load_refused.disconnect(self._on_dropped)
         self.session.analysis_opened.disconnect(self._on_opened)
         self.reader.cancel()
@@ -190,7 +199,11 @@ class LoadWidget(Dock):
             self._on_scan()
             self.session.add_layers(analysis)
 
+    def _on_marks(self) -> None:
+        self.mask_notices.say(notices=self.session.marks.notices)
+
     def _on_scan(self) -> None:
+        self._on_marks()
         scan, drafts = self.session.scan, self.session.drafts
         self._refuse(None)
         self.earlier.offer()
@@ -222,7 +235,7 @@ class LoadWidget(Dock):
         self.summary.say(
             _name_and_folder(fit.scan),
             *(f"{name}: {fact}" for name, fact in facts.items()),
-            notices=(*fit.scan.notices, *(notice for notice in fit.notices if notice.code == "motion")),
+            notices=(*fit.scan.notices, *(MOTION for notice in fit.notices if notice.code == MOTION.code)),
         )
         is_offered = self.earlier.offer(draft, self.session.closed_scans.find(fit.scan))
         if is_offered and not self.session.runs:  # an analysis that was opened stays in front

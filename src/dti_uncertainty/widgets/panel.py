@@ -293,7 +293,10 @@ class Panel(QWidget):
         has_scan, is_stale = self.session.scan is not None, self.session.is_stale(self.kind)
         current = None if is_stale else self.analysis
         self.message.describe(
-            self.status() if has_scan else [NO_SCAN], current, self.session.settings[self.kind]
+            self.status() if has_scan else [NO_SCAN],
+            current,
+            self.session.marks,
+            self.session.settings[self.kind],
         )
         self.clean_up.setVisible(any(notice.code == "motion" for notice in self.message.notices))
         self._inputs.setEnabled(has_scan)

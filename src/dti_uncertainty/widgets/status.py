@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import fields
 
-from ..core.notices import Notice
+from ..core.notices import Notice, Rank
 from ..core.settings import Settings
 from ..study.analysis import Analysis
+from ..study.marks import Marks
 from .parts import Message
 
 NO_SCAN = "Open a scan first: drop it on the canvas, or use the Load widget."
@@ -27,6 +28,10 @@ def in_the_forms_words(message: str, settings: Settings) -> str:
     return message
 
 
+def _rank_beside_results(notice: Notice, marks: Marks) -> Rank:
+    return Rank.ROUTINE if notice.rank is Rank.NOTE and notice in marks.notices else notice.rank
+
+
 class Status(Message):
     """`error` and `note` are about the user's last action, and last until the next."""
 
@@ -37,11 +42,15 @@ class Status(Message):
     def forget(self) -> None:
         self.error = self.note = ""
 
-    def describe(self, steps: Sequence[str], analysis: Analysis | None, settings: Settings) -> None:
-        """The scan's own notices are left to the Load widget."""
-        notices = [
-            Notice(notice.code, notice.rank, in_the_forms_words(notice, settings))
-            for notice in (analysis.notices if analysis else ())
-            if analysis and notice not in analysis.scan.notices
-        ]
+    def describe(
+        self, steps: Sequence[str], analysis: Analysis | None, marks: Marks, settings: Settings
+    ) -> None:
+        """The scan's own notices are left to the Load widget. Notes on the mask fold away once there are results."""
+        notices = list(marks.notices)
+        if analysis:
+            notices = [
+                Notice(notice.code, _rank_beside_results(notice, marks), in_the_forms_words(notice, settings))
+                for notice in analysis.notices
+                if notice not in analysis.scan.notices
+            ]
         self.say(self.note, *steps, error=in_the_forms_words(self.error, settings), notices=notices)
