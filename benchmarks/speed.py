@@ -1,6 +1,7 @@
 """The table of docs/speed.md, beside the peers: python benchmarks/speed.py [PART ...]
 
 It needs MRtrix3, a display or Xvfb, and the extra `benchmark`. For Stan, see sampler_peers.py.
+Seconds depend on the machine: set EARLIER_SOURCE to the folder src of another version to time its hearts too.
 """
 
 import os
@@ -16,9 +17,11 @@ from workloads import added_memory, command, fresh_command, seconds, show, tissu
 
 import numpy as np
 from fit_peers import dipy_rate, dwi2tensor_rate, numpy_residual_rate
+from llvmlite.binding import get_host_cpu_name
 from sampler_peers import emcee_rate, stan_rate
 
 import dti_uncertainty as dti
+from dti_uncertainty.core.blocks import usable_cores
 from dti_uncertainty.core.presets import paper_scheme
 from dti_uncertainty.io.maps import read_map, write_map, write_scan
 from dti_uncertainty.io.sheets import write_points
@@ -154,7 +157,7 @@ def write_heart(folder, scan, wall, landmarks):
 
 
 def hearts(folder):
-    """30 breathing hearts of 3 slices × 75 frames of 128×128, with start-up; and a large one that is still, without."""
+    """30 breathing hearts of 3 slices × 75 frames of 128×128, and a large one that is still. Both with start-up."""
     lines, landmarks = ["subject,group,scan,mask,landmarks"], heart_phantom((128, 128, 3)).landmarks
     for n in range(30):
         if n < 3:  # making one takes longer than analysing it, so three serve as all thirty
@@ -162,17 +165,26 @@ def hearts(folder):
             write_heart(folder / str(n), heart.scan, heart.wall, landmarks)
         lines.append(f"s{n},{n % 2},{n % 3}/dwi.nii.gz,{n % 3}/mask.nii.gz,{n % 3}/landmarks.csv")
     (folder / "sheet.csv").write_text("\n".join(lines))
-    batch = seconds(
-        partial(
-            fresh_command, "batch", folder / "sheet.csv", "--analysis", "heart", "--out", folder / "cohort"
-        )
-    )
     large = heart_phantom((256, 256, 130), (0.4, 0.4, 0.7), spiral_scheme(16, 1000, references=2))
     write_heart(folder, large.scan, large.labels, large.landmarks)
     marks = "--mask", folder / "mask.nii.gz", "--landmarks", folder / "landmarks.csv"
-    ex_vivo = seconds(partial(command, "heart", folder / "dwi.nii.gz", *marks, "--out", folder / "large"))
+
+    def timed(name, source=None):
+        jobs = (
+            ("batch", folder / "sheet.csv", "--analysis", "heart"),
+            ("heart", folder / "dwi.nii.gz", *marks),
+        )
+        return "; ".join(
+            f"{seconds(partial(fresh_command, *job, '--out', folder / name / job[0], source=source)):.0f} s"
+            for job in jobs
+        )
+
+    figures = timed("results")
+    if earlier := os.environ.get("EARLIER_SOURCE"):
+        fresh_command("demo", "--no-viewer", "--out", folder / "demo", source=earlier)  # which compiles it
+        figures += f" (the earlier version: {timed('earlier', earlier)})"
     what = f"`batch` of 30 breathing hearts; `heart` of {np.count_nonzero(large.labels) / 1e6:.1f} million voxels"
-    show(what, f"{batch:.0f} s; {ex_vivo:.0f} s", "28 s; 20 s", "10 s; 10 s")
+    show(what, figures, "28 s; 20 s", "10 s; 10 s")
 
 
 def wall(folder):
@@ -205,6 +217,7 @@ PARTS = {
 
 if __name__ == "__main__":
     list(rehearse())
+    print(f"Processor: {os.environ.get('NUMBA_CPU_NAME') or get_host_cpu_name()}, {usable_cores()} cores\n")
     print("| work | measured | floor | goal |\n|---|---|---|---|", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         command("demo", "--no-viewer", "--out", Path(scratch, "demo"))  # which loads the figures' libraries

@@ -4,7 +4,6 @@ import os
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -81,22 +80,27 @@ def legs():
 
 
 def report():
-    """300 hearts with two visits, from their tables to the finished report."""
+    """30 and 300 hearts with two visits, from their tables to the finished report."""
     phantom, rng = heart_phantom(HEART), np.random.default_rng(0)
     heart = dti.analyse_heart(phantom.scan, phantom.labels, phantom.landmarks)
-    outcomes = {}
-    for n in range(600):
-        tables = {
-            name: table.assign(estimate=table.estimate * rng.normal(1, 0.03, len(table)))
-            for name, table in heart.tables.items()
-            if name in ("segments", "ventricle")
-        }
-        subject = Subject(str(n // 2), Path(), group="ab"[n // 2 % 2])
-        outcomes[replace(subject, visit=str(n % 2))] = Outcome(tables, list(heart.notices), 20.0, 1, False)
-    with tempfile.TemporaryDirectory() as scratch:
-        start = time.process_time()
-        write_cohort(Path(scratch), heart.definition, gather_cohort(heart.definition, outcomes), {}, ["svg"])
-        print(f"tests and report of 300 hearts with two visits: {time.process_time() - start:.1f} s")
+    for subjects in (30, 300):
+        outcomes = {}
+        for n in range(2 * subjects):
+            tables = {
+                name: table.assign(estimate=table.estimate * rng.normal(1, 0.03, len(table)))
+                for name, table in heart.tables.items()
+                if name in ("segments", "ventricle")
+            }
+            subject = Subject(str(n // 2), Path(), group="ab"[n // 2 % 2], visit=str(n % 2))
+            outcomes[subject] = Outcome(tables, list(heart.notices), 20.0, 1, False)
+        with tempfile.TemporaryDirectory() as scratch:
+            start = time.process_time()
+            write_cohort(
+                Path(scratch), heart.definition, gather_cohort(heart.definition, outcomes), {}, ["svg"]
+            )
+            print(
+                f"tests and report of {subjects} hearts with two visits: {time.process_time() - start:.1f} s"
+            )
 
 
 PARTS = {part.__name__: part for part in (change, groups, plan, legs, report)}

@@ -54,10 +54,11 @@ def command(*arguments):
         main(list(map(str, arguments)), standalone_mode=False)
 
 
-def fresh_command(*arguments):
-    subprocess.run(
-        [sys.executable, "-m", "dti_uncertainty", *map(str, arguments)], check=True, capture_output=True
-    )
+def fresh_command(*arguments, source=None):
+    """With its start-up. `source` is the folder src of another version."""
+    call = [sys.executable, "-m", "dti_uncertainty", *map(str, arguments)]
+    variables = {"PYTHONPATH": source} if source else {}
+    subprocess.run(call, check=True, capture_output=True, env=os.environ | variables)
 
 
 def added_memory(work):

@@ -3,16 +3,16 @@
 from functools import lru_cache
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_features
 
 from ..core.scheme import UNKNOWNS, Scheme
 from ..lanes import LOG_2, Lanes, any_lane, as_lanes, exp2, inline, local, log, minimum, sqrt, where
 from ..lanes.cholesky import at, factorise, solve
+from ..lanes.compiler import HAS_AVX512
 
 PACKED = UNKNOWNS * (UNKNOWNS + 1) // 2
 _INVERSE, _PRODUCTS = UNKNOWNS, 2 * UNKNOWNS  # where these begin in a row of `design_table`
 MIN_PIVOT = 1e-4  # of its diagonal element: below this, the samples that are left do not fix the tensor
-_AT_ONCE = 7 if get_host_cpu_features().get("avx512f") else 4  # sums that stay in the processor's registers
+_AT_ONCE = 7 if HAS_AVX512 else 4  # sums that stay in the processor's registers
 
 
 @lru_cache(maxsize=256)
