@@ -18,7 +18,7 @@ def draw_voxel(figure: Figure, posterior: VoxelPosterior, tolerance: float) -> N
     densities, fit, chains = panels["d"], panels["f"], panels["c"]
     densities.axvspan(-tolerance, tolerance, color=GREY, alpha=0.2, linewidth=0)
     for name, colour in (("systematic_bias", BLUE), ("bias", ORANGE)):
-        metric, draws = METRICS[name], posterior.draws[name]
+        metric, draws = METRICS[name], posterior.draws[name].ravel()
         median, low, high = map(metric.show, np.percentile(draws, [50, 2.5, 97.5]))
         x, y = density_curve(draws)
         densities.fill_between(
