@@ -151,7 +151,7 @@ def _equations(frames: _Frames, images: np.ndarray) -> tuple[np.ndarray, np.ndar
     rest = without_gain(fields * counted, mean * counted)[:, counted]
     jacobian, differences = rest[: len(responses)], rest[len(responses) :]
     if frames.terms.any():
-        weights = steady_weights(differences**2)
+        weights = np.sqrt(steady_weights(differences**2, counted))  # mildly, as edges that deform misfit too
         jacobian, differences = jacobian * weights, differences * weights
     return jacobian @ jacobian.T, differences @ jacobian.T
 

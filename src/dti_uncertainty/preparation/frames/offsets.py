@@ -12,6 +12,7 @@ GAIN_SPACING = 3.5  # voxels: close enough to follow the helix across the wall, 
 GAIN_REACH = 3  # spacings, beyond which a bump is cut off
 NOISE_AREA = 8.0  # voxels over which noise is alike, from the blur and the scanner's own filters
 MIN_SCORE = 4.5  # standard errors
+USUAL_MISFIT = 1.2  # times the median voxel's variance
 STENCIL = np.array([1, -8, 0, 8, -1], np.float32) / 12  # of a derivative
 
 
@@ -58,15 +59,19 @@ def _offsets_in_shell(images: np.ndarray, counted: np.ndarray) -> Offsets:
         normal = jacobian @ jacobian.T + 1e-4 * np.eye(2)  # a featureless image stays where it is
         steps = np.linalg.solve(normal, jacobian @ differences.T).T
         squares = (differences - steps @ jacobian) ** 2
-        weights[counted] = steady_weights(squares)
+        weights[counted] = steady_weights(squares, counted)
     explained = ((steps @ normal) * steps).sum(axis=1)
     return Offsets(steps, np.sqrt(explained / (NOISE_AREA * squares.mean(axis=1) + 1e-12)))
 
 
-def steady_weights(squares: np.ndarray) -> np.ndarray:
-    """Less for voxels whose misfits (N, voxels) are large: the chest wall passes there, or blood flows."""
-    variance = squares.mean(axis=0) + 1e-12
-    return np.sqrt(np.minimum(1.5 * np.median(variance) / variance, 1))
+def steady_weights(squares: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    """Less for `counted` voxels at or beside large misfits (N, voxels): the chest wall passes there, or blood flows."""
+    variances = np.zeros(np.add(counted.shape, 2))
+    variances[1:-1, 1:-1][counted] = squares.mean(axis=0)
+    for _ in range(2):
+        variances = np.maximum.reduce([variances[:-2], variances[1:-1], variances[2:]]).T
+    largest = variances[counted] + 1e-12
+    return (np.minimum(USUAL_MISFIT * np.median(largest) / largest, 1) ** 2).astype(np.float32)
 
 
 def slopes(image: np.ndarray) -> np.ndarray:
