@@ -24,7 +24,6 @@ HARDER = {
 }
 HEARTS = {name: partial(moving_heart, **options) for name, options in (SURROUNDINGS | HARDER).items()} | {
     "hard phantom": in_vivo_heart,
-    "hard phantom, SNR 10": partial(in_vivo_heart, snr=10),
 }
 REPEATED = {
     "still, plain": partial(moving_heart, ONE_SLICE, shift=0, dropout_rate=0),

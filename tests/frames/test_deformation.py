@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.ndimage import map_coordinates
 
 from dti_uncertainty.phantoms.in_vivo import in_vivo_heart
 from dti_uncertainty.phantoms.signal import spiral_scheme
@@ -33,12 +34,14 @@ def test_deformation_is_undone_where_a_shift_is_not_enough(deforming):
     assert np.array_equal(prepared.rejected, heart.corrupted)
 
 
-@pytest.mark.xfail(
-    strict=True, reason="the correlation is 0.87 in this heart, and 0.88 and 0.94 in two others"
-)
 def test_each_frames_reported_deformation_follows_the_true_one(deforming):
     heart, prepared = deforming
-    true_sizes = np.sqrt(heart.displacement[0][..., heart.wall[..., 0]].var(axis=-1).sum(axis=-1))
+    places, true_sizes = np.array(np.nonzero(heart.wall[..., 0])), []
+    for displacement in heart.displacement[0]:
+        moves = np.zeros(places.shape)
+        for _ in range(4):  # the phantom gives a displacement at the place to which the tissue has moved
+            moves = np.array([map_coordinates(along, places + moves, order=1) for along in displacement])
+        true_sizes.append(np.sqrt(moves.var(axis=1).sum()))
     assert np.corrcoef(prepared.table().deformation, true_sizes)[0, 1] > 0.9
 
 

@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import ndimage
 
 from dti_uncertainty.phantoms.heart import heart_phantom
 from dti_uncertainty.phantoms.motion import moving_heart
+from dti_uncertainty.preparation.frames import offsets
 from dti_uncertainty.preparation.frames.shifting import moved_back
 from dti_uncertainty.validation.motion import (
     BOTH,
@@ -30,6 +33,16 @@ def test_every_segment_matches_the_still_scan(seed, name):
     for half_done in (heart.scan, prepare(heart.scan, heart.wall, reject=False).scan):
         md, fa = segment_errors(half_done, heart)
         assert md > 0.03 and fa > 0.03
+
+
+def test_frames_that_press_on_the_chest_wall_are_aligned_as_well_as_others(breathing, monkeypatch):
+    def error():
+        errors = prepare(replace(breathing.scan), breathing.wall).shifts - breathing.shifts
+        return abs(errors[breathing.shifts[..., 1] < -1.5, 1].mean())
+
+    assert error() < 0.1
+    monkeypatch.setattr(offsets, "USUAL_MISFIT", np.inf)
+    assert error() > 0.13
 
 
 def test_the_mildest_dropouts_are_rejected_and_clean_frames_kept():

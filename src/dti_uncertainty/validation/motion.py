@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import map_coordinates
 
+from ..bootstrap.mask import resample_mask
 from ..bootstrap.methods import BootstrapSettings
+from ..bootstrap.regions import mean_of
 from ..core.blocks import Control
 from ..core.scan import Scan
 from ..core.settings import ScanSettings
@@ -16,7 +18,7 @@ from ..phantoms.in_vivo import InVivoHeart
 from ..phantoms.motion import MovingHeart, moving_heart
 from ..phantoms.signal import add_noise
 from ..preparation.frames import PreparedFrames, prepare_frames
-from ..regions.labels import bootstrap_labels
+from ..regions.model import IS_FA, IS_MD
 from ..tensor.estimators import FitSettings
 from ..tensor.maps import fit_maps
 
@@ -105,13 +107,16 @@ def denoised(scan: Scan, components: int = 12) -> Scan:
 
 def error_over_spread(scans: Iterable[Scan], segments: np.ndarray) -> np.ndarray:
     """The mean standard error over the mean SD between repeated scans: (voxels or segments, MD or FA)."""
-    runs = [bootstrap_labels(scan, segments, BootstrapSettings(replicates=200), ONE_THREAD) for scan in scans]
-    ratios = np.empty((2, 2))
-    for column, name in enumerate(("md", "fa")):
-        in_voxels = [[run.maps[key][segments > 0] for key in (name, f"{name}_se")] for run in runs]
-        tables = [run.tables["regions"] for run in runs]
-        in_segments = [table.loc[table.metric == name, ["estimate", "se"]].to_numpy().T for table in tables]
-        for row, values in enumerate((in_voxels, in_segments)):
-            estimates, errors = np.array(values).swapaxes(0, 1)
-            ratios[row, column] = np.nanmean(errors) / np.nanmean(estimates.std(axis=0, ddof=1))
-    return ratios
+    in_voxels, in_segments = [], []
+    for scan in scans:
+        found, tallies = resample_mask(scan, segments, BootstrapSettings(replicates=200), ONE_THREAD)
+        in_voxels.append(
+            [[found.maps[name + end][segments > 0] for name in ("md", "fa")] for end in ("", "_se")]
+        )
+        draws = np.array([mean_of(tally, "values")[:, [IS_MD, IS_FA]] for tally in tallies.values()]).T
+        in_segments.append([draws[:, 0], draws[:, 1:].std(axis=1, ddof=1)])
+    ratios = []
+    for values in (in_voxels, in_segments):
+        estimates, errors = np.array(values).swapaxes(0, 1)
+        ratios.append(np.nanmean(errors, axis=(0, 2)) / np.nanmean(estimates.std(axis=0, ddof=1), axis=1))
+    return np.array(ratios)

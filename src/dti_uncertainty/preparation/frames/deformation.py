@@ -21,8 +21,7 @@ MIN_SPARE = 4  # frames beyond those that the tensor takes up
 MIN_DEFORMATION = 0.1  # voxels; a smaller SD is left alone
 MIN_EVIDENCE = 20.0  # the log of how much likelier deformation is than noise alone
 RATIOS = np.append(0, np.geomspace(1e-1, 1e6, 50))  # of the heights' variance to the noise's
-# Voxels: the SD of one frame's measured shift, as phantoms show it, in a rigid heart and in one that deforms.
-SHIFT_ERROR, SHIFT_ERROR_IF_DEFORMED = 0.03, 0.05
+SHIFT_ERROR = 0.03  # voxels: the SD of one frame's measured shift in a rigid heart, as phantoms show it
 SHIFT_LEFT = 0.5  # voxels: the SD of what the search may have left of a shift
 SHIFT = 2  # the first terms of each frame are its shift, and the others are the heights of its bumps
 
@@ -40,6 +39,7 @@ class _Frames:
     def __init__(self, window: Window, shifts: np.ndarray) -> None:
         self.shifted = window.sample(shifts, MARGIN)
         self.counted = window.near & window.in_view(shifts)
+        self.shift_error = SHIFT_ERROR
         self.terms = np.zeros((len(shifts), SHIFT + 2 * BUMPS**2))
         self.places = [np.arange(-2, size + 2) for size in window.near.shape]
         rows, columns = (bumps(along, 0, along[-3]) for along in self.places)
@@ -90,8 +90,9 @@ def refine_motion(window: Window, shifts: np.ndarray, scheme: Scheme) -> tuple[M
     wall_shifts = terms @ frames.in_wall.mean(axis=-1)
     terms[:, :SHIFT] -= np.median(wall_shifts, axis=0)
     doubts = {shell: _largest(doubt, frames.in_wall) for shell, doubt in doubts.items()}
-    shift_error = SHIFT_ERROR_IF_DEFORMED if prior else SHIFT_ERROR
-    doubts[EVERY_SHELL] = np.eye(SHIFT, terms.shape[1]) * _error_of_median(wall_shifts, shift_error)[:, None]
+    doubts[EVERY_SHELL] = (
+        np.eye(SHIFT, terms.shape[1]) * _error_of_median(wall_shifts, frames.shift_error)[:, None]
+    )
 
     def motion(terms: np.ndarray) -> Motion:
         shifts, heights = np.split(terms * window.binning, [SHIFT], axis=1)
@@ -121,7 +122,7 @@ def _error_of_median(shifts: np.ndarray, shift_error: float) -> np.ndarray:
 
 def _deform(frames: _Frames, scheme: Scheme) -> _Prior | None:
     """Gauss–Newton steps of each frame towards its shell's mean. None if nothing surely deforms."""
-    sizes, prior = np.bincount(scheme.shells), None
+    sizes, prior, to_shift = np.bincount(scheme.shells), None, frames.in_wall.mean(axis=-1)
     for step in range(1, MAX_STEPS + 1):
         before = frames.terms.copy()
         for shell in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 1)]:
@@ -132,9 +133,13 @@ def _deform(frames: _Frames, scheme: Scheme) -> _Prior | None:
                 prior = _learn_prior(normal, pulls, scheme.design[inside]) or prior
             if prior is None:
                 return None
-            terms = np.linalg.solve(
-                _penalised(normal, prior.noise / prior.heights, prior.noise / SHIFT_LEFT**2), pulls.T
-            ).T
+            inverse = np.linalg.inv(
+                _penalised(normal, prior.noise / prior.heights, prior.noise / SHIFT_LEFT**2)
+            )
+            if shell == sizes.argmax():
+                variances = prior.noise * np.diag(to_shift.T @ inverse @ to_shift)
+                frames.shift_error = max(float(np.sqrt(variances.mean())), SHIFT_ERROR)
+            terms = pulls @ inverse
             frames.terms[inside] = terms - terms.mean(axis=0)
         moves = np.tensordot(frames.terms - before, frames.in_wall, 1)
         if step >= MIN_STEPS and np.median(np.sqrt((moves**2).mean(axis=(1, 2)))) < SETTLED:

@@ -34,7 +34,7 @@ def shell_equations(
     left = (moments[:, 3:, 3:] - moments[:, 3:, :3] @ fits).transpose(1, 2, 0)
     misfit, gain = np.maximum(left[0, 0], 1e-12), fits[:, 0, 0]
     usual = np.median(misfit)
-    weights = (usual / (misfit + usual)) ** 2 / (NOISE_SCALE * np.quantile(misfit, 0.1))
+    weights = (usual / (misfit + usual)) ** 4 / (NOISE_SCALE * np.quantile(misfit, 0.1))
     moves = np.ascontiguousarray(-gain * basis[..., 2:-2, 2:-2][..., counted])
     weighted = np.ascontiguousarray(left * weights)
     answers = moves[:, :1] * weighted[1, 1:] + moves[:, 1:] * weighted[2, 1:]
