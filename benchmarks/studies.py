@@ -96,7 +96,13 @@ def report():
         with tempfile.TemporaryDirectory() as scratch:
             start = time.process_time()
             write_cohort(
-                Path(scratch), heart.definition, gather_cohort(heart.definition, outcomes), {}, ["svg"]
+                Path(scratch),
+                Path(scratch),
+                heart.definition,
+                heart.settings,
+                gather_cohort(heart.definition, outcomes),
+                {},
+                ["svg"],
             )
             print(
                 f"tests and report of {subjects} hearts with two visits: {time.process_time() - start:.1f} s"

@@ -9,7 +9,7 @@ from tensor.plain_fit import measures, noisy_scan
 
 from dti_uncertainty.bootstrap.mask import resample_mask
 from dti_uncertainty.bootstrap.methods import RESIDUAL, BootstrapSettings
-from dti_uncertainty.bootstrap.regions import add_tallies
+from dti_uncertainty.bootstrap.regions import Terms, add_blocks
 from dti_uncertainty.bootstrap.resampler import Resampler
 from dti_uncertainty.bootstrap.table import Rows
 from dti_uncertainty.cardiac.metrics import HELIX_ANGLE
@@ -94,12 +94,13 @@ def test_roi_maps_come_with_residual_regions(scan, labels, result):
 
 
 def test_more_sums_can_be_tallied(scan, labels):
-    def sums_of_xx(block, tensors, groups, count):
-        xx = unbundle(tensors, block.size)[0, 0]
-        return {"xx": np.bincount(groups + 1, np.nan_to_num(xx), count + 1)[1:]}
+    def terms(block, tensors):
+        return Terms({}, {"xx": unbundle(tensors, block.size)[0, :1]})
 
-    more = SimpleNamespace(fill_maps=lambda block, tensors: None, sums=sums_of_xx)
-    whole = add_tallies(resample_mask(scan, labels, SETTINGS, Control(), more)[1].values())
+    more = SimpleNamespace(fill_maps=lambda block, tensors: None, terms=terms)
+    whole = add_blocks(
+        {0: tally} for tally in resample_mask(scan, labels, SETTINGS, Control(), more)[1].values()
+    )[0]
     assert whole["voxels"] == np.count_nonzero(labels) - 2
     fitted = fit_maps(scan, labels, SETTINGS, Control()).maps["tensor"]
     assert whole["xx"] == pytest.approx(1e3 * np.nansum(fitted[..., 0]), rel=1e-5)

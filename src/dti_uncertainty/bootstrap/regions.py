@@ -66,13 +66,6 @@ def _count_voxels(
     return labels[: group + 1], groups, totals[: group + 1]
 
 
-def add_tallies(tallies: Iterable[Tally]) -> Tally:
-    total: Tally = {}
-    for tally in tallies:
-        total = {name: total.get(name, 0) + part for name, part in tally.items()}
-    return total
-
-
 def add_blocks(blocks: Iterable[dict[Any, Tally]]) -> dict[Any, Tally]:
     regions: dict[Any, Tally] = {}
     for block in blocks:

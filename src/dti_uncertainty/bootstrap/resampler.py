@@ -16,10 +16,9 @@ from .alignment import add_alignment_error
 from .methods import BootstrapSettings, Method
 from .table import t_factor
 
-# A block's voxels × replicates × cost: under 0.1 s even where every replicate needs the constraint.
+# A block's voxels × replicates × cost: about 0.1 s even where every replicate needs the constraint.
 BLOCK_WORK = 76_000_000
 MAX_PICKS = 5_000_000  # volumes × replicates
-REFIT_COST = 3  # of a replicate that is fitted from scratch, against one that is not
 
 
 class Replicates(NamedTuple):
@@ -69,7 +68,7 @@ class Resampler:
                 f"A scan of {scan.data.shape[3]:,} volumes takes at most {most:,} replicates. Ask for fewer."
             )
         self.seed, self._recipe = seed, (method, seed, replicates, scan.data.shape[3])
-        cost = (100 + scan.data.shape[3]) * (REFIT_COST if method.uses_neighbours else 1)
+        cost = 100 + scan.data.shape[3]
         self.block_size = WIDTH * max(1, BLOCK_WORK // (cost * replicates * WIDTH))
 
     @classmethod

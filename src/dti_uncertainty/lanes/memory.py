@@ -51,17 +51,23 @@ def window(context: Any, row: Any, start: Any) -> Any:
     return floats(row, types.intp), emit
 
 
-@intrinsic(prefer_literal=True)
-def local(context: Any, size: Any) -> Any:
-    """A constant number of zeroed vectors on the stack, which the compiler can keep in registers."""
-    result = types.Array(floats, 1, "C", aligned=False)
+def _on_stack(is_zeroed: bool) -> Any:
+    def typing(context: Any, size: Any) -> Any:
+        result = types.Array(floats, 1, "C", aligned=False)
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = cgutils.alloca_once(builder, context.get_value_type(floats), size=size.literal_value)
-        cgutils.memset(builder, data, cgutils.intp_t(size.literal_value * _BYTES), 0)
-        return _array_of(context, builder, result, data, [cgutils.intp_t(size.literal_value)])
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            data = cgutils.alloca_once(builder, context.get_value_type(floats), size=size.literal_value)
+            if is_zeroed:
+                cgutils.memset(builder, data, cgutils.intp_t(size.literal_value * _BYTES), 0)
+            return _array_of(context, builder, result, data, [cgutils.intp_t(size.literal_value)])
 
-    return result(size), emit
+        return result(size), emit
+
+    return intrinsic(prefer_literal=True)(typing)
+
+
+# A constant number of vectors on the stack, which the compiler can keep in registers. `local` ones start at zero.
+local, blank = _on_stack(is_zeroed=True), _on_stack(is_zeroed=False)
 
 
 def allocate(*shape: int) -> np.ndarray:

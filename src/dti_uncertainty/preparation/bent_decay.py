@@ -28,7 +28,7 @@ class _Slopes(NamedTuple):
 
 def _slopes_in_slice(scan: Scan, labels: np.ndarray, k: int) -> _Slopes | None:
     scheme = scan.schemes[k]
-    b = np.bincount(scheme.shells, scheme.bvals) / np.bincount(scheme.shells)
+    b = scheme.shell_b_values
     pivots = np.flatnonzero((b - b[0] >= MIN_SPAN / 2) & (b[-1] - b >= MIN_SPAN))
     if not len(pivots):
         return None

@@ -60,15 +60,18 @@ def under_floor(scan: Scan, k: int, i: np.ndarray, j: np.ndarray) -> np.ndarray:
     With one coil, that is a true signal under about 2 σ. A higher floor raises the log signal by (κ − 1) σ² / 2S²,
     which is held under a tenth. Misfit inflates the scan's noise level, so a voxel's own scatter must agree.
     """
-    b = scan.bvals[k]
-    frames = np.flatnonzero(scan.usable[k] & (b >= b[scan.usable[k]].max() / 2))
-    signals = scan.data.T[frames[:, None], k, j, i]
+    b, least = scan.schemes[k].bvals, np.sqrt(LEAST_SIGNAL**2 + 6 * (floor_of(scan).height - 1))
+    signals = scan.signals(k, i, j)[b >= b.max() / 2]
+    with np.errstate(invalid="ignore"):
+        mean = signals.mean(axis=0)
+    if (np.isfinite(mean) & (mean > least * noise_level(scan))).all():  # as in most tissue
+        return np.zeros(len(i), bool)
     present = (signals > 0) & (signals < np.inf)
     signals, count = np.where(present, signals, 0), np.maximum(present.sum(axis=0), 1)
     mean = signals.sum(axis=0, dtype=float) / count
     scatter = np.sqrt(((signals - mean) ** 2 * present).sum(axis=0) / np.maximum(count - 1, 1))
     noise = np.minimum(noise_level(scan), np.where(count > 3, SCATTER_MARGIN * scatter, np.inf))
-    return present.any(axis=0) & (mean < noise * np.sqrt(LEAST_SIGNAL**2 + 6 * (floor_of(scan).height - 1)))
+    return present.any(axis=0) & (mean < least * noise)
 
 
 def _scatter_in_air(scan: Scan, k: int) -> np.ndarray:

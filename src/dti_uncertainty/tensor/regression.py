@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from ..core.scheme import UNKNOWNS, Scheme
-from ..lanes import LOG_2, Lanes, any_lane, as_lanes, exp2, inline, local, log, minimum, sqrt, where
+from ..lanes import LOG_2, Lanes, any_lane, as_lanes, blank, exp2, inline, local, log, minimum, sqrt, where
 from ..lanes.cholesky import at, factorise, solve
 from ..lanes.compiler import HAS_AVX512
 
@@ -102,7 +102,7 @@ def _correct(
     weights: Lanes, work: Lanes, fit: Lanes, normal: Lanes,
 ) -> Lanes:  # fmt: skip
     """Add (XᵀWX)⁻¹ XᵀW · residuals to the fit. Return the smallest relative pivot."""
-    factor, step = local(PACKED), local(UNKNOWNS)
+    factor, step = blank(PACKED), blank(UNKNOWNS)
     # Short loops keep their numbers in registers, and let the processor overlap volumes.
     for n in range(len(design)):
         work[n] = predict(design, n, fit)
