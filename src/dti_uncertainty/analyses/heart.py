@@ -116,9 +116,13 @@ def _complete_marks(scan: Scan, marks: Marks, settings: HeartSettings, control: 
     if marks.labels is not None and marks.landmarks:
         return marks
     if not (marks.at or marks.contours):
+        lacking = (
+            "a mask of the left ventricle's wall"
+            if marks.labels is None
+            else "landmarks at the two RV insertions"
+        )
         raise InputError(
-            "The heart needs a mask of the left ventricle's wall, and landmarks at the two RV insertions. To have "
-            "them found, give a voxel in the cavity (--at I J K)."
+            f"The heart analysis needs {lacking}. Or give a voxel in the cavity (--at I J K), and what is lacking is found."
         )
     shared = wall.WallSettings(
         **{item.name: getattr(settings, item.name) for item in fields(wall.WallSettings)}
@@ -159,7 +163,7 @@ def _printed(analysis: Analysis) -> Iterator[str]:
         yield ""
     yield as_text(analysis.tables["segments"].query("layer == 'wall'"), ["md", "fa"])
     yield INTERVALS_KEY
-    if analysis.marks.at:
+    if analysis.marks.contours:
         yield "Check the contours in the report."
 
 

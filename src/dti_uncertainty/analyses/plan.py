@@ -173,7 +173,12 @@ def _conclusion(analysis: Analysis) -> Iterator[str]:
     for metric in MAIN_METRICS:
         rows, parts = needs[needs.metric == metric], list[str]()
         for verdict, alike in rows.groupby("verdict", sort=False):
-            named = "every label" if len(alike) == len(rows) else listed(label_titles(alike))
+            named = (
+                listed(label_titles(alike))
+                if len(alike) <= 3
+                else f"{len(alike):,} of the {len(rows):,} labels"
+            )
+            named = "every label" if len(alike) == len(rows) else named
             where = f" for {named}" if len(rows) > 1 else ""
             if verdict == REACHED:
                 parts.insert(0, f"it takes {_span(alike.repeats.tolist(), 'repeat')}{where}")
