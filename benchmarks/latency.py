@@ -66,7 +66,12 @@ def timed_run(window, panel):
 
     def has_new_values():
         layer = window.layer("systematic_bias")
-        return layer is not None and layer.visible and layer.data is not earlier
+        return (
+            layer is not None
+            and layer.visible
+            and layer.data is not earlier
+            and np.isfinite(layer.data).any()
+        )
 
     stalls, paints, start = Stalls(), Paints(window.canvas, has_new_values), time.perf_counter()
     window.press(panel.run_button, settle=False)

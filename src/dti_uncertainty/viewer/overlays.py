@@ -1,6 +1,8 @@
 """What is written on the canvas: the top map's title and colour bar, and the patient's sides."""
 
 import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from napari.components import ViewerModel
@@ -43,6 +45,7 @@ class Legend:
     def __init__(self, viewer: ViewerModel) -> None:
         self.viewer, self.title = viewer, _add_text(viewer, "title", "top_left")
         self._with_bars: list[Image] = []
+        self._hides_bars = False
         viewer.layers.events.inserted.connect(self._on_inserted, position="last")
         for event in (
             viewer.layers.events.reordered,
@@ -51,6 +54,22 @@ class Legend:
             viewer.canvas.grid.events.enabled,
         ):
             event.connect(self._update, position="last")
+
+    @contextmanager
+    def without_bars(self) -> Iterator[None]:
+        """To show a new map in steps: its colour bar takes longer to build and to draw than the map does."""
+        self._hides_bars = True
+        try:
+            yield
+        finally:
+            self._hides_bars = False
+            self._update()
+
+    def build_bars(self) -> None:
+        """napari builds a bar when it is first made visible, and compiles its shaders when it is first drawn."""
+        for layer in self._with_bars:
+            layer.colorbar.visible = True
+        self._update()
 
     def _on_inserted(self, event: Any) -> None:
         if is_map(layer := event.value):
@@ -66,7 +85,7 @@ class Legend:
         earlier, self._with_bars = self._with_bars, maps if in_grid else maps[-1:]
         _write(self.title, title_of(maps[-1], self.viewer.dims.ndisplay == 3) if maps and not in_grid else "")
         for layer in {*earlier, *self._with_bars}:
-            layer.colorbar.visible = layer in self._with_bars
+            layer.colorbar.visible = layer in self._with_bars and not self._hides_bars
 
 
 class SideLetters:

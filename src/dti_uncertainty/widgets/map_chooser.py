@@ -23,6 +23,7 @@ class MapChooser(QComboBox):
         self.session, self.kind, self.layers = session, kind, session.result_layers
         self.offers: list[Offer] = []
         self._redrawn = 0.0
+        self._filling: Iterator[None] = iter(())
         self.setToolTip(
             "Show one map and hide the others. Those that are seldom needed become layers only here."
         )
@@ -33,6 +34,7 @@ class MapChooser(QComboBox):
 
     def offer(self, offers: list[Offer]) -> None:
         self.offers = offers
+        self.stop_filling()
         self.clear()
         self.addItems(["Show a map…", *(offer.title for offer in offers)])
         self.setVisible(not all(offer.is_usual for offer in offers))
@@ -48,13 +50,22 @@ class MapChooser(QComboBox):
         )
 
     def add_layers(self, put_on_show: bool) -> Iterator[None]:
-        """The usual ones that are missing, one in each step."""
+        """The usual ones that are missing, in steps. One that is there already is put on show at once."""
         if put_on_show:
             self.layers.show_first(self.kind, self.offers)
-        for _ in self.layers.add_usual(self.kind, self.offers):
+        return self._add_usual(self.offers, put_on_show)
+
+    def _add_usual(self, offers: list[Offer], put_on_show: bool, is_partial: bool = False) -> Iterator[None]:
+        """The first layer is added, shown and given its colour bar in separate steps, as each holds up the window."""
+        for number, _ in enumerate(self.layers.add_usual(self.kind, offers, is_partial)):
             yield
-            if put_on_show and self.layers.show_first(self.kind, self.offers):
-                yield  # a colour bar takes as long to build as a layer
+            if put_on_show and not number:
+                with self.session.legend.without_bars():
+                    self.layers.show_first(self.kind, offers)
+                    yield
+                    self.session.legend.build_bars()
+                    yield
+                yield
 
     def add_blank_layers(self) -> None:
         """Before the first stroke, so that its results need not wait for them."""
@@ -66,13 +77,20 @@ class MapChooser(QComboBox):
 
     def show_partial(self, job: Job) -> None:
         """The maps of a run in progress."""
+        for _ in self._filling:  # one step in each tick
+            return
         scan, is_due = self.session.scan, time.perf_counter() - self._redrawn > REDRAW
-        if scan and is_due and job.preview is not None and job.progress[0]:
+        if scan and is_due and job.preview is not None:
             offers = list(map_offers(KINDS[self.kind], scan, job.preview, FILLING))
-            self.layers.update(self.kind, offers, is_partial=True)
-            next(self.layers.add_usual(self.kind, offers, is_partial=True), None)
-            self.layers.show_first(self.kind, offers)
-            self._redrawn = time.perf_counter()
+            if job.progress[0]:  # until then, only new layers are made ready
+                self.layers.update(self.kind, offers, is_partial=True)
+                self.layers.show_first(self.kind, offers)
+            self._filling = self._add_usual(offers, put_on_show=True, is_partial=True)
+            next(self._filling, None)
+            self._redrawn = time.perf_counter() if job.progress[0] else 0.0
+
+    def stop_filling(self) -> None:
+        self._filling = iter(())
 
     def layer(self, role: str) -> Any:
         """The layer of that role, which is added if need be. None if the analysis has no such thing."""

@@ -175,7 +175,7 @@ class Panel(QWidget):
             self.run(is_following=True)
 
     def _show(self, outcome: Outcome) -> Iterator:
-        """The table and the first map at once, then the plots, then any other layers."""
+        """The table and the maps that have layers at once, then the plots, then any new layers."""
         self.maps.offer(outcome.offers)
         self.maps.update_layers()
         # Results that came by themselves, out of sight, get their layers when the panel is next shown.
@@ -183,7 +183,6 @@ class Panel(QWidget):
         if self._owes_layers:
             self.maps.remove_hidden_layers()
         adding = iter(()) if self._owes_layers else self.maps.add_layers(put_on_show=self.isVisible())
-        next(adding, None)
         self._fill(outcome.analysis, outcome.table)
         yield
         for _ in adding:
@@ -232,6 +231,7 @@ class Panel(QWidget):
             self.maps.show_partial(job)
 
     def _on_busy(self) -> None:
+        self.maps.stop_filling()
         if not self.worker.job:
             if self.message.note == self._announced:
                 self.message.note = ""
