@@ -20,6 +20,7 @@ from qtpy.QtWidgets import (
 from small_scans import contents, uniform_scan, write_small
 
 import dti_uncertainty as dti
+from dti_uncertainty.figures.discs import ACROSS
 from dti_uncertainty.io.maps import write_map, write_scan
 from dti_uncertainty.phantoms.motion import moving_heart
 from dti_uncertainty.phantoms.signal import spiral_scheme
@@ -97,7 +98,7 @@ def test_from_the_heart_sample_to_an_exported_bullseye(window, tmp_path, answer)
         window.heart.chosen.plain.startswith("11, mid inferolateral: 1.8")
         and window.layer("segments").selected_label == 11
     )
-    window.click_plot(window.heart.bullseyes, 0, 0.9, axes=1)
+    window.click_plot(window.heart.bullseyes, ACROSS, 0.9)  # on the second disc
     assert window.viewer.dims.current_step[1] == 8
     answer(*(tmp_path / f"eye.{kind}" for kind in ("svg", "pdf", "png")))
     for _ in range(3):
