@@ -2,7 +2,21 @@
 
 import numpy as np
 
-from ..lanes import LOG_2, Lanes, allocate, as_lanes, exp, exp2, inline, kernel, local, log, sqrt, view
+from ..lanes import (
+    LOG_2,
+    Lanes,
+    allocate,
+    as_lanes,
+    exp,
+    exp2,
+    inline,
+    kernel,
+    local,
+    log,
+    prefetch,
+    sqrt,
+    view,
+)
 from ..lanes.random import NORMAL, pick, streams
 from .posterior import LOG_MD, MODEL, PARAMETERS, gather, log2_signals, signal_model
 from .protocol import Protocol
@@ -63,6 +77,8 @@ def _predict(
                 systematic[group] = difference * models[group, _PER_MD]
             for group in range(len(models)):
                 model = models[group]
+                if group < PARAMETERS:  # a little at a time, while there is arithmetic to do
+                    prefetch(view(chains)[v, step, group], PARAMETERS)
                 log2_signals(model, encodings, images)
                 for n in range(len(encodings)):
                     images[n] = exp2(images[n] + encodings[n, _LOG2_SNR])

@@ -7,7 +7,7 @@ voxels four times too large. The first-order terms have no such products.
 
 import numpy as np
 
-from ..lanes import Lanes, allocate, any_lane, bundle, inline, kernel, lane_sum, view, where
+from ..lanes import Lanes, allocate, any_lane, bundle, inline, kernel, lane_sum, prefetch, view, where
 from ..tensor.algebra import load, store, trace
 from ..tensor.measures import MEASURES, measure_all
 from .scratch import scratch
@@ -89,6 +89,7 @@ def _first_order_sums(
                 running[0, m] += where(member, slope[m, VALUE], 0.0)
             for r in range(1, len(draws)):
                 draw = draws[r]
+                prefetch(draw, 16)
                 change = draw[0] - xx, draw[1] - yy, draw[2] - zz, draw[3] - xy, draw[4] - xz, draw[5] - yz
                 for m in range(len(slope)):
                     running[r, m] += where(member, response(slope[m], change), 0.0)

@@ -11,6 +11,7 @@ from ..lanes import (
     kernel,
     local,
     maximum,
+    prefetch,
     sqrt,
     unbundle,
     view,
@@ -82,6 +83,7 @@ def _summarise(
                 total, square = _sums_of_changes(view(measures)[: len(some)], m, estimates[m])
                 totals[m], squares[m] = totals[m] + total, squares[m] + square
             for r in range(len(some)):
+                prefetch(some[r], AT_ONCE)
                 store(view(dyads)[first + r], eigen_dyad(load(some[r]), view(spectra)[r, 0]))
         for m in range(len(estimates)):  # the sums give way to the bias and the standard error
             variance = maximum(squares[m] - totals[m] * totals[m] / replicates, 0.0) / (replicates - 1)

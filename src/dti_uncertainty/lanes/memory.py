@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.np.arrayobj import populate_array
@@ -49,6 +50,25 @@ def window(context: Any, row: Any, start: Any) -> Any:
         return builder.load(first, align=4, typ=context.get_value_type(floats))
 
     return floats(row, types.intp), emit
+
+
+@intrinsic
+def prefetch(context: Any, vectors: Any, turns: Any) -> Any:
+    """Begin to fetch what a loop needs some turns later: the array of this size that lies that many further on.
+
+    It is only a hint, so nothing need be there.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array, hint = context.make_array(vectors)(context, builder, values[0]), cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, hint, hint, hint])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        first = builder.gep(array.data, [builder.mul(array.nitems, values[1])])
+        with cgutils.for_range(builder, array.nitems) as loop:
+            address = builder.bitcast(builder.gep(first, [loop.index]), cgutils.voidptr_t)
+            builder.call(fetch, [address, hint(0), hint(3), hint(1)])  # to read, to keep near, and as data
+
+    return types.none(vectors, types.intp), emit
 
 
 def _on_stack(is_zeroed: bool) -> Any:
