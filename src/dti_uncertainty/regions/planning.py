@@ -27,6 +27,7 @@ from ..tensor.measures import MEASURES
 from ..tensor.voxels import measure_bundles
 from .contour import edge_voxels
 from .correlation import variance_factors
+from .flicker import with_flicker
 from .matching import MIN_RESPONSE, excess_of, measures_from
 from .model import IS_MD
 from .simulation import Simulator, Tissue
@@ -186,7 +187,9 @@ def forecast(
     _, tallies = resample_mask(scan, labels, resampling, control)
     voxels = fitted_voxels(scan, labels > 0, settings.weighted, control)
     members, is_edge = voxels.by_label(labels), edge_voxels(labels)[voxels.index]
-    regions = [Region(own, tallies.get(label)) for label, own in members.items()]
+    regions = [
+        with_flicker(voxels, Region(own, tallies.get(label)), resampling) for label, own in members.items()
+    ]
     found = dict(zip(members, measure_regions(voxels, regions, is_edge, settings.seed, control), strict=True))
     measured = [label for label, values in found.items() if values.tissue]
     forecasts: dict[int, Forecast | None] = dict.fromkeys(members)
