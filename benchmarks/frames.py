@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -43,6 +44,7 @@ def timed(label, work):
 def speed(threads):
     heart = moving_heart((128, 128, 5), scheme=spiral_scheme(14, 500, repeats=10), **BOTH)
     scan, wall, control, settings = heart.scan, heart.wall, Control(threads), HeartSettings()
+    prepare(replace(scan), wall * (np.arange(5) == 0))  # which loads the libraries and kernels
     print(f"5 slices × 150 frames of 128×128, threads: {threads}")
     timed("prepare (target: 3 s)", lambda: prepare_frames(scan, wall, settings, {}, control))
     timed("change one decision", lambda: prepare_frames(scan, wall, settings, {(2, 9): True}, control))

@@ -14,6 +14,7 @@ RIM = 2  # voxels round the wall that count: enough to see its edges, too few to
 MIN_AREA = 400  # voxels; a smaller wall takes a wider rim
 MAX_RIM = 12
 MAX_WIDTH = 56  # voxels; a wider wall is binned, and so is a zero-filled scan
+NEARBY = 32  # voxels from the wall's middle, within which the noise is looked at
 # For each binning, the least detail at its own step against that at twice the step. Independent noise gives 1, the
 # usual filters 0.45, and voxels that are 1.5 and 2 times finer than those acquired give 0.3 and 0.15.
 MIN_DETAIL = {1: 0.25, 2: 0.5, 3: 0.5}
@@ -41,7 +42,8 @@ class Window:
         """The window of a slice's `wall` (X, Y) on its `frames` (N, X, Y)."""
         low, high = _bounds(wall)
         least = int(np.ceil((high - low).max() / MAX_WIDTH))
-        nearby = frames[:: 1 + len(frames) // 6, *_box(np.maximum(low - MAX_RIM, 0), high + MAX_RIM)]
+        middle = (low + high) // 2
+        nearby = frames[:: 1 + len(frames) // 6, *_box(np.maximum(middle - NEARBY, 0), middle + NEARBY)]
         binning = min(_acquired_voxel(nearby, least), *wall.shape)
         margin = (MAX_RIM + REACH) * binning
         origin = np.maximum(low - margin, 0)
