@@ -206,7 +206,7 @@ def _describe_edges(left_out: np.ndarray, segments: np.ndarray) -> list[Notice]:
     share = count / np.count_nonzero(segments)
     text = (
         f"The values leave out {counted(count, 'edge voxel')} ({share:.0%} of the wall), where blood, fat or air seems "
-        "to be mixed with the muscle. The map left_out shows them. To keep them, use --keep-edges."
+        "to be mixed with the muscle. The map 'Left out' shows them. To keep them, use --keep-edges."
     )
     return [Notice("edge-voxels", Rank.NOTE if share > 0.1 else Rank.ROUTINE, text)]
 
