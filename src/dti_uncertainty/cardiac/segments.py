@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +52,7 @@ def segment_at(level: np.ndarray | int, angle: np.ndarray) -> np.ndarray:
     return first + ((angle - 90 + width / 2) // width % (360 / width)).astype(int)
 
 
+@lru_cache(maxsize=4096)
 def place_of(name: str) -> tuple[int, str] | None:
     """The segment and layer that a point's name gives, as in '7 endo', 'Seg07_Epi' or 'mid anterior endo'."""
     words = re.findall(r"[a-z]+|\d+", name.lower())

@@ -87,6 +87,8 @@ def place_labels(
     >>> labels.shape == scan.shape, int(labels.sum())
     (True, 16)
     """
+    if labels.shape == scan.shape and np.array_equal(affine, scan.affine):
+        return labels.astype(np.int32), ()
     placed = resample_labels(labels, affine, scan.shape, scan.affine)
     notices = _losses(labels, affine, placed, scan, names or {})
     if not _voxels_coincide(labels.shape, affine, scan):

@@ -6,6 +6,7 @@ from typing import cast
 
 import nibabel as nib
 import numpy as np
+from isal import igzip, igzip_lib
 from nibabel.affines import voxel_sizes
 from nibabel.arrayproxy import ArrayProxy
 from nibabel.filebasedimages import ImageFileError
@@ -82,7 +83,8 @@ def open_nifti(path: Path, name: str) -> Image:
         )
 
     def volumes() -> Iterator[np.ndarray]:
-        with refusing_damage(name), ImageOpener(str(path)) as file:
+        opener = igzip.open if path.suffix.lower() == ".gz" else ImageOpener  # twice as quick as zlib
+        with refusing_damage(name, igzip_lib.IsalError), opener(str(path)) as file:
             layout = (shape, stored.dtype, stored.offset, stored.slope, stored.inter)
             voxels = ArrayProxy(file, layout, mmap=False)
             yield from (voxels[..., n] for n in range(shape[3]))
