@@ -84,7 +84,7 @@ def open_nifti(path: Path, name: str) -> Image:
 
     def volumes() -> Iterator[np.ndarray]:
         opener = igzip.open if path.suffix.lower() == ".gz" else ImageOpener  # twice as quick as zlib
-        with refusing_damage(name, igzip_lib.IsalError), opener(str(path)) as file:
+        with refusing_damage(name, igzip_lib.IsalError), opener(str(path)) as file:  # type: ignore[arg-type]
             layout = (shape, stored.dtype, stored.offset, stored.slope, stored.inter)
             voxels = ArrayProxy(file, layout, mmap=False)
             yield from (voxels[..., n] for n in range(shape[3]))
