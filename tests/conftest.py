@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -8,6 +9,13 @@ from dti_uncertainty import sample_folder
 from dti_uncertainty.cli import main
 
 os.environ["NAPARI_CONFIG"] = ""  # neither read nor change the developer's own preferences
+os.environ.setdefault(
+    "LP_NUM_THREADS", "0"
+)  # the test processes use the cores already, so Mesa needs no threads
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would search the libraries that the tests have imported
 
 
 @pytest.fixture(autouse=True)
