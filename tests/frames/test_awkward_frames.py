@@ -142,10 +142,14 @@ def test_cancel_stops_the_work(breathing):
         prepare_frames(replace(breathing.scan), breathing.wall, HeartSettings(), {}, control)
 
 
-def test_a_long_stack_is_aligned_in_every_slice_if_its_sample_moves():
+def test_a_long_stack_is_aligned_in_every_slice_that_moves():
     phantom = heart_phantom((32, 32, 26), (2.8, 2.8, 3), spiral_scheme(8, 500))
     assert prepare(phantom.scan, phantom.labels).scan is phantom.scan
     data = phantom.scan.data.copy()
     data[:, :, 19:, 5] = np.roll(data[:, :, 19:, 5], 2, axis=0)
     shifts = prepare(with_data(phantom.scan, data), phantom.labels).shifts[:, 5, 0]
     assert shifts == pytest.approx(2 * (np.arange(26) >= 19), abs=0.2)
+    data = phantom.scan.data.copy()
+    data[:, :, 21, 5] = np.roll(data[:, :, 21, 5], 2, axis=0)
+    shifts = prepare(with_data(phantom.scan, data), phantom.labels).shifts[:, 5, 0]
+    assert shifts == pytest.approx(2 * (np.arange(26) == 21), abs=0.2)

@@ -23,7 +23,6 @@ from .window import Window, usable_frames
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-SAMPLED_SLICES = 12
 MAX_DEFORMATION = 0.03  # of the wall's width with its rim, which makes about one voxel in vivo
 
 
@@ -179,8 +178,7 @@ def _survey(scan: Scan, wall: np.ndarray, align: bool, control: Control) -> _Sur
     misfit, corrupted, shells = np.full(shape, np.nan), np.zeros(shape, bool), np.zeros(shape, int)
     motions, doubts, excess = {}, {}, np.zeros(shape)
     slices = np.flatnonzero(wall.any(axis=(0, 1))).tolist()
-    may_move = align and not _is_still_volume(scan, wall, slices, control)
-    outcomes = in_threads(lambda k: _survey_slice(scan, k, wall[:, :, k], may_move), slices, control)
+    outcomes = in_threads(lambda k: _survey_slice(scan, k, wall[:, :, k], align), slices, control)
     for done, (k, found) in enumerate(zip(slices, outcomes, strict=True), 1):
         usable = scan.usable[k]
         motions[k], shells[k, usable] = found.motion, scan.schemes[k].shells
@@ -200,18 +198,6 @@ def _survey(scan: Scan, wall: np.ndarray, align: bool, control: Control) -> _Sur
         misfit,
         corrupted,
     )
-
-
-def _is_still_volume(scan: Scan, wall: np.ndarray, slices: list[int], control: Control) -> bool:
-    """Whether a long stack shows no motion in a sample of its slices. Breathing or a drift would show in all."""
-    if len(slices) <= 2 * SAMPLED_SLICES:
-        return False
-
-    def moves(k: int) -> bool:
-        return bool(measure_motion(Window.around(wall[:, :, k], usable_frames(scan, k)), scan.schemes[k])[0])
-
-    sampled = [slices[int((n + 0.5) / SAMPLED_SLICES * len(slices))] for n in range(SAMPLED_SLICES)]
-    return not any(in_threads(moves, sampled, control))
 
 
 def _survey_slice(scan: Scan, k: int, wall: np.ndarray, align: bool) -> _SliceSurvey:
