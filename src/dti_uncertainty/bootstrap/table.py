@@ -68,8 +68,7 @@ class Rows:
         raw = float(draws[0])
         known = len(draws) > 1 and np.isfinite(freedom + raw)
         replicates = draws[1:].astype(float) if known else np.full(self._count, np.nan)
-        mean = replicates.sum() / len(replicates)  # numpy's mean and std cost a click several milliseconds
-        bias, se = mean - raw, np.linalg.norm(replicates - mean) / np.sqrt(len(replicates) - 1)
+        bias, se = replicates.mean() - raw, replicates.std(ddof=1)
         low, high = interval(metric, raw, t_factor(freedom) * se, bias if widen else 0.0)
         numbers = {"estimate": raw, "se": se, "low": low, "high": high}
         row = {

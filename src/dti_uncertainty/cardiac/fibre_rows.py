@@ -10,7 +10,7 @@ import numpy as np
 
 from ..bootstrap.regions import Tally, mean_of
 from ..bootstrap.support import SHAPE, SIZE
-from ..bootstrap.table import t_factor
+from ..bootstrap.table import interval, t_factor
 from ..core.metrics import Metric, as_axis
 from ..regions.values import RegionValues
 from ..tensor.measures import MEASURES
@@ -109,9 +109,8 @@ def _row(
         return Row(metric, numbers)
     shifts = draws[1:] - draws[1:].sum() / (len(draws) - 1)
     se = math.sqrt(shifts @ shifts / (len(shifts) - 1))
-    reach = math.hypot(t_factor(freedom) * se, 1.96 * steps)
-    ends = {"low": max(estimate - reach, least), "high": min(estimate + reach, greatest)}
-    return Row(metric, numbers | {"se": se, **ends}, estimate + shifts)
+    low, high = interval(metric, estimate, math.hypot(t_factor(freedom) * se, 1.96 * steps))
+    return Row(metric, numbers | {"se": se, "low": low, "high": high}, estimate + shifts)
 
 
 def helix_row(place: Patch, through: Patch, depth: float) -> Row:

@@ -16,7 +16,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..core.errors import DenoisedScanError
 from ..core.notices import Notice, Rank
 from ..core.scan import Scan
-from ..core.scheme import UNIT, UNKNOWNS, Scheme
+from ..core.scheme import UNKNOWNS, Scheme
 from ..core.settings import ScanSettings
 from ..tensor.foreground import foreground_of_slice, has_noise, sampled_slices
 from ..tensor.voxels import fit_voxels
@@ -48,7 +48,7 @@ def _patches(scan: Scan, side: int) -> dict[int, np.ndarray]:
 
 def _misfit(signals: np.ndarray, scheme: Scheme) -> np.ndarray:
     fit = fit_voxels(signals.reshape(-1, len(scheme)).T, scheme, constrained=False)
-    return signals - (fit.s0 * np.exp(scheme.design[:, :6] @ fit.tensor / UNIT)).T.reshape(signals.shape)
+    return signals - fit.signals(scheme).T.reshape(signals.shape)
 
 
 def _tail_of(residuals: np.ndarray, rank: int) -> float:

@@ -13,11 +13,10 @@ import numpy as np
 from ..bootstrap.linear import slopes_of_measures
 from ..bootstrap.methods import RESIDUAL, BootstrapSettings
 from ..core.scan import Scan
-from ..core.scheme import UNIT
 from ..lanes import bundle, unbundle
 from ..preparation.frames.missing import is_missing
 from ..preparation.frames.wall_signal import hat_matrix
-from ..tensor.foreground import foreground_of_slice
+from ..tensor.foreground import foreground_of_slice, sampled_slices
 from ..tensor.voxels import fit_voxels
 from .values import Region
 from .voxels import Voxels
@@ -39,7 +38,7 @@ class Flicker(NamedTuple):
 
 def measure_flicker(scan: Scan) -> Flicker:
     """What two distant halves of the tissue have in common cannot be noise. Zero unless that is sure."""
-    slices = np.unique(np.linspace(0, scan.shape[2] - 1, SLICES).round().astype(int)).tolist()
+    slices = sampled_slices(scan, SLICES).tolist()
     gains = [found for k in slices if (found := _gains_of_halves(scan, k)) is not None]
     if not gains:
         return Flicker()
@@ -66,8 +65,7 @@ def _gains_of_halves(scan: Scan, k: int) -> tuple[np.ndarray, float] | None:
     spare = len(scheme) - np.trace(hat)
     if signals.shape[1] < MIN_VOXELS or spare < 0.5:
         return None
-    fit = fit_voxels(signals, scheme, constrained=False)
-    fitted = fit.s0 * np.exp(scheme.design[:, :6] @ fit.tensor / UNIT)
+    fitted = fit_voxels(signals, scheme, constrained=False).signals(scheme)
     gains = np.zeros((2, scan.data.shape[3]))
     for gain, half in zip(gains, np.array_split(np.arange(signals.shape[1]), 2), strict=True):
         ratios = signals[:, half].sum(axis=1) / fitted[:, half].sum(axis=1)

@@ -19,9 +19,9 @@ def reference_image(scan: Scan, k: int) -> np.ndarray:
     return np.where(present, frames, 0).sum(axis=-1) / np.maximum(present.sum(axis=-1, dtype=np.float32), 1)
 
 
-def sampled_slices(scan: Scan) -> np.ndarray:
+def sampled_slices(scan: Scan, count: int = _SAMPLED_SLICES) -> np.ndarray:
     """A few slices, evenly spread, that stand for the whole scan."""
-    return np.unique(np.linspace(0, scan.shape[2] - 1, _SAMPLED_SLICES).round().astype(int))
+    return np.unique(np.linspace(0, scan.shape[2] - 1, count).round().astype(int))
 
 
 def noise_level(scan: Scan) -> float:

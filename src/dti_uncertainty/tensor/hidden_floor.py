@@ -12,7 +12,7 @@ which looks the same. So the result only widens intervals, and never corrects a 
 import numpy as np
 
 from ..core.scan import Scan
-from ..core.scheme import UNIT, Scheme
+from ..core.scheme import Scheme
 from .air import FOUR_COILS, MIN_VOXELS, floor_of
 from .foreground import foreground_of_slice, has_noise, noise_level, sampled_slices
 from .voxels import fit_voxels
@@ -99,7 +99,7 @@ def _bright_and_dark(scheme: Scheme) -> np.ndarray:
 def _scatter(signals: np.ndarray, scheme: Scheme, noise: float) -> np.ndarray:
     """(voxels, bright and dark, 3): sums of the residuals' degrees of freedom, of their squares, and of the darkness."""
     fit = fit_voxels(signals, scheme, constrained=False)
-    means = (fit.s0 * np.exp(scheme.design[:, :6] @ fit.tensor / UNIT)).T / noise
+    means = fit.signals(scheme).T / noise
     whole = (fit.samples == len(scheme)) & (means.min(axis=1) > LEAST_MEAN)
     means, design = means[whole], np.column_stack([scheme.design, scheme.bends.T])
     products = (design[:, :, None] * design[:, None]).reshape(len(design), -1)

@@ -24,6 +24,10 @@ class VoxelFit(NamedTuple):
     noise: np.ndarray  # the residuals' SD in signal units; for the weighted fit only
     samples: np.ndarray  # how many were not missing
 
+    def signals(self, scheme: Scheme) -> np.ndarray:
+        """(volumes, voxels), as the fit predicts them."""
+        return self.s0 * np.exp(scheme.design[:, :6] @ self.tensor / UNIT)
+
 
 def fit_voxels(
     signals: np.ndarray, scheme: Scheme, weighted: bool = True, constrained: bool = True
