@@ -118,7 +118,9 @@ def test_steam_that_was_converted_without_its_heartbeats(tmp_path):
     with refused("DICOM folder"):
         load_scan(path, steam_rr=1000)
     (tmp_path / "dwi.json").write_text(json.dumps({"EchoTime": 0.024, "ScanOptions": "CT\\PFP"}))
-    assert noticed(load_scan(path), "steam-uncorrected")
+    with refused("--steam-rr 0"):
+        load_scan(path)
+    assert noticed(load_scan(path, steam_rr=0), "steam-uncorrected")
     assert load_scan(write_fsl(tmp_path, bvals=BVALS * 0.753)).notices == ()
 
 

@@ -3,9 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import dti_uncertainty as dti
+from dti_uncertainty.cohorts.differences import compare_groups, compare_visits
+from dti_uncertainty.cohorts.summary import summarise_groups
 from dti_uncertainty.core.presets import paper_scheme
 from dti_uncertainty.phantoms import adversities
 from dti_uncertainty.phantoms.signal import (
@@ -22,15 +25,19 @@ from dti_uncertainty.tensor.hidden_floor import highest_floor
 MD = 1.5e-3
 
 
-def tissue_only(imaging, scheme=None, shape=(64, 64, 3), snr=15):
-    scheme, rng = scheme or paper_scheme(), np.random.default_rng(0)
+def tissue_only(imaging, scheme=None, shape=(64, 64, 3), snr=15, seed=0):
+    scheme, rng = scheme or paper_scheme(), np.random.default_rng(seed)
     signal = attenuation(cylinder(MD, 0.4, random_axes(np.prod(shape), rng)), scheme)
     return scan_of(imaging(signal.reshape(*shape, -1).astype(np.float32), 1 / snr, rng), scheme)
 
 
-def md_of_strips(scan):
+def strips_of(scan):
     labels = np.broadcast_to(1 + np.arange(64)[:, None] // 2, scan.shape)
-    found = dti.bootstrap_mask(scan, labels, dti.BootstrapSettings(replicates=100))
+    return dti.bootstrap_mask(scan, labels, dti.BootstrapSettings(replicates=100))
+
+
+def md_of_strips(scan):
+    found = strips_of(scan)
     md = found.tables["regions"].query("metric == 'md'")
     return md, np.mean((md.low <= MD) & (md.high >= MD)), {one.code: one.rank for one in found.notices}
 
@@ -42,6 +49,52 @@ def test_intervals_hold_under_a_floor_that_no_air_shows(imaging, monkeypatch):
     assert coverage >= 0.9 and ranks["floor-assumed"] is dti.Rank.WARNING
     monkeypatch.setattr(matching, "highest_floor", lambda scan: 1.0)
     assert md_of_strips(scan)[1] < 0.1
+
+
+def without_hidden_floor(analysis):
+    return replace(analysis, tables={"regions": analysis.tables["regions"].drop(columns="hidden_floor")})
+
+
+@pytest.fixture(scope="module")
+def two_snrs():
+    return [strips_of(tissue_only(adversities.coils_in_squares, snr=snr, seed=snr)) for snr in (18, 24)]
+
+
+def test_another_snr_under_a_hidden_floor_is_no_change(two_snrs):
+    def called(*pair):
+        rows = dti.measure_change(*pair).tables["change"].query("metric == 'md'")
+        assert ((rows.low > 0) | (rows.high < 0)).tolist() == (rows.verdict != "within noise").tolist()
+        return (rows.verdict != "within noise").mean()
+
+    assert called(*two_snrs) <= 0.1 and called(*two_snrs[::-1]) <= 0.1
+    assert called(*map(without_hidden_floor, two_snrs)) > 0.9
+
+
+def test_equal_snrs_keep_their_power_though_their_bounds_differ():
+    pair = [strips_of(tissue_only(add_noise, snr=25, seed=seed)) for seed in (1, 2)]
+    first, second = (one.tables["regions"].query("metric == 'md'") for one in pair)
+    rows = dti.measure_change(*pair).tables["change"].query("metric == 'md'")
+    assert abs(first.hidden_floor.mean() - second.hidden_floor.mean()) > rows.se.mean()
+    assert ((rows.high - rows.low) / rows.se).median() < 5.2
+
+
+@pytest.mark.parametrize(("column", "compare"), [("group", compare_groups), ("visit", compare_visits)])
+def test_another_snr_under_a_hidden_floor_is_no_finding_of_a_cohort(two_snrs, column, compare):
+    def cohort(analyses):
+        """Each strip stands for a subject."""
+        tables = [one.tables["regions"].query("metric == 'md'") for one in analyses]
+        named = [
+            table.assign(**{"group": "", column: name}) for table, name in zip(tables, "ab", strict=True)
+        ]
+        return pd.concat(named, ignore_index=True).assign(subject=lambda rows: rows.region, region=1)
+
+    def holds_the_truth(rows):
+        return summarise_groups(rows).eval(f"low < {MD} < high").all()
+
+    rows, control = cohort(two_snrs), cohort(map(without_hidden_floor, two_snrs))
+    test = compare(rows, ["a", "b"])[0].iloc[0]
+    assert test.p > 0.05 and test.low < 0 < test.high and holds_the_truth(rows)
+    assert compare(control, ["a", "b"])[0].p.item() < 1e-6 and not holds_the_truth(control)
 
 
 def test_tissue_with_the_noise_of_one_coil_keeps_narrow_intervals():

@@ -81,6 +81,16 @@ def test_version_1_opens_whole(kind):
     assert len(both) and (abs(both.estimate_x - both.estimate_y) < both.se_x).all()
 
 
+def test_version_1_of_a_steam_scan_opens_without_a_question(tmp_path):
+    shutil.copytree(VERSION_1, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "dwi.json").write_text(json.dumps({"EchoTime": 0.024, "ScanOptions": "CT"}))
+    with pytest.raises(dti.InputError, match="STEAM"):
+        dti.load_scan(tmp_path / "dwi.nii.gz")
+    opened = dti.open_analysis(tmp_path / "heart")
+    assert "steam-uncorrected" in {notice.code for notice in opened.loaded_scan.notices}
+    assert list(dti.open_analysis(tmp_path / "heart", opened.loaded_scan).maps) == list(opened.maps)
+
+
 @pytest.mark.parametrize("name", ["dwi.bval", "dwi.nii.gz", "out/inputs/mask.nii.gz"])
 def test_rerun_refuses_a_changed_input_by_name(folder, command, name):
     with (folder.parent / name).open("ab") as file:

@@ -3,6 +3,7 @@
 Neighbours share noise, so the intervals come from resampling whole images and not from the posteriors.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ from .verdicts import (
     WITHIN,
     Doubt,
     doubt_about,
-    needs_a_low_floor,
+    high_floor_bias,
     obstacle_notices,
     obstacle_to,
     sizes_of,
@@ -161,8 +162,10 @@ def bias_table(
         if decay := decays[label].decay:
             own.fill(MD, decay.md * UNIT, UNIT / 3 * (np.arange(len(decay.parameters)) < 3), per_md=False)
             for metric, protocol in {SYSTEMATIC_BIAS: candidate, **diagonals}.items():
-                is_unsure = not decay.is_floor_measured and own.rows[metric]["verdict"] == WITHIN
-                if is_unsure and needs_a_low_floor(decay, (protocols[0], protocol), settings.tolerance):
+                if decay.is_floor_measured or own.rows[metric]["verdict"] != WITHIN:
+                    continue
+                (if_high,) = high_floor_bias(decay, protocols[0], partial(read, protocol=protocol))
+                if if_high > settings.tolerance:
                     own.rows[metric] |= {"verdict": UNDECIDED, **UNSEEN_FLOOR._asdict()}
         own.add_voxels({name: values[index] for name, values in maps.items()})
         return own

@@ -21,7 +21,7 @@ from .decay import Decay, Measured
 from .difference import Difference, Reading, difference_of, read, read_along, variance_shares
 from .protocol import DIGITS, MAX_AVERAGES, Protocol, as_typed, typed_b_values, typed_protocol
 from .settings import ProtocolSettings
-from .verdicts import BEYOND, UNDECIDED, WITHIN, obstacle_to, sizes_of, verdicts_of, with_high_floor
+from .verdicts import BEYOND, UNDECIDED, WITHIN, high_floor_bias, obstacle_to, sizes_of, verdicts_of
 
 GRID, COARSE_GRID = 3000, 300  # directions over half the sphere: 2.6° apart, and 8° for pairs
 ANISOTROPIES = 5
@@ -51,11 +51,6 @@ class _Known(NamedTuple):
 
     def against(self, candidates: Reading) -> Difference:
         return difference_of(self.decay, self.reading, candidates)
-
-    def high_floor_bias(self, read_candidates: Callable[[Decay], Reading]) -> np.ndarray:
-        """Each candidate's |bias| if the new scans had the floor of four coils."""
-        higher = with_high_floor(self.decay)
-        return abs(difference_of(higher, read(higher, self.reference), read_candidates(higher)).total)
 
 
 def judged(table: pd.DataFrame, tolerance: float) -> pd.DataFrame:
@@ -137,7 +132,7 @@ class _Search:
         `high_floor_bias` is the worst with four coils' floor, among the labels whose pilot shows no air.
         """
         if_high = [
-            label.high_floor_bias(read_candidates)
+            high_floor_bias(label.decay, label.reference, read_candidates)
             for label in self.labels
             if not label.decay.is_floor_measured
         ]

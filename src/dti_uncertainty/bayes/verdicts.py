@@ -1,5 +1,6 @@
 """Within, beyond or undecided; and for the last, why, and what would decide it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from ..core.notices import Notice, Rank, listed_labels
 from ..tensor.air import FOUR_COILS
 from .bend import snapped
 from .decay import NO_VOXELS, UNDER_FLOOR, Decay, Measured
-from .difference import Difference, difference_of, read
+from .difference import Difference, Reading, difference_of, read
 from .protocol import Protocol
 
 WITHIN, UNDECIDED, BEYOND = "within", "undecided", "beyond"
@@ -70,17 +71,12 @@ def obstacle_notices(decays: dict[int, Measured], protocols: tuple[Protocol, Pro
     return tuple(notices)
 
 
-def with_high_floor(decay: Decay) -> Decay:
-    """As the new scans would be if the scanner added four coils in squares, which a pilot with no air cannot rule out."""
-    return replace(decay, floor_height=FOUR_COILS)
-
-
-def needs_a_low_floor(decay: Decay, protocols: tuple[Protocol, Protocol], tolerance: float) -> bool:
-    """Whether the new scans would differ by more than the tolerance if they had the floor of four coils."""
-    higher = with_high_floor(decay)
-    return bool(
-        abs(difference_of(higher, *(read(higher, protocol) for protocol in protocols)).total[0]) > tolerance
-    )
+def high_floor_bias(
+    decay: Decay, reference: Protocol, read_candidates: Callable[[Decay], Reading]
+) -> np.ndarray:
+    """Each candidate's |bias| if the scanner added four coils in squares, which a pilot with no air cannot rule out."""
+    higher = replace(decay, floor_height=FOUR_COILS)
+    return abs(difference_of(higher, read(higher, reference), read_candidates(higher)).total)
 
 
 def doubt_about(

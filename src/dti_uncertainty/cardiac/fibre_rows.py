@@ -12,6 +12,7 @@ from ..bootstrap.regions import Tally, mean_of
 from ..bootstrap.support import SHAPE, SIZE
 from ..bootstrap.table import interval, t_factor
 from ..core.metrics import Metric, as_axis
+from ..regions.floor_doubt import floor_reaches
 from ..regions.values import RegionValues
 from ..tensor.measures import MEASURES
 from . import angles
@@ -210,11 +211,9 @@ def profile_rows(tally: Tally, level: RegionValues) -> Iterator[Row]:
             measure, corrected, tally, SHAPE if measure.of_shape else SIZE, raw=draws[0], noise_bias=bias
         )
         if "low" in row.numbers:
-            hidden = np.nan_to_num(columns["hidden_floor"][m])
+            down, up = floor_reaches(doubt, columns["hidden_floor"][m])
             row.numbers.update(
-                low=row.numbers["low"] - abs(doubt) + min(hidden, 0),
-                high=row.numbers["high"] + abs(doubt) + max(hidden, 0),
-                floor_allowance=doubt,
+                low=row.numbers["low"] - down, high=row.numbers["high"] + up, floor_allowance=doubt
             )
         yield row
 

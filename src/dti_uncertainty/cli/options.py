@@ -61,7 +61,7 @@ gradient_options = together(
             "--steam-rr",
             type=float,
             metavar="MS",
-            help="For STEAM, the RR interval that the protocol's b-values assume. 0 says that it is not STEAM.",
+            help="For STEAM, the RR interval that the protocol's b-values assume. 0 keeps the nominal b-values.",
         ),
     ]
 )

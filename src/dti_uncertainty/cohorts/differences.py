@@ -11,7 +11,7 @@ from scipy import stats
 
 from ..core.metrics import as_axis
 from ..study.places import place_keys, stacked
-from .summary import AXES, by_subject, unwrapped
+from .summary import AXES, FLOORS, by_subject, floor_margins, unwrapped
 
 MIN_SUBJECTS = 2
 Z = stats.norm.ppf(0.975)
@@ -26,11 +26,17 @@ def _places_of(rows: pd.DataFrame) -> pd.MultiIndex:
     return pd.MultiIndex.from_frame(rows[[*place_keys(rows), "metric"]].drop_duplicates())
 
 
-def _tested(test: Callable[..., Any], estimate: pd.Series, se: pd.Series) -> pd.DataFrame:
+def _tested(
+    test: Callable[..., Any], estimate: pd.Series, se: pd.Series, floors: Sequence[pd.Series]
+) -> pd.DataFrame:
+    """`floors` are the two sides' difference in each of `FLOORS`. The p-value is the highest that they allow."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of places with no spread
         outcome = test(axis=1, nan_policy="omit")
         low, high = outcome.confidence_interval()
-    tests = pd.DataFrame({"estimate": estimate, "se": se, "low": low, "high": high, "p": outcome.pvalue})
+    down, up = floor_margins(floors[0], floors[1], se)
+    least_size = (abs(estimate) - np.where(estimate > 0, down, up)).clip(lower=0)
+    p = 2 * stats.t.sf(least_size / se, outcome.df)
+    tests = pd.DataFrame({"estimate": estimate, "se": se, "low": low - down, "high": high + up, "p": p})
     # Values without any spread are no sample: the same scan was listed several times.
     tests.loc[~(se > 1e-9 * abs(estimate)), ["low", "high", "p"]] = np.nan
     return tests
@@ -43,7 +49,11 @@ def compare_groups(table: pd.DataFrame, groups: Sequence[str]) -> list[pd.DataFr
     rows = unwrapped(rows, list(places.names))
     for visit, visited in rows.groupby("visit", sort=False) if "visit" in rows else [(None, rows)]:
         first, *others = (_wide(visited[visited.group == group], "estimate", places) for group in groups)
-        for group, other in zip(groups[1:], others, strict=True):
+        floors = [
+            visited[visited.group == group].groupby(places.names)[FLOORS].mean().reindex(places).fillna(0)
+            for group in groups
+        ]
+        for group, other, floor in zip(groups[1:], others, floors[1:], strict=True):
             enough = np.minimum(first.count(axis=1), other.count(axis=1)) >= MIN_SUBJECTS
             if not enough.any():
                 continue
@@ -52,6 +62,7 @@ def compare_groups(table: pd.DataFrame, groups: Sequence[str]) -> list[pd.DataFr
                 partial(stats.ttest_ind, b.to_numpy(), a.to_numpy(), equal_var=False),
                 b.mean(axis=1) - a.mean(axis=1),
                 np.hypot(a.sem(axis=1), b.sem(axis=1)),
+                [(floor - floors[0])[name][enough] for name in FLOORS],
             )
             tests.insert(0, "group", group)
             tests = tests.assign(
@@ -77,8 +88,12 @@ def compare_visits(table: pd.DataFrame, visits: Sequence[str]) -> list[pd.DataFr
             if not enough.any():
                 continue
             changes = changes[enough]
+            floors = [_wide(later, name, places) - _wide(first, name, places) for name in FLOORS]
             tests = _tested(
-                partial(stats.ttest_1samp, changes.to_numpy(), 0), changes.mean(axis=1), changes.sem(axis=1)
+                partial(stats.ttest_1samp, changes.to_numpy(), 0),
+                changes.mean(axis=1),
+                changes.sem(axis=1),
+                [floor[enough].mean(axis=1) for floor in floors],
             )
             tests.insert(0, "group", group)
             tests = tests.assign(visit=visit, against=visits[0], subjects=changes.count(axis=1))

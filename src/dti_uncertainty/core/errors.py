@@ -36,6 +36,10 @@ class SteamRRError(InputError):
     """A STEAM scan does not say which RR interval its b-values assume, so the user must."""
 
 
+class UncorrectedSteamError(SteamRRError):
+    """A STEAM scan has lost its heartbeats, so the user must find its DICOM or accept the nominal b-values."""
+
+
 class DenoisedScanError(InputError):
     """A scan was denoised across its volumes, so it gives no honest error bars unless the user overrules that."""
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError, SteamRRError
+from ..core.errors import InputError, SteamRRError, UncorrectedSteamError
 from ..core.notices import Notice, Rank
 from ..core.scheme import UNWEIGHTED_B
 from .dicom_headers import GATED_OPTIONS, LPS_TO_RAS, Stack
@@ -22,6 +22,11 @@ LEAST_B = 300.0  # s/mm²
 CLINICAL_FIELD = 7.1  # tesla
 USUAL_SPOILER_B, GREATEST_SPOILER_B = 30.0, 200.0  # s/mm²
 PAUSE = 1.35  # times the usual time between images; a missed trigger makes it 1.5
+UNCORRECTED = Notice(
+    "steam-uncorrected",
+    Rank.WARNING,
+    "The scan looks like STEAM, but its nominal b-values were kept. At 80 beats a minute, MD would read 25% low.",
+)
 
 
 def check_steam_rr(steam_rr: float | None, name: str = "--steam-rr") -> None:
@@ -115,8 +120,7 @@ def with_true_b(series: Series, stack: Stack, steam_rr: float | None) -> Series:
     """A DICOM series, with each image's own b if it is STEAM. A `steam_rr` of 0 keeps the nominal b."""
     is_steam = _is_steam(series, read_sidecar(series.files[0]), stack.gated, stack.comment)
     if steam_rr == 0 and is_steam:
-        text = "The scan looks like STEAM, but its b-values were not corrected for heart rate, as was asked."
-        return series.noting(Notice("steam-uncorrected", Rank.WARNING, text))
+        return series.noting(UNCORRECTED)
     if not (is_steam or steam_rr):
         return series
     (spoiler_b, stated), notices = _from_comment(stack.comment), list[Notice]()
@@ -158,10 +162,11 @@ def without_heartbeats(series: Series, steam_rr: float | None) -> Series:
     )
     # Nominal b-values are round numbers, so others have been corrected already.
     is_nominal = not (series.gradients.bvals % 5).any()
-    if is_nominal and _is_steam(series, facts, gated, str(facts.get("ImageComments"))):
-        text = (
-            "The scan looks like STEAM, but its b-values are not corrected for heart rate. At 80 beats a minute, "
-            "MD would read 25% low. Open the DICOM folder instead."
+    if not (is_nominal and _is_steam(series, facts, gated, str(facts.get("ImageComments")))):
+        return series
+    if steam_rr is None:
+        raise UncorrectedSteamError(
+            f"{series.image.name} looks like a gated STEAM scan whose b-values are not corrected for heart rate, so "
+            "its MD would be wrong. Open its DICOM folder instead. To keep the nominal b-values, give --steam-rr 0."
         )
-        return series.noting(Notice("steam-uncorrected", Rank.WARNING, text))
-    return series
+    return series.noting(UNCORRECTED)

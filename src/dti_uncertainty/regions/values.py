@@ -13,6 +13,7 @@ from ..bootstrap.table import Rows, t_factor
 from ..core.blocks import Control, in_threads, usable_cores
 from ..core.notices import Notice, Rank, listed
 from ..tensor.air import floor_of
+from ..tensor.hidden_floor import hidden_height
 from ..tensor.measures import MEASURES
 from .intervals import errors_of, means_under_doubt
 from .matching import match, measures_from
@@ -118,6 +119,7 @@ def _plain_values(voxels: Voxels, region: Region, is_edge: np.ndarray) -> Region
         "dof": unknown,
         "floor_allowance": unknown,
         "hidden_floor": unknown,
+        "hidden_height": unknown,
     }
     columns["contour"] = inner.mean(axis=1, dtype=float) * _UNITS - mean if inner.size else unknown
     columns |= {"median": median, "lower_quartile": lower, "upper_quartile": upper}
@@ -157,6 +159,7 @@ def _correct(voxels: Voxels, regions: Sequence[Region], found: Sequence[RegionVa
         if matched.is_measurable[n]:
             values.columns |= {name: column[n] * _UNITS for name, column in corrected.items()}
             values.columns["noise_bias"] = values.columns["raw"] - values.columns["estimate"]
+            values.columns["hidden_height"] = np.full(len(MEASURES), hidden_height(voxels.scan))
             values.tissue = tissue
             values.replicates = errors.replicates[n] * _UNITS if regions[0].has_replicates else None
         else:

@@ -8,6 +8,7 @@ from ..core.notices import Rank
 from .routes import as_route
 
 Record = dict[str, Any]
+NEVER_ASKED = "never asked"  # format 1 took every b-value as it was, and so has no RR interval for STEAM
 
 # The notices of format 1 that named a file or a folder, and what they become.
 _NAMING_NOTICES = {
@@ -45,7 +46,7 @@ def _scan_from_format_1(scan: Record) -> Record:
         "paths": [as_route(path) for path in scan["paths"]],
         # Beside a single image, a choice of series had no effect.
         "series": [one for one in chosen if isinstance(one, int) or re.fullmatch(r"all|\d+\w{0,6}", one)],
-        "steam_rr": None,
+        "steam_rr": NEVER_ASKED,
         **{kind: scan.get(kind) and as_route(scan[kind]) for kind in ("bval", "bvec", "grad")},
     }
 

@@ -3,12 +3,13 @@
 import hashlib
 import platform
 from dataclasses import asdict
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from .. import PRODUCT, __version__
-from ..core.errors import InputError
+from ..core.errors import InputError, SteamRRError
 from ..core.scan import Scan
 from ..core.settings import Settings
 from ..io.folders import EVERY_SERIES
@@ -17,7 +18,7 @@ from ..io.names import stem
 from ..study.kind import Kind
 from ..study.marks import Marks
 from .contents import checksums_of, is_unchanged
-from .migration import Record
+from .migration import NEVER_ASKED, Record
 from .routes import follow, route_to
 
 LIBRARIES = ("numpy", "scipy", "numba", "emcee", "nibabel", "pandas", "statsmodels", "dcm2niix")
@@ -91,7 +92,7 @@ def find_scan(source: Record, folder: Path, given: Scan | None) -> Scan:
     ]
     if not expected <= present or now["digest"] != source["digest"] or numbers[0] != numbers[1]:
         raise InputError(f"{scan.name} is not the scan that was analysed. Give that scan as it was.")
-    if now["steam_rr"] != source["steam_rr"]:
+    if source["steam_rr"] not in (now["steam_rr"], NEVER_ASKED):
         way_out = (
             "Leave out --steam-rr"
             if source["steam_rr"] is None
@@ -146,9 +147,11 @@ def _load(source: Record, folder: Path) -> Scan:
             .as_posix()
         )
 
-    return load_scan(
-        *paths,
-        series=[series_name(series) for series in source["series"]],
-        steam_rr=source["steam_rr"],
-        **{kind: source[kind] and find(source[kind], []) for kind in GRADIENTS},
-    )
+    gradients: dict[str, Any] = {kind: source[kind] and find(source[kind], []) for kind in GRADIENTS}
+    load = partial(load_scan, *paths, series=list(map(series_name, source["series"])), **gradients)
+    if source["steam_rr"] != NEVER_ASKED:
+        return load(steam_rr=source["steam_rr"])
+    try:
+        return load()
+    except SteamRRError:
+        return load(steam_rr=0)

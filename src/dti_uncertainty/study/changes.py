@@ -13,6 +13,7 @@ from ..core.metrics import as_axis
 from ..core.notices import Notice, Rank, listed
 from ..core.result import Result
 from ..figures.metrics import METRICS
+from ..regions import floor_doubt
 from .analysis import Analysis
 from .places import WHOLE_ORGAN, place_keys, place_titles, with_common_labels
 
@@ -22,7 +23,7 @@ BEYOND_NOISE, BEYOND_CONTOUR = "beyond noise", "beyond noise and contour"
 BEYOND_REPEATABILITY = "beyond repeatability"
 CHANGED = (BEYOND_NOISE, BEYOND_CONTOUR, BEYOND_REPEATABILITY)
 
-NUMBERS = ["estimate", "se", "dof", "contour", "floor_allowance"]
+NUMBERS = ["estimate", "se", "dof", "contour", *floor_doubt.COLUMNS]
 # These settings leave a place's expected value as it is.
 HARMLESS_SETTINGS = ("seed", "replicates", "draws", "tolerance", "levels")
 SAME_B = 0.05  # of the greatest b
@@ -85,8 +86,8 @@ def _differences(pairs: pd.DataFrame, repeatability: Mapping[str, float]) -> pd.
     se = np.hypot(pairs.se_before, pairs.se_after)
     shares = [(pairs[f"se_{side}"] / se) ** 4 / pairs[f"dof_{side}"] for side in ("before", "after")]
     freedom = 1 / (shares[0] + shares[1])  # Welch and Satterthwaite's
-    floor = abs(pairs.floor_allowance_after.fillna(0) - pairs.floor_allowance_before.fillna(0))
-    reach = (t_factor(freedom) * se).mask(se == 0, 0) + floor
+    down, up = ((t_factor(freedom) * se).mask(se == 0, 0) + floor for floor in _floor_reaches(pairs))
+    reach = down.where(change > 0, up)  # towards no change
     knows_contour = pairs.contour_before.notna() | pairs.contour_after.notna()
     contour = np.hypot(pairs.contour_before.fillna(0), pairs.contour_after.fillna(0))
     usual = (
@@ -104,8 +105,8 @@ def _differences(pairs: pd.DataFrame, repeatability: Mapping[str, float]) -> pd.
     table = pairs[[*place_keys(pairs), "metric"]].assign(
         estimate=change,
         se=se,
-        low=change - reach,
-        high=change + reach,
+        low=change - down,
+        high=change + up,
         verdict=np.select(list(verdicts.values()), list(verdicts), BEYOND_NOISE),
         before=pairs.estimate_before,
         after=pairs.estimate_after,
@@ -115,6 +116,14 @@ def _differences(pairs: pd.DataFrame, repeatability: Mapping[str, float]) -> pd.
         threshold=np.maximum(reach + contour, usual.fillna(0)),
     )
     return table.assign(label_name=pairs.label_name) if "label_name" in pairs else table
+
+
+def _floor_reaches(pairs: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    allowances, hidden, heights = (
+        pairs[[f"{name}_before", f"{name}_after"]].fillna(0).to_numpy(float) for name in floor_doubt.COLUMNS
+    )
+    hidden = floor_doubt.at_one_height(hidden, heights)
+    return floor_doubt.floor_reaches(allowances[:, 1] - allowances[:, 0], hidden[:, 1] - hidden[:, 0])
 
 
 def _notices(before: Analysis, after: Analysis, unmatched: list[str]) -> Iterator[Notice]:

@@ -8,6 +8,7 @@ from ..bootstrap.table import t_factor
 from ..core.errors import InputError
 from ..core.metrics import as_axis
 from ..figures.metrics import METRICS
+from ..regions.floor_doubt import floor_reaches
 from .analysis import Analysis
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ class _Value(NamedTuple):
     replicates: np.ndarray
     dof: float
     floor_allowance: float
+    hidden_floor: float
     contour: float
 
 
@@ -81,7 +83,9 @@ def _subtract(first: dict[str, _Value], second: dict[str, _Value]) -> "pd.DataFr
         change = as_axis(a.estimate - b.estimate) if METRICS[name].is_axis else a.estimate - b.estimate
         se, dof = float((a.replicates - b.replicates).std(ddof=1)), min(a.dof, b.dof)
         # Doubt about the noise floor moves all places of a scan the same way; their outlines err separately.
-        reach = t_factor(dof) * se + abs(a.floor_allowance - b.floor_allowance)
+        floors = floor_reaches(a.floor_allowance - b.floor_allowance, a.hidden_floor - b.hidden_floor)
+        down, up = (t_factor(dof) * se + floor for floor in floors)
+        reach = down if change > 0 else up
         contour = float(np.hypot(a.contour, b.contour))
         verdict = (
             DIFFERENT
@@ -90,7 +94,7 @@ def _subtract(first: dict[str, _Value], second: dict[str, _Value]) -> "pd.DataFr
             if abs(change) > reach
             else WITHIN_NOISE
         )
-        numbers = {"estimate": change, "se": se, "low": change - reach, "high": change + reach, "dof": dof}
+        numbers = {"estimate": change, "se": se, "low": change - down, "high": change + up, "dof": dof}
         rows.append({"metric": name, **numbers, "contour": contour, "verdict": verdict})
     if not rows:
         raise InputError("These places have no intervals to compare.")
@@ -118,13 +122,12 @@ def _values_of(table: "pd.DataFrame", replicates: np.ndarray, place: dict[str, A
             ("contour", 0.0),
         )
     )
-    found, floor = {}, floor + hidden_floor
+    found = {}
     for name in dict.fromkeys(metrics[chosen]):
         rows = np.flatnonzero(chosen & (metrics == name))
         weights, own = voxels[rows] / voxels[rows].sum(), estimates[rows]
         own = own[0] + as_axis(own - own[0]) if METRICS[name].is_axis else own
         dof = table.dof.to_numpy(float)[rows].min()
-        found[name] = _Value(
-            weights @ own, weights @ replicates[rows], dof, weights @ floor[rows], weights @ contour[rows]
-        )
+        doubts = (weights @ column[rows] for column in (floor, hidden_floor, contour))
+        found[name] = _Value(weights @ own, weights @ replicates[rows], dof, *doubts)
     return found

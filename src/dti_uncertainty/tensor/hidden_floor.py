@@ -36,6 +36,12 @@ def highest_floor(scan: Scan) -> float:
     return floor.height + max(floor.doubt, excess * (1 + MARGIN * excess))
 
 
+def hidden_height(scan: Scan) -> float:
+    """By how much the floor may lie above its doubt, unseen. 0 if the scan shows air."""
+    floor = floor_of(scan)
+    return highest_floor(scan) - (floor.height + floor.doubt)
+
+
 def _least_bound(scan: Scan) -> float:
     if not has_noise(scan):
         return FOUR_COILS

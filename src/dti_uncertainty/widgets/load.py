@@ -10,7 +10,14 @@ from qtpy.QtWidgets import QComboBox, QFileDialog, QLabel, QSpinBox, QWidget
 
 from ..analyses.fit import KIND
 from ..core.blocks import Control
-from ..core.errors import InputError, MaskHeaderError, MissingGradientsError, SeveralSeriesError, SteamRRError
+from ..core.errors import (
+    InputError,
+    MaskHeaderError,
+    MissingGradientsError,
+    SeveralSeriesError,
+    SteamRRError,
+    UncorrectedSteamError,
+)
 from ..core.notices import Notice, Rank
 from ..core.scan import Scan
 from ..io.steam import LONGEST_RR
@@ -38,10 +45,16 @@ MOTION = Notice(
     "Some frames show motion or lost signal, which biases the maps here. The Bootstrap widget's Heart tab corrects "
     "that by itself, and the other analyses offer to.",
 )
+USUAL_RR = 1000  # ms
 ASK_RR = (
     "This is a gated STEAM series, whose b-values depend on the heart rate. Its header does not say which RR interval "
     "the protocol assumed. Give it below; it is often 1000 ms. If the series is not STEAM, give 0."
 )
+ASK_FOR_DICOM = (
+    "This looks like a gated STEAM scan whose b-values are not corrected for heart rate, so its MD would be wrong. "
+    "Open its DICOM folder instead. The button below opens this file with its nominal b-values."
+)
+STEAM_QUESTIONS: dict[type, str] = {SteamRRError: ASK_RR, UncorrectedSteamError: ASK_FOR_DICOM}
 
 
 class LoadWidget(Dock):
@@ -66,8 +79,7 @@ class LoadWidget(Dock):
         self.steam_rr.setToolTip("The RR interval that the protocol's b-values assume. It is often 1000 ms.")
         self.steam_rr.setRange(0, int(LONGEST_RR))
         self.steam_rr.setSuffix(" ms")
-        self.steam_rr.setSpecialValueText("not STEAM")
-        self.steam_rr.setValue(1000)
+        self.steam_rr.setSpecialValueText("no correction")
         self.steam_open = button("Open", "Read the scan, and correct each image's b-value.", self._open_steam)
         self.steam_row = row(QLabel("Assumed RR"), self.steam_rr, self.steam_open)
         self.gradients = button(
@@ -184,8 +196,10 @@ class LoadWidget(Dock):
         if error is None:
             self.message.say("" if self.session.scan else INVITATION)
         else:
-            self.message.say(error=ASK_RR if isinstance(error, SteamRRError) else str(error))
+            self.message.say(error=STEAM_QUESTIONS.get(type(error), str(error)))
         self.steam_row.setVisible(isinstance(error, SteamRRError))
+        self.steam_rr.setEnabled(not isinstance(error, UncorrectedSteamError))
+        self.steam_rr.setValue(USUAL_RR if self.steam_rr.isEnabled() else 0)
         self.gradients.setVisible(isinstance(error, MissingGradientsError))
         self.series_row.setVisible(isinstance(error, SeveralSeriesError))
         self.series.clear()
