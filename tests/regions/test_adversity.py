@@ -10,7 +10,7 @@ from dti_uncertainty.core.presets import paper_scheme
 from dti_uncertainty.core.scheme import Scheme
 from dti_uncertainty.figures.adversity_study import draw_adversity_study
 from dti_uncertainty.phantoms.signal import scan_of
-from dti_uncertainty.regions import flicker
+from dti_uncertainty.regions import flicker, matching
 from dti_uncertainty.validation.adversity import (
     IMAGING,
     SCHEMES,
@@ -45,6 +45,13 @@ def test_intervals_hold_where_the_plain_bootstrap_fails(cell):
     rows = measured(cell)
     assert (rows.given == 1).all() and (rows.coverage >= 0.9).all(), rows
     assert rows.plain_coverage.min() < 0.7
+
+
+def test_intervals_hold_close_to_a_floor_that_no_air_shows(monkeypatch):
+    cell = Cell("4 coils, no air", SINGLE, 0.7, 0.7, 8, 100)
+    assert (measured(cell, 30).coverage >= 0.9).all()
+    monkeypatch.setattr(matching, "FLOOR_STEPS", 1)
+    assert measured(cell, 30).coverage["ad"] < 0.5
 
 
 def test_intervals_hold_when_each_frame_has_a_gain_of_its_own(monkeypatch):

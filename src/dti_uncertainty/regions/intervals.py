@@ -67,7 +67,8 @@ def means_under_doubt(match: Match) -> np.ndarray:
     A floor that is higher explains more of the fitted means, as if they lay that much the other way.
     """
     effects = np.stack([match.floor_effect, -match.floor_effect, -match.highest_floor_effect], axis=1)
-    excess = effects[..., :IS_NOISE] / (2 * np.where(match.simulated == 0, 1, match.simulated))[:, None]
+    simulated = match.simulated[:, None]
+    excess = np.sign(simulated) * np.sqrt((simulated**2 + effects[..., :IS_NOISE]).clip(0)) - simulated
     excess[..., IS_MD] = effects[..., IS_MD]
     shifts = np.concatenate([measures_from(excess), effects[..., IS_NOISE:]], axis=-1)
     return true_means(match, shifts).swapaxes(0, 1)

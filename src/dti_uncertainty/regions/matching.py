@@ -40,6 +40,7 @@ ROUGH_VOXELS = 48  # of a region, that are simulated while searching
 FEWEST_VOXELS, MOST_VOXELS = 192, 4096  # and at the end
 MIN_RESPONSE = 0.6  # the fitted MD must follow the true one by this share, or the signal is under the floor
 MIN_SIGNAL = 2.1  # the fitted signal over the upper half of b, in SDs of the residuals; noise alone gives 1.6
+FLOOR_STEPS = 4  # towards the tissue that the highest floor would hide
 CEILING_DOUBT = 0.2  # σ; how near its signal lies to a ceiling is known only roughly for each voxel
 # Each measure of a tensor with MD 1 and no anisotropy.
 ISOTROPIC = np.array([measure.isotropic for measure in MEASURES])
@@ -178,6 +179,19 @@ class _Search:
             slopes.append((self.simulate(moved).statistics - here.statistics) / step[:, None])
         return np.stack(slopes, axis=-1)
 
+    def effect_of_floor(self, height: float, here: _Simulated, slopes: np.ndarray) -> np.ndarray:
+        """The change of the statistics that, along `slopes`, gives the tissue which a floor of this height would hide.
+
+        A high floor also flattens the slopes, so its effect on the present tissue is only a first step.
+        """
+        moved, effect = self.parameters.copy(), np.zeros_like(here.statistics)
+        for _ in range(FLOOR_STEPS):
+            there = self.simulate(moved, height)
+            effect += there.statistics - here.statistics
+            moved[:, :SOLVED] = solve(slopes, self.parameters, -effect[:, None])[:, 0]
+            moved[:, LOG_S0_SHIFT] -= there.log_s0_error - here.log_s0_error
+        return effect
+
     def advance(self, here: _Simulated, slopes: np.ndarray) -> None:
         now, sample = self.parameters.copy(), self.sample
         solved = solve(slopes, now, (self.target - here.statistics)[:, None])[:, 0]
@@ -208,8 +222,8 @@ def match(voxels: Voxels, regions: Sequence[np.ndarray], seed: int) -> Match:
     is_in_doubt = floor.doubt or voxels.scan.ceiling < np.inf
     doubted, greatest = floor.height + floor.doubt, highest_floor(voxels.scan)
     higher = search.simulate(search.parameters, doubted) if is_in_doubt else here
-    highest = search.simulate(search.parameters, greatest) if greatest > doubted else higher
-    floor_effects = higher.statistics - here.statistics, highest.statistics - here.statistics
+    floor_effect = higher.statistics - here.statistics
+    highest_effect = search.effect_of_floor(greatest, here, slopes) if greatest > doubted else floor_effect
     search.advance(here, slopes)
     search.take_sample(
         np.maximum(search.sample.sizes, (sizes // 8).clip(np.minimum(sizes // 2, FEWEST_VOXELS), MOST_VOXELS))
@@ -227,7 +241,8 @@ def match(voxels: Voxels, regions: Sequence[np.ndarray], seed: int) -> Match:
         excess,
         here.excess,
         slopes,
-        *floor_effects,
+        floor_effect,
+        highest_effect,
         here.md_noise_variance,
         is_measurable,
         floor,

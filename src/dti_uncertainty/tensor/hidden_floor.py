@@ -21,7 +21,7 @@ DARKEST_SHARE, RIM = 0.01, 3  # of the voxels; and how many voxels are left out 
 ENOUGH = 2**15  # spare bright samples, which give their variance to 0.8%
 BATCHES = 32  # of neighbouring voxels. They share little noise, so their scatter gives the standard error
 STANDARD_ERRORS = 2.0
-MARGIN = 0.15  # for each unit of height: tissue that was fitted with too low a floor seems clearer of it than it is
+MARGIN = 1.15  # the truth may lie at the bound itself, and the match there is rough
 LEAST_MEAN = 1.0  # σ; noise alone is brighter, so a fit that goes lower has failed
 LEAST_PLAUSIBLE = 0.5  # a bound under this is the work of misfit at high b, which can hide any floor
 
@@ -32,8 +32,7 @@ def highest_floor(scan: Scan) -> float:
     if floor.is_measured:
         return floor.height + floor.doubt
     bound = scan.derived("bound on the floor", lambda: _least_bound(scan))
-    excess = bound - floor.height
-    return floor.height + max(floor.doubt, excess * (1 + MARGIN * excess))
+    return floor.height + max(floor.doubt, MARGIN * (bound - floor.height))
 
 
 def hidden_height(scan: Scan) -> float:
