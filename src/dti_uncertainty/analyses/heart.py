@@ -17,7 +17,7 @@ from ..study.kind import Drawing, Input, Job, Kind, Sheet
 from ..study.marks import Click, Decisions, Marks, Mask, Points, gather_marks
 from ..study.parts import INTERVALS_KEY, as_text, bootstrap_sentences, label_place, label_sheets
 from . import wall
-from .points import BullseyeSettings, point_drawings, point_sheets
+from .points import SLOW_IMPORTS, BullseyeSettings, point_drawings, point_sheets
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -295,6 +295,7 @@ KIND = Kind(
     cohort_drawings=_cohort_drawings,
     layers=("helix_angle", "fa_se", "md_se"),
     widget="Bootstrap",
+    slow_imports=SLOW_IMPORTS,
     sample="heart",
     revisions=REVISIONS,
 )

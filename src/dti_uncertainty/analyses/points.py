@@ -19,6 +19,8 @@ from ..study.parts import as_text, bootstrap_sentences
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+SLOW_IMPORTS = ("statsmodels.stats.diagnostic", "dti_uncertainty.figures.densities")
+
 
 @dataclass(frozen=True, kw_only=True)
 class BullseyeSettings(BootstrapSettings):
@@ -199,5 +201,6 @@ KIND = Kind(
     layers=("clicks",),
     widget="Bootstrap",
     is_quick=True,
+    slow_imports=SLOW_IMPORTS,
     sample="heart",
 )

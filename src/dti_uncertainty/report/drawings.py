@@ -42,14 +42,14 @@ def export_as(draw: Callable[["Figure"], None], stem: Path, formats: Sequence[st
 
 
 def write_figures(
-    folder: Path, analysis: Analysis, formats: Sequence[str], control: Control
+    folder: Path, drawings: Sequence[Drawing], formats: Sequence[str], control: Control
 ) -> dict[str, bytes]:
     """Save each figure. Return them as SVG by caption, for the report."""
 
     def write(drawing: Drawing) -> tuple[str, bytes]:
-        export_as(drawing.draw, folder / drawing.name, formats)
+        control.offload(partial(export_as, drawing.draw, folder / drawing.name, formats))
         return drawing.caption, (folder / f"{drawing.name}.svg").read_bytes()
 
-    # Only compressing frees the GIL, so a third thread would have nothing to do.
+    # Only compressing and offloading free the GIL, so a third thread would have nothing to do.
     threads = min(control.threads or usable_cores(), 2)
-    return dict(in_threads(write, drawings_of(analysis), replace(control, threads=threads)))
+    return dict(in_threads(write, drawings, replace(control, threads=threads)))

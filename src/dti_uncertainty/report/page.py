@@ -1,8 +1,9 @@
 """report.html: one self-contained page."""
 
 import base64
+from collections.abc import Callable
 from dataclasses import asdict
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import jinja2
@@ -46,30 +47,23 @@ def environment(folder: Path | None = None) -> jinja2.Environment:
     return pages
 
 
-def write_report(
-    path: Path, analysis: Analysis, figures: dict[str, bytes], subject: str | None, versions: dict[str, str]
-) -> None:
-    """`figures` are SVG by caption. The page names no file, since a file's name may identify a patient."""
+def prepare_report(analysis: Analysis, subject: str | None, versions: dict[str, str]) -> Callable[..., str]:
+    """A function from `figures`, as SVG by caption, to the page. It names no file, which might identify a patient."""
     kind, scan, marks = analysis.definition, analysis.loaded_scan, analysis.marks
     maps = {name: analysis.maps[name] for name in kind.overlays if name in analysis.maps}
     methods, references = describe_methods(analysis)
-    page = (
-        environment()
-        .get_template("report.html")
-        .render(
-            title=f"{kind.title}: {subject}" if subject else kind.title,
-            caveat=kind.caveat,
-            conclusion=list(kind.conclusion(analysis)),
-            notices=analysis.notices,
-            figures=figures,
-            strip=strip_of(analysis.scan, maps, marks.labels, marks.label_names) if maps else None,
-            sheets=list(kind.sheets(analysis)),
-            definitions=_definitions(analysis),
-            methods=methods,
-            references=references,
-            scan=describe_scan(scan) if scan else {},
-            settings=asdict(analysis.settings),
-            versions=versions,
-        )
+    return partial(
+        environment().get_template("report.html").render,
+        title=f"{kind.title}: {subject}" if subject else kind.title,
+        caveat=kind.caveat,
+        conclusion=list(kind.conclusion(analysis)),
+        notices=analysis.notices,
+        strip=strip_of(analysis.scan, maps, marks.labels, marks.label_names) if maps else None,
+        sheets=list(kind.sheets(analysis)),
+        definitions=_definitions(analysis),
+        methods=methods,
+        references=references,
+        scan=describe_scan(scan) if scan else {},
+        settings=asdict(analysis.settings),
+        versions=versions,
     )
-    path.write_text(page, "utf-8")

@@ -15,8 +15,8 @@ from ..core.notices import Notice, Rank, ranked
 from ..core.scan import Scan
 from ..core.settings import DEFAULT_FIGURES, FIGURE_FORMATS
 from ..io.maps import read_map, write_map
-from ..report.drawings import write_figures
-from ..report.page import write_report
+from ..report.drawings import drawings_of, write_figures
+from ..report.page import prepare_report
 from ..study.analysis import Analysis
 from ..study.mark_files import read_marks, write_marks
 from ..study.marks import Marks
@@ -91,26 +91,34 @@ def save_analysis(
         "maps": list(analysis.maps),
     }
 
-    def write(staging: Path) -> None:
-        # Drawing holds the GIL and compressing does not, so the two go well side by side.
-        draw = partial(write_figures, staging, analysis, figures, running)
-        writes = [
-            partial(write_map, staging / f"{name}.nii.gz", values, analysis.scan.affine)
-            for name, values in analysis.maps.items()
-        ]
-        pictures, _ = in_threads(call, [draw, partial(_call_all, writes, running)], running)
-        if scan:
-            write_marks(staging / INPUTS, analysis.marks, scan.affine)
-        write_results(staging, analysis)
-        write_report(staging / "report.html", analysis, pictures, subject, versions())
-        running.check()
-
+    write = partial(_write_files, analysis=analysis, figures=figures, subject=subject, control=running)
     write_folder(path, record, write, overwrite)
     return path
 
 
-def _call_all(functions: Sequence[Callable[[], None]], control: Control) -> Any:
-    return list(in_threads(call, functions, control))
+def _write_files(
+    folder: Path, analysis: Analysis, figures: Sequence[str], subject: str | None, control: Control
+) -> None:
+    """Drawing holds the GIL and compressing does not, so the figures are made beside all else."""
+    drawings = list(drawings_of(analysis))  # which imports matplotlib before there is a second thread
+
+    def write_one_map(name: str) -> None:
+        write_map(folder / f"{name}.nii.gz", analysis.maps[name], analysis.scan.affine)
+
+    def write_the_rest() -> Callable[..., str]:
+        list(in_threads(write_one_map, analysis.maps, control))
+        if analysis.loaded_scan:
+            write_marks(folder / INPUTS, analysis.marks, analysis.loaded_scan.affine)
+        write_results(folder, analysis)
+        return prepare_report(analysis, subject, versions())
+
+    jobs: list[Callable[[], Any]] = [
+        partial(write_figures, folder, drawings, figures, control),
+        write_the_rest,
+    ]
+    pictures, report = in_threads(call, jobs, control)
+    (folder / "report.html").write_text(report(figures=pictures), "utf-8")
+    control.check()
 
 
 def record_path(path: str | Path) -> Path:
