@@ -105,8 +105,9 @@ def test_notices_are_text_with_a_code_and_come_in_order_of_rank():
 
 def test_a_cached_kernel_follows_a_constant_from_another_module(tmp_path):
     (tmp_path / "scaled.py").write_text(
-        "from constants import FACTOR\nfrom dti_uncertainty.lanes import kernel\n\n"
-        "@kernel\ndef scaled(x):\n    return FACTOR * x\n\nprint(scaled(7))\n"
+        "from constants import FACTOR\nfrom dti_uncertainty.lanes import inline, kernel\n\n"
+        "@kernel\ndef scaled(x):\n    return later_step(x)\n\n"
+        "@inline\ndef later_step(x):\n    return FACTOR * x\n\nprint(scaled(7))\n"
     )
     for factor in (2, 30):
         (tmp_path / "constants.py").write_text(f"FACTOR = {factor}\n")

@@ -55,3 +55,15 @@ def test_automatic_rejections_give_way_so_that_a_tensor_fits():
 def test_a_decision_outside_the_scan_is_refused(breathing, place):
     with pytest.raises(InputError, match="Remove that decision"):
         prepare(breathing.scan, breathing.wall, {place: True})
+
+
+@pytest.mark.parametrize(
+    ("references", "frame", "gain"), [(2, 0, 1.1), (3, 0, 1.3), (3, 1, 1.3), (3, 1, 0.7), (2, 0, 0.7)]
+)
+def test_the_odd_reference_is_rejected_whether_bright_or_dark(references, frame, gain):
+    phantom = heart_phantom((56, 48, 1), scheme=spiral_scheme(24, 500, references=references))
+    data = phantom.scan.data.copy()
+    data[..., frame] *= gain
+    prepared = prepare(with_data(phantom.scan, data), phantom.labels)
+    assert np.flatnonzero(prepared.rejected).tolist() == [frame]
+    assert (prepared.misfit[0, frame] < 0) == (gain > 1)

@@ -7,6 +7,8 @@ from statsmodels.stats.multitest import multipletests
 from study_simulations import cohort_rows, cohorts_with_a_finding
 
 import dti_uncertainty as dti
+from dti_uncertainty.analyses import KINDS
+from dti_uncertainty.cohorts.cohort import gather_cohort
 from dti_uncertainty.cohorts.differences import compare_groups, compare_visits, corrected
 from dti_uncertainty.cohorts.quality import describe_quality
 from dti_uncertainty.cohorts.subjects import Outcome
@@ -61,6 +63,16 @@ def test_visits_give_the_repeatability_and_the_noises_share():
     assert found.repeatability_low < 2.77 * 5 < found.repeatability_high
     assert found.repeatability_percent == pytest.approx(2.77 * 5, rel=0.05)
     assert found.noise_share == pytest.approx(9 / 25, abs=0.03)
+
+
+def test_the_baseline_stays_first_if_the_first_subject_missed_it():
+    rows = [("a", "later"), *((subject, visit) for subject in "bc" for visit in ("baseline", "later"))]
+    tables = [{"regions": pd.DataFrame({"region": [1], "metric": "md", "estimate": n**2})} for n in range(5)]
+    outcomes = {
+        Subject(subject, None, visit=visit): Outcome(own, [], 20.0, 0, False)
+        for (subject, visit), own in zip(rows, tables, strict=True)
+    }
+    assert gather_cohort(KINDS["fit"], outcomes).tables["visits"].against.item() == "baseline"
 
 
 def test_failures_and_outliers_come_first():

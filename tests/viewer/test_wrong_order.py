@@ -44,9 +44,8 @@ def running(window, monkeypatch):
     monkeypatch.setattr(maps, "sample_posterior", endless)
     window.run(window.bias, settle=False)
     window.wait_until(lambda: window.layer("systematic_bias") and window.bias.progress.isVisible())
-    assert (
-        0 < np.isfinite(window.map("systematic_bias")).sum() < np.count_nonzero(window.session.marks.labels)
-    )
+    window.wait_until(lambda: np.isfinite(window.map("systematic_bias")).any())
+    assert np.isfinite(window.map("systematic_bias")).sum() < np.count_nonzero(window.session.marks.labels)
     return window.bias.worker.job
 
 

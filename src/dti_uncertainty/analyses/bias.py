@@ -17,7 +17,7 @@ from ..core.scan import Scan
 from ..study.analysis import Analysis
 from ..study.kind import Drawing, Job, Kind, Sheet
 from ..study.marks import Decisions, Marks, Mask, gather_marks
-from ..study.parts import INTERVALS_KEY, MAX_PRINTED_ROWS, label_place
+from ..study.parts import INTERVALS_KEY, MAX_PRINTED_ROWS, UNEVEN_REVISION, label_place
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -302,5 +302,6 @@ KIND = Kind(
     revisions=(
         "A label's verdict now covers the noise floor and the b-values as well as anisotropy, and its bias and MD come "
         "from its mean log signal, freed of the noise floor and of a bend in the decay; the maps are as they were.",
+        UNEVEN_REVISION,
     ),
 )

@@ -13,6 +13,7 @@ from ..study.marks import Decisions, Mask, gather_marks
 from ..study.parts import (
     FLOOR_REVISION,
     INTERVALS_KEY,
+    UNEVEN_REVISION,
     as_text,
     bootstrap_sentences,
     label_conclusion,
@@ -93,5 +94,5 @@ KIND = Kind(
     layers=("fa_se", "md_se"),
     widget="Bootstrap",
     sample="heart",
-    revisions=(FLOOR_REVISION,),
+    revisions=(FLOOR_REVISION, UNEVEN_REVISION),
 )

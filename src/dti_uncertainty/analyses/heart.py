@@ -15,7 +15,14 @@ from ..core.settings import inherited, setting
 from ..study.analysis import Analysis
 from ..study.kind import Drawing, Input, Job, Kind, Sheet
 from ..study.marks import Click, Decisions, Marks, Mask, Points, gather_marks
-from ..study.parts import INTERVALS_KEY, as_text, bootstrap_sentences, label_place, label_sheets
+from ..study.parts import (
+    INTERVALS_KEY,
+    UNEVEN_REVISION,
+    as_text,
+    bootstrap_sentences,
+    label_place,
+    label_sheets,
+)
 from . import wall
 from .points import SLOW_IMPORTS, BullseyeSettings, point_drawings, point_sheets
 
@@ -30,6 +37,7 @@ REVISIONS = (
     "helix angle is now that at a fixed depth, and |E2A| is freed of noise's pull towards 45°. MD, FA, AD and RD are "
     "freed of the noise floor. Segments that were not scanned have no rows.",
     "Frames that deform are registered, and error bars include the error of the alignment.",
+    f"{UNEVEN_REVISION} A frame that is too bright is rejected, and a scan of three slices keeps their levels.",
 )
 
 

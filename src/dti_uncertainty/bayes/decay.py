@@ -5,6 +5,7 @@ mean tensor and the bend, which one regression on those means gives, once the no
 Its residuals hold all that differs from image to image, including the noise that neighbours share.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from ..core.scheme import MAX_CONDITION, UNIT, UNKNOWNS, Scheme
 from ..regions.simulation import Tissue
 from ..regions.values import Region, measure_regions
 from ..regions.voxels import Voxels, fitted_voxels
-from ..tensor.air import Floor, floor_of
+from ..tensor.air import Floor, floor_of, height_at
 from . import floor
 from .bend import interpolation
 from .memory import by_label
@@ -174,6 +175,17 @@ class _Regression:
         self.logs, self.scheme, self.floor = logs, scheme, noise_floor
         self.deviations = deviations @ scheme.design.T
         self.used = np.isfinite(logs)
+        self.levels = scheme.noise_levels[self.used]
+
+    def _mean(self, effect: Callable[..., np.ndarray], log_snrs: np.ndarray, height: float) -> np.ndarray:
+        """One of the floor's effects in each volume, with that volume's own noise, over the voxels."""
+        means = np.empty(len(self.levels))
+        for level in np.unique(self.levels):
+            own = self.levels == level
+            means[own] = effect(log_snrs[:, own] - np.log(level), float(height_at(height, level))).mean(
+                axis=0
+            )
+        return means
 
     def solve(self) -> bool:
         """Return whether the volumes give a tensor, with their highest shell clear of the floor."""
@@ -192,9 +204,9 @@ class _Regression:
         model = design @ np.linalg.lstsq(design, logs)[0]
         for _ in range(8):
             self.log_snrs = model + deviations
-            self.lifts = floor.lift(self.log_snrs, height).mean(axis=0)
-            self.response = floor.response(self.log_snrs, height).mean(axis=0).clip(MIN_RESPONSE / 2)
-            self.spread = np.sqrt(floor.log_variance(self.log_snrs, height).mean(axis=0))
+            self.lifts = self._mean(floor.lift, self.log_snrs, height)
+            self.response = self._mean(floor.response, self.log_snrs, height).clip(MIN_RESPONSE / 2)
+            self.spread = np.sqrt(self._mean(floor.log_variance, self.log_snrs, height))
             self.weighted = design * (self.response / self.spread)[:, None]
             self.residuals = (logs - model - self.lifts) / self.spread
             step = np.linalg.lstsq(self.weighted, self.residuals)[0]
@@ -220,8 +232,8 @@ class _Regression:
             pool = np.arange(len(pool), dtype=float)
         pool = (pool - pool.mean()) / max(pool.std(), 1e-30) * np.sqrt((self.residuals**2).sum() / freedom)
         noise = pool[(uniforms[:, np.flatnonzero(self.used)] * len(pool)).astype(int)]
-        if_noisier = floor.lift(self.log_snrs - SIGMA_DOUBT, height).mean(axis=0)
-        if_higher = floor.lift(self.log_snrs, height + self.floor.doubt).mean(axis=0)
+        if_noisier = self._mean(floor.lift, self.log_snrs - SIGMA_DOUBT, height)
+        if_higher = self._mean(floor.lift, self.log_snrs, height + self.floor.doubt)
         lifts = np.array([self.lifts, self.lifts - if_noisier, self.lifts - if_higher]) / self.spread
         changes = np.vstack([lifts, noise]) @ (self.to_parameters @ inverse).T
         fitted = self.to_parameters @ self.coefficients

@@ -41,7 +41,7 @@ from ..tensor.algebra import (
     store,
     trace,
 )
-from ..tensor.regression import design_table, predict
+from ..tensor.regression import GAIN, design_table, predict
 
 PARAMETERS = 8
 LOG_SIGMA, LOG_MD, SHAPE, LOG_S0 = 0, 1, 2, 7
@@ -172,8 +172,8 @@ def log_likelihood(model: Lanes, design: np.ndarray, signals: np.ndarray, work: 
 
     Notes
     -----
-    With y the measured and ν the modelled signal, both in units of σ, the Rician log likelihood of a
-    sample is −2 log σ − (y − ν)² / 2 + log(e⁻ʸᵛ I0(yν)).
+    With y the measured and ν the modelled signal, both in units of that volume's noise, the Rician log
+    likelihood of a sample is −2 log σ − (y − ν)² / 2 + log(e⁻ʸᵛ I0(yν)).
     """
     log2_signals(model, design, work)
     for n in range(len(signals)):  # short loops let the processor overlap their turns
@@ -181,7 +181,9 @@ def log_likelihood(model: Lanes, design: np.ndarray, signals: np.ndarray, work: 
     precision, deviance, product, samples = model[7], as_lanes(0.0), as_lanes(1.0), 0
     for n in range(len(signals)):
         if signals[n] > 0:
-            measured = precision * signals[n]
+            measured = precision * (signals[n] * design[n, GAIN])
+            if design[n, GAIN] != 1:
+                work[n] *= design[n, GAIN]
             product *= _bessel_part(measured * work[n])
             deviance += (measured - work[n]) * (measured - work[n])
             samples += 1
@@ -244,7 +246,8 @@ class Target:
         present = np.where(np.isfinite(signals) & (signals > 0), signals, 0).T
         self.scale = np.maximum(present.max(axis=1), 1e-37) if scale is None else np.full(len(present), scale)
         self.signals = np.ascontiguousarray(present / self.scale[:, None], np.float32)
-        self.design, self.rooted, self.work = design_table(scheme), rooted, allocate(len(scheme))
+        self.design = design_table(scheme, by_noise=True)
+        self.rooted, self.work = rooted, allocate(len(scheme))
 
     def by_voxel(self, walkers: np.ndarray) -> np.ndarray:
         log_prob = np.empty((len(walkers), *walkers.shape[2:]), np.float32)

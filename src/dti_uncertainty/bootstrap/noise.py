@@ -52,6 +52,8 @@ def replicate(
     work = rows, table, gains, terms, np.empty(2 * size, np.uint16)
     _replicate(
         design_table(scheme),
+        design_table(scheme, by_noise=True),
+        1 if weighted and scheme.has_even_noise else 2,
         scheme.bends,
         signals,
         weighted,
@@ -66,7 +68,8 @@ def replicate(
 
 @kernel
 def _replicate(
-    design: np.ndarray, bends: np.ndarray, signals: np.ndarray, weighted: bool, constrained: bool,
+    design: np.ndarray, by_noise: np.ndarray, stages: int,
+    bends: np.ndarray, signals: np.ndarray, weighted: bool, constrained: bool,
     picks: np.ndarray, pooled: np.ndarray, borrows: np.ndarray, repeats: np.ndarray,
     rows: np.ndarray, table_memory: np.ndarray, gain_memory: np.ndarray, term_memory: np.ndarray, columns: np.ndarray,
     queue: ConstraintQueue, samples: np.ndarray,
@@ -78,9 +81,10 @@ def _replicate(
     for b in range(len(signals)):
         take_logs(view(signals)[b], logs, present)
         view(samples)[b] = count(present)
-        # The noise always comes from the weighted fit; the unweighted one then replaces fit and gains.
-        for stage in range(1 if weighted else 2):
-            regress(design, logs, present, stage == 0, weights, residuals, fit, normal)
+        # The noise comes from a fit that is weighted by it. If the estimator differs, it then replaces fit and gains.
+        for stage in range(stages):
+            own_design = by_noise if stage == 0 else design
+            regress(own_design, logs, present, stage == 0 or weighted, weights, residuals, fit, normal)
             if stage == 0:
                 for n in range(len(design)):
                     noise_weights[n] = weights[n]

@@ -18,7 +18,7 @@ def unrepeated(scheme: Scheme) -> np.ndarray:
 
 def _typically_weighted(scheme: Scheme, columns: np.ndarray) -> np.ndarray:
     """As in tissue whose signal falls by 1/e at the highest b."""
-    return columns * np.exp(-scheme.bvals / scheme.bvals.max())[:, None]
+    return columns * (np.exp(-scheme.bvals / scheme.bvals.max()) / scheme.noise_levels)[:, None]
 
 
 def _fitted_axes(scheme: Scheme) -> np.ndarray:

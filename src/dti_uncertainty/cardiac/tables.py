@@ -12,7 +12,7 @@ from ..core.blocks import Control, in_threads
 from ..core.errors import InputError
 from ..core.result import Result
 from ..regions.contour import edge_voxels
-from ..regions.flicker import with_flicker
+from ..regions.flicker import with_gain_errors
 from ..regions.values import Region, floor_notices, measure_regions
 from ..regions.voxels import Voxels
 from ..tensor.measures import MEASURES
@@ -38,7 +38,7 @@ def heart_tables(
     regions = {
         key: Region(fibres.members(own), cells.tally(own & ~cells.left_out)) for key, own in distinct.items()
     }
-    regions = {key: with_flicker(voxels, region, settings) for key, region in regions.items()}
+    regions = {key: with_gain_errors(voxels, region, settings) for key, region in regions.items()}
     found = dict(
         zip(
             regions,

@@ -1,6 +1,5 @@
 """From a painted wall and two RV insertions to segments, depth and the wall's own axes."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,8 +13,9 @@ from ..core.result import empty_maps
 from ..core.scan import Scan, unit_axes
 from .edges import trim_edges
 from .landmarks import check_apex, check_right_ventricle, read_insertions
+from .levels import choose_levels, span_of
 from .ring import NoRingError, Ring, find_ring
-from .segments import ANTERIOR_INSERTION, CAP, LEVELS, PLACES, SEGMENTS, segment_at
+from .segments import ANTERIOR_INSERTION, CAP, PLACES, SEGMENTS, segment_at
 from .surfaces import Shape, find_shape
 
 MAX_NOTICES = 5
@@ -81,7 +81,7 @@ def divide_wall(
     base = int(np.sign(-insertions.sense * np.linalg.det(axes)))
     base_first = sorted(rings, reverse=base > 0)
     _check_caps(base_first, rings)
-    level_of = dict.fromkeys(rings, 3) | _levels([k for k in base_first if k in hollow], levels)
+    level_of, about_levels = choose_levels(rings, base_first, scan.shape[2], levels)
     shape = find_shape(scan, rings, control)
     maps = empty_maps(["depth", "thickness", "angle"], scan.shape) | empty_maps(["normal"], (*scan.shape, 3))
     segments = np.zeros(scan.shape, np.int32, order="F")
@@ -100,7 +100,7 @@ def divide_wall(
     notices += [
         *_describe_edges(left_out, segments),
         _describe_shape(scan, shape),
-        _describe_levels(level_of),
+        *about_levels,
     ]
     radius = float(np.median([ring.radii.mean() for ring in hollow.values()]))
     return Wall(
@@ -139,7 +139,7 @@ def _find_rings(painted: np.ndarray, spacing: tuple[float, float]) -> tuple[dict
             f"There are {len(flaws) - MAX_NOTICES + 1} more such flaws in later slices."
         ]
     if refusals:
-        flaws.append(f"Only slices {_span(list(rings))} were used, as the wall is no ring beyond them.")
+        flaws.append(f"Only slices {span_of(list(rings))} were used, as the wall is no ring beyond them.")
     notices = [Notice("wall-mended", Rank.NOTE, text) for text in flaws]
     if other := sum(ring.right_ventricle for ring in rings.values()):
         text = f"The mask seems to include the right ventricle, so the analysis leaves out {counted(other, 'voxel')}."
@@ -173,31 +173,6 @@ def _levels_along_axis(
     crossed = np.rint(k + rises[:2] @ ring.offsets / (rises[2] * scan.voxel_size[2]))
     slices = list(shape.layers)
     return np.interp(crossed, slices, [level_of[other] for other in slices]).astype(int)
-
-
-def _levels(base_first: list[int], text: str) -> dict[int, int]:
-    count = len(base_first)
-    if not text.strip():
-        return {k: int(3 * (n + 0.5) / count) for n, k in enumerate(base_first)}
-    sizes = re.split(r"[\s,;]+", text.strip())
-    if len(sizes) != 3 or not all(map(str.isdecimal, sizes)) or sum(map(int, sizes)) != count:
-        raise InputError(
-            f"levels is {text!r}. Give how many slices are basal, mid and apical: three whole numbers "
-            f"that add up to the {count} with a cavity."
-        )
-    return dict(zip(base_first, np.repeat(range(3), list(map(int, sizes))).tolist(), strict=True))
-
-
-def _describe_levels(level_of: dict[int, int]) -> Notice:
-    parts = []
-    for level, name in enumerate((*LEVELS, "apex cap")):
-        if slices := sorted(k for k in level_of if level_of[k] == level):
-            parts.append(f"{name} {_span(slices)}")
-    return Notice("levels", Rank.ROUTINE, f"Slices by level: {', '.join(parts)}.")
-
-
-def _span(slices: list[int]) -> str:
-    return f"{slices[0]}–{slices[-1]}" if len(slices) > 1 else str(slices[0])
 
 
 def _describe_edges(left_out: np.ndarray, segments: np.ndarray) -> list[Notice]:

@@ -1,6 +1,7 @@
 """A finished cohort: its subjects' rows, gathered, summarised and tested."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -48,6 +49,12 @@ def _in_order(names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
 
 
+def _visits_of(rows: Collection[Subject]) -> list[str]:
+    """In the order of the subjects who have the most, since the sheet's first may have missed the baseline."""
+    counts = Counter(row.subject for row in rows)
+    return _in_order(row.visit for row in sorted(rows, key=lambda row: -counts[row.subject]))
+
+
 def _gathered(done: Mapping[Subject, Outcome], name: str) -> pd.DataFrame:
     having = [subject for subject, outcome in done.items() if name in outcome.tables]
     parts = with_common_labels([done[subject].tables[name] for subject in having])
@@ -81,7 +88,7 @@ def gather_cohort(kind: Kind, outcomes: Mapping[Subject, Outcome | str]) -> Coho
                 rows = rows[~rows.place.str.startswith("slice")]
             tables[summary_name] = summarise_groups(rows)
             measured.append(rows)
-    groups, visits = _in_order(one.group for one in outcomes), _in_order(one.visit for one in outcomes)
+    groups, visits = _in_order(one.group for one in outcomes), _visits_of(outcomes)
     for name, compare, levels in (("groups", compare_groups, groups), ("visits", compare_visits, visits)):
         if len(levels) > 1 and (tests := corrected([compare(rows, levels) for rows in measured])) is not None:
             tables[name] = tests

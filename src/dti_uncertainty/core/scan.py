@@ -71,6 +71,8 @@ class Scan:
     denoising
         The methods of denoising across volumes that the header or its sidecar names, such as "MP-PCA".
         It is empty if they name none.
+    noise_levels
+        (Z, N): each frame's relative noise SD, once preparation has found that they differ.
     alignment_error
         Set when frames are aligned. It gives the changes of a block's tensors, (count, 6, voxels), whose
         random sum is the error that the alignment leaves and that residuals cannot show.
@@ -93,6 +95,7 @@ class Scan:
     source: Source | None = None
     checksums: Mapping[Path, str] = field(default_factory=dict, repr=False)
     denoising: str = ""
+    noise_levels: np.ndarray | None = field(default=None, repr=False)
     alignment_error: Callable[["Scan", Block], np.ndarray] | None = field(default=None, repr=False)
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -141,8 +144,11 @@ class Scan:
     def schemes(self) -> tuple[Scheme, ...]:
         """Each slice's usable frames. Slices with equal tables share one object."""
         known: dict[bytes, Scheme] = {}
-        tables = [(b[use], g[use]) for b, g, use in zip(self.bvals, self.bvecs, self.usable, strict=True)]
-        return tuple(known.setdefault(b.tobytes() + g.tobytes(), Scheme(b, g)) for b, g in tables)
+        columns = [self.bvals, self.bvecs, *([] if self.noise_levels is None else [self.noise_levels])]
+        tables = [[column[k, use] for column in columns] for k, use in enumerate(self.usable)]
+        return tuple(
+            known.setdefault(b"".join(part.tobytes() for part in table), Scheme(*table)) for table in tables
+        )
 
     def check(self) -> None:
         """Refuse a scan with a slice that gives no tensor."""

@@ -31,13 +31,23 @@ def first_alike(alike: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Scheme:
-    """b-values (N) in s/mm², and unit directions (N, 3) in scanner RAS."""
+    """b-values (N) in s/mm², unit directions (N, 3) in scanner RAS and, if they differ, the volumes' noise SDs."""
 
     bvals: np.ndarray
     bvecs: np.ndarray
+    noise: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.bvals)
+
+    @cached_property
+    def noise_levels(self) -> np.ndarray:
+        """Each volume's noise SD in units of σ, which is always that at the highest b."""
+        return np.ones(len(self)) if self.noise is None else self.noise / self.noise[self.bvals.argmax()]
+
+    @cached_property
+    def has_even_noise(self) -> bool:
+        return bool((self.noise_levels == 1).all())
 
     @cached_property
     def design(self) -> np.ndarray:

@@ -35,13 +35,25 @@ class _CheckedCode(CompileResultCacheImpl):
 
 
 class _MendingCache(FunctionCache):
-    """A cache only saves time, so one that is damaged or full stops nothing."""
+    """A cache only saves time, so one that is damaged or full stops nothing.
+
+    numba's own misses edits to other files, so their checksums join the signature that it looks code up by.
+    """
 
     _impl_class = _CheckedCode  # type: ignore[assignment]
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._function = function
+
+    def _with_sources(self, sig: Any) -> Any:
+        """Not worked out any earlier, since a kernel's steps may stand below it in its file."""
+        own_files = map(_checksum, Path(__file__).parent.glob("*.py"))
+        return sig, sum({*own_files, *_checksums_behind(self._function)})
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)
+            return super().load_overload(self._with_sources(sig), target_context)
         except Exception:  # unpickling damaged bytes can raise anything
             with suppress(OSError):
                 self.flush()
@@ -49,20 +61,20 @@ class _MendingCache(FunctionCache):
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError, EOFError, pickle.UnpicklingError):
-            super().save_overload(sig, data)
+            super().save_overload(self._with_sources(sig), data)
 
 
 def inline(function: Function) -> Function:
     """Compile a step that only kernels call. It cannot allocate, and so counts no references to its arrays."""
+    _checksum(
+        Path(function.__code__.co_filename)
+    )  # of the file as it is imported, in case it is edited later
     options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return numba.njit(error_model="numpy", **options)(function)  # type: ignore[call-overload]
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It is serial and frees the GIL, so threads can share it."""
-    # numba's cache misses edits to other files, so they become part of the cached file's name.
-    own_files = sum(map(_checksum, Path(__file__).parent.glob("*.py")))
-    function.__qualname__ += f"_{own_files + sum(set(_checksums_behind(function))):x}"
     compiled = numba.njit(error_model="numpy", nogil=True, no_cfunc_wrapper=True)(function)  # type: ignore[call-overload]
     with suppress(RuntimeError):  # no folder can be written, so each process compiles for itself
         compiled._cache = _MendingCache(function)

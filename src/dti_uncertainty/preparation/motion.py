@@ -78,7 +78,7 @@ def _describe(settings: ScanSettings, frames: "DataFrame | None") -> list[str]:
         by_user = int((frames.decided_by == "user").sum())
         if settings.reject:
             decided = f"; the user decided on {by_user}" if by_user else ""
-            sentences.append(f"{rejected} by their loss of signal in the mask{decided}.")
+            sentences.append(f"{rejected} by their loss or excess of signal in the mask{decided}.")
         elif by_user:
             sentences.append(f"{rejected} by hand.")
     return sentences

@@ -8,14 +8,16 @@ from .b_range import B_RANGE
 from .bent_decay import BENT_DECAY
 from .clipping import CLIPPING
 from .denoising import DENOISING
+from .drift import DRIFT
 from .gradient_axes import GRADIENT_AXES
 from .motion import FRAMES
 from .step import Request
+from .uneven_noise import UNEVEN_NOISE
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-STEPS = (DENOISING, CLIPPING, GRADIENT_AXES, FRAMES, B_RANGE, BENT_DECAY)
+STEPS = (DENOISING, CLIPPING, UNEVEN_NOISE, GRADIENT_AXES, FRAMES, B_RANGE, BENT_DECAY, DRIFT)
 
 
 class Prepared(NamedTuple):

@@ -16,7 +16,7 @@ from ..tensor.estimators import FitSettings
 from ..tensor.maps import fit_maps
 from ..tensor.measures import EIGENVALUES, MEASURES
 from .contour import edge_voxels
-from .flicker import with_flicker
+from .flicker import with_gain_errors
 from .reuse import resample_changes
 from .values import Region, RegionValues, floor_notices, measure_regions
 from .voxels import Voxels, fitted_voxels
@@ -40,7 +40,7 @@ def label_tables(
     members = voxels.by_label(labels)
     new = {label: Region(own, tallies.get(label)) for label, own in members.items() if label not in known}
     if isinstance(settings, BootstrapSettings):
-        new = {label: with_flicker(voxels, region, settings) for label, region in new.items()}
+        new = {label: with_gain_errors(voxels, region, settings) for label, region in new.items()}
     found = measure_regions(
         voxels, list(new.values()), edge_voxels(labels)[voxels.index], settings.seed, control
     )

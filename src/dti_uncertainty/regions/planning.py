@@ -9,7 +9,7 @@ of freedom, so that rest counts only where it is beyond chance.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +27,7 @@ from ..tensor.measures import MEASURES
 from ..tensor.voxels import measure_bundles
 from .contour import edge_voxels
 from .correlation import variance_factors
-from .flicker import with_flicker
+from .flicker import with_gain_errors
 from .matching import MIN_RESPONSE, excess_of, measures_from
 from .model import IS_MD
 from .simulation import Simulator, Tissue
@@ -97,6 +97,7 @@ class _Scanner(NamedTuple):
         """
         count = len(tissue.s0)
         blank = scan_of(np.ones((count, 1, 1, len(scheme)), np.float32), scheme)
+        blank = replace(blank, noise_levels=scheme.noise_levels[None])
         index = np.arange(count), np.zeros(count, int), np.zeros(count, int)
         voxels = Voxels(blank, index, tissue.tensors, tissue.tensors, tissue.s0, tissue.sigma, self.weighted)
         simulate = Simulator(voxels, index[0], self.seed)
@@ -147,7 +148,8 @@ def _gain_variance(tissue: Tissue, scheme: Scheme, weighted: bool) -> np.ndarray
 
 
 def _repeated(scheme: Scheme, repeats: int) -> Scheme:
-    return Scheme(np.tile(scheme.bvals, repeats), np.tile(scheme.bvecs, (repeats, 1)))
+    volumes = np.tile(np.arange(len(scheme)), repeats)
+    return Scheme(scheme.bvals[volumes], scheme.bvecs[volumes], scheme.noise_levels[volumes])
 
 
 def _frame_factors(ratios: np.ndarray, freedom: np.ndarray) -> np.ndarray:
@@ -188,7 +190,8 @@ def forecast(
     voxels = fitted_voxels(scan, labels > 0, settings.weighted, control)
     members, is_edge = voxels.by_label(labels), edge_voxels(labels)[voxels.index]
     regions = [
-        with_flicker(voxels, Region(own, tallies.get(label)), resampling) for label, own in members.items()
+        with_gain_errors(voxels, Region(own, tallies.get(label)), resampling)
+        for label, own in members.items()
     ]
     found = dict(zip(members, measure_regions(voxels, regions, is_edge, settings.seed, control), strict=True))
     measured = [label for label, values in found.items() if values.tissue]

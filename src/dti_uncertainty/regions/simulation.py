@@ -10,6 +10,7 @@ from scipy.special import gammaincinv
 from ..core.scheme import UNKNOWNS
 from ..lanes import allocate, as_lanes, exp, kernel, local, sqrt, view
 from ..lanes.random import NORMAL, pick, streams, table_of
+from ..tensor.air import height_at
 from ..tensor.measures import MD, MEASURES
 from ..tensor.regression import design_table, predict
 from ..tensor.voxels import measure_bundles
@@ -67,7 +68,12 @@ class Simulator:
         for scheme, own, present in self.parts:
             signals = allocate(2 * len(own), len(scheme))
             table = _floor_table(floor_height)
-            _scan(design_table(scheme), truths[own], present, NORMAL, table, self.streams[own], signals)
+            levels = scheme.noise_levels
+            scales = np.array(
+                [levels, levels**2 * height_at(floor_height, levels) / floor_height], np.float32
+            )
+            design = design_table(scheme)
+            _scan(design, truths[own], present, scales, NORMAL, table, self.streams[own], signals)
             if self.ceiling < np.inf:  # only the lower values of a sample near the ceiling are left
                 signals[
                     signals >= np.repeat(self.ceiling / tissue.sigma[own] - headroom_lost, 2)[:, None, None]
@@ -84,12 +90,13 @@ def _scan(
     design: np.ndarray,
     truths: np.ndarray,
     present: np.ndarray,
+    scales: np.ndarray,
     normal: np.ndarray,
     floor: np.ndarray,
     random: np.ndarray,
     signals: np.ndarray,
 ) -> None:
-    """M = √((S ± z)² + χ²), in units of σ."""
+    """M = √((S ± z)² + χ²), in units of σ. `scales` (2, volumes) are those of z and χ²."""
     truth = local(UNKNOWNS)
     for v in range(len(truths)):
         for p in range(UNKNOWNS):
@@ -97,8 +104,8 @@ def _scan(
         for n in range(len(design)):
             clean, along, across = (
                 exp(predict(design, n, truth)),
-                pick(normal, random[v]),
-                pick(floor, random[v]),
+                pick(normal, random[v]) * scales[0, n],
+                pick(floor, random[v]) * scales[1, n],
             )
             for side in range(2):
                 noisy = clean + along if side else clean - along

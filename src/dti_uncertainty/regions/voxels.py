@@ -14,7 +14,7 @@ from ..tensor.voxels import NOISE, S0, fit_bundles, measure_bundles
 
 
 class Fits(NamedTuple):
-    """In lanes, as `fit_bundles` has them. The noise is that of the weighted fit, without the decay's bend."""
+    """In lanes, as `fit_bundles` has them. The noise is σ, from the weighted fit without the decay's bend."""
 
     tensors: np.ndarray  # (bundles, 6, 16) in 10⁻³ mm²/s
     s0: np.ndarray  # (bundles, 16)
@@ -23,8 +23,9 @@ class Fits(NamedTuple):
 
 def fit_with_noise(signals: np.ndarray, scheme: Scheme, weighted: bool, constrained: bool = True) -> Fits:
     """The one way in which regions fit signals (bundles, volumes, 16), whether real or simulated."""
-    fits = fit_bundles(signals, scheme, constrained=constrained, without_bend=True)
-    tensors = fits if weighted else fit_bundles(signals, scheme, weighted=False, constrained=constrained)
+    fits = fit_bundles(signals, scheme, constrained=constrained, by_noise=True, without_bend=True)
+    is_same = weighted and scheme.has_even_noise
+    tensors = fits if is_same else fit_bundles(signals, scheme, weighted, constrained)
     return Fits(tensors[:, :6], fits[:, S0], fits[:, NOISE])
 
 

@@ -16,6 +16,7 @@ RAYLEIGH = np.pi / (4 - np.pi)  # mean² ÷ variance of one coil's noise
 MIN_VOXELS = 150
 BOX = 4  # voxels along a side of the squares that are judged as air or not
 MOST_MAGNITUDES = 32  # a steadier signal is tissue that does not decay, such as fat
+MOST_DECAY = 3.0  # of air, with nine times as many complex averages at high b
 LEAST_SIGNAL = 2.4  # the mean magnitude, in SDs of the residuals; noise alone gives 1.9
 SCATTER_MARGIN = 1.4  # by which a few samples may understate their SD
 MARGIN = 1.35  # the truth lies at one end of the doubt, and the correction is not quite linear
@@ -54,6 +55,11 @@ def floor_of(scan: Scan) -> Floor:
     return scan.derived("noise floor", measure)
 
 
+def height_at(height: float, noise_levels: np.ndarray) -> np.ndarray:
+    """κ of volumes with other noise than σ. A mean of more magnitudes has less noise, but the same floor."""
+    return np.maximum(height / noise_levels**2, 1)
+
+
 def under_floor(scan: Scan, k: int, i: np.ndarray, j: np.ndarray) -> np.ndarray:
     """Which voxels of a slice have so little signal over the upper half of b that their fit is mostly the floor's.
 
@@ -74,26 +80,50 @@ def under_floor(scan: Scan, k: int, i: np.ndarray, j: np.ndarray) -> np.ndarray:
     return present.any(axis=0) & (mean < least * noise)
 
 
-def _scatter_in_air(scan: Scan, k: int) -> np.ndarray:
-    """Variance ÷ mean² over the volumes, of voxels whose signal does not decay and that reach the image's edge."""
-    scheme, (columns, rows) = scan.schemes[k], np.array(scan.shape[:2]) // BOX
-    if min(columns, rows) < 2:
-        return np.empty(0)
+def boxes_of(scan: Scan, k: int) -> np.ndarray:
+    """A slice's usable frames as (volumes, rows, columns, `BOX`²)."""
+    columns, rows = np.array(scan.shape[:2]) // BOX
     frames = scan.data.T[scan.usable[k], k, : rows * BOX, : columns * BOX]
-    boxes = frames.reshape(-1, rows, BOX, columns, BOX)
+    boxes = frames.reshape(len(frames), rows, BOX, columns, BOX).swapaxes(2, 3)
+    return boxes.reshape(len(frames), rows, columns, BOX**2)
+
+
+def air_in(scan: Scan, k: int) -> np.ndarray:
+    """(volumes, boxes, `BOX`²): the boxes that hold noise alone, and that reach the image's edge."""
+
+    def find() -> np.ndarray:
+        boxes, shells = boxes_of(scan, k), scan.schemes[k].shells
+        is_air = _reaching_the_edge(_holds_noise(boxes, shells) & (min(boxes.shape[1:3]) > 1))
+        if is_air.any():
+            level = boxes.mean(axis=(0, 3))
+            is_air &= level < 1.3 * np.percentile(level[is_air], 20)  # ghosts and fat are brighter
+        return is_air
+
+    return boxes_of(scan, k)[:, scan.derived(("air", k), find)]
+
+
+def _holds_noise(boxes: np.ndarray, shells: np.ndarray) -> np.ndarray:
+    """Air does not decay with b, unless more complex images were averaged there. It then scatters as one coil's does."""
+    ends = boxes[shells == 0], boxes[shells == shells.max()]
     with np.errstate(all="ignore"):
-        means = boxes.mean(axis=(2, 4))
-        decay = means[scheme.shells == 0].mean(axis=0) / means[scheme.shells == scheme.shells.max()].mean(
-            axis=0
+        low, high = (end.mean(axis=(0, 3)) for end in ends)
+        scatters = _scatter(ends[0], axis=3).mean(axis=0), _scatter(ends[1], axis=0).mean(axis=-1)
+        is_rayleigh = (np.minimum(*scatters) > 0.5 / RAYLEIGH) & (
+            abs(np.log(low / high)) < np.log(MOST_DECAY)
         )
-        scatter = boxes.var(axis=0, ddof=1, dtype=float) / boxes.mean(axis=0, dtype=float) ** 2
-        is_noise = scatter.min(axis=(1, 3)) > 0.25 / (RAYLEIGH * MOST_MAGNITUDES)
-    is_air = _reaching_the_edge((abs(decay - 1) < 0.25) & is_noise)
-    if not is_air.any():
-        return np.empty(0)
-    level = means.mean(axis=0)
-    is_air &= level < 1.3 * np.percentile(level[is_air], 20)  # ghosts and fat are brighter
-    return scatter.swapaxes(1, 2)[is_air].ravel()
+        varies = _scatter(boxes, axis=0).min(axis=-1) > 0.25 / (RAYLEIGH * MOST_MAGNITUDES)
+        return varies & ((abs(low / high - 1) < 0.25) | is_rayleigh)
+
+
+def _scatter(samples: np.ndarray, axis: int) -> np.ndarray:
+    """Variance ÷ mean². It is 0 for a lone sample."""
+    return samples.var(axis, float, ddof=int(samples.shape[axis] > 1)) / samples.mean(axis, float) ** 2
+
+
+def _scatter_in_air(scan: Scan, k: int) -> np.ndarray:
+    """Of each voxel, over the volumes whose noise is σ."""
+    samples = air_in(scan, k)[scan.schemes[k].noise_levels == 1]
+    return _scatter(samples, axis=0).ravel() if len(samples) > 1 else np.empty(0)
 
 
 def _reaching_the_edge(mask: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ def sampled_slices(scan: Scan, count: int = _SAMPLED_SLICES) -> np.ndarray:
 
 
 def noise_level(scan: Scan) -> float:
-    """The typical SD of the noise in signal units, from a sample of the brighter voxels."""
+    """The typical SD of the noise at the highest b, in signal units, from a sample of the brighter voxels."""
 
     def measure() -> float:
         levels = np.concatenate([_noise_in_slice(scan, k) for k in sampled_slices(scan)])
@@ -35,6 +35,11 @@ def noise_level(scan: Scan) -> float:
     return scan.derived("noise level", measure)
 
 
+def _reference_noise(scan: Scan, k: int) -> float:
+    scheme = scan.schemes[k]
+    return noise_level(scan) * float(scheme.noise_levels[scheme.bvals.argmin()])
+
+
 def typical_snr(scan: Scan) -> float | None:
     """At the lowest b, the median over the foreground of a few slices. None if there is no noise to measure."""
 
@@ -42,7 +47,8 @@ def typical_snr(scan: Scan) -> float | None:
         tissue = np.concatenate(
             [reference_image(scan, k)[foreground_of_slice(scan, k)] for k in sampled_slices(scan)]
         )
-        snr = float(np.median(tissue)) / noise_level(scan) if len(tissue) and noise_level(scan) else MAX_SNR
+        noise = _reference_noise(scan, scan.shape[2] // 2)
+        snr = float(np.median(tissue)) / noise if len(tissue) and noise else MAX_SNR
         return snr if snr < MAX_SNR else None
 
     return scan.derived("typical SNR", measure)
@@ -59,7 +65,7 @@ def _noise_in_slice(scan: Scan, k: int) -> np.ndarray:
         return np.empty(0)
     i, j = i[:: 1 + len(i) // _SAMPLED_VOXELS], j[:: 1 + len(i) // _SAMPLED_VOXELS]
     if len(scheme) > UNKNOWNS:
-        return fit_voxels(scan.signals(k, i, j), scheme, constrained=False).noise
+        return fit_voxels(scan.signals(k, i, j), scheme, constrained=False, by_noise=True).noise
     # With no residual, neighbours' attenuations differ mostly by noise; 1.05 turns the median into an SD.
     beside = abs(i - 1) % scan.shape[0]
     with np.errstate(all="ignore"):
@@ -71,7 +77,7 @@ def foreground_of_slice(scan: Scan, k: int) -> np.ndarray:
     """Read-only, as it is kept for the next click."""
 
     def measure() -> np.ndarray:
-        foreground = reference_image(scan, k) > MIN_SNR * noise_level(scan)
+        foreground = reference_image(scan, k) > MIN_SNR * _reference_noise(scan, k)
         foreground.flags.writeable = False
         return foreground
 

@@ -71,7 +71,7 @@ def _bound_from_darkest(scan: Scan) -> float:
 
 def _bound_from_scatter(scan: Scan) -> float:
     """The upper end of κ's interval, or NaN if the tissue cannot tell."""
-    if scan.ceiling < np.inf:  # clipping steadies the bright samples
+    if scan.ceiling < np.inf or scan.noise_levels is not None:  # clipping and averaging steady samples too
         return np.nan
     parts, spare = [], 0.0
     for k in np.random.default_rng(0).permutation(scan.shape[2]).tolist():

@@ -11,16 +11,23 @@ from ..lanes.compiler import HAS_AVX512
 
 PACKED = UNKNOWNS * (UNKNOWNS + 1) // 2
 _INVERSE, _PRODUCTS = UNKNOWNS, 2 * UNKNOWNS  # where these begin in a row of `design_table`
+GAIN = _PRODUCTS + PACKED  # and this
+_LOG2_PRECISION = GAIN + 1
 MIN_PIVOT = 1e-4  # of its diagonal element: below this, the samples that are left do not fix the tensor
 _AT_ONCE = 7 if HAS_AVX512 else 4  # sums that stay in the processor's registers
 
 
 @lru_cache(maxsize=256)
-def design_table(scheme: Scheme) -> np.ndarray:
-    """For each volume: its row x of the design, its column of the pseudo-inverse, and x xᵀ packed."""
-    design = scheme.design
+def design_table(scheme: Scheme, by_noise: bool = False) -> np.ndarray:
+    """For each volume: its row x of the design, its column of the pseudo-inverse, x xᵀ packed, a gain, and log₂ gain².
+
+    The gains are 1 for the estimator. With `by_noise`, they bring each volume's noise to σ, so that a weighted fit's
+    residuals are all alike.
+    """
+    design, gains = scheme.design, 1 / scheme.noise_levels if by_noise else np.ones(len(scheme))
     rows, columns = np.tril_indices(UNKNOWNS)
-    table = np.hstack([design, np.linalg.pinv(design).T, design[:, rows] * design[:, columns]])
+    products = design[:, rows] * design[:, columns]
+    table = np.column_stack([design, np.linalg.pinv(design).T, products, gains, 2 * np.log2(gains)])
     return np.ascontiguousarray(table, np.float32)
 
 
@@ -106,7 +113,7 @@ def _correct(
     # Short loops keep their numbers in registers, and let the processor overlap volumes.
     for n in range(len(design)):
         work[n] = predict(design, n, fit)
-        weights[n] = minimum(work[n] * (2 / LOG_2), 60.0) if weighted else 0.0
+        weights[n] = minimum(work[n] * (2 / LOG_2) + design[n, _LOG2_PRECISION], 60.0) if weighted else 0.0
     for n in range(len(design)):
         weights[n] = exp2(weights[n])
     for n in range(len(design)):

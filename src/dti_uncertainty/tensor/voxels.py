@@ -30,10 +30,18 @@ class VoxelFit(NamedTuple):
 
 
 def fit_voxels(
-    signals: np.ndarray, scheme: Scheme, weighted: bool = True, constrained: bool = True
+    signals: np.ndarray,
+    scheme: Scheme,
+    weighted: bool = True,
+    constrained: bool = True,
+    by_noise: bool = False,
 ) -> VoxelFit:
-    """Fit signals of shape (volumes, voxels). `s0` and `noise` belong to the unconstrained fit."""
-    rows = unbundle(fit_bundles(bundle(signals, fill=1.0), scheme, weighted, constrained), signals.shape[1])
+    """Fit signals of shape (volumes, voxels). `s0` and `noise` belong to the unconstrained fit.
+
+    With `by_noise`, the weights allow for the volumes' noise levels, so that `noise` is σ.
+    """
+    fits = fit_bundles(bundle(signals, fill=1.0), scheme, weighted, constrained, by_noise)
+    rows = unbundle(fits, signals.shape[1])
     return VoxelFit(rows[:6] * np.float32(UNIT), *rows[6:])
 
 
@@ -42,12 +50,13 @@ def fit_bundles(
     scheme: Scheme,
     weighted: bool = True,
     constrained: bool = True,
+    by_noise: bool = False,
     without_bend: bool = False,
 ) -> np.ndarray:
     """From signals (bundles, volumes, 16) to (bundles, 9, 16): the tensor in 10⁻³ mm²/s, then `S0`, `NOISE` and `SAMPLES`."""
     bends, fits = scheme.bends if without_bend else scheme.bends[:0], allocate(len(signals), 9)
     _fit(
-        design_table(scheme),
+        design_table(scheme, by_noise),
         bends,
         signals,
         weighted,

@@ -1,4 +1,4 @@
-"""Frames that lost signal in part of the wall."""
+"""Frames that lost signal in part of the wall, or that are brighter in all of it, as after a longer recovery."""
 
 from typing import NamedTuple
 
@@ -8,6 +8,11 @@ from ...core.scheme import MAX_CONDITION, Scheme
 from .wall_signal import WallSignal, hat_matrix, product
 
 MIN_LOSS = 0.12  # of a patch's signal; less is harmless, however certain
+MIN_FIRST_GAIN = 0.04  # the first frame is often bright, with no dummy beat before it, and MD rests on it
+EVEN_GAIN = 0.3  # the least patch's gain over the greatest's
+FIRST_FRAME_ODDS = (
+    1.02  # if only two frames disagree, the darker one is blamed, unless the brighter is the first
+)
 MIN_SCORE = 5.0  # standard deviations; high, as each of a frame's patches is a chance to pass it
 PATCHES = 18
 PATCH_SHARE = 1 / 6  # of the wall: about one segment
@@ -18,7 +23,10 @@ MAX_LEVERAGE = 0.9  # above this, the other frames say too little about a frame
 
 
 class Dropouts(NamedTuple):
-    """For each frame, the share of signal lost in its worst patch (NaN if unknown), and the verdict."""
+    """For each frame, the share of signal lost in its worst patch, and the verdict.
+
+    The loss is NaN if it is unknown, and negative for a frame that was rejected as too bright.
+    """
 
     loss: np.ndarray
     corrupted: np.ndarray
@@ -56,13 +64,16 @@ def find_dropouts(signal: WallSignal, scheme: Scheme) -> Dropouts:
         trusted[worst] = False
         comparison = _compare(signal, means, trusted)
     while not trusted.all():
-        beyond_noise = comparison.shortfall > _noise_limit(signal, patches, comparison, trusted)
-        cleared = ~trusted & ~(beyond_noise & (comparison.loss > MIN_LOSS)).any(axis=1)
+        beyond_noise = _faults(comparison) > _noise_limit(signal, patches, comparison, trusted)
+        cleared = ~trusted & ~beyond_noise.any(axis=1)
         if not cleared.any():
             break
         trusted |= cleared
         comparison = _compare(signal, means, trusted)
-    return Dropouts(np.where(comparison.testable, comparison.loss.max(axis=1), np.nan), ~trusted)
+    loss = np.where(
+        ~trusted & _is_bright(comparison), comparison.loss.min(axis=1), comparison.loss.max(axis=1)
+    )
+    return Dropouts(np.where(comparison.testable, loss, np.nan), ~trusted)
 
 
 def gives_tensor(scheme: Scheme, kept: np.ndarray) -> bool:
@@ -94,9 +105,24 @@ def _compare(signal: WallSignal, means: np.ndarray, trusted: np.ndarray) -> _Com
     return _Comparison(-np.expm1(-log_loss), product(to_shortfall, means), to_shortfall, testable)
 
 
+def _is_bright(comparison: _Comparison) -> np.ndarray:
+    """About evenly in all patches, since blood, or another frame's dropout, can brighten some."""
+    least, greatest = -comparison.loss.max(axis=1), -comparison.loss.min(axis=1)
+    limits = np.where(np.arange(len(least)) == 0, MIN_FIRST_GAIN, MIN_LOSS)
+    return least > np.maximum(limits, EVEN_GAIN * greatest)
+
+
+def _faults(comparison: _Comparison) -> np.ndarray:
+    """(N, patches): the size of each shortfall or excess that matters, and otherwise 0."""
+    is_bright = _is_bright(comparison)[:, None]
+    return abs(comparison.shortfall) * (is_bright | (comparison.loss > MIN_LOSS))
+
+
 def _worst_suspect(comparison: _Comparison, scheme: Scheme, trusted: np.ndarray) -> int | None:
-    """The trusted frame with the surest loss, among those that the tensor can do without."""
-    suspicion = np.where(comparison.loss > MIN_LOSS, comparison.shortfall, 0).max(axis=1) * trusted
+    """The trusted frame with the surest fault, among those that the tensor can do without."""
+    suspicion = _faults(comparison).max(axis=1) * trusted
+    odds = np.where(np.arange(len(scheme)) == 0, FIRST_FRAME_ODDS, 1 / FIRST_FRAME_ODDS)
+    suspicion *= np.where(_is_bright(comparison), odds, 1)
     suspects = np.argsort(-suspicion, kind="stable")[: np.count_nonzero(suspicion)].tolist()
     return next((n for n in suspects if gives_tensor(scheme, trusted & (np.arange(len(scheme)) != n))), None)
 

@@ -1,0 +1,57 @@
+"""How much brighter each whole frame is than the tensors explain."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.scan import Scan
+from ..tensor.foreground import foreground_of_slice, sampled_slices
+from ..tensor.voxels import fit_voxels
+from .frames.missing import is_missing
+from .frames.wall_signal import hat_matrix
+
+SLICES, VOXELS = 16, 400  # that are looked at, and of each slice
+MIN_VOXELS = 32
+
+
+class Gains(NamedTuple):
+    """Of one slice, for all of the scan's volumes. Those that are not usable have 0.
+
+    Attributes
+    ----------
+    halves
+        (2, volumes): the gains, less 1, that no tensor explains in two halves of the tissue.
+    spare
+        Their degrees of freedom.
+    order
+        What no tensor explains of the volumes' numbers, which is how a drift would show.
+    """
+
+    halves: np.ndarray
+    spare: float
+    order: np.ndarray
+
+
+def frame_gains(scan: Scan) -> list[Gains]:
+    """Of those sampled slices that have enough tissue and spare volumes."""
+    slices = sampled_slices(scan, SLICES).tolist()
+    return scan.derived("frame gains", lambda: [found for k in slices if (found := _gains_in(scan, k))])
+
+
+def _gains_in(scan: Scan, k: int) -> Gains | None:
+    i, j = np.nonzero(foreground_of_slice(scan, k))
+    step, scheme, volumes = 1 + len(i) // VOXELS, scan.schemes[k], np.flatnonzero(scan.usable[k])
+    signals = scan.signals(k, i[::step], j[::step])
+    signals = signals[:, ~is_missing(signals).any(axis=0)]
+    # Each shell has its own level, so that a bend in the decay does not count.
+    design = np.column_stack([scheme.design[:, :6], scheme.shells[:, None] == np.unique(scheme.shells)])
+    hat = hat_matrix(design, np.ones(len(scheme), bool))
+    spare = len(scheme) - np.trace(hat)
+    if signals.shape[1] < MIN_VOXELS or spare < 0.5:
+        return None
+    fitted = fit_voxels(signals, scheme, constrained=False).signals(scheme)
+    halves = np.array_split(np.arange(signals.shape[1]), 2)
+    ratios = [signals[:, half].sum(axis=1) / fitted[:, half].sum(axis=1) for half in halves]
+    unexplained = np.zeros((3, scan.data.shape[3]))
+    unexplained[:, volumes] = [values - hat @ values for values in (*ratios, volumes)]
+    return Gains(unexplained[:2], spare, unexplained[2]) if np.isfinite(unexplained).all() else None

@@ -1,0 +1,101 @@
+"""Scanners often average more images at high b than at low b, and store only the means. So shells differ in noise.
+
+Residuals cannot show that: a lone image has none, and two shells with the same six directions share theirs.
+The air can. Without air, smooth tissue sets a limit on the noise of each shell that has several images.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.notices import Notice, Rank
+from ..core.scan import Scan
+from ..tensor.air import BOX, MIN_VOXELS, air_in, boxes_of
+from ..tensor.foreground import has_noise, sampled_slices
+from .step import Outcome, Request, Step
+
+LEAST_RATIO = 1.4  # of two shells' variances. Two averages against three give 1.5, and ghosts in real air 1.2
+MIN_SCORE = 4.0  # standard errors
+BOX_DOUBT = 0.7  # what one box adds to the standard error of a log variance, if neighbours share noise
+CLEAR_SIGNAL = 5.0  # SDs; the floor steadies a darker signal
+
+
+def _variances_in_air(scan: Scan, k: int, shells: np.ndarray) -> np.ndarray:
+    """(volumes, boxes): between the voxels of each box."""
+    return air_in(scan, k).var(axis=-1, dtype=float)
+
+
+def _variances_in_tissue(scan: Scan, k: int, shells: np.ndarray) -> np.ndarray:
+    """The same of each image less its shell's mean, in the smoother half of the tissue. NaN for a lone image."""
+    boxes = boxes_of(scan, k).reshape(len(shells), -1, BOX**2)
+    boxes = boxes[:, ((boxes > 0) & (boxes < np.inf)).all(axis=(0, 2))].astype(float)
+    variances = np.full(boxes.shape[:2], np.nan)
+    for shell in np.flatnonzero(np.bincount(shells) > 1):
+        own = boxes[shells == shell]
+        variances[shells == shell] = (own - own.mean(axis=0)).var(axis=-1) * len(own) / (len(own) - 1)
+    top, mean = shells == shells.max(), boxes.mean(axis=0)
+    is_clear = boxes[top].mean(axis=(0, 2)) > CLEAR_SIGNAL * np.sqrt(variances[top].mean(axis=0))
+    smoothest = np.argsort(mean[is_clear].std(axis=-1))[: np.count_nonzero(is_clear) // 2]
+    return variances[:, is_clear][:, smoothest]
+
+
+def _ratios_by_shell(
+    scan: Scan, shells: np.ndarray, variances_in: Callable[[Scan, int, np.ndarray], np.ndarray]
+) -> np.ndarray | None:
+    """Each shell's variance over the highest shell's: 1 unless it surely differs, and NaN if it is unknown."""
+    found = [
+        (own := shells[k, scan.usable[k]], variances_in(scan, k, own)) for k in sampled_slices(scan).tolist()
+    ]
+    if sum(variances.shape[1] for _, variances in found) * BOX**2 < MIN_VOXELS:
+        return None
+    by_shell = [
+        np.concatenate([variances[own == shell].ravel() for own, variances in found])
+        for shell in range(shells.max() + 1)
+    ]
+    # Medians, since ghosts cross some of the air.
+    typical = np.array([np.median(values) if len(values) else np.nan for values in by_shell])
+    if not typical[-1] > 0:
+        return None
+    counts = np.array([max(len(values), 1) for values in by_shell])
+    chance = MIN_SCORE * BOX_DOUBT * np.sqrt(1 / counts + 1 / counts[-1])
+    ratios = np.where(typical > 0, typical / typical[-1], np.nan)
+    return np.where(abs(np.log(ratios)) <= np.maximum(chance, np.log(LEAST_RATIO)), 1, ratios)
+
+
+def measure_noise_levels(scan: Scan) -> np.ndarray | None:
+    """(slices, frames): each frame's noise SD over that of the highest shell. None if they are all alike."""
+    b_values = scan.schemes[scan.shape[2] // 2].shell_b_values
+    shells = abs(scan.bvals[..., None] - b_values).argmin(axis=-1)
+    ratios = _ratios_by_shell(scan, shells, _variances_in_air)
+    if ratios is None:
+        ratios = _ratios_by_shell(scan, shells, _variances_in_tissue)
+        if ratios is None:
+            return None
+        ratios = np.maximum(ratios, 1)  # fibres that turn add to the highest shell's variance
+    known = np.isfinite(ratios)
+    if (ratios[known] == 1).all() or not has_noise(scan):
+        return None
+    return np.sqrt(np.interp(b_values, b_values[known], ratios[known]))[shells]
+
+
+def _with_levels(scan: Scan) -> Scan | None:
+    if (levels := measure_noise_levels(scan)) is None:
+        return None
+    k = scan.shape[2] // 2
+    low, high = scan.bvals[k].argmin(), scan.bvals[k].argmax()
+    differing = low if levels[k, low] != 1 else abs(np.log(levels[k])).argmax()
+    text = (
+        f"The noise at b = {scan.bvals[k, differing]:.0f} is {levels[k, differing]:.1f} times that at "
+        f"b = {scan.bvals[k, high]:.0f}, as when the scanner averages unequal numbers of images. The error bars allow "
+        "for that. The images of a new protocol are taken to have the noise of the highest b-value."
+    )
+    notices = (*scan.notices, Notice("uneven-noise", Rank.NOTE, text))
+    return replace(scan, noise_levels=levels, notices=notices)
+
+
+def _allow_for(scan: Scan, request: Request) -> Outcome:
+    return Outcome(scan.derived("with noise levels", lambda: _with_levels(scan)) or scan)
+
+
+UNEVEN_NOISE = Step("uneven noise", _allow_for)
