@@ -94,8 +94,12 @@ def test_the_real_legs_run_from_the_command_line(tmp_path, command, real_data):
         "name,i,j,k\np,{},{},{}".format(*np.argwhere(painted)[painted.sum() // 3])
     )
     command("points", scan, "--points", tmp_path / "points.csv", "--out", tmp_path / "points")
-    for kind in ("fit", "bootstrap", "bias"):
+    for kind in ("fit", "bootstrap"):
         command(kind, scan, "--mask", labels, "--out", tmp_path / kind)
+    painted &= np.arange(painted.shape[2]) % 6 == 0  # every muscle has a part in these slices
+    some = nib.Nifti1Image(nib.load(labels).get_fdata() * painted, nib.load(labels).affine)
+    some.to_filename(tmp_path / "some.nii")
+    command("bias", scan, "--mask", tmp_path / "some.nii", "--out", tmp_path / "bias")
     rows = pd.read_csv(tmp_path / "bias/regions.csv").query("metric == 'systematic_bias'")
     assert (
         rows.region.tolist() == list(range(13, 27))

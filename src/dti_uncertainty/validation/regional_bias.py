@@ -15,6 +15,7 @@ from ..core.scan import Scan
 from ..phantoms.signal import add_noise, attenuation, cylinder, random_axes, scan_of
 
 MD, FA, SNR = 1.5e-3, 0.3, 25
+CASES = (5, SNR, 500), (50, SNR, 120), (50, 10, 60)  # each square's side, the SNR, and how many
 SMOOTHING = 0.6  # voxels, which correlates neighbours' noise by about 0.45
 
 
@@ -53,6 +54,4 @@ def regional_coverage(control: Control, seed: int = 0) -> pd.DataFrame:
             "mean_abs_offset": abs(rows.offset).mean(),
         }
 
-    return pd.DataFrame(
-        in_threads(measure, product([(5, SNR, 500), (50, SNR, 120), (50, 10, 60)], [0, SMOOTHING]), control)
-    )
+    return pd.DataFrame(in_threads(measure, product(CASES, [0, SMOOTHING]), control))
