@@ -170,7 +170,12 @@ def test_the_cone_holds_the_true_axis():
 def test_small_errors_survive_a_large_mean():
     tensors = np.zeros((101, 6, 19), np.float32)
     tensors[:, :3] = 1000 + np.random.default_rng(0).normal(size=(101, 1, 19))
-    found = error_bars(bundle(tensors.reshape(-1, 19)).reshape(2, 101, 6, -1), np.ones((2, 19)), widen=False)
+    found = error_bars(
+        bundle(tensors.reshape(-1, 19)).reshape(2, 101, 6, -1),
+        np.ones((2, 19)),
+        np.zeros((4, 19)),
+        widen=False,
+    )
     np.testing.assert_allclose(
         1e3 * found[MAPS.index("md_se")], tensors[1:, 0].std(axis=0, ddof=1, dtype=float), rtol=1e-4
     )

@@ -4,6 +4,7 @@ import pytest
 from dti_uncertainty.core.errors import InputError
 from dti_uncertainty.phantoms.heart import heart_phantom
 from dti_uncertainty.phantoms.signal import spiral_scheme
+from dti_uncertainty.preparation.references import reference_scatter
 from dti_uncertainty.validation.motion import prepare, with_data
 
 
@@ -58,7 +59,7 @@ def test_a_decision_outside_the_scan_is_refused(breathing, place):
 
 
 @pytest.mark.parametrize(
-    ("references", "frame", "gain"), [(2, 0, 1.1), (3, 0, 1.3), (3, 1, 1.3), (3, 1, 0.7), (2, 0, 0.7)]
+    ("references", "frame", "gain"), [(3, 0, 1.1), (3, 0, 1.3), (3, 1, 1.3), (3, 1, 0.7), (2, 1, 0.4)]
 )
 def test_the_odd_reference_is_rejected_whether_bright_or_dark(references, frame, gain):
     phantom = heart_phantom((56, 48, 1), scheme=spiral_scheme(24, 500, references=references))
@@ -67,3 +68,13 @@ def test_the_odd_reference_is_rejected_whether_bright_or_dark(references, frame,
     prepared = prepare(with_data(phantom.scan, data), phantom.labels)
     assert np.flatnonzero(prepared.rejected).tolist() == [frame]
     assert (prepared.misfit[0, frame] < 0) == (gain > 1)
+
+
+@pytest.mark.parametrize(("frame", "gain"), [(0, 1.25), (1, 0.8), (1, 1.25)])
+def test_two_references_that_disagree_evenly_both_stay(frame, gain):
+    phantom = heart_phantom((56, 48, 1), scheme=spiral_scheme(24, 500, references=2))
+    data = phantom.scan.data.copy()
+    data[..., frame] *= gain
+    prepared = prepare(with_data(phantom.scan, data), phantom.labels)
+    assert not prepared.rejected.any()
+    assert reference_scatter(prepared.scan) == pytest.approx(0.157, abs=0.02)

@@ -7,9 +7,11 @@ import pandas as pd
 import pytest
 
 import dti_uncertainty as dti
+from dti_uncertainty.bootstrap import floor
 from dti_uncertainty.cohorts.differences import compare_groups, compare_visits
 from dti_uncertainty.cohorts.summary import summarise_groups
 from dti_uncertainty.core.presets import paper_scheme
+from dti_uncertainty.core.scheme import Scheme
 from dti_uncertainty.phantoms import adversities
 from dti_uncertainty.phantoms.signal import (
     add_noise,
@@ -20,7 +22,9 @@ from dti_uncertainty.phantoms.signal import (
     spiral_scheme,
 )
 from dti_uncertainty.regions import matching
+from dti_uncertainty.tensor.air import ASSUMED, floor_of
 from dti_uncertainty.tensor.hidden_floor import highest_floor
+from dti_uncertainty.validation.adversity import Cell
 
 MD = 1.5e-3
 
@@ -110,6 +114,36 @@ def test_tissue_with_the_noise_of_one_coil_keeps_narrow_intervals():
 )
 def test_tissue_that_cannot_tell_allows_for_four_coils(options):
     assert highest_floor(tissue_only(add_noise, **options)) >= 7
+
+
+def test_two_shells_of_the_same_six_directions_cannot_bound_the_floor():
+    scheme = paper_scheme()
+    kept = scheme.shells != 1
+    assert (
+        highest_floor(
+            tissue_only(adversities.coils_in_squares, Scheme(scheme.bvals[kept], scheme.bvecs[kept]))
+        )
+        >= 7
+    )
+
+
+@pytest.mark.parametrize("threshold", [0.12, 0.2])
+def test_air_that_a_threshold_has_thinned_is_not_measured(threshold):
+    scan = Cell("4 coils", "2 + 30 at 800", 1.5, 0.4, 15, 900).acquire(2, seed=0)[0]
+    assert floor_of(scan).is_measured
+    assert not floor_of(replace(scan, data=np.where(scan.data > threshold, scan.data, 0))).is_measured
+
+
+def test_a_voxels_interval_allows_for_a_measured_floor(monkeypatch):
+    scan, labels, truth = Cell("4 coils", "2 + 30 at 800", 1.5, 0.4, 22, 900).acquire(2, seed=0)
+
+    def coverage():
+        maps = dti.bootstrap_mask(scan, labels, dti.BootstrapSettings(replicates=100)).maps
+        return np.mean((maps["md_high"] >= truth["md"])[np.isfinite(maps["md_high"])])
+
+    assert coverage() >= 0.95
+    monkeypatch.setattr(floor, "floor_of", lambda scan: ASSUMED)
+    assert coverage() < 0.9
 
 
 def test_the_bound_does_not_depend_on_the_signals_scale():

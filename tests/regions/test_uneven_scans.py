@@ -44,9 +44,14 @@ def coverage(scan, metric):
 
 @pytest.mark.parametrize(("magnitudes", "air"), [(True, True), (False, True), (True, False)])
 def test_more_averages_at_high_b_leave_fa_right(magnitudes, air, monkeypatch):
-    assert coverage(acquire(TWO_SHELLS, (1, 6), magnitudes, air, snr=12), "fa") >= 0.9
+    def fa_rows():
+        scan = acquire(TWO_SHELLS, (1, 6), magnitudes, air, snr=12)
+        return dti.bootstrap_mask(scan, LABELS, QUICK).tables["regions"].query("metric == 'fa'")
+
+    rows = fa_rows()
+    assert np.mean((rows.low <= FA) & (rows.high >= FA)) >= 0.9 and abs(rows.estimate.mean() - FA) < 0.015
     monkeypatch.setattr(uneven_noise, "measure_noise_levels", lambda scan: None)
-    assert coverage(acquire(TWO_SHELLS, (1, 6), magnitudes, air, snr=12), "fa") < 0.7
+    assert fa_rows().estimate.mean() < FA - 0.05
 
 
 def test_a_lone_reference_with_fewer_averages_keeps_mds_error_bar(monkeypatch):
@@ -83,6 +88,12 @@ def test_noise_levels_follow_the_averages_whatever_the_scale_and_order(air):
     np.testing.assert_allclose(levels, np.where(shuffled[0] == 50, 2, 1), rtol=0.08)
 
 
+def test_the_floor_that_averages_could_hide_is_higher():
+    even, uneven = (acquire(TWO_SHELLS, averages, air=False, snr=40) for averages in ((1, 1), (1, 4)))
+    heights = [dti.fit_tensors(scan, LABELS).tables["regions"].hidden_height[0] for scan in (even, uneven)]
+    assert heights[1] > 4 * heights[0]
+
+
 def test_real_scans_with_equal_averages_have_even_noise_and_no_drift(real_data):
     for path in ("leg-muscle/dwi.nii.gz", "siemens-dicom"):
         scan = dti.load_scan(real_data / path)
@@ -104,5 +115,5 @@ def test_flicker_is_no_drift():
 def test_intervals_allow_for_a_bright_first_frame(monkeypatch):
     first_is_bright = {"scheme": with_references(2), "gains": 1 + 0.15 * (np.arange(22) == 0), "snr": 50}
     assert coverage(acquire(**first_is_bright), "md") >= 0.9
-    monkeypatch.setattr(flicker, "reference_flicker", lambda scan: 0.0)
+    monkeypatch.setattr(flicker, "reference_scatter", lambda scan: 0.0)
     assert coverage(acquire(**first_is_bright), "md") < 0.5

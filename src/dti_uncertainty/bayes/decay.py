@@ -19,7 +19,7 @@ from ..core.scheme import MAX_CONDITION, UNIT, UNKNOWNS, Scheme
 from ..regions.simulation import Tissue
 from ..regions.values import Region, measure_regions
 from ..regions.voxels import Voxels, fitted_voxels
-from ..tensor.air import Floor, floor_of, height_at
+from ..tensor.air import FOUR_COILS, Floor, floor_of, four_coils_height, height_at
 from . import floor
 from .bend import interpolation
 from .memory import by_label
@@ -64,6 +64,7 @@ class Decay:
     floor_height: float
     floor_doubt: float
     is_floor_measured: bool
+    four_coils_height: float = FOUR_COILS
 
     @property
     def md(self) -> float:
@@ -140,7 +141,8 @@ def _measure(voxels: Voxels, seed: int, control: Control) -> Measured:
     snr_doubt = np.hypot(SIGMA_DOUBT, 2 / np.sqrt(2 * whole.freedom * max(1, count / 4)))
     doubts = doubts * [[snr_doubt / SIGMA_DOUBT], [1]]
     fitted = whole.knots, whole.parameters, np.cov(errors.T), whole.freedom, offset, doubts
-    return Measured(count, Decay(count, *fitted, sample, float(snr_doubt), *noise_floor), errors)
+    decay = Decay(count, *fitted, sample, float(snr_doubt), *noise_floor, four_coils_height(scan))
+    return Measured(count, decay, errors)
 
 
 def _deviations_of(voxels: Voxels, tissue: Tissue | None) -> tuple[np.ndarray, float]:

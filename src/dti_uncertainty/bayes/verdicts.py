@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.notices import Notice, Rank, listed_labels
-from ..tensor.air import FOUR_COILS
 from .bend import snapped
 from .decay import NO_VOXELS, UNDER_FLOOR, Decay, Measured
 from .difference import Difference, Reading, difference_of, read
@@ -75,7 +74,7 @@ def high_floor_bias(
     decay: Decay, reference: Protocol, read_candidates: Callable[[Decay], Reading]
 ) -> np.ndarray:
     """Each candidate's |bias| if the scanner added four coils in squares, which a pilot with no air cannot rule out."""
-    higher = replace(decay, floor_height=FOUR_COILS)
+    higher = replace(decay, floor_height=decay.four_coils_height)
     return abs(difference_of(higher, read(higher, reference), read_candidates(higher)).total)
 
 

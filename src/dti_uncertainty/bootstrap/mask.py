@@ -49,7 +49,9 @@ def resample_mask(
     def resample_block(block: Block) -> dict[Any, Tally]:
         replicates = for_voxels(block, inside[:, :, block.k])
         # With neighbours, the replicates' mean holds their tissue too, and is no measure of noise's bias.
-        found = error_bars(replicates.tensors, replicates.t, widen=not method.uses_neighbours)
+        found = error_bars(
+            replicates.tensors, replicates.t, replicates.floor_biases, widen=not method.uses_neighbours
+        )
         stack[block.i, block.j, block.k, : len(MAPS)] = found.T
         if more:
             more.fill_maps(block, replicates.tensors)

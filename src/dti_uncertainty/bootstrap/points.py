@@ -35,6 +35,7 @@ class _Draws(NamedTuple):
     freedom: np.ndarray
     pool: int
     is_under_floor: bool
+    floor_biases: np.ndarray  # in the kernels' unit
 
 
 def point_problems(scan: Scan, points: Sequence[Point], labels: np.ndarray | None) -> list[str | None]:
@@ -81,14 +82,16 @@ def bootstrap_at_points(
         )
         found = defaultdict(list)
         for resampler in resamplers:
-            tensors, pool, freedom, t = resampler(block, allowed)
+            tensors, pool, freedom, t, of_floor = resampler(block, allowed)
             hidden = np.isnan(t[SIZE]) & np.isfinite(freedom[SIZE])
             freedom = np.where(hidden, np.nan, freedom)
             values = unbundle(measure_bundles(tensors), block.size).T * [
                 [measure.to_file_unit] for measure in MEASURES
             ]
             for v, voxel in enumerate(voxels):
-                found[voxel].append(_Draws(resampler.method, values[v], freedom[:, v], pool[v], hidden[v]))
+                found[voxel].append(
+                    _Draws(resampler.method, values[v], freedom[:, v], pool[v], hidden[v], of_floor[:, v])
+                )
         return found
 
     found: dict[Voxel, list[_Draws]] = {}
@@ -131,7 +134,7 @@ def _normality(replicates: bytes) -> float:
 def _add_rows(rows: Rows, point: Point, draws: _Draws, control: Control) -> bool:
     """Return whether the point has error bars."""
     known, method = bool(np.isfinite(draws.freedom[SIZE] + draws.values.sum())), draws.method
-    for measure, values in zip(MEASURES, draws.values, strict=True):
+    for measure, values, of_floor in zip(MEASURES, draws.values, draws.floor_biases, strict=True):
         test = partial(_normality, values[1:].tobytes())
         rows.add(
             {**point._asdict(), "method": method.name},
@@ -139,6 +142,7 @@ def _add_rows(rows: Rows, point: Point, draws: _Draws, control: Control) -> bool
             values,
             draws.freedom[SHAPE if measure.of_shape else SIZE],
             widen=measure.biased_by_noise and not method.uses_neighbours,
+            floor_bias=of_floor * measure.to_file_unit,
             lilliefors_p=control.offload(test) if known and np.ptp(values[1:]) > 0 else np.nan,
             pool=draws.pool if method.uses_neighbours else np.nan,
         )

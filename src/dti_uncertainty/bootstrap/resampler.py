@@ -13,6 +13,7 @@ from ..lanes import WIDTH
 from ..tensor.air import under_floor
 from . import noise, roi
 from .alignment import add_alignment_error
+from .floor import floor_biases
 from .methods import BootstrapSettings, Method
 from .table import t_factor
 
@@ -28,6 +29,7 @@ class Replicates(NamedTuple):
     t: (
         np.ndarray
     )  # (2, voxels): how many standard errors reach the end of a 95% interval; NaN under the floor too
+    floor_biases: np.ndarray  # (measures, voxels)
 
 
 @lru_cache(maxsize=2)
@@ -84,4 +86,6 @@ class Resampler:
             tensors, pool = noise.replicate(self.scan, block, plan, self.weighted, self.constrained)
             add_alignment_error(tensors, self.scan, block, self.seed)
         reach = np.where(under_floor(self.scan, block.k, block.i, block.j), np.nan, t.take(pool, axis=1))
-        return Replicates(tensors, pool, freedom.take(pool, axis=1), reach)
+        return Replicates(
+            tensors, pool, freedom.take(pool, axis=1), reach, floor_biases(self.scan, block, self.weighted)
+        )

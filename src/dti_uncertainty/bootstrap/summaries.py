@@ -35,10 +35,11 @@ def _parts_of(measure: Measure) -> tuple[str, ...]:
 MAPS = (*(measure.name + part for measure in MEASURES for part in _parts_of(measure)), CONE.name)
 
 
-def error_bars(tensors: np.ndarray, t: np.ndarray, widen: bool) -> np.ndarray:
+def error_bars(tensors: np.ndarray, t: np.ndarray, floor_biases: np.ndarray, widen: bool) -> np.ndarray:
     """The values (maps, voxels) of `MAPS`, from tensors (bundles, 1 + replicates, 6, 16).
 
-    `t` (2, voxels) is NaN for a voxel with no error bar. With `widen`, intervals allow for the noise's bias.
+    `t` (2, voxels) is NaN for a voxel with no error bar. With `widen`, intervals allow for the noise's bias,
+    as they always do for `floor_biases` (measures, voxels).
     """
     (bundles, draws), voxels = tensors.shape[:2], t.shape[1]
     moments, cones = allocate(bundles, 3, len(MEASURES)), allocate(bundles)
@@ -49,9 +50,13 @@ def error_bars(tensors: np.ndarray, t: np.ndarray, widen: bool) -> np.ndarray:
     estimates, biases, errors = unbundle(moments, voxels)
     t, rows = t.astype(np.float32), []
     unknown = np.isnan(t[SIZE] * errors[0])
-    for measure, estimate, bias, se in zip(MEASURES, estimates, biases, errors, strict=True):
+    for measure, estimate, bias, se, of_floor in zip(
+        MEASURES, estimates, biases, errors, floor_biases, strict=True
+    ):
         allowed_bias = bias if widen and measure.biased_by_noise else 0.0
-        low, high = interval(measure, estimate, t[SHAPE if measure.of_shape else SIZE] * se, allowed_bias)
+        low, high = interval(
+            measure, estimate, t[SHAPE if measure.of_shape else SIZE] * se, allowed_bias + of_floor
+        )
         se[unknown] = bias[unknown] = np.nan
         parts = (estimate, se, low, high, bias)[: len(_parts_of(measure))]
         rows += [part * np.float32(measure.to_file_unit) for part in parts]

@@ -7,6 +7,7 @@ each number of samples (or, for `roi`, of neighbours).
 import numpy as np
 
 from ..core.scheme import UNKNOWNS, Scheme, quadratic_form
+from ..tensor.bend import fitted_axes, typically_weighted
 
 SIZE, SHAPE = 0, 1
 LONE_LEVERAGE = 0.9  # above this, the fit follows a sample so closely that its residual says little
@@ -16,19 +17,9 @@ def unrepeated(scheme: Scheme) -> np.ndarray:
     return np.bincount(scheme.repeats)[scheme.repeats] == 1
 
 
-def _typically_weighted(scheme: Scheme, columns: np.ndarray) -> np.ndarray:
-    """As in tissue whose signal falls by 1/e at the highest b."""
-    return columns * (np.exp(-scheme.bvals / scheme.bvals.max()) / scheme.noise_levels)[:, None]
-
-
-def _fitted_axes(scheme: Scheme) -> np.ndarray:
-    """Q, such that the hat matrix H = QQᵀ turns weighted samples into their fit with the decay's bend."""
-    return np.linalg.qr(_typically_weighted(scheme, np.column_stack([scheme.design, scheme.bends.T])))[0]
-
-
 def lone_samples(scheme: Scheme) -> np.ndarray:
     """Samples with no residual to speak of, such as a single reference image."""
-    return (_fitted_axes(scheme) ** 2).sum(axis=1) > LONE_LEVERAGE
+    return (fitted_axes(scheme) ** 2).sum(axis=1) > LONE_LEVERAGE
 
 
 def roi_freedom(scheme: Scheme, largest_pool: int) -> np.ndarray:
@@ -44,7 +35,7 @@ def residual_freedom(scheme: Scheme) -> np.ndarray:
 
 def wild_freedom(scheme: Scheme) -> np.ndarray:
     """The squared residuals covary as the squared correlations of I − H."""
-    axes = _fitted_axes(scheme)
+    axes = fitted_axes(scheme)
     axes /= np.sqrt(np.maximum(1 - (axes**2).sum(axis=1, keepdims=True), 1e-6))
     own = axes @ axes.T
     own **= 2
@@ -76,7 +67,7 @@ def _satterthwaite(scheme: Scheme, covariance: np.ndarray) -> np.ndarray:
     strongest = (scheme.shells == scheme.shells.max()) & scheme.bvecs.any(axis=1)
     shapes = quadratic_form(scheme.bvecs[strongest]) - mean
     influence = (
-        np.vstack([mean, shapes]) @ np.linalg.pinv(_typically_weighted(scheme, scheme.design))[:6]
+        np.vstack([mean, shapes]) @ np.linalg.pinv(typically_weighted(scheme, scheme.design))[:6]
     ) ** 2
     freedom = influence.sum(axis=1) ** 2 / (influence @ covariance * influence).sum(axis=1)
     return np.array([[freedom[0]], [freedom[1:].mean() if len(shapes) else freedom[0]]])

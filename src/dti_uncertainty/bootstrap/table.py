@@ -59,17 +59,18 @@ class Rows:
         draws: np.ndarray,
         freedom: float,
         widen: bool = False,
+        floor_bias: float = 0.0,
         **more: Any,
     ) -> None:
         """`draws` is the estimate, then its replicates if it has any.
 
-        `widen` stretches the interval by their bias.
+        `widen` stretches the interval by their bias, to which `floor_bias` is added.
         """
         raw = float(draws[0])
         known = len(draws) > 1 and np.isfinite(freedom + raw)
         replicates = draws[1:].astype(float) if known else np.full(self._count, np.nan)
         bias, se = replicates.mean() - raw, replicates.std(ddof=1)
-        low, high = interval(metric, raw, t_factor(freedom) * se, bias if widen else 0.0)
+        low, high = interval(metric, raw, t_factor(freedom) * se, floor_bias + (bias if widen else 0.0))
         numbers = {"estimate": raw, "se": se, "low": low, "high": high}
         row = {
             **place,

@@ -25,11 +25,14 @@ class Gains(NamedTuple):
         Their degrees of freedom.
     order
         What no tensor explains of the volumes' numbers, which is how a drift would show.
+    noise
+        The variance that noise alone gives the mean of the two halves.
     """
 
     halves: np.ndarray
     spare: float
     order: np.ndarray
+    noise: np.ndarray
 
 
 def frame_gains(scan: Scan) -> list[Gains]:
@@ -52,6 +55,9 @@ def _gains_in(scan: Scan, k: int) -> Gains | None:
     fitted = fit_voxels(signals, scheme, constrained=False).signals(scheme)
     halves = np.array_split(np.arange(signals.shape[1]), 2)
     ratios = [signals[:, half].sum(axis=1) / fitted[:, half].sum(axis=1) for half in halves]
-    unexplained = np.zeros((3, scan.data.shape[3]))
-    unexplained[:, volumes] = [values - hat @ values for values in (*ratios, volumes)]
-    return Gains(unexplained[:2], spare, unexplained[2]) if np.isfinite(unexplained).all() else None
+    first, second, order = (values - hat @ values for values in (*ratios, volumes))
+    snrs = fitted.mean(axis=1) / scheme.noise_levels
+    noise = np.sum(((first - second) / 2 * snrs) ** 2) / spare / snrs**2
+    rows = np.zeros((4, scan.data.shape[3]))
+    rows[:, volumes] = first, second, order, noise
+    return Gains(rows[:2], spare, *rows[2:]) if np.isfinite(rows).all() else None

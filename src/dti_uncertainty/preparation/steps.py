@@ -11,13 +11,14 @@ from .denoising import DENOISING
 from .drift import DRIFT
 from .gradient_axes import GRADIENT_AXES
 from .motion import FRAMES
+from .references import REFERENCES
 from .step import Request
 from .uneven_noise import UNEVEN_NOISE
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-STEPS = (DENOISING, CLIPPING, UNEVEN_NOISE, GRADIENT_AXES, FRAMES, B_RANGE, BENT_DECAY, DRIFT)
+STEPS = (DENOISING, CLIPPING, UNEVEN_NOISE, GRADIENT_AXES, FRAMES, B_RANGE, BENT_DECAY, DRIFT, REFERENCES)
 
 
 class Prepared(NamedTuple):

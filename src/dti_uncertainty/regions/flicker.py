@@ -12,17 +12,18 @@ import numpy as np
 
 from ..bootstrap.linear import slopes_of_measures
 from ..bootstrap.methods import RESIDUAL, BootstrapSettings
+from ..bootstrap.table import t_factor
 from ..core.scan import Scan
 from ..lanes import bundle, unbundle
 from ..preparation.drift import drift_of
 from ..preparation.frame_gains import frame_gains
+from ..preparation.references import reference_scatter, references_of
 from .values import Region
 from .voxels import Voxels
 
 REGION_VOXELS = 128
 MIN_SCORE = 3.5  # standard errors
 MIN_FLICKER = 1e-3  # an SD; less is rounding, or harmless
-MIN_REFERENCE_FLICKER, STANDS_OUT = 0.01, 10  # an SD; and times the other frames' variance
 EVERY_SLICE, DRIFTING, REFERENCES = -1, -2, -3  # the random streams beside those of the slices
 
 
@@ -48,32 +49,13 @@ def measure_flicker(scan: Scan) -> Flicker:
     return Flicker(shared, float(total) - shared)
 
 
-def reference_flicker(scan: Scan) -> float:
-    """The SD of the gains at the lowest b if it stands out, as when the first frame is bright. Otherwise 0."""
-    references, gains = _references(scan), frame_gains(scan)
-    own_spare = references.sum() - 1
-    other_spare = min((one.spare for one in gains), default=0) - own_spare
-    if own_spare < 1 or other_spare < 1:
-        return 0.0
-    squares = np.mean([one.halves.mean(axis=0) ** 2 for one in gains], axis=0)
-    variance, others = squares[references].sum() / own_spare, squares[~references].sum() / other_spare
-    return float(np.sqrt(variance)) if variance > max(STANDS_OUT * others, MIN_REFERENCE_FLICKER**2) else 0.0
-
-
-def _references(scan: Scan) -> np.ndarray:
-    """Which volumes are of the lowest shell, in the middle slice."""
-    k, references = scan.shape[2] // 2, np.zeros(scan.data.shape[3], bool)
-    references[scan.usable[k]] = scan.schemes[k].shells == 0
-    return references
-
-
 def with_gain_errors(voxels: Voxels, region: Region, settings: BootstrapSettings) -> Region:
     """The region, with flicker and drift in its replicates. Regions share the draws, so these cancel in differences."""
     scan, tally = voxels.scan, region.tally
     if tally is None or not region.has_replicates or not len(region.members):
         return region
     flicker, drift = _unseen_flicker(scan, settings), drift_of(scan)
-    of_references = scan.derived("reference flicker", lambda: reference_flicker(scan))
+    of_references = scan.derived("doubt about the references", lambda: _doubt_about_references(scan))
     if not (any(flicker) or drift or of_references):
         return region
     slices, counts = np.unique(voxels.index[2][region.members], return_counts=True)
@@ -85,12 +67,17 @@ def with_gain_errors(voxels: Voxels, region: Region, settings: BootstrapSettings
         gains += share * np.sqrt(flicker.own) * _draws(settings.seed, k, shape)
     # The drift's whole effect counts as one SD, so that an interval always reaches beyond it.
     unseen = _draws(settings.seed, DRIFTING, (shape[0], 1)) * (drift * np.arange(shape[1]))
-    unseen += _draws(settings.seed, REFERENCES, shape) * (of_references * _references(scan))
+    unseen += _draws(settings.seed, REFERENCES, shape) * (of_references * references_of(scan))
     values = tally["values"].copy()
     values[1:] += tally["voxels"] * (
         gains[:, volumes] @ answers.T * np.sqrt(missed) + unseen[:, volumes] @ answers.T
     )
     return Region(region.members, tally | {"values": values})
+
+
+def _doubt_about_references(scan: Scan) -> float:
+    """Their scatter, raised because so few frames measure it. The other frames count as one more."""
+    return reference_scatter(scan) * float(t_factor(references_of(scan).sum()) / t_factor(np.inf))
 
 
 def _unseen_flicker(scan: Scan, settings: BootstrapSettings) -> Flicker:

@@ -16,7 +16,7 @@ FLOOR_SENTENCE = (
     "The bias that noise gives a region's mean was taken out by simulating the region with magnitude noise, and adjusting "
     "its tissue until the simulated fits gave the observed means."
 )
-UNEVEN_REVISION = "If the shells of a scan differ in noise, as with unequal averages, its error bars and corrections now allow for that."
+UNEVEN_REVISION = "Error bars and corrections now allow for shells that differ in noise, as with unequal averages, and for a drift."
 FLOOR_REVISION = (
     "Regions' values are now freed of the noise floor, and their intervals allow for what that may miss. A bend in the "
     "decay no longer counts as noise, which narrows error bars on scans with three or more b-values. Clipped samples "

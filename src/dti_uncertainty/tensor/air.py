@@ -16,7 +16,7 @@ RAYLEIGH = np.pi / (4 - np.pi)  # mean² ÷ variance of one coil's noise
 MIN_VOXELS = 150
 BOX = 4  # voxels along a side of the squares that are judged as air or not
 MOST_MAGNITUDES = 32  # a steadier signal is tissue that does not decay, such as fat
-MOST_DECAY = 3.0  # of air, with nine times as many complex averages at high b
+MOST_DECAY = 4.5  # of air, with 20 times as many complex averages at high b
 LEAST_SIGNAL = 2.4  # the mean magnitude, in SDs of the residuals; noise alone gives 1.9
 SCATTER_MARGIN = 1.4  # by which a few samples may understate their SD
 MARGIN = 1.35  # the truth lies at one end of the doubt, and the correction is not quite linear
@@ -60,6 +60,11 @@ def height_at(height: float, noise_levels: np.ndarray) -> np.ndarray:
     return np.maximum(height / noise_levels**2, 1)
 
 
+def four_coils_height(scan: Scan) -> float:
+    """The κ that four coils would give, with the averaging of magnitudes that the shells' noise shows."""
+    return FOUR_COILS * float(scan.schemes[scan.shape[2] // 2].noise_levels.max()) ** 2
+
+
 def under_floor(scan: Scan, k: int, i: np.ndarray, j: np.ndarray) -> np.ndarray:
     """Which voxels of a slice have so little signal over the upper half of b that their fit is mostly the floor's.
 
@@ -97,7 +102,7 @@ def air_in(scan: Scan, k: int) -> np.ndarray:
         if is_air.any():
             level = boxes.mean(axis=(0, 3))
             is_air &= level < 1.3 * np.percentile(level[is_air], 20)  # ghosts and fat are brighter
-        return is_air
+        return is_air & (boxes > 0).all(axis=(0, 3))  # a threshold leaves zeros, and a false scatter
 
     return boxes_of(scan, k)[:, scan.derived(("air", k), find)]
 

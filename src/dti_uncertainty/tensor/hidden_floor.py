@@ -13,7 +13,8 @@ import numpy as np
 
 from ..core.scan import Scan
 from ..core.scheme import Scheme
-from .air import FOUR_COILS, MIN_VOXELS, floor_of
+from .air import MIN_VOXELS, floor_of, four_coils_height
+from .bend import fitted_axes
 from .foreground import foreground_of_slice, has_noise, noise_level, sampled_slices
 from .voxels import fit_voxels
 
@@ -23,6 +24,7 @@ BATCHES = 32  # of neighbouring voxels. They share little noise, so their scatte
 STANDARD_ERRORS = 2.0
 MARGIN = 1.15  # the truth may lie at the bound itself, and the match there is rough
 LEAST_MEAN = 1.0  # σ; noise alone is brighter, so a fit that goes lower has failed
+LEAST_SEPARATION = 0.2
 LEAST_PLAUSIBLE = 0.5  # a bound under this is the work of misfit at high b, which can hide any floor
 
 
@@ -43,9 +45,9 @@ def hidden_height(scan: Scan) -> float:
 
 def _least_bound(scan: Scan) -> float:
     if not has_noise(scan):
-        return FOUR_COILS
+        return four_coils_height(scan)
     bounds = _bound_from_darkest(scan), _bound_from_scatter(scan)
-    return min(bound for bound in (*bounds, FOUR_COILS) if not np.isnan(bound))
+    return min(bound for bound in (*bounds, four_coils_height(scan)) if not np.isnan(bound))
 
 
 def _bound_from_darkest(scan: Scan) -> float:
@@ -89,11 +91,30 @@ def _bound_from_scatter(scan: Scan) -> float:
     freedom, squares, darkness = batches.T  # each is (bright and dark, batches)
     bright, dark = squares / freedom
     darker_by = np.diff(darkness.sum(axis=1) / freedom.sum(axis=1))
-    if not darker_by > 0:
+    separation = _separation(scan.schemes[scan.shape[2] // 2])
+    if not (darker_by > 0 and separation > LEAST_SEPARATION):
         return np.nan
-    heights = 2 * (bright - dark) / (bright.mean() ** 2 * darker_by)
+    heights = 2 * (bright - dark) / (bright.mean() ** 2 * darker_by * separation)
     bound = float(heights.mean() + STANDARD_ERRORS * heights.std(ddof=1) / np.sqrt(BATCHES))
     return bound if bound > LEAST_PLAUSIBLE else np.nan
+
+
+def _separation(scheme: Scheme) -> float:
+    """How much of a difference between the bright and the dark samples' variances their residuals show.
+
+    The fit spreads each sample's noise over the others' residuals. Two shells of the same six directions share all.
+    """
+    axes, (bright, dark) = fitted_axes(scheme), _bright_and_dark(scheme)
+    shares = (np.eye(len(scheme)) - axes @ axes.T) ** 2
+    darkness = np.exp(2 * scheme.bvals / scheme.bvals.max())
+    freedom = shares.sum(axis=1)
+
+    def contrast(sums: np.ndarray) -> float:
+        return float(
+            sums[dark].sum() / freedom[dark].sum() - sums[bright].sum() / max(freedom[bright].sum(), 1e-9)
+        )
+
+    return contrast(shares @ darkness) / contrast(freedom * darkness)
 
 
 def _bright_and_dark(scheme: Scheme) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Frames that lost signal in part of the wall, or that are brighter in all of it, as after a longer recovery."""
+"""Frames that lost signal in part of the wall, and reference frames that are too bright in all of it."""
 
 from typing import NamedTuple
 
@@ -9,10 +9,8 @@ from .wall_signal import WallSignal, hat_matrix, product
 
 MIN_LOSS = 0.12  # of a patch's signal; less is harmless, however certain
 MIN_FIRST_GAIN = 0.04  # the first frame is often bright, with no dummy beat before it, and MD rests on it
-EVEN_GAIN = 0.3  # the least patch's gain over the greatest's
-FIRST_FRAME_ODDS = (
-    1.02  # if only two frames disagree, the darker one is blamed, unless the brighter is the first
-)
+EVEN = 0.3  # the least patch's change over the greatest's, if a whole frame is brighter or darker
+MOST_GAIN = 2.0  # that a longer recovery can give
 MIN_SCORE = 5.0  # standard deviations; high, as each of a frame's patches is a chance to pass it
 PATCHES = 18
 PATCH_SHARE = 1 / 6  # of the wall: about one segment
@@ -64,15 +62,16 @@ def find_dropouts(signal: WallSignal, scheme: Scheme) -> Dropouts:
         trusted[worst] = False
         comparison = _compare(signal, means, trusted)
     while not trusted.all():
-        beyond_noise = _faults(comparison) > _noise_limit(signal, patches, comparison, trusted)
+        beyond_noise = _faults(comparison, scheme, trusted) > _noise_limit(
+            signal, patches, comparison, trusted
+        )
         cleared = ~trusted & ~beyond_noise.any(axis=1)
         if not cleared.any():
             break
         trusted |= cleared
         comparison = _compare(signal, means, trusted)
-    loss = np.where(
-        ~trusted & _is_bright(comparison), comparison.loss.min(axis=1), comparison.loss.max(axis=1)
-    )
+    greatest = comparison.loss.max(axis=1)
+    loss = np.where(~trusted & (greatest < 0), comparison.loss.min(axis=1), greatest)
     return Dropouts(np.where(comparison.testable, loss, np.nan), ~trusted)
 
 
@@ -105,24 +104,25 @@ def _compare(signal: WallSignal, means: np.ndarray, trusted: np.ndarray) -> _Com
     return _Comparison(-np.expm1(-log_loss), product(to_shortfall, means), to_shortfall, testable)
 
 
-def _is_bright(comparison: _Comparison) -> np.ndarray:
-    """About evenly in all patches, since blood, or another frame's dropout, can brighten some."""
-    least, greatest = -comparison.loss.max(axis=1), -comparison.loss.min(axis=1)
-    limits = np.where(np.arange(len(least)) == 0, MIN_FIRST_GAIN, MIN_LOSS)
-    return least > np.maximum(limits, EVEN_GAIN * greatest)
+def _faults(comparison: _Comparison, scheme: Scheme, trusted: np.ndarray) -> np.ndarray:
+    """(N, patches): each shortfall that matters, or each excess of a bright reference. Otherwise 0.
 
-
-def _faults(comparison: _Comparison) -> np.ndarray:
-    """(N, patches): the size of each shortfall or excess that matters, and otherwise 0."""
-    is_bright = _is_bright(comparison)[:, None]
-    return abs(comparison.shortfall) * (is_bright | (comparison.loss > MIN_LOSS))
+    A reference may be evenly too bright as well as too dark. So two that disagree in that way both stay.
+    """
+    logs = -np.log1p(-comparison.loss)
+    least, greatest = abs(logs).min(axis=1), abs(logs).max(axis=1)
+    is_even = (scheme.shells == 0) & (np.ptp(np.sign(logs), axis=1) == 0) & (least > EVEN * greatest)
+    others = np.count_nonzero(trusted & (scheme.shells == 0)) - trusted
+    is_unclear = is_even & (others < 2) & (greatest < np.log(MOST_GAIN))
+    limits = np.where(np.arange(len(scheme)) == 0, MIN_FIRST_GAIN, MIN_LOSS)
+    is_bright = is_even & (others >= 2) & (-comparison.loss.max(axis=1) > limits)
+    matters = (is_bright[:, None] | (comparison.loss > MIN_LOSS)) & ~is_unclear[:, None]
+    return abs(comparison.shortfall) * matters
 
 
 def _worst_suspect(comparison: _Comparison, scheme: Scheme, trusted: np.ndarray) -> int | None:
     """The trusted frame with the surest fault, among those that the tensor can do without."""
-    suspicion = _faults(comparison).max(axis=1) * trusted
-    odds = np.where(np.arange(len(scheme)) == 0, FIRST_FRAME_ODDS, 1 / FIRST_FRAME_ODDS)
-    suspicion *= np.where(_is_bright(comparison), odds, 1)
+    suspicion = _faults(comparison, scheme, trusted).max(axis=1) * trusted
     suspects = np.argsort(-suspicion, kind="stable")[: np.count_nonzero(suspicion)].tolist()
     return next((n for n in suspects if gives_tensor(scheme, trusted & (np.arange(len(scheme)) != n))), None)
 
