@@ -7,7 +7,6 @@ each number of samples (or, for `roi`, of neighbours).
 import numpy as np
 
 from ..core.scheme import UNKNOWNS, Scheme, quadratic_form
-from ..tensor.bend import fitted_axes, typically_weighted
 
 SIZE, SHAPE = 0, 1
 LONE_LEVERAGE = 0.9  # above this, the fit follows a sample so closely that its residual says little
@@ -19,7 +18,7 @@ def unrepeated(scheme: Scheme) -> np.ndarray:
 
 def lone_samples(scheme: Scheme) -> np.ndarray:
     """Samples with no residual to speak of, such as a single reference image."""
-    return (fitted_axes(scheme) ** 2).sum(axis=1) > LONE_LEVERAGE
+    return (scheme.fitted_axes() ** 2).sum(axis=1) > LONE_LEVERAGE
 
 
 def roi_freedom(scheme: Scheme, largest_pool: int) -> np.ndarray:
@@ -35,7 +34,7 @@ def residual_freedom(scheme: Scheme) -> np.ndarray:
 
 def wild_freedom(scheme: Scheme) -> np.ndarray:
     """The squared residuals covary as the squared correlations of I − H."""
-    axes = fitted_axes(scheme)
+    axes = scheme.fitted_axes()
     axes /= np.sqrt(np.maximum(1 - (axes**2).sum(axis=1, keepdims=True), 1e-6))
     own = axes @ axes.T
     own **= 2
@@ -67,7 +66,7 @@ def _satterthwaite(scheme: Scheme, covariance: np.ndarray) -> np.ndarray:
     strongest = (scheme.shells == scheme.shells.max()) & scheme.bvecs.any(axis=1)
     shapes = quadratic_form(scheme.bvecs[strongest]) - mean
     influence = (
-        np.vstack([mean, shapes]) @ np.linalg.pinv(typically_weighted(scheme, scheme.design))[:6]
+        np.vstack([mean, shapes]) @ np.linalg.pinv(scheme.typically_weighted(scheme.design))[:6]
     ) ** 2
     freedom = influence.sum(axis=1) ** 2 / (influence @ covariance * influence).sum(axis=1)
     return np.array([[freedom[0]], [freedom[1:].mean() if len(shapes) else freedom[0]]])

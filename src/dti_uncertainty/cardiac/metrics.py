@@ -68,7 +68,7 @@ WALL_THICKNESS = Metric(
     "mm",
     "From the endocardium to the epicardium, along the wall's normal.",
 )
-SNR = Metric("snr", "SNR", "", "The fitted signal at b = 0 over the SD of one image's noise.", digits=0)
+SNR = Metric("snr", "SNR", "", "The fitted signal at b = 0 over the SD of one image's noise.", digits=1)
 LEFT_OUT = Metric(
     "left_out",
     "Left out",

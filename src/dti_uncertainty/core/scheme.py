@@ -94,6 +94,14 @@ class Scheme:
         )
         return np.ascontiguousarray(new.T[sizes > 0.1][:most], np.float32)
 
+    def typically_weighted(self, columns: np.ndarray) -> np.ndarray:
+        """Rows (N, ...) weighted as in tissue whose signal falls by 1/e at the highest b."""
+        return columns * (np.exp(-self.bvals / self.bvals.max()) / self.noise_levels)[:, None]
+
+    def fitted_axes(self) -> np.ndarray:
+        """Q, such that the hat matrix H = QQᵀ turns weighted samples into their fit with the decay's bend."""
+        return np.linalg.qr(self.typically_weighted(np.column_stack([self.design, self.bends.T])))[0]
+
     @cached_property
     def direction_count(self) -> int:
         """The number of distinct axes along which diffusion is encoded."""

@@ -6,7 +6,7 @@ The tensor is still fitted without them.
 
 import numpy as np
 
-from ..core.scheme import UNKNOWNS, Scheme
+from ..core.scheme import UNKNOWNS
 from ..lanes import Lanes, as_lanes, inline, local, sqrt, where
 from ..lanes.cholesky import factorise, solve
 from .regression import PACKED, predict
@@ -14,16 +14,6 @@ from .regression import PACKED, predict
 MIN_NEW_SHARE = (
     1e-3  # of a column's squared length; missing samples can leave it nothing that the design lacks
 )
-
-
-def typically_weighted(scheme: Scheme, columns: np.ndarray) -> np.ndarray:
-    """As in tissue whose signal falls by 1/e at the highest b."""
-    return columns * (np.exp(-scheme.bvals / scheme.bvals.max()) / scheme.noise_levels)[:, None]
-
-
-def fitted_axes(scheme: Scheme) -> np.ndarray:
-    """Q, such that the hat matrix H = QQᵀ turns weighted samples into their fit with the decay's bend."""
-    return np.linalg.qr(typically_weighted(scheme, np.column_stack([scheme.design, scheme.bends.T])))[0]
 
 
 @inline

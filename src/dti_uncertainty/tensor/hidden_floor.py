@@ -14,7 +14,6 @@ import numpy as np
 from ..core.scan import Scan
 from ..core.scheme import Scheme
 from .air import MIN_VOXELS, floor_of, four_coils_height
-from .bend import fitted_axes
 from .foreground import foreground_of_slice, has_noise, noise_level, sampled_slices
 from .voxels import fit_voxels
 
@@ -104,7 +103,7 @@ def _separation(scheme: Scheme) -> float:
 
     The fit spreads each sample's noise over the others' residuals. Two shells of the same six directions share all.
     """
-    axes, (bright, dark) = fitted_axes(scheme), _bright_and_dark(scheme)
+    axes, (bright, dark) = scheme.fitted_axes(), _bright_and_dark(scheme)
     shares = (np.eye(len(scheme)) - axes @ axes.T) ** 2
     darkness = np.exp(2 * scheme.bvals / scheme.bvals.max())
     freedom = shares.sum(axis=1)
