@@ -10,7 +10,6 @@ from ..analyses import KINDS
 from ..core.result import empty_maps
 from ..viewer.offers import Offer, map_offers
 from ..viewer.session import Session
-from ..viewer.tags import remove_layers
 from .jobs import Job
 
 REDRAW = 0.25  # seconds between views of the maps as they fill in
@@ -43,11 +42,6 @@ class MapChooser(QComboBox):
         """Those of an earlier run get the new values, or go."""
         self.layers.remove(self.kind, but=self.offers)
         self.layers.update(self.kind, self.offers)
-
-    def remove_hidden_layers(self) -> None:
-        remove_layers(
-            self.session.viewer, [layer for layer in self.layers.owned_by(self.kind) if not layer.visible]
-        )
 
     def add_layers(self, put_on_show: bool) -> Iterator[None]:
         """The usual ones that are missing, in steps. One that is there already is put on show at once."""

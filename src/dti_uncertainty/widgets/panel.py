@@ -180,8 +180,6 @@ class Panel(QWidget):
         self.maps.update_layers()
         # Results that came by themselves, out of sight, get their layers when the panel is next shown.
         self._owes_layers = self.definition.is_quick and not self.is_in_front()
-        if self._owes_layers:
-            self.maps.remove_hidden_layers()
         adding = iter(()) if self._owes_layers else self.maps.add_layers(put_on_show=self.isVisible())
         self._fill(outcome.analysis, outcome.table)
         yield
