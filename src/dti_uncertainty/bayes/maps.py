@@ -65,7 +65,7 @@ def bias_maps(
     control: Control,
 ) -> Result:
     """Posterior medians and 95% intervals in each labelled voxel; NaN where the chains did not converge."""
-    maps, inside = empty_maps(MAPS, scan.shape), np.nonzero(labels)
+    maps, inside = empty_maps(MAPS, scan.shape, control), np.nonzero(labels)
     draws, keys = steps_for(settings.draws) * WALKERS, np.ravel_multi_index(inside, scan.shape)
     sampling = settings.sampler, draws, settings.seed
     posteriors = kept(control, "posteriors", scan, sampling, lambda: KeptPosteriors(4 * PARAMETERS * draws))

@@ -43,7 +43,7 @@ def resample_mask(
     regional = method.for_noise(scan)
     for_regions = regional and Resampler.of(scan, regional, settings)
     names = (*MAPS, POOL_SIZE.name) if method.uses_neighbours else MAPS
-    (stack,) = empty_maps(["stack"], (*scan.shape, len(names))).values()
+    (stack,) = empty_maps(["stack"], (*scan.shape, len(names)), control).values()
     maps = dict(zip(names, np.moveaxis(stack, -1, 0), strict=True))
 
     def resample_block(block: Block) -> dict[Any, Tally]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..bootstrap.linear import response
 from ..bootstrap.regions import Terms
-from ..core.blocks import Block
+from ..core.blocks import Block, Control
 from ..core.result import empty_maps
 from ..lanes import (
     Lanes,
@@ -49,9 +49,10 @@ _DEGREES = 180 / np.pi
 class FibreAngles:
     """Fills in the maps of the angles, and gives each block's sums to the bootstrap."""
 
-    def __init__(self, wall: Wall, helix: Helix) -> None:
+    def __init__(self, wall: Wall, helix: Helix, control: Control | None = None) -> None:
         self.wall, self.helix = wall, helix
-        self.maps = empty_maps(["helix_angle", "helix_angle_se", "e2a", "transverse_angle"], wall.depth.shape)
+        names = "helix_angle", "helix_angle_se", "e2a", "transverse_angle"
+        self.maps = empty_maps(names, wall.depth.shape, control)
 
     def _frames(self, block: Block) -> np.ndarray:
         """Each voxel's normal, the long axis, its depth and the heart's helix angle there."""

@@ -38,7 +38,7 @@ def study_heart(
     axes = check_gradient_axes(scan, fibres, settings.gradient_axes)
     notices = [*axes.notices, *wall.notices]
     codes, names = cell_codes(wall, labels)
-    angles = FibreAngles(wall, overall_helix(fibres))
+    angles = FibreAngles(wall, overall_helix(fibres), control)
     errors, tallies = resample_mask(scan, codes, settings, control, angles, by_slice=has_few_slices(wall))
     places = heart_tables(wall, Cells(codes, names, tallies), voxels, angles.maps["e2a"], settings, quietly)
     for_points = replace(settings, method=ROI.name) if settings.bootstrap is RESIDUAL else settings
@@ -53,8 +53,7 @@ def study_heart(
         "depth": wall.depth,
         "left_out": np.where(wall.left_out, np.float32(1), nothing),
     }
-    fitted = fit_maps(scan, wall.segments, settings, quietly).maps
-    maps |= {name: values for name, values in fitted.items() if name not in maps}
+    maps |= fit_maps(scan, wall.segments, settings, quietly, with_measures=False).maps
     if names_astray := ", ".join(f"'{point.name}'" for point in astray(points, wall.segments)):
         text = f"These points lie in another segment than the one they are named for: {names_astray}."
         notices.append(Notice("points-astray", Rank.NOTE, text))

@@ -50,7 +50,13 @@ def find_shape(scan: Scan, rings: dict[int, Ring], control: Control) -> Shape:
 def _distance_from(region: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
     """From the smooth edge that the region's voxels stand for. Within the region it is about −½ voxel."""
     voxel = min(sum(spacing) / len(spacing), 1.5 * min(spacing))
-    steps = ndimage.distance_transform_edt(~region, np.divide(spacing, voxel)).astype(np.float32)
+    # scipy's own distances take several times the memory of these, and twice the time.
+    nearest = ndimage.distance_transform_edt(~region, spacing, return_distances=False, return_indices=True)
+    squares = np.zeros(region.shape, np.float32)
+    for axis, here in enumerate(np.ix_(*map(range, region.shape))):
+        offsets = (nearest[axis] - here.astype(np.int32)).astype(np.float32)
+        squares += (offsets * (spacing[axis] / voxel)) ** 2
+    steps = np.sqrt(squares)
     # The nearest voxel centre lies beyond that edge: by half a voxel up close, and a quarter from afar.
     return voxel * (steps - 0.25 - 0.27 / np.maximum(steps, 1))
 

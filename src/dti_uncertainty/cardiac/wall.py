@@ -68,9 +68,10 @@ def divide_wall(
     control: Control | None = None,
 ) -> Wall:
     """The insertions fix both the numbering and which end is the apex, however the file is stored."""
-    rings, notices = _find_rings(painted, scan.voxel_size[:2])
+    control = control or Control()
+    rings, notices = _find_rings(painted, scan.voxel_size[:2], control)
     left_out = np.zeros(scan.shape, bool, order="F")
-    control, slices = control or Control(), [] if keep_edges else list(rings)
+    slices = [] if keep_edges else list(rings)
     for k, trimmed in zip(
         slices, in_threads(lambda k: trim_edges(scan, k, rings[k]), slices, control), strict=True
     ):
@@ -83,7 +84,8 @@ def divide_wall(
     _check_caps(base_first, rings)
     level_of, about_levels = choose_levels(rings, base_first, scan.shape[2], levels)
     shape = find_shape(scan, rings, control)
-    maps = empty_maps(["depth", "thickness", "angle"], scan.shape) | empty_maps(["normal"], (*scan.shape, 3))
+    maps = empty_maps(["depth", "thickness", "angle"], scan.shape, control)
+    maps |= empty_maps(["normal"], (*scan.shape, 3), control)
     segments = np.zeros(scan.shape, np.int32, order="F")
     for k, ring in rings.items():
         index, bearing = (*ring.voxels, k), np.degrees(np.arctan2(*ring.offsets[::-1]))
@@ -108,17 +110,20 @@ def divide_wall(
     )
 
 
-def _find_rings(painted: np.ndarray, spacing: tuple[float, float]) -> tuple[dict[int, Ring], list[Notice]]:
-    slices = np.flatnonzero(painted.any(axis=(0, 1))).tolist()
-    rings, flaws, refusals = {}, [], {}
-    for k in slices:
+def _find_rings(
+    painted: np.ndarray, spacing: tuple[float, float], control: Control
+) -> tuple[dict[int, Ring], list[Notice]]:
+    def ring_in(k: int) -> Ring | NoRingError | None:
         try:
-            if ring := find_ring(painted[:, :, k], spacing, k):
-                rings[k] = ring
-            else:
-                flaws.append(f"Slice {k}: a few stray voxels were left out.")
+            return find_ring(painted[:, :, k], spacing, k)
         except NoRingError as error:
-            refusals[k] = error
+            return error
+
+    slices = np.flatnonzero(painted.any(axis=(0, 1))).tolist()
+    found = dict(zip(slices, in_threads(ring_in, slices, control), strict=True))
+    rings = {k: ring for k, ring in found.items() if isinstance(ring, Ring)}
+    refusals = {k: error for k, error in found.items() if isinstance(error, NoRingError)}
+    flaws = [f"Slice {k}: a few stray voxels were left out." for k, ring in found.items() if ring is None]
     hollow = [k for k, ring in rings.items() if not ring.is_cap]
     if sum(rings[k].is_long for k in hollow) > len(hollow) / 2:
         raise InputError(
@@ -204,7 +209,7 @@ def _describe_shape(scan: Scan, shape: Shape) -> Notice:
 
 def place_points(wall: Wall) -> tuple[Point, ...]:
     """Pieciak's points, in the middle of each segment and layer that the wall has."""
-    voxels = np.nonzero((wall.segments > 0) & ~wall.left_out)
+    voxels = np.nonzero(((wall.segments > 0) & ~wall.left_out).T)[::-1]  # in the order of their memory
     numbers, angles, depths = wall.segments[voxels], wall.angle[voxels], wall.depth[voxels]
     points = []
     for name, (number, layer) in PLACES.items():

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .blocks import Control, in_threads
 from .notices import Notice
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_PART = 2**21  # voxels that one thread fills at a time
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -25,6 +28,17 @@ class Result:
     notices: tuple[Notice, ...] = ()
 
 
-def empty_maps(names: Iterable[str], shape: tuple[int, ...]) -> dict[str, np.ndarray]:
-    """NaN everywhere, in the memory order of NIfTI files."""
-    return {name: np.full(shape, np.nan, np.float32, order="F") for name in names}
+def empty_maps(
+    names: Iterable[str], shape: tuple[int, ...], control: Control | None = None
+) -> dict[str, np.ndarray]:
+    """NaN everywhere, in the memory order of NIfTI files.
+
+    The first touch of fresh memory is slow, so the threads of a `control` share that of large maps.
+    """
+    maps = {name: np.empty(shape, np.float32, order="F") for name in names}
+    flat = [values.ravel(order="F") for values in maps.values()]
+    parts = [values[start : start + _PART] for values in flat for start in range(0, values.size, _PART)]
+    if control is None or len(parts) == len(maps):
+        control = Control(threads=1)
+    list(in_threads(lambda part: part.fill(np.nan), parts, control))
+    return maps

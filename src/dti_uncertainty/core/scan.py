@@ -159,6 +159,10 @@ class Scan:
                 place = f", slice {k}" if len(set(self.schemes)) > 1 else ""
                 raise InputError(f"{self.name}{place}: {error}") from None
 
+    def frames(self, k: int) -> np.ndarray:
+        """The usable images of slice `k`, as (frames, j, i)."""
+        return self.data.T[self.usable[k], k]
+
     def signals(self, k: int, i: np.ndarray, j: np.ndarray) -> np.ndarray:
         """The usable samples of some voxels of slice `k`, as (frames, voxels)."""
         frames = self.data.T.reshape(self.data.shape[3], -1)  # one flat index is three times as quick

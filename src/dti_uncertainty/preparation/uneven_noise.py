@@ -28,7 +28,7 @@ def _variances_in_air(scan: Scan, k: int, shells: np.ndarray) -> np.ndarray:
 
 def _variances_in_tissue(scan: Scan, k: int, shells: np.ndarray) -> np.ndarray:
     """The same of each image less its shell's mean, in the smoother half of the tissue. NaN for a lone image."""
-    boxes = boxes_of(scan, k).reshape(len(shells), -1, BOX**2)
+    boxes = boxes_of(scan.frames(k)).reshape(len(shells), -1, BOX**2)
     boxes = boxes[:, ((boxes > 0) & (boxes < np.inf)).all(axis=(0, 2))].astype(float)
     variances = np.full(boxes.shape[:2], np.nan)
     for shell in np.flatnonzero(np.bincount(shells) > 1):

@@ -25,6 +25,7 @@ UNDER_FLOOR = "under the noise floor"
 NOTED, WARNED = 0.01, 0.1  # by which share of itself an unseen floor may have lowered MD
 LEAST_NOISE = 1e-4  # of the signal; less leaves no bias, and is too little for float32 to match
 _BATCH_DRAWS = 2**16  # regions × replicates
+_BATCH_VOXELS = 2**19  # small batches reuse their memory, and share the threads evenly
 _UNITS = np.array([measure.to_file_unit for measure in MEASURES])
 _FREEDOM = [SHAPE if measure.of_shape else SIZE for measure in MEASURES]
 
@@ -79,7 +80,9 @@ def measure_regions(
 ) -> list[RegionValues]:
     """The values of regions, which may overlap or be empty. `is_edge` marks the voxels along the contour."""
     replicates = max((len(region.tally["values"]) for region in regions if region.tally), default=1)
-    size = max(1, min(_BATCH_DRAWS // replicates, -(-len(regions) // (control.threads or usable_cores()))))
+    members = sum(len(region.members) for region in regions)
+    batches = max(control.threads or usable_cores(), members // _BATCH_VOXELS)
+    size = max(1, min(_BATCH_DRAWS // replicates, -(-len(regions) // batches)))
 
     def measure_batch(start: int) -> list[RegionValues]:
         batch = regions[start : start + size]

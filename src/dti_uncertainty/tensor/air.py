@@ -15,6 +15,7 @@ from .foreground import noise_level, sampled_slices
 RAYLEIGH = np.pi / (4 - np.pi)  # mean² ÷ variance of one coil's noise
 MIN_VOXELS = 150
 BOX = 4  # voxels along a side of the squares that are judged as air or not
+MOST_BOXES = 400  # of one slice, which give the floor to about a per cent
 MOST_MAGNITUDES = 32  # a steadier signal is tissue that does not decay, such as fat
 MOST_DECAY = 4.5  # of air, with 20 times as many complex averages at high b
 LEAST_SIGNAL = 2.4  # the mean magnitude, in SDs of the residuals; noise alone gives 1.9
@@ -85,50 +86,56 @@ def under_floor(scan: Scan, k: int, i: np.ndarray, j: np.ndarray) -> np.ndarray:
     return present.any(axis=0) & (mean < least * noise)
 
 
-def boxes_of(scan: Scan, k: int) -> np.ndarray:
-    """A slice's usable frames as (volumes, rows, columns, `BOX`²)."""
-    columns, rows = np.array(scan.shape[:2]) // BOX
-    frames = scan.data.T[scan.usable[k], k, : rows * BOX, : columns * BOX]
-    boxes = frames.reshape(len(frames), rows, BOX, columns, BOX).swapaxes(2, 3)
-    return boxes.reshape(len(frames), rows, columns, BOX**2)
+def boxes_of(images: np.ndarray) -> np.ndarray:
+    """Images (..., j, i) as (..., rows, columns, `BOX`²). What is left over at their far edges is cut."""
+    *others, (rows, columns) = *images.shape[:-2], np.array(images.shape[-2:]) // BOX
+    boxes = images[..., : rows * BOX, : columns * BOX].reshape(*others, rows, BOX, columns, BOX)
+    return boxes.swapaxes(-2, -3).reshape(*others, rows, columns, BOX**2)
 
 
 def air_in(scan: Scan, k: int) -> np.ndarray:
-    """(volumes, boxes, `BOX`²): the boxes that hold noise alone, and that reach the image's edge."""
+    """(volumes, boxes, `BOX`²): a sample of the boxes that hold noise alone, and that reach the image's edge."""
 
     def find() -> np.ndarray:
-        boxes, shells = boxes_of(scan, k), scan.schemes[k].shells
-        is_air = _reaching_the_edge(_holds_noise(boxes, shells) & (min(boxes.shape[1:3]) > 1))
+        frames = scan.frames(k)
+        if min(frames.shape[1:]) < 2 * BOX:
+            return np.empty((len(frames), 0, BOX**2), np.float32)
+        is_air = _reaching_the_edge(_holds_noise(frames, scan.schemes[k].shells))
         if is_air.any():
-            level = boxes.mean(axis=(0, 3))
+            level = boxes_of(frames.mean(axis=0)).mean(axis=-1)
             is_air &= level < 1.3 * np.percentile(level[is_air], 20)  # ghosts and fat are brighter
-        return is_air & (boxes > 0).all(axis=(0, 3))  # a threshold leaves zeros, and a false scatter
+        is_air &= boxes_of(frames.min(axis=0)).min(axis=-1) > 0  # a threshold leaves a false scatter
+        j, i = boxes_of(np.indices(frames.shape[1:]))[:, is_air]
+        every = 1 + len(j) // MOST_BOXES
+        return frames[:, j[::every], i[::every]]
 
-    return boxes_of(scan, k)[:, scan.derived(("air", k), find)]
+    return scan.derived(("air", k), find)
 
 
-def _holds_noise(boxes: np.ndarray, shells: np.ndarray) -> np.ndarray:
+def _holds_noise(frames: np.ndarray, shells: np.ndarray) -> np.ndarray:
     """Air does not decay with b, unless more complex images were averaged there. It then scatters as one coil's does."""
-    ends = boxes[shells == 0], boxes[shells == shells.max()]
+    ends = frames[shells == 0], frames[shells == shells.max()]
     with np.errstate(all="ignore"):
-        low, high = (end.mean(axis=(0, 3)) for end in ends)
-        scatters = _scatter(ends[0], axis=3).mean(axis=0), _scatter(ends[1], axis=0).mean(axis=-1)
-        is_rayleigh = (np.minimum(*scatters) > 0.5 / RAYLEIGH) & (
+        low, high = (boxes_of(end.mean(axis=0)).mean(axis=-1) for end in ends)
+        within_boxes = _scatter(np.moveaxis(boxes_of(ends[0]), -1, 0)).mean(axis=0)
+        over_frames = boxes_of(_scatter(ends[1])).mean(axis=-1)
+        is_rayleigh = (np.minimum(within_boxes, over_frames) > 0.5 / RAYLEIGH) & (
             abs(np.log(low / high)) < np.log(MOST_DECAY)
         )
-        varies = _scatter(boxes, axis=0).min(axis=-1) > 0.25 / (RAYLEIGH * MOST_MAGNITUDES)
+        varies = boxes_of(_scatter(frames)).min(axis=-1) > 0.25 / (RAYLEIGH * MOST_MAGNITUDES)
         return varies & ((abs(low / high - 1) < 0.25) | is_rayleigh)
 
 
-def _scatter(samples: np.ndarray, axis: int) -> np.ndarray:
-    """Variance ÷ mean². It is 0 for a lone sample."""
-    return samples.var(axis, float, ddof=int(samples.shape[axis] > 1)) / samples.mean(axis, float) ** 2
+def _scatter(samples: np.ndarray) -> np.ndarray:
+    """Variance ÷ mean², over the first axis. It is 0 for a lone sample."""
+    shares, count = samples / samples.mean(axis=0), len(samples)
+    return (np.einsum("n...,n...->...", shares, shares) - count) / max(count - 1, 1)
 
 
 def _scatter_in_air(scan: Scan, k: int) -> np.ndarray:
     """Of each voxel, over the volumes whose noise is σ."""
     samples = air_in(scan, k)[scan.schemes[k].noise_levels == 1]
-    return _scatter(samples, axis=0).ravel() if len(samples) > 1 else np.empty(0)
+    return _scatter(samples.astype(float)).ravel() if len(samples) > 1 else np.empty(0)
 
 
 def _reaching_the_edge(mask: np.ndarray) -> np.ndarray:

@@ -13,15 +13,19 @@ from .voxels import eigenvalues_of, fit_voxels, measures_of
 BLOCK_SAMPLES = 2**18
 
 
-def fit_maps(scan: Scan, labels: np.ndarray, settings: FitSettings, control: Control) -> Result:
-    """The tensor, its measures and its eigenvalues in the labelled voxels."""
-    maps = empty_maps([metric.name for metric in (*MEASURES, *EIGENVALUES)], scan.shape)
-    maps |= empty_maps(["tensor"], (*scan.shape, 6))
+def fit_maps(
+    scan: Scan, labels: np.ndarray, settings: FitSettings, control: Control, with_measures: bool = True
+) -> Result:
+    """The tensor, its eigenvalues and, unless the caller has them, its measures in the labelled voxels."""
+    metrics = (*MEASURES, *EIGENVALUES) if with_measures else EIGENVALUES
+    maps = empty_maps([metric.name for metric in metrics], scan.shape, control)
+    maps |= empty_maps(["tensor"], (*scan.shape, 6), control)
 
     def fit_block(block: Block) -> np.ndarray:
         scheme = scan.schemes[block.k]
         fit = fit_voxels(scan.signals(block.k, block.i, block.j), scheme, settings.weighted)
-        for name, values in (measures_of(fit.tensor) | eigenvalues_of(fit.tensor)).items():
+        measures = measures_of(fit.tensor) if with_measures else {}
+        for name, values in (measures | eigenvalues_of(fit.tensor)).items():
             maps[name][block.index] = values
         maps["tensor"][block.index] = fit.tensor.T
         return np.array([(fit.samples < len(scheme)).sum(), np.isnan(fit.s0).sum()])
