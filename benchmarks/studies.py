@@ -1,12 +1,14 @@
-"""The measured figures of change, groups and plan. Name some parts, or none for all."""
+"""The measured figures of local flicker, change, groups and plan. Name some parts, or none for all."""
 
 import os
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 import dti_uncertainty as dti
 from dti_uncertainty.analyses.plan import PlanSettings
@@ -16,7 +18,7 @@ from dti_uncertainty.cohorts.subjects import Outcome
 from dti_uncertainty.io.sheets import Subject
 from dti_uncertainty.phantoms.heart import heart_phantom
 from dti_uncertainty.phantoms.motion import moving_heart
-from dti_uncertainty.phantoms.signal import spiral_scheme
+from dti_uncertainty.phantoms.signal import add_noise, attenuation, cylinder, scan_of, spiral_scheme
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import study_simulations as simulations
@@ -67,6 +69,25 @@ def plan():
         print(f"planned / simulated SE, {settings} {tissue}, {repeats} repeats:\n{ratios.round(2).T}")
 
 
+def flicker():
+    """Regions of 12×12 voxels, whose gain is a smooth field of its own in each frame."""
+    labels, md = np.kron(np.arange(1, 257).reshape(8, 8, 4), np.ones((12, 12, 1), int)), 1.3e-3
+    labels = np.pad(labels, ((16, 16), (0, 0), (0, 0)))
+    for references, (size, width) in product((1, 2, 6), ((0.01, 5), (0.03, 5), (0.03, 2))):
+        scheme, rng, covered = spiral_scheme(30, 1000, references=references), np.random.default_rng(0), []
+        clean = attenuation(cylinder(md, 0.4, np.array([0.48, 0.6, 0.64])), scheme) * (labels > 0)[..., None]
+        for _ in range(8):
+            field = gaussian_filter(rng.normal(size=clean.shape), (width, width, 0, 0), mode="wrap")
+            scan = scan_of(add_noise(25 * clean * (1 + size * field / field.std()), 1, rng, 0.6), scheme)
+            rows = (
+                dti.bootstrap_mask(scan, labels, simulations.QUICK).tables["regions"].query("metric == 'md'")
+            )
+            covered.append(np.mean((rows.low < md) & (md < rows.high)))
+        print(
+            f"{references} at b = 0, gain {size:.0%}, smoothed over {width}: MD covered {np.mean(covered):.0%}"
+        )
+
+
 def legs():
     """It needs the real legs in the folder that DTI_REAL_DATA names."""
     folder = Path(os.environ["DTI_REAL_DATA"], "leg-muscle")
@@ -109,7 +130,7 @@ def report():
             )
 
 
-PARTS = {part.__name__: part for part in (change, groups, plan, legs, report)}
+PARTS = {part.__name__: part for part in (flicker, change, groups, plan, legs, report)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or PARTS:

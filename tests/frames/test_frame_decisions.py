@@ -78,3 +78,11 @@ def test_two_references_that_disagree_evenly_both_stay(frame, gain):
     prepared = prepare(with_data(phantom.scan, data), phantom.labels)
     assert not prepared.rejected.any()
     assert reference_scatter(prepared.scan) == pytest.approx(0.157, abs=0.02)
+
+
+def test_two_bright_first_frames_do_not_outvote_the_third_reference():
+    phantom = heart_phantom((56, 48, 1), scheme=spiral_scheme(24, 500, references=3))
+    data = phantom.scan.data.copy()
+    data[..., :2] *= 1.2
+    prepared = prepare(with_data(phantom.scan, data), phantom.labels)
+    assert not prepared.rejected[0, 2] and reference_scatter(prepared.scan) > 0.08

@@ -73,7 +73,11 @@ def test_no_raw_scan_is_taken_for_denoised(name):
 def test_a_denoised_scan_is_refused_unless_that_is_overruled(tmp_path, command):
     path = write_scan(tmp_path, scan := imaged(tissue(), imaging=adversities.denoised))
     assert "from before denoising" in command("bootstrap", path, "--out", tmp_path / "refused", status=1)
-    for analyse in (dti.predict_bias, lambda scan: dti.bootstrap_points(scan, [dti.Point("a", 9, 9, 2)])):
+    for analyse in (
+        dti.predict_bias,
+        lambda scan: dti.plan_scans(scan, np.ones(SHAPE)),
+        lambda scan: dti.bootstrap_points(scan, [dti.Point("a", 9, 9, 2)]),
+    ):
         with pytest.raises(dti.InputError, match="denoised"):
             analyse(scan)
     assert "denoised" in codes(dti.fit_tensors(scan))

@@ -66,7 +66,7 @@ def test_flicker_is_told_from_smooth_noise_and_from_a_gain_that_slices_share():
     scan = Cell("smoothed noise", SINGLE, 1.5, 0.4, 30, 900).acquire(8, seed=0)[0]
     assert not any(flicker.measure_flicker(scan))
     gains = np.random.default_rng(0).normal(1, 0.02, 32)
-    shared, own = np.sqrt(flicker.measure_flicker(scan_of(scan.data * gains, SCHEMES[SINGLE])))
+    shared, own, _ = np.sqrt(flicker.measure_flicker(scan_of(scan.data * gains, SCHEMES[SINGLE])))
     assert shared == pytest.approx(gains.std(), rel=0.25) and own < 0.008
 
 

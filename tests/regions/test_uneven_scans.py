@@ -97,19 +97,19 @@ def test_the_floor_that_averages_could_hide_is_higher():
 def test_real_scans_with_equal_averages_have_even_noise_and_no_drift(real_data):
     for path in ("leg-muscle/dwi.nii.gz", "siemens-dicom"):
         scan = dti.load_scan(real_data / path)
-        assert uneven_noise.measure_noise_levels(scan) is None and not drift.drift_of(scan)
+        assert uneven_noise.measure_noise_levels(scan) is None and not drift.drift_of(scan).any()
 
 
 def test_intervals_allow_for_a_drift(monkeypatch):
     scan = acquire(with_references(3), gains=np.linspace(1, 0.95, 23), snr=50)
-    assert 22 * drift.drift_of(scan) == pytest.approx(-0.05, abs=0.01) and coverage(scan, "md") >= 0.9
-    monkeypatch.setattr(flicker, "drift_of", lambda scan: 0.0)
+    assert drift.drift_of(scan)[-1] == pytest.approx(-0.05, abs=0.01) and coverage(scan, "md") >= 0.9
+    monkeypatch.setattr(flicker, "drift_of", lambda scan: np.zeros(scan.data.shape[3]))
     assert coverage(scan, "md") < 0.5
 
 
 def test_flicker_is_no_drift():
     gains = np.random.default_rng(2).normal(1, 0.02, (20, 23))
-    assert not any(drift.drift_of(acquire(with_references(3), gains=one)) for one in gains)
+    assert not any(drift.drift_of(acquire(with_references(3), gains=one)).any() for one in gains)
 
 
 def test_intervals_allow_for_a_bright_first_frame(monkeypatch):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from ..core.blocks import Control
 from ..core.citations import BLACKLEDGE
@@ -35,6 +35,8 @@ class PlanSettings(FitSettings):
     >>> dti.PlanSettings(b_values="0,0,800", directions="30", effect=5, spread=6).power
     80.0
     """
+
+    gives_error_bars: ClassVar[bool] = True
 
     precision: float = setting(
         5.0,

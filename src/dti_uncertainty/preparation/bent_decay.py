@@ -7,6 +7,8 @@ import numpy as np
 from ..core.notices import Notice, Rank
 from ..core.scan import Scan
 from ..core.scheme import UNIT
+from ..tensor.air import floor_of
+from ..tensor.foreground import noise_level
 from ..tensor.voxels import fit_voxels
 from .step import Request, Step
 
@@ -14,6 +16,7 @@ SLICES, VOXELS = 12, 600  # that are looked at, and of each
 MIN_VOXELS = 12
 NOTED, WARNED = 0.05, 0.10  # differences, as shares of the larger MD
 MIN_SCORE = 4.0  # standard errors; neighbours' noise is correlated, which these do not allow for
+CLEAR_SIGNAL = 2.0  # σ, in every volume
 MIN_SPAN = 100.0  # s/mm²; a shorter range of b gives no MD to speak of
 
 
@@ -36,16 +39,20 @@ def _slopes_in_slice(scan: Scan, labels: np.ndarray, k: int) -> _Slopes | None:
     i, j = np.nonzero(labels[:, :, k])
     chosen = np.unique(np.linspace(0, len(i) - 1, VOXELS).astype(int))
     signals = scan.signals(k, i[chosen], j[chosen])
-    tensors = fit_voxels(signals, scheme, constrained=False).tensor / UNIT
+    fit = fit_voxels(signals, scheme, constrained=False)
+    tensors, noise = fit.tensor / UNIT, noise_level(scan)
     tensors[:3] -= tensors[:3].mean(axis=0)
     with np.errstate(all="ignore"):
-        isotropic = np.log(signals) - scheme.design[:, :6] @ tensors
+        # The noise floor bends the decay too, but regions are corrected for that.
+        above_floor = 1 - (floor_of(scan).height - 1) * (noise / (fitted := fit.signals(scheme))) ** 2
+        isotropic = np.log(signals) + np.log(above_floor) / 2 - scheme.design[:, :6] @ tensors
+        is_clear = (fitted * np.sqrt(above_floor)).min(axis=0) > CLEAR_SIGNAL * noise
     lower, upper = (
         -np.linalg.pinv(np.vander(scheme.bvals[inside], 2))[0]
         @ np.nan_to_num(isotropic[inside], posinf=0, neginf=0)
         for inside in (scheme.shells <= pivot, scheme.shells >= pivot)
     )
-    whole = np.isfinite(isotropic).all(axis=0)
+    whole = np.isfinite(isotropic).all(axis=0) & is_clear
     return _Slopes(
         labels[i[chosen], j[chosen], k][whole], lower[whole], upper[whole], (b[0], b[pivot], b[-1])
     )

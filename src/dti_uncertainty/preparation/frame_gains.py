@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.scan import Scan
+from ..core.scheme import Scheme
 from ..tensor.foreground import foreground_of_slice, sampled_slices
 from ..tensor.voxels import fit_voxels
 from .frames.missing import is_missing
@@ -23,15 +24,12 @@ class Gains(NamedTuple):
         (2, volumes): the gains, less 1, that no tensor explains in two halves of the tissue.
     spare
         Their degrees of freedom.
-    order
-        What no tensor explains of the volumes' numbers, which is how a drift would show.
     noise
         The variance that noise alone gives the mean of the two halves.
     """
 
     halves: np.ndarray
     spare: float
-    order: np.ndarray
     noise: np.ndarray
 
 
@@ -41,23 +39,26 @@ def frame_gains(scan: Scan) -> list[Gains]:
     return scan.derived("frame gains", lambda: [found for k in slices if (found := _gains_in(scan, k))])
 
 
+def unexplained_by(scheme: Scheme) -> np.ndarray:
+    """The matrix that leaves of the frames' gains what no tensor explains. A bend in the decay does not count."""
+    design = np.column_stack([scheme.design[:, :6], scheme.shells[:, None] == np.unique(scheme.shells)])
+    return np.eye(len(scheme)) - hat_matrix(design, np.ones(len(scheme), bool))
+
+
 def _gains_in(scan: Scan, k: int) -> Gains | None:
     i, j = np.nonzero(foreground_of_slice(scan, k))
     step, scheme, volumes = 1 + len(i) // VOXELS, scan.schemes[k], np.flatnonzero(scan.usable[k])
     signals = scan.signals(k, i[::step], j[::step])
     signals = signals[:, ~is_missing(signals).any(axis=0)]
-    # Each shell has its own level, so that a bend in the decay does not count.
-    design = np.column_stack([scheme.design[:, :6], scheme.shells[:, None] == np.unique(scheme.shells)])
-    hat = hat_matrix(design, np.ones(len(scheme), bool))
-    spare = len(scheme) - np.trace(hat)
+    spare = np.trace(unexplained := unexplained_by(scheme))
     if signals.shape[1] < MIN_VOXELS or spare < 0.5:
         return None
     fitted = fit_voxels(signals, scheme, constrained=False).signals(scheme)
     halves = np.array_split(np.arange(signals.shape[1]), 2)
     ratios = [signals[:, half].sum(axis=1) / fitted[:, half].sum(axis=1) for half in halves]
-    first, second, order = (values - hat @ values for values in (*ratios, volumes))
+    first, second = (unexplained @ values for values in ratios)
     snrs = fitted.mean(axis=1) / scheme.noise_levels
     noise = np.sum(((first - second) / 2 * snrs) ** 2) / spare / snrs**2
-    rows = np.zeros((4, scan.data.shape[3]))
-    rows[:, volumes] = first, second, order, noise
-    return Gains(rows[:2], spare, *rows[2:]) if np.isfinite(rows).all() else None
+    rows = np.zeros((3, scan.data.shape[3]))
+    rows[:, volumes] = first, second, noise
+    return Gains(rows[:2], spare, rows[2]) if np.isfinite(rows).all() else None

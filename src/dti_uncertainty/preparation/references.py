@@ -40,8 +40,8 @@ def _check(scan: Scan, request: Request) -> list[Notice]:
     if not (request.settings.gives_error_bars and (scatter := reference_scatter(scan))):
         return []
     text = (
-        f"The images at the lowest b differ in brightness, with an SD of {scatter:.1%}. So regions' intervals of MD, "
-        "AD and RD are wider. If you know which image is wrong, reject it in the tab Frames, or with --frames."
+        f"The images at the lowest b differ in brightness, with an SD of {scatter:.1%}. So regions' intervals are "
+        "wider. If you know which image is wrong, reject it in the tab Frames, or with --frames."
     )
     return [Notice("references-differ", Rank.WARNING if scatter > WARNED else Rank.NOTE, text)]
 

@@ -18,6 +18,7 @@ from .step import Outcome, Request, Step
 LEAST_RATIO = 1.4  # of two shells' variances. Two averages against three give 1.5, and ghosts in real air 1.2
 MIN_SCORE = 4.0  # standard errors
 BOX_DOUBT = 0.7  # what one box adds to the standard error of a log variance, if neighbours share noise
+TENSOR_IMAGES = 12
 CLEAR_SIGNAL = 5.0  # SDs; the floor steadies a darker signal
 
 
@@ -26,14 +27,21 @@ def _variances_in_air(scan: Scan, k: int, shells: np.ndarray) -> np.ndarray:
     return air_in(scan, k).var(axis=-1, dtype=float)
 
 
+def _variances_in_shell(boxes: np.ndarray, design: np.ndarray) -> np.ndarray:
+    """Of each image less what its shell predicts: by a tensor if there are enough images, or else by their mean."""
+    model = design if len(boxes) >= TENSOR_IMAGES else np.ones((len(boxes), 1))
+    unexplained = np.eye(len(boxes)) - model @ np.linalg.pinv(model, rcond=1e-3)
+    residuals = np.tensordot(unexplained, np.log(boxes), 1) * boxes.mean(axis=-1, keepdims=True)
+    return residuals.var(axis=-1) / unexplained.diagonal().clip(0.01)[:, None]
+
+
 def _variances_in_tissue(scan: Scan, k: int, shells: np.ndarray) -> np.ndarray:
-    """The same of each image less its shell's mean, in the smoother half of the tissue. NaN for a lone image."""
+    """The same of each image's residuals, in the smoother half of the tissue. NaN for a lone image."""
     boxes = boxes_of(scan.frames(k)).reshape(len(shells), -1, BOX**2)
     boxes = boxes[:, ((boxes > 0) & (boxes < np.inf)).all(axis=(0, 2))].astype(float)
-    variances = np.full(boxes.shape[:2], np.nan)
+    variances, design = np.full(boxes.shape[:2], np.nan), scan.schemes[k].design
     for shell in np.flatnonzero(np.bincount(shells) > 1):
-        own = boxes[shells == shell]
-        variances[shells == shell] = (own - own.mean(axis=0)).var(axis=-1) * len(own) / (len(own) - 1)
+        variances[shells == shell] = _variances_in_shell(boxes[shells == shell], design[shells == shell])
     top, mean = shells == shells.max(), boxes.mean(axis=0)
     is_clear = boxes[top].mean(axis=(0, 2)) > CLEAR_SIGNAL * np.sqrt(variances[top].mean(axis=0))
     smoothest = np.argsort(mean[is_clear].std(axis=-1))[: np.count_nonzero(is_clear) // 2]

@@ -3,6 +3,7 @@
 Its error is in proportion to the signal, so it is largest in the bright frames at low b. The residual bootstrap gives
 every frame the same error, mostly that of the dim ones, and MD rests on the few bright ones. So the flicker is measured
 once for the scan, and what the bootstrap misses of it is added to each region's replicates. So is the effect of any drift.
+Where the gain also varies within frames, each region's own residuals show how much of that its mean keeps.
 """
 
 from functools import lru_cache
@@ -18,20 +19,49 @@ from ..lanes import bundle, unbundle
 from ..preparation.drift import drift_of
 from ..preparation.frame_gains import frame_gains
 from ..preparation.references import reference_scatter, references_of
+from .local_flicker import measure_local_flicker
+from .model import IS_MD
 from .values import Region
 from .voxels import Voxels
 
 REGION_VOXELS = 128
 MIN_SCORE = 3.5  # standard errors
 MIN_FLICKER = 1e-3  # an SD; less is rounding, or harmless
+MOST_LOCAL = (
+    3.0  # times the scan's local flicker: what a region may have. The rest is noise that neighbours share
+)
 EVERY_SLICE, DRIFTING, REFERENCES = -1, -2, -3  # the random streams beside those of the slices
 
 
 class Flicker(NamedTuple):
-    """The variance of a frame's log gain: the part that a volume's slices share, and each slice's own."""
+    """The variance of a frame's log gain: the part that a volume's slices share, each slice's own, and a patch's."""
 
     shared: float = 0.0
     own: float = 0.0
+    local: float = 0.0
+
+
+class _Answers(NamedTuple):
+    """Of a region's means, with a row for each measure.
+
+    Attributes
+    ----------
+    to_gains
+        (measures, frames): their change for a unit of each frame's log gain.
+    seen
+        The variance that the bootstrap would find if every log gain had a variance of 1.
+    of_noise
+        The variance from noise, if neighbours did not share it.
+    """
+
+    to_gains: np.ndarray
+    seen: np.ndarray
+    of_noise: np.ndarray
+
+    @property
+    def missed(self) -> np.ndarray:
+        """The share of the gains' effect on the variance that the bootstrap does not find."""
+        return (1 - self.seen / np.maximum((self.to_gains**2).sum(axis=1), 1e-30)).clip(0)
 
 
 def measure_flicker(scan: Scan) -> Flicker:
@@ -56,21 +86,30 @@ def with_gain_errors(voxels: Voxels, region: Region, settings: BootstrapSettings
         return region
     flicker, drift = _unseen_flicker(scan, settings), drift_of(scan)
     of_references = scan.derived("doubt about the references", lambda: _doubt_about_references(scan))
-    if not (any(flicker) or drift or of_references):
+    if not (any(flicker) or drift.any() or of_references):
         return region
     slices, counts = np.unique(voxels.index[2][region.members], return_counts=True)
     volumes = np.flatnonzero(scan.usable[slices[counts.argmax()]])
-    answers, missed = _answers_to_gains(voxels, region.members, slices[counts.argmax()])
+    answers = _answers_to_gains(voxels, region.members, slices[counts.argmax()])
     shape = len(tally["values"]) - 1, scan.data.shape[3]
     gains = np.sqrt(flicker.shared) * _draws(settings.seed, EVERY_SLICE, shape)
     for k, share in zip(slices.tolist(), counts / counts.sum(), strict=True):
         gains += share * np.sqrt(flicker.own) * _draws(settings.seed, k, shape)
+    if flicker.local:
+        of_frames = flicker.shared + flicker.own * np.sum((counts / counts.sum()) ** 2)
+        variance = (tally["values"][1:, IS_MD] / tally["voxels"]).var()
+        excess = (variance - answers.of_noise[IS_MD]) / answers.seen[IS_MD] - of_frames
+        # Each region has draws of its own, so this part does not cancel in differences.
+        place = [int(axis[region.members[0]]) for axis in voxels.index]
+        draws = np.random.default_rng([settings.seed, 4, *place]).standard_normal(shape, np.float32)
+        gains += np.sqrt(np.clip(np.nan_to_num(excess), 0, MOST_LOCAL * flicker.local)) * draws
     # The drift's whole effect counts as one SD, so that an interval always reaches beyond it.
-    unseen = _draws(settings.seed, DRIFTING, (shape[0], 1)) * (drift * np.arange(shape[1]))
+    unseen = _draws(settings.seed, DRIFTING, (shape[0], 1)) * drift
     unseen += _draws(settings.seed, REFERENCES, shape) * (of_references * references_of(scan))
     values = tally["values"].copy()
     values[1:] += tally["voxels"] * (
-        gains[:, volumes] @ answers.T * np.sqrt(missed) + unseen[:, volumes] @ answers.T
+        gains[:, volumes] @ answers.to_gains.T * np.sqrt(answers.missed)
+        + unseen[:, volumes] @ answers.to_gains.T
     )
     return Region(region.members, tally | {"values": values})
 
@@ -81,18 +120,20 @@ def _doubt_about_references(scan: Scan) -> float:
 
 
 def _unseen_flicker(scan: Scan, settings: BootstrapSettings) -> Flicker:
-    """The other bootstraps keep each frame's own error, and the alignment's error holds that of the bright frames."""
-    if settings.bootstrap.for_noise(scan) is not RESIDUAL or scan.alignment_error:
+    """The other bootstraps keep each frame's own error, and the alignment's error holds that of whole bright frames."""
+    if settings.bootstrap.for_noise(scan) is not RESIDUAL:
         return Flicker()
-    return scan.derived("flicker", lambda: measure_flicker(scan))
+
+    def measure() -> Flicker:
+        of_frames = Flicker() if scan.alignment_error else measure_flicker(scan)
+        return of_frames._replace(local=measure_local_flicker(scan))
+
+    return scan.derived("flicker", measure)
 
 
-def _answers_to_gains(voxels: Voxels, members: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """How the region's means answer each frame's log gain (measures, frames), and the variance's share that is missed."""
-    tensors, design = (
-        voxels.tensors[members[:: 1 + len(members) // REGION_VOXELS]],
-        voxels.scan.schemes[k].design,
-    )
+def _answers_to_gains(voxels: Voxels, members: np.ndarray, k: int) -> _Answers:
+    sample, design = members[:: 1 + len(members) // REGION_VOXELS], voxels.scan.schemes[k].design
+    tensors = voxels.tensors[sample]
     signals = np.exp(tensors @ design[:, :6].T).clip(1e-3)
     snrs = signals / voxels.scan.schemes[k].noise_levels
     weighted = design.T * (signals**2 if voxels.weighted else np.ones_like(signals))[:, None]
@@ -102,9 +143,9 @@ def _answers_to_gains(voxels: Voxels, members: np.ndarray, k: int) -> tuple[np.n
     # The bootstrap gives a frame the error of another one, which is as much larger as that one's SNR is.
     slack = 1 - np.einsum("np,vpn->n", design, responses) / len(tensors)
     swapped = np.tensordot(answers / snrs[:, None], snrs, (0, 0)) / len(tensors)
-    seen, mean = (swapped**2).sum(axis=1) @ slack / slack.sum(), answers.mean(axis=0)
-    missed = 1 - seen / np.maximum((mean**2).sum(axis=1), 1e-30)
-    return mean, missed.clip(0)
+    relative_noise = np.nan_to_num(voxels.noise[sample] / voxels.s0[sample])[:, None] / snrs
+    of_noise = ((answers * relative_noise[:, None]) ** 2).sum(axis=2).mean(axis=0) / len(members)
+    return _Answers(answers.mean(axis=0), (swapped**2).sum(axis=1) @ slack / slack.sum(), of_noise)
 
 
 @lru_cache(maxsize=32)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.scan import Scan
-from .foreground import noise_level, sampled_slices
+from .foreground import foreground_of_slice, has_noise, noise_level, sampled_slices
 
 RAYLEIGH = np.pi / (4 - np.pi)  # mean² ÷ variance of one coil's noise
 MIN_VOXELS = 150
@@ -18,6 +18,8 @@ BOX = 4  # voxels along a side of the squares that are judged as air or not
 MOST_BOXES = 400  # of one slice, which give the floor to about a per cent
 MOST_MAGNITUDES = 32  # a steadier signal is tissue that does not decay, such as fat
 MOST_DECAY = 4.5  # of air, with 20 times as many complex averages at high b
+MOST_TEXTURE = 2.0  # of air: the variance of the mean image within a box, over what noise alone gives
+NEAR_FLOOR = 0.82  # the floor² over the weighted signal²
 LEAST_SIGNAL = 2.4  # the mean magnitude, in SDs of the residuals; noise alone gives 1.9
 SCATTER_MARGIN = 1.4  # by which a few samples may understate their SD
 MARGIN = 1.35  # the truth lies at one end of the doubt, and the correction is not quite linear
@@ -46,6 +48,8 @@ def floor_of(scan: Scan) -> Floor:
         magnitudes = 1 / (RAYLEIGH * scatter[scatter < 3 * np.median(scatter)].mean())
         if magnitudes < ONE_COIL:
             return Floor(1.0, 0.0, is_measured=True)
+        if _is_dim_tissue(scan):
+            return ASSUMED
         if_averaged, if_coils = magnitudes, (RAYLEIGH * magnitudes - 1.5) / 2
         return Floor(
             float(if_coils + if_averaged) / 2,
@@ -54,6 +58,32 @@ def floor_of(scan: Scan) -> Floor:
         )
 
     return scan.derived("noise floor", measure)
+
+
+def _is_dim_tissue(scan: Scan) -> bool:
+    """Whether what seems to be a high floor is a weak signal that hardly decays, as that of suppressed fat.
+
+    A floor has no texture, and no tissue lies under it. A magnitude with the mean M above a floor F has the variance
+    σ² (1 − F² / 2M²), so air has half of σ², and fat has all of it.
+    """
+    textures, variances, levels, tissue = [], [], [], []
+    for k in sampled_slices(scan).tolist():
+        scheme = scan.schemes[k]
+        if len(samples := air_in(scan, k)[scheme.noise_levels == 1].astype(float)) > 1:
+            textures += [len(samples) * samples.mean(axis=0).var(axis=-1)]
+            variances += [samples.var(axis=0, ddof=1).mean(axis=-1)]
+            levels += [samples.mean(axis=(0, 2))]
+            weighted = scan.frames(k)[scheme.shells == scheme.shells.max()].mean(axis=0)
+            tissue += [weighted[foreground_of_slice(scan, k).T & np.isfinite(weighted)]]
+    texture, variance, level = (np.median(np.concatenate(part)) for part in (textures, variances, levels))
+    if texture > MOST_TEXTURE * variance:
+        return True
+    if not len(signals := np.concatenate(tissue)) or not has_noise(scan):
+        return False
+    if (nearness := (level / np.median(signals)) ** 2) > NEAR_FLOOR:  # their variances are alike either way
+        return bool(nearness > 1 / NEAR_FLOOR**2)
+    if_air = 0.5 / (1 - nearness / 2)
+    return bool(variance / noise_level(scan) ** 2 > (if_air + 1) / 2)
 
 
 def height_at(height: float, noise_levels: np.ndarray) -> np.ndarray:
@@ -104,12 +134,19 @@ def air_in(scan: Scan, k: int) -> np.ndarray:
         if is_air.any():
             level = boxes_of(frames.mean(axis=0)).mean(axis=-1)
             is_air &= level < 1.3 * np.percentile(level[is_air], 20)  # ghosts and fat are brighter
-        is_air &= boxes_of(frames.min(axis=0)).min(axis=-1) > 0  # a threshold leaves a false scatter
         j, i = boxes_of(np.indices(frames.shape[1:]))[:, is_air]
         every = 1 + len(j) // MOST_BOXES
-        return frames[:, j[::every], i[::every]]
+        samples = frames[:, j[::every], i[::every]]
+        is_whole = (samples > 0).all(axis=(0, 2))  # a threshold leaves zeros, and a false scatter
+        return samples if is_whole.all() or _is_rounded(samples) else samples[:, is_whole]
 
     return scan.derived(("air", k), find)
+
+
+def _is_rounded(samples: np.ndarray) -> bool:
+    """Whether the least values are 0, 1 and 2 steps. Zeros are then noise too, where a threshold would leave a gap."""
+    least = np.unique(samples)[:3]
+    return len(least) == 3 and least[0] == 0 and bool(np.isclose(least[2] / least[1], 2))
 
 
 def _holds_noise(frames: np.ndarray, shells: np.ndarray) -> np.ndarray:

@@ -107,15 +107,19 @@ def _compare(signal: WallSignal, means: np.ndarray, trusted: np.ndarray) -> _Com
 def _faults(comparison: _Comparison, scheme: Scheme, trusted: np.ndarray) -> np.ndarray:
     """(N, patches): each shortfall that matters, or each excess of a bright reference. Otherwise 0.
 
-    A reference may be evenly too bright as well as too dark. So two that disagree in that way both stay.
+    A reference may be evenly too bright as well as too dark. So two that disagree in that way both stay. So does
+    a third that is darker than the scan's first two frames, which may both have had longer to recover.
     """
     logs = -np.log1p(-comparison.loss)
     least, greatest = abs(logs).min(axis=1), abs(logs).max(axis=1)
     is_even = (scheme.shells == 0) & (np.ptp(np.sign(logs), axis=1) == 0) & (least > EVEN * greatest)
     others = np.count_nonzero(trusted & (scheme.shells == 0)) - trusted
-    is_unclear = is_even & (others < 2) & (greatest < np.log(MOST_GAIN))
+    is_outvoted = others >= 2
+    if (scheme.shells[:3] == 0).all() and others[2] == 2 and logs[2].min() > 0:
+        is_outvoted[2] = False
+    is_unclear = is_even & ~is_outvoted & (greatest < np.log(MOST_GAIN))
     limits = np.where(np.arange(len(scheme)) == 0, MIN_FIRST_GAIN, MIN_LOSS)
-    is_bright = is_even & (others >= 2) & (-comparison.loss.max(axis=1) > limits)
+    is_bright = is_even & is_outvoted & (-comparison.loss.max(axis=1) > limits)
     matters = (is_bright[:, None] | (comparison.loss > MIN_LOSS)) & ~is_unclear[:, None]
     return abs(comparison.shortfall) * matters
 
