@@ -1,10 +1,12 @@
 """Time against size, and on awkward inputs: python benchmarks/scaling.py [PART ...]"""
 
 import sys
+import tempfile
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
-from workloads import seconds, tissue  # isort: skip
+from workloads import fresh_command, seconds, tissue  # isort: skip
 
 import numpy as np
 
@@ -108,12 +110,26 @@ def features():
         print(f"| {name} |", " | ".join(f"{seconds(work, 2):.2f}" for work in works), "|", flush=True)
 
 
+def subjects():
+    """The whole command `batch`, on the sample's heart."""
+    sample = dti.sample_folder("heart")
+    files = ",".join(str(sample / name) for name in ("dwi.nii.gz", "mask.nii.gz", "landmarks.csv"))
+    for count in (4, 40):
+        with tempfile.TemporaryDirectory() as folder:
+            rows = [f"s{n},{n % 2},{files}" for n in range(count)]
+            (sheet := Path(folder, "sheet.csv")).write_text(
+                "\n".join(["subject,group,scan,mask,landmarks", *rows])
+            )
+            job = partial(fresh_command, "batch", sheet, "--analysis", "heart", "--out", Path(folder, "out"))
+            print(f"batch of {count} hearts: {seconds(job):.1f} s", flush=True)
+
+
 def fresh(analyse, scan, *marks):
     """Each trial gets a scan that remembers nothing."""
     return lambda: analyse(replace(scan), *marks)
 
 
-PARTS = {part.__name__: part for part in (inputs, features)}
+PARTS = {part.__name__: part for part in (inputs, features, subjects)}
 
 if __name__ == "__main__":
     list(rehearse())

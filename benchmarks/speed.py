@@ -169,22 +169,28 @@ def hearts(folder):
     write_heart(folder, large.scan, large.labels, large.landmarks)
     marks = "--mask", folder / "mask.nii.gz", "--landmarks", folder / "landmarks.csv"
 
-    def timed(name, source=None):
-        jobs = (
-            ("batch", folder / "sheet.csv", "--analysis", "heart"),
-            ("heart", folder / "dwi.nii.gz", *marks),
-        )
-        return "; ".join(
-            f"{seconds(partial(fresh_command, *job, '--out', folder / name / job[0], source=source)):.0f} s"
-            for job in jobs
-        )
-
-    figures = timed("results")
+    jobs = {
+        "`batch` of 30 breathing hearts": ("batch", folder / "sheet.csv", "--analysis", "heart"),
+        f"`heart` of {np.count_nonzero(large.labels) / 1e6:.1f} million voxels": (
+            "heart",
+            folder / "dwi.nii.gz",
+            *marks,
+        ),
+    }
+    sources = [None]
     if earlier := os.environ.get("EARLIER_SOURCE"):
         fresh_command("demo", "--no-viewer", "--out", folder / "demo", source=earlier)  # which compiles it
-        figures += f" (the earlier version: {timed('earlier', earlier)})"
-    what = f"`batch` of 30 breathing hearts; `heart` of {np.count_nonzero(large.labels) / 1e6:.1f} million voxels"
-    show(what, figures, "28 s; 20 s", "10 s; 10 s")
+        sources.append(earlier)
+
+    def timed(job, source):
+        shutil.rmtree(folder / "out", ignore_errors=True)
+        return seconds(partial(fresh_command, *job, "--out", folder / "out", source=source))
+
+    for (what, job), floor in zip(jobs.items(), ("28 s", "20 s"), strict=True):
+        # In turns, since the machine's speed wanders.
+        ours, *theirs = np.median([[timed(job, source) for source in sources] for _ in range(3)], axis=0)
+        beside = "".join(f" ({ours / other:.2f} of the earlier version's {other:.1f} s)" for other in theirs)
+        show(what, f"{ours:.1f} s{beside}", floor, "10 s")
 
 
 def wall(folder):

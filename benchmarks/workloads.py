@@ -5,13 +5,12 @@ import io
 import os
 import subprocess
 import sys
-import threading
 import time
+import tracemalloc
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command sets it
 
 import numpy as np
-import psutil
 
 from dti_uncertainty.cli import main
 from dti_uncertainty.phantoms.signal import (
@@ -62,19 +61,11 @@ def fresh_command(*arguments, source=None):
 
 
 def added_memory(work):
-    """The outcome, and the most by which this process grew meanwhile, in bytes."""
-    process, done = psutil.Process(), threading.Event()
-    sizes = [process.memory_info().rss]
-
-    def watch():
-        while not done.wait(0.005):
-            sizes.append(process.memory_info().rss)
-
-    (watcher := threading.Thread(target=watch)).start()
-    outcome = work()
-    done.set()
-    watcher.join()
-    return outcome, max(sizes) - sizes[0]
+    """The outcome, and the most memory that its arrays and objects held at once, in bytes."""
+    tracemalloc.start()
+    outcome, (_, peak) = work(), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return outcome, peak
 
 
 def show(work, figure, floor="", goal=""):
