@@ -113,7 +113,13 @@ def test_a_floor_of_four_coils_is_measured_in_air_or_else_leaves_it_undecided():
         row = found.tables["regions"].iloc[0]
         return row.verdict, "no air" in row.reason
 
-    assert outcome(np.s_[:], snr=0.4) == ("beyond", False)
+    # The same air could be that of six averages, of which an image with this SNR would be one.
+    lower = dti.BiasSettings(direction="orthogonal", snr=0.4)
+    found = table_without_maps(scan_of(data, paper_scheme()), 1 * (clean[..., 0] > 0), lower).set_index(
+        "metric"
+    )
+    assert found.estimate["floor_bias"] > 5 and "from averaging" in found.reason["systematic_bias"]
+    assert outcome(np.s_[:], snr=0.9) == ("within", False)
     assert outcome(np.s_[15:25, 15:25], snr=0.5) == ("undecided", True)
     assert outcome(np.s_[15:25, 15:25], snr=1) == ("within", False)
 

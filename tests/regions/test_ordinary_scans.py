@@ -71,6 +71,13 @@ def test_the_floor_of_many_coils_is_measured_however_near_the_tissue_lies(coils,
     assert floor.is_measured and abs(floor.height - (2 * coils - 1)) < floor.doubt
 
 
+def test_air_that_a_coils_shading_dims_is_still_air():
+    i, j = np.indices(LABELS.shape[:2])[..., None, None] / 32 - 1
+    assert air.floor_of(
+        acquire(snr=60, coils=32, store=lambda images: images / (1 + 2 * (i**2 + j**2)))
+    ).is_measured
+
+
 @pytest.mark.parametrize("scale", [1, 0.37])
 def test_zeros_from_rounding_are_air_and_those_from_a_threshold_are_not(scale):
     rounded = acquire(references=1, averages=4, store=lambda images: scale * np.round(3 * images))

@@ -16,10 +16,11 @@ from ..core.blocks import Control
 from ..core.errors import InputError
 from ..core.scan import Scan
 from ..core.scheme import MAX_CONDITION, UNIT, UNKNOWNS, Scheme
+from ..regions.flicker import flicker_gains, measure_flicker, unseen_gains
 from ..regions.simulation import Tissue
 from ..regions.values import Region, measure_regions
 from ..regions.voxels import Voxels, fitted_voxels
-from ..tensor.air import FOUR_COILS, Floor, floor_of, four_coils_height, height_at
+from ..tensor.air import Floor, floor_of, height_at
 from . import floor
 from .bend import interpolation
 from .memory import by_label
@@ -47,9 +48,14 @@ class Decay:
     doubts
         (2, parameters): how they move if σ, or the floor's height, is higher by its doubt.
     sample
-        (voxels, 7): some voxels' tensors and log SNR at b = 0, freed of noise.
+        (voxels, 7): some voxels' tensors and log SNR at b = 0, freed of noise. The SNR is that of the pilot's
+        noisiest shell, which is taken to be a single image.
     snr_doubt
         By how much those log SNRs may all be off.
+    floor_height, floor_doubt
+        Of that single image.
+    averages_complex
+        Whether the pilot's shells have unequal averages that left the floor as low as it is in one image.
     """
 
     voxels: int
@@ -64,7 +70,7 @@ class Decay:
     floor_height: float
     floor_doubt: float
     is_floor_measured: bool
-    four_coils_height: float = FOUR_COILS
+    averages_complex: bool = False
 
     @property
     def md(self) -> float:
@@ -133,16 +139,31 @@ def _measure(voxels: Voxels, seed: int, control: Control) -> Measured:
         fit = _Regression(_mean_logs(voxels, own, scheme) - log_sigma, scheme, deviations, noise_floor)
         if not fit.solve():
             return Measured(count, problem=UNDER_FLOOR)
-        parts.append(fit.as_part(len(own), uniforms))
+        parts.append(fit.as_part(len(own), uniforms, *_gain_errors(scan, slices[own], seed)))
     whole = _mean_of(parts)
     offset, doubts, errors = whole.changes[0], whole.changes[1:3], whole.changes[3:]
-    sample = (deviations + np.append(whole.parameters[:6], whole.log_snr)).round(4)
+    single = float(scan.schemes[slices[0]].noise_levels.max())  # in σ
+    sample = (deviations + np.append(whole.parameters[:6], whole.log_snr - np.log(single))).round(4)
     # Neighbours share noise, so about every fourth voxel tells something new of σ.
     snr_doubt = np.hypot(SIGMA_DOUBT, 2 / np.sqrt(2 * whole.freedom * max(1, count / 4)))
     doubts = doubts * [[snr_doubt / SIGMA_DOUBT], [1]]
     fitted = whole.knots, whole.parameters, np.cov(errors.T), whole.freedom, offset, doubts
-    decay = Decay(count, *fitted, sample, float(snr_doubt), *noise_floor, four_coils_height(scan))
+    decay = Decay(count, *fitted, sample, float(snr_doubt), *_floor_of_one_image(noise_floor, single))
     return Measured(count, decay, errors)
+
+
+def _floor_of_one_image(stored: Floor, noise: float) -> tuple[float, float, bool, bool]:
+    """Its height, its doubt, whether it is measured, and whether averages are complex. `noise` is its SD in σ."""
+    is_complex = stored.is_measured and stored.height < (1 + noise**2) / 2
+    magnitudes = noise**2 if stored.is_measured and not is_complex else 1.0
+    return max(stored.height / magnitudes, 1.0), stored.doubt / magnitudes, stored.is_measured, is_complex
+
+
+def _gain_errors(scan: Scan, slices: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Log gains (replicates, volumes) of some voxels, by their slices: of flicker, and of what residuals cannot show."""
+    shape, usable = (REPLICATES, scan.data.shape[3]), scan.usable[slices[0]]
+    flicker = flicker_gains(measure_flicker(scan), slices, seed, shape)
+    return flicker[:, usable], unseen_gains(scan, seed, shape)[:, usable]
 
 
 def _deviations_of(voxels: Voxels, tissue: Tissue | None) -> tuple[np.ndarray, float]:
@@ -223,7 +244,7 @@ class _Regression:
         self.to_parameters[UNKNOWNS:, UNKNOWNS:] = np.eye(len(self.knots))[:, 1:-1] - line @ straight
         self.coefficients = np.linalg.lstsq(design, model)[0]
 
-    def as_part(self, voxels: int, uniforms: np.ndarray) -> _Part:
+    def as_part(self, voxels: int, uniforms: np.ndarray, flicker: np.ndarray, unseen: np.ndarray) -> _Part:
         inverse, height = np.linalg.pinv(self.weighted), self.floor.height
         freedom = len(self.weighted) - self.weighted.shape[1]
         slack = 1 - (self.weighted * inverse.T).sum(axis=1)
@@ -234,6 +255,9 @@ class _Regression:
             pool = np.arange(len(pool), dtype=float)
         pool = (pool - pool.mean()) / max(pool.std(), 1e-30) * np.sqrt((self.residuals**2).sum() / freedom)
         noise = pool[(uniforms[:, np.flatnonzero(self.used)] * len(pool)).astype(int)]
+        # Flicker is as large in bright images as in dim ones, so it exceeds the pooled residuals there.
+        flicker, unseen = (gains[:, self.used] * self.response / self.spread for gains in (flicker, unseen))
+        noise += flicker * np.sqrt((1 - pool.var() / flicker.var(axis=0).clip(1e-30)).clip(0)) + unseen
         if_noisier = self._mean(floor.lift, self.log_snrs - SIGMA_DOUBT, height)
         if_higher = self._mean(floor.lift, self.log_snrs, height + self.floor.doubt)
         lifts = np.array([self.lifts, self.lifts - if_noisier, self.lifts - if_higher]) / self.spread

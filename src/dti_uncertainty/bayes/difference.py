@@ -24,7 +24,8 @@ class Reading(NamedTuple):
     """What some protocols of the same b-values would read in a label. ADCs are in 10⁻³ mm²/s."""
 
     contrast: np.ndarray  # (protocols, parameters): the ADC with no noise is this · the decay's parameters
-    floor: np.ndarray  # (4, protocols): what the floor adds; then with less SNR, more SNR, and a higher floor
+    # (5, protocols): what the floor adds; then with less SNR, more SNR, a higher floor, and one made by averaging
+    floor: np.ndarray
     voxels_floor: np.ndarray  # (protocols, sampled voxels): the first of those, voxel by voxel
     b_values: np.ndarray  # of each encoding
     weights: np.ndarray  # ADC = weights · log signal
@@ -69,17 +70,22 @@ def _read(decay: Decay, protocol: Protocol, designs: np.ndarray) -> Reading:
     b_values, height = protocol.scheme.bvals, decay.floor_height
     at_b, gaps = bend.interpolation(b_values, decay.knots), _gaps(decay, b_values)
     levels = at_b @ decay.bend + np.log(protocol.snr)
-    floors = np.zeros((4, len(designs), len(decay.sample)))
+    floors = np.zeros((5, len(designs), len(decay.sample)))
     for n, (weight, averages) in enumerate(zip(protocol.weights, protocol.averages.tolist(), strict=True)):
         log_snrs = designs[:, n] @ decay.sample[:, :6].T + (decay.sample[:, 6] + levels[n])
+        if decay.averages_complex:
+            log_snrs, averages = log_snrs + np.log(averages) / 2, 1
         cases = (
             (0.0, height),
             (min(gaps[n], 0) - decay.snr_doubt, height),
             (max(gaps[n], 0) + decay.snr_doubt, height),
             (0.0, height + decay.floor_doubt),
+            # If the pilot's images are means, a lower SNR may stand for fewer of them, whose floor is lower.
+            (0.0, max(height * min(protocol.snr, 1) ** 2, 1)),
         )
-        for case, (shift, own_height) in enumerate(cases):
-            floors[case] += weight * floor.lift(log_snrs + shift, own_height, averages)
+        lifts = {(shift, own): floor.lift(log_snrs + shift, own, averages) for shift, own in set(cases)}
+        for total, case in zip(floors, cases, strict=True):
+            total += weight * lifts[case]
     contrast = np.hstack([protocol.weights @ designs, np.tile(protocol.weights @ at_b, (len(designs), 1))])
     return Reading(contrast, floors.mean(axis=2), floors[0], b_values, protocol.weights)
 
@@ -103,6 +109,8 @@ class Difference:
         (candidates, parameters): from a change in the decay's parameters to one in the ADCs' difference ÷ MD.
     floor_allowance
         For the doubt about the noise floor, in the pilot and in the new scans.
+    means_allowance
+        The part of that which is there because the pilot's floor may come from averaging, and not from its coils.
     bend_allowance
         (2, candidates), below and above: for the b-values at which the pilot has no shell.
     stretch
@@ -115,6 +123,7 @@ class Difference:
     contrast: np.ndarray
     se: np.ndarray
     floor_allowance: np.ndarray
+    means_allowance: np.ndarray
     bend_allowance: np.ndarray
     stretch: float
 
@@ -133,7 +142,7 @@ def difference_of(decay: Decay, reference: Reading, candidates: Reading) -> Diff
     per_cent = 100 / decay.md
     contrast = per_cent * (reference.contrast - candidates.contrast).round(12)  # equal parts cancel exactly
     anisotropy, b_values = contrast[:, :6] @ decay.parameters[:6], contrast[:, 6:] @ decay.bend
-    plain, darker, brighter, higher = per_cent * (reference.floor - candidates.floor)
+    plain, darker, brighter, higher, of_means = per_cent * (reference.floor - candidates.floor)
     slopes = slopes_of(contrast, anisotropy + plain + b_values, decay.md)
     # σ and the floor's height are the same in the pilot and the new scans, so their effects on the two are added.
     if_noisier, if_higher = decay.doubts @ slopes.T
@@ -154,7 +163,8 @@ def difference_of(decay: Decay, reference: Reading, candidates: Reading) -> Diff
         b_values,
         contrast,
         np.sqrt(((slopes @ decay.covariance) * slopes).sum(axis=1).clip(0)),
-        np.linalg.norm(floor_doubts, axis=0),
+        np.linalg.norm(floor_doubts, axis=0) + abs(of_means - plain),
+        abs(of_means - plain),
         per_cent * _bend_allowance(decay, reference, candidates)[:, None] + drift,
         max(1.0, decay.md / max(decay.md + reference.contrast[0, 6:] @ decay.bend, decay.md / 2)),
     )

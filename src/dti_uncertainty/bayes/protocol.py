@@ -47,6 +47,10 @@ class Protocol:
         """Equal for protocols that give equal results."""
         return np.hstack([self.scheme.bvals, self.scheme.bvecs.ravel(), self.averages, self.snr]).tobytes()
 
+    def in_sigma(self, pilot: Scheme) -> "Protocol":
+        """With the SNR relative to the pilot's highest shell, whose noise is σ, and not to its noisiest."""
+        return replace(self, snr=self.snr / float(pilot.noise_levels.max()))
+
     def along(self, direction: np.ndarray, name: str) -> "Protocol":
         """The same b-values with one direction."""
         scheme = Scheme(self.scheme.bvals, np.tile(direction, (len(self.scheme), 1)))

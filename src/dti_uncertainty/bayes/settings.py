@@ -38,7 +38,7 @@ class ProtocolSettings(ScanSettings):
     reference_snr: float = setting(
         1.0,
         "Reference SNR ×",
-        "The SNR of one reference image, relative to this scan's.",
+        "The SNR of one reference image, relative to this scan's noisiest shell.",
         limits=(0.01, 1000),
     )
     b_values: str = setting(
@@ -52,7 +52,7 @@ class ProtocolSettings(ScanSettings):
     snr: float = setting(
         1.0,
         "Candidate SNR ×",
-        "The SNR of one candidate image, relative to this scan's.",
+        "The SNR of one candidate image, relative to this scan's noisiest shell.",
         limits=(0.01, 1000),
     )
 

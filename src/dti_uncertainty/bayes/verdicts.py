@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.notices import Notice, Rank, listed_labels
+from ..tensor.air import FOUR_COILS
 from .bend import snapped
 from .decay import NO_VOXELS, UNDER_FLOOR, Decay, Measured
 from .difference import Difference, Reading, difference_of, read
@@ -15,6 +16,13 @@ from .protocol import Protocol
 WITHIN, UNDECIDED, BEYOND = "within", "undecided", "beyond"
 FARTHEST_B = 2.0  # × the pilot's highest; past this, neither anisotropy nor the floor can be foreseen
 MOST_REPEATS = 50
+HIGH_FLOOR = 1.8  # two averages, or two coils
+AVERAGED_PILOT = Notice(
+    "averaged-pilot",
+    Rank.WARNING,
+    "The pilot's air shows several coils or averages. Each image of the two protocols was taken to be like a pilot "
+    "image. If a pilot image is already the mean of n, give both protocols an SNR of 1/√n (0.5 for four).",
+)
 _REMEDIES = {
     UNDER_FLOOR: "Fit only its lower b-values (--b-max), or scan a pilot with more SNR.",
     NO_VOXELS: "Paint the label on tissue.",
@@ -58,7 +66,7 @@ def obstacle_to(measured: Measured, protocols: tuple[Protocol, Protocol]) -> Dou
 
 
 def obstacle_notices(decays: dict[int, Measured], protocols: tuple[Protocol, Protocol]) -> tuple[Notice, ...]:
-    """One for each reason why the pilot cannot tell, with the labels that it concerns."""
+    """One for each reason why the pilot cannot tell, with the labels that it concerns, and `AVERAGED_PILOT`."""
     labels_of: dict[Doubt, list[int]] = {}
     for label, measured in decays.items():
         if obstacle := obstacle_to(measured, protocols):
@@ -67,6 +75,9 @@ def obstacle_notices(decays: dict[int, Measured], protocols: tuple[Protocol, Pro
     for (reason, remedy), labels in labels_of.items():
         text = f"There is no verdict for {listed_labels(labels)}: {reason}. {remedy}"
         notices.append(Notice("pilot-cannot-tell", Rank.WARNING, text))
+    is_high = any(measured.decay and measured.decay.floor_height > HIGH_FLOOR for measured in decays.values())
+    if is_high and any(protocol.averages.max() > 1 and protocol.snr == 1 for protocol in protocols):
+        notices.append(AVERAGED_PILOT)
     return tuple(notices)
 
 
@@ -74,7 +85,7 @@ def high_floor_bias(
     decay: Decay, reference: Protocol, read_candidates: Callable[[Decay], Reading]
 ) -> np.ndarray:
     """Each candidate's |bias| if the scanner added four coils in squares, which a pilot with no air cannot rule out."""
-    higher = replace(decay, floor_height=decay.four_coils_height)
+    higher = replace(decay, floor_height=FOUR_COILS)
     return abs(difference_of(higher, read(higher, reference), read_candidates(higher)).total)
 
 
@@ -111,6 +122,11 @@ def doubt_about(
         return Doubt(
             f"the pilot has no shell at b = {named}, where perfusion or kurtosis may bend the decay",
             f"Scan a pilot that includes b = {named}.",
+        )
+    if difference.means_allowance[0] > floor / 2:
+        return Doubt(
+            "the pilot's high noise floor may come from its coils or from averaging, which matters at a lower SNR",
+            "If the scanner adds its coils in squares, the estimate holds. Otherwise store each image of the pilot.",
         )
     return Doubt(
         "the signal is so near the noise floor that its effect is uncertain",

@@ -10,6 +10,7 @@ from ..core.scheme import UNIT
 from ..tensor.air import floor_of
 from ..tensor.foreground import noise_level
 from ..tensor.voxels import fit_voxels
+from .frame_gains import gain_variances
 from .step import Request, Step
 
 SLICES, VOXELS = 12, 600  # that are looked at, and of each
@@ -17,6 +18,7 @@ MIN_VOXELS = 12
 NOTED, WARNED = 0.05, 0.10  # differences, as shares of the larger MD
 MIN_SCORE = 4.0  # standard errors; neighbours' noise is correlated, which these do not allow for
 CLEAR_SIGNAL = 2.0  # σ, in every volume
+MIN_FLICKER_SCORE = 3.0
 MIN_SPAN = 100.0  # s/mm²; a shorter range of b gives no MD to speak of
 
 
@@ -27,6 +29,7 @@ class _Slopes(NamedTuple):
     lower: np.ndarray
     upper: np.ndarray
     b_values: tuple[float, float, float]
+    to_gains: float  # the variance of their difference if each frame's log gain had a variance of 1
 
 
 def _slopes_in_slice(scan: Scan, labels: np.ndarray, k: int) -> _Slopes | None:
@@ -47,15 +50,20 @@ def _slopes_in_slice(scan: Scan, labels: np.ndarray, k: int) -> _Slopes | None:
         above_floor = 1 - (floor_of(scan).height - 1) * (noise / (fitted := fit.signals(scheme))) ** 2
         isotropic = np.log(signals) + np.log(above_floor) / 2 - scheme.design[:, :6] @ tensors
         is_clear = (fitted * np.sqrt(above_floor)).min(axis=0) > CLEAR_SIGNAL * noise
-    lower, upper = (
-        -np.linalg.pinv(np.vander(scheme.bvals[inside], 2))[0]
-        @ np.nan_to_num(isotropic[inside], posinf=0, neginf=0)
-        for inside in (scheme.shells <= pivot, scheme.shells >= pivot)
-    )
+    weights = np.zeros((2, len(scheme)))
+    for row, inside in zip(weights, (scheme.shells <= pivot, scheme.shells >= pivot), strict=True):
+        row[inside] = -np.linalg.pinv(np.vander(scheme.bvals[inside], 2))[0]
+    lower, upper = weights @ np.nan_to_num(isotropic, posinf=0, neginf=0)
     whole = np.isfinite(isotropic).all(axis=0) & is_clear
-    return _Slopes(
-        labels[i[chosen], j[chosen], k][whole], lower[whole], upper[whole], (b[0], b[pivot], b[-1])
-    )
+    own, to_gains = labels[i[chosen], j[chosen], k], float((np.diff(weights, axis=0) ** 2).sum())
+    return _Slopes(own[whole], lower[whole], upper[whole], (b[0], b[pivot], b[-1]), to_gains)
+
+
+def _error_of_flicker(scan: Scan, parts: list[_Slopes], names: np.ndarray) -> np.ndarray:
+    """For each label. All voxels of a frame share its gain, so their scatter does not show this error."""
+    shared, own, _ = gain_variances(scan)
+    slices = np.sum([np.isin(names, part.labels) for part in parts], axis=0)
+    return np.sqrt((shared + own / slices) * np.mean([part.to_gains for part in parts]))
 
 
 def _check(scan: Scan, request: Request) -> list[Notice]:
@@ -70,7 +78,8 @@ def _check(scan: Scan, request: Request) -> list[Notice]:
         np.bincount(groups, values) / counts for values in (lower, upper, (lower - upper) ** 2)
     )
     error = np.sqrt((squares - (low - high) ** 2).clip(0) / counts)
-    is_sure = (counts >= MIN_VOXELS) & (abs(low - high) > MIN_SCORE * error)
+    chance = np.hypot(MIN_SCORE * error, MIN_FLICKER_SCORE * _error_of_flicker(scan, parts, names))
+    is_sure = (counts >= MIN_VOXELS) & (abs(low - high) > chance)
     shares = np.where(is_sure, abs(low - high) / np.maximum(np.maximum(low, high), 1e-9), 0)
     if not (bent := np.flatnonzero(shares > NOTED)).size:
         return []
@@ -83,9 +92,10 @@ def _check(scan: Scan, request: Request) -> list[Notice]:
     first, middle, last = parts[len(parts) // 2].b_values
     text = (
         f"MD depends on the range of b{where} {low[typical] * 1e3:.2f} × 10⁻³ mm²/s from b = {first:.0f} to {middle:.0f}, "
-        f"and {high[typical] * 1e3:.2f} from {middle:.0f} to {last:.0f}. Compare only with values from the same range. "
-        f"To leave out perfusion, pass --b-min {0.9 * middle:.0f}; to leave out the highest b-values, use --b-max."
+        f"and {high[typical] * 1e3:.2f} from {middle:.0f} to {last:.0f}. Compare only with values from the same range."
     )
+    if low[typical] > high[typical]:  # perfusion and kurtosis bend it only this way
+        text += f" To leave out perfusion, pass --b-min {0.9 * middle:.0f}; to leave out the highest b-values, use --b-max."
     return [Notice("bent-decay", Rank.WARNING if shares[typical] > WARNED else Rank.NOTE, text)]
 
 

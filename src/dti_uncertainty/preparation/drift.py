@@ -62,7 +62,7 @@ def _check(scan: Scan, request: Request) -> list[Notice]:
         return []
     text = (
         f"The signal {'falls' if gains[-1] < gains[0] else 'rises'} by about {np.ptp(gains):.1%} from the "
-        "first volume to the last. Regions' intervals of MD, FA, AD and RD allow for that. Spreading the images at "
+        "first volume to the last. The intervals of regions allow for that. Spreading the images at "
         "low b through the scan would narrow them."
     )
     return [Notice("drift", Rank.NOTE, text)]

@@ -39,6 +39,22 @@ def frame_gains(scan: Scan) -> list[Gains]:
     return scan.derived("frame gains", lambda: [found for k in slices if (found := _gains_in(scan, k))])
 
 
+def gain_variances(scan: Scan) -> tuple[float, float, float]:
+    """The part that a volume's slices share, each slice's own, and their sum in its standard errors.
+
+    What two distant halves of the tissue have in common cannot be noise.
+    """
+    if not (gains := frame_gains(scan)):
+        return 0.0, 0.0, 0.0
+    first, second = np.swapaxes([one.halves for one in gains], 0, 1)
+    spare = sum(one.spare for one in gains)
+    total = max(float((first * second).sum() / spare), 0.0)
+    chance = np.sqrt((first**2).sum() * (second**2).sum() / spare**3)
+    between_slices = (first.sum(axis=0) @ second.sum(axis=0) / spare - total) / max(len(gains) - 1, 1)
+    shared = float(np.clip(between_slices, 0, total))
+    return shared, total - shared, float(total / max(chance, 1e-30))
+
+
 def unexplained_by(scheme: Scheme) -> np.ndarray:
     """The matrix that leaves of the frames' gains what no tensor explains. A bend in the decay does not count."""
     design = np.column_stack([scheme.design[:, :6], scheme.shells[:, None] == np.unique(scheme.shells)])

@@ -96,7 +96,7 @@ def _with_levels(scan: Scan) -> Scan | None:
     text = (
         f"The noise at b = {scan.bvals[k, differing]:.0f} is {levels[k, differing]:.1f} times that at "
         f"b = {scan.bvals[k, high]:.0f}, as when the scanner averages unequal numbers of images. The error bars allow "
-        "for that. The images of a new protocol are taken to have the noise of the highest b-value."
+        "for that."
     )
     notices = (*scan.notices, Notice("uneven-noise", Rank.NOTE, text))
     return replace(scan, noise_levels=levels, notices=notices)

@@ -17,7 +17,7 @@ from ..bootstrap.table import t_factor
 from ..core.scan import Scan
 from ..lanes import bundle, unbundle
 from ..preparation.drift import drift_of
-from ..preparation.frame_gains import frame_gains
+from ..preparation.frame_gains import gain_variances
 from ..preparation.references import reference_scatter, references_of
 from .local_flicker import measure_local_flicker
 from .model import IS_MD
@@ -65,18 +65,9 @@ class _Answers(NamedTuple):
 
 
 def measure_flicker(scan: Scan) -> Flicker:
-    """What two distant halves of the tissue have in common cannot be noise. Zero unless that is sure."""
-    if not (gains := frame_gains(scan)):
-        return Flicker()
-    first, second = np.swapaxes([one.halves for one in gains], 0, 1)
-    spare = sum(one.spare for one in gains)
-    total = (first * second).sum() / spare
-    chance = np.sqrt((first**2).sum() * (second**2).sum() / spare**3)
-    if total < max(MIN_SCORE * chance, MIN_FLICKER**2):
-        return Flicker()
-    between_slices = (first.sum(axis=0) @ second.sum(axis=0) / spare - total) / max(len(gains) - 1, 1)
-    shared = float(np.clip(between_slices, 0, total))
-    return Flicker(shared, float(total) - shared)
+    """That of whole frames. Zero unless it is sure."""
+    shared, own, score = gain_variances(scan)
+    return Flicker(shared, own) if score >= MIN_SCORE and shared + own >= MIN_FLICKER**2 else Flicker()
 
 
 def with_gain_errors(voxels: Voxels, region: Region, settings: BootstrapSettings) -> Region:
@@ -84,17 +75,17 @@ def with_gain_errors(voxels: Voxels, region: Region, settings: BootstrapSettings
     scan, tally = voxels.scan, region.tally
     if tally is None or not region.has_replicates or not len(region.members):
         return region
-    flicker, drift = _unseen_flicker(scan, settings), drift_of(scan)
-    of_references = scan.derived("doubt about the references", lambda: _doubt_about_references(scan))
-    if not (any(flicker) or drift.any() or of_references):
+    flicker, shape = _unseen_flicker(scan, settings), (len(tally["values"]) - 1, scan.data.shape[3])
+    if not (any(flicker) or drift_of(scan).any() or _doubt_about_references(scan)):
         return region
-    slices, counts = np.unique(voxels.index[2][region.members], return_counts=True)
-    volumes = np.flatnonzero(scan.usable[slices[counts.argmax()]])
-    answers = _answers_to_gains(voxels, region.members, slices[counts.argmax()])
-    shape = len(tally["values"]) - 1, scan.data.shape[3]
-    gains = np.sqrt(flicker.shared) * _draws(settings.seed, EVERY_SLICE, shape)
-    for k, share in zip(slices.tolist(), counts / counts.sum(), strict=True):
-        gains += share * np.sqrt(flicker.own) * _draws(settings.seed, k, shape)
+    slices = voxels.index[2][region.members]
+    counts = np.bincount(slices)
+    volumes = np.flatnonzero(scan.usable[counts.argmax()])
+    answers = _answers_to_gains(voxels, region.members, int(counts.argmax()))
+    gains, unseen = (
+        flicker_gains(flicker, slices, settings.seed, shape),
+        unseen_gains(scan, settings.seed, shape),
+    )
     if flicker.local:
         of_frames = flicker.shared + flicker.own * np.sum((counts / counts.sum()) ** 2)
         variance = (tally["values"][1:, IS_MD] / tally["voxels"]).var()
@@ -103,9 +94,6 @@ def with_gain_errors(voxels: Voxels, region: Region, settings: BootstrapSettings
         place = [int(axis[region.members[0]]) for axis in voxels.index]
         draws = np.random.default_rng([settings.seed, 4, *place]).standard_normal(shape, np.float32)
         gains += np.sqrt(np.clip(np.nan_to_num(excess), 0, MOST_LOCAL * flicker.local)) * draws
-    # The drift's whole effect counts as one SD, so that an interval always reaches beyond it.
-    unseen = _draws(settings.seed, DRIFTING, (shape[0], 1)) * drift
-    unseen += _draws(settings.seed, REFERENCES, shape) * (of_references * references_of(scan))
     values = tally["values"].copy()
     values[1:] += tally["voxels"] * (
         gains[:, volumes] @ answers.to_gains.T * np.sqrt(answers.missed)
@@ -114,9 +102,28 @@ def with_gain_errors(voxels: Voxels, region: Region, settings: BootstrapSettings
     return Region(region.members, tally | {"values": values})
 
 
+def flicker_gains(flicker: Flicker, slices: np.ndarray, seed: int, shape: tuple[int, int]) -> np.ndarray:
+    """Random log gains (replicates, volumes) of whole frames, averaged over voxels that lie in `slices`."""
+    gains = np.sqrt(flicker.shared) * _draws(seed, EVERY_SLICE, shape)
+    shares = np.bincount(slices) / len(slices)
+    for k in np.flatnonzero(shares * flicker.own).tolist():
+        gains += shares[k] * np.sqrt(flicker.own) * _draws(seed, k, shape)
+    return gains
+
+
+def unseen_gains(scan: Scan, seed: int, shape: tuple[int, int]) -> np.ndarray:
+    """The same of drift and of odd references. The drift counts as one SD, so that an interval reaches beyond it."""
+    drifting = _draws(seed, DRIFTING, (shape[0], 1)) * drift_of(scan)
+    return drifting + _draws(seed, REFERENCES, shape) * (_doubt_about_references(scan) * references_of(scan))
+
+
 def _doubt_about_references(scan: Scan) -> float:
     """Their scatter, raised because so few frames measure it. The other frames count as one more."""
-    return reference_scatter(scan) * float(t_factor(references_of(scan).sum()) / t_factor(np.inf))
+
+    def measure() -> float:
+        return reference_scatter(scan) * float(t_factor(references_of(scan).sum()) / t_factor(np.inf))
+
+    return scan.derived("doubt about the references", measure)
 
 
 def _unseen_flicker(scan: Scan, settings: BootstrapSettings) -> Flicker:

@@ -26,7 +26,8 @@ CHANGED = (BEYOND_NOISE, BEYOND_CONTOUR, BEYOND_REPEATABILITY)
 NUMBERS = ["estimate", "se", "dof", "contour", *floor_doubt.COLUMNS]
 # These settings leave a place's expected value as it is.
 HARMLESS_SETTINGS = ("seed", "replicates", "draws", "tolerance", "levels")
-SAME_B = 0.05  # of the greatest b
+SAME_B, SAME_LOW_B = 0.05, 5.0  # as a share, and in s/mm²; perfusion makes b = 50 read far from b = 0
+SAME_SHARE = 0.2  # by which a shell's share of the images may differ, as rejected frames make it
 
 
 def measure_changes(before: Analysis, after: Analysis, repeatability: Mapping[str, float]) -> Result:
@@ -150,6 +151,15 @@ def _notices(before: Analysis, after: Analysis, unmatched: list[str]) -> Iterato
                 yield Notice(notice.code, notice.rank, f"{side}: {notice}")
 
 
+def _weigh_a_bend_differently(before: Analysis, after: Analysis) -> bool:
+    """Of two scans with the same b-values."""
+    first, second = (
+        np.divide(one.acquisition["volumes_by_shell"], one.acquisition["volumes"]) for one in (before, after)
+    )
+    is_bent = any(notice.code == "bent-decay" for notice in (*before.notices, *after.notices))
+    return is_bent and not np.allclose(first, second, rtol=SAME_SHARE)
+
+
 def _acquisition_notices(before: Analysis, after: Analysis) -> Iterator[Notice]:
     if not (before.acquisition and after.acquisition):
         text = (
@@ -158,9 +168,18 @@ def _acquisition_notices(before: Analysis, after: Analysis) -> Iterator[Notice]:
         yield Notice("b-values-unknown", Rank.NOTE, text)
         return
     first, second = before.acquisition["b_values"], after.acquisition["b_values"]
-    if len(first) != len(second) or not np.allclose(first, second, rtol=0, atol=SAME_B * max(first)):
+    if len(first) != len(second) or not np.allclose(first, second, rtol=SAME_B, atol=SAME_LOW_B):
         listed = " against ".join(", ".join(f"{b:g}" for b in values) for values in (first, second))
         text = f"The b-values differ ({listed}). Tissue reads differently at other b-values, even if it has not changed."
+        yield Notice("b-values-differ", Rank.WARNING, text)
+    elif _weigh_a_bend_differently(before, after):
+        listed = " against ".join(
+            ", ".join(map(str, one.acquisition["volumes_by_shell"])) for one in (before, after)
+        )
+        text = (
+            f"The numbers of images at each b-value differ ({listed}). The decay is bent, so that alone changes MD. "
+            "Fit only two of the b-values in both scans, with --b-min and --b-max."
+        )
         yield Notice("b-values-differ", Rank.WARNING, text)
     elif before.acquisition == after.acquisition and before.acquisition["snr"]:
         text = "Both analyses seem to be of one scan. They then share its noise, so these intervals are too wide."

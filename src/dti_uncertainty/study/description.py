@@ -15,6 +15,7 @@ def describe_acquisition(scan: Scan, prepared: Scan) -> dict[str, Any]:
     return {
         "b_values": scheme.shell_b_values.round().tolist(),
         "volumes": len(scheme),
+        "volumes_by_shell": np.bincount(scheme.shells).tolist(),
         "snr": typical_snr(scan),
     }
 

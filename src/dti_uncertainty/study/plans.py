@@ -83,7 +83,10 @@ def planned_scheme(
         scheme.check()
     except InputError as error:
         raise InputError(f"The planned protocol will not do. {error}") from None
-    return scheme
+    by_b = np.argsort(pilot.bvals)  # each b-value keeps the averages that it has in the pilot
+    return Scheme(
+        scheme.bvals, scheme.bvecs, np.interp(scheme.bvals, pilot.bvals[by_b], pilot.noise_levels[by_b])
+    )
 
 
 def subjects_needed(effect_sizes: np.ndarray, power: float, alpha: float) -> np.ndarray:

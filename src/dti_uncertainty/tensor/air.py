@@ -19,6 +19,7 @@ MOST_BOXES = 400  # of one slice, which give the floor to about a per cent
 MOST_MAGNITUDES = 32  # a steadier signal is tissue that does not decay, such as fat
 MOST_DECAY = 4.5  # of air, with 20 times as many complex averages at high b
 MOST_TEXTURE = 2.0  # of air: the variance of the mean image within a box, over what noise alone gives
+LEAST_TEXTURE = 0.02  # of the mean
 NEAR_FLOOR = 0.82  # the floor² over the weighted signal²
 LEAST_SIGNAL = 2.4  # the mean magnitude, in SDs of the residuals; noise alone gives 1.9
 SCATTER_MARGIN = 1.4  # by which a few samples may understate their SD
@@ -70,7 +71,7 @@ def _is_dim_tissue(scan: Scan) -> bool:
     for k in sampled_slices(scan).tolist():
         scheme = scan.schemes[k]
         if len(samples := air_in(scan, k)[scheme.noise_levels == 1].astype(float)) > 1:
-            textures += [len(samples) * samples.mean(axis=0).var(axis=-1)]
+            textures += [len(samples) * _texture_of(samples.mean(axis=0))]
             variances += [samples.var(axis=0, ddof=1).mean(axis=-1)]
             levels += [samples.mean(axis=(0, 2))]
             weighted = scan.frames(k)[scheme.shells == scheme.shells.max()].mean(axis=0)
@@ -84,6 +85,14 @@ def _is_dim_tissue(scan: Scan) -> bool:
         return bool(nearness > 1 / NEAR_FLOOR**2)
     if_air = 0.5 / (1 - nearness / 2)
     return bool(variance / noise_level(scan) ** 2 > (if_air + 1) / 2)
+
+
+def _texture_of(boxes: np.ndarray) -> np.ndarray:
+    """The variance within each box, beyond a coil's smooth shading and what ringing and ghosts may leave."""
+    squares = boxes.reshape(-1, BOX, BOX)
+    rest = squares - squares.mean(axis=1, keepdims=True)
+    rest -= rest.mean(axis=2, keepdims=True)
+    return (rest**2).sum(axis=(1, 2)) / (BOX - 1) ** 2 - (LEAST_TEXTURE * boxes.mean(axis=-1)) ** 2
 
 
 def height_at(height: float, noise_levels: np.ndarray) -> np.ndarray:

@@ -1,0 +1,129 @@
+"""Pilots as body scanners store them. Both protocols are really scanned, by code that the package does not share."""
+
+import numpy as np
+import pytest
+from dipy.core.gradients import gradient_table
+
+import dti_uncertainty as dti
+from dti_uncertainty.bayes import decay
+from dti_uncertainty.core.scheme import Scheme
+from dti_uncertainty.preparation import bent_decay
+from dti_uncertainty.study import plans
+
+MD, B_VALUES = 1.2e-3, np.array([50.0, 400, 800])
+SIX = np.array([[1, 1, 0], [1, -1, 0], [1, 0, 1], [1, 0, -1], [0, 1, 1], [0, 1, -1]]) / np.sqrt(2)
+LABELS = np.pad(np.kron(np.arange(1, 5).reshape(2, 2), np.ones((12, 12), int)), 12)[..., None]
+SAME_DIRECTIONS = {"direction": "orthogonal", "draws": 2000}
+FEWER = {"reference_b_values": "50,400,800", "b_values": "50,400,800", **SAME_DIRECTIONS}
+
+
+def stored(signal, averages, is_complex, rng):
+    """`averages` has a number for each of the last axis's images."""
+    images = []
+    for clean, count in zip(np.moveaxis(signal, -1, 0), averages, strict=True):
+        each = clean + rng.normal(size=(count, *clean.shape)) + 1j * rng.normal(size=(count, *clean.shape))
+        images.append(abs(each.mean(axis=0)) if is_complex else abs(each).mean(axis=0))
+    return np.stack(images, axis=-1)
+
+
+def pilot(snr, averages=(1, 1, 1), is_complex=False, gains=1.0, b=None, blood=0.0, seed=0):
+    b = np.repeat(B_VALUES, 6) if b is None else np.asarray(b, float)
+    decayed = (1 - blood) * np.exp(-b * MD) + blood * np.exp(-b * 0.04)
+    signal = (LABELS > 0)[..., None] * snr * gains * decayed
+    counts = np.take(averages, np.unique(b, return_inverse=True)[1])
+    table = gradient_table(b, bvecs=np.resize(SIX, (len(b), 3)) * (b > 0)[:, None], b0_threshold=0)
+    return dti.scan_from_arrays(
+        stored(signal, counts, is_complex, np.random.default_rng(seed)), np.eye(4), table
+    )
+
+
+def true_bias(snr, averages, is_complex):
+    """Of single images against these averages."""
+    signal, rng = np.tile(snr * np.exp(-B_VALUES * MD), (100_000, 1)), np.random.default_rng(1)
+    reference, candidate = (
+        -np.polyfit(B_VALUES, np.log(stored(signal, counts, is_complex, rng)).mean(axis=0), 1)[0]
+        for counts in (averages, (1, 1, 1))
+    )
+    return 100 * (reference - candidate) / MD
+
+
+def covers(analysis, truth):
+    rows = analysis.tables["regions"].query("metric == 'total_bias'")
+    return ((rows.low <= truth) & (truth <= rows.high)).to_numpy()
+
+
+def codes(analysis):
+    return [notice.code for notice in analysis.notices]
+
+
+@pytest.mark.parametrize("is_complex", [False, True])
+def test_new_images_are_single_images_of_a_pilot_with_unequal_averages(is_complex, monkeypatch):
+    def predicted():
+        settings = dti.BiasSettings(reference_averages="1,2,6", **FEWER)
+        return dti.predict_bias(pilot(8, (1, 2, 6), is_complex), LABELS, settings)
+
+    assert covers(predicted(), truth := true_bias(8, (1, 2, 6), is_complex)).all()
+    monkeypatch.setattr(decay, "_floor_of_one_image", lambda stored, noise: (1.0, 0.0, True, not is_complex))
+    assert not covers(predicted(), truth).any()
+
+
+def test_a_pilot_with_equal_averages_asks_for_the_snr_of_one_image():
+    scan, truth = pilot(10, (4, 4, 4)), true_bias(10, (4, 4, 4), False)
+    as_stored = dti.predict_bias(scan, LABELS, dti.BiasSettings(reference_averages="4", **FEWER))
+    assert "averaged-pilot" in codes(as_stored) and not covers(as_stored, truth).any()
+    settings = dti.BiasSettings(reference_averages="4", snr=0.5, reference_snr=0.5, **FEWER)
+    single = dti.predict_bias(scan, LABELS, settings)
+    assert "averaged-pilot" not in codes(single) and covers(single, truth).all()
+
+
+def test_the_bias_between_other_b_values_allows_for_a_drift(monkeypatch):
+    def predicted():
+        scan = pilot(80, gains=np.linspace(1, 0.95, 63), b=np.repeat([0, 400, 800], [3, 30, 30]))
+        settings = dti.BiasSettings(reference_b_values="0,400", b_values="400,800", **SAME_DIRECTIONS)
+        return dti.predict_bias(scan, LABELS, settings)
+
+    assert covers(predicted(), 0).all()
+    monkeypatch.setattr(decay, "_gain_errors", lambda scan, slices, seed: np.zeros((2, decay.REPLICATES, 63)))
+    assert not covers(predicted(), 0).any()
+
+
+def test_a_plan_keeps_the_averages_of_each_b_value(monkeypatch):
+    def planned_over_true():
+        plan = dti.plan_scans(pilot(20, (1, 2, 6)), LABELS, dti.PlanSettings(directions="12")).tables["plan"]
+        return plan.query("metric == 'md' and repeats == 1").se.median() / true_sd
+
+    scans = (pilot(20, (1, 2, 6), b=np.repeat(B_VALUES, 12), seed=seed) for seed in range(1, 16))
+    fits = [
+        dti.fit_tensors(scan, LABELS).tables["regions"].query("metric == 'md'").estimate for scan in scans
+    ]
+    true_sd = np.std(fits, ddof=1)
+    assert 0.8 < planned_over_true() < 1.25
+    monkeypatch.setattr(plans, "Scheme", lambda b, directions, noise_levels: Scheme(b, directions))
+    assert planned_over_true() < 0.7
+
+
+def test_flicker_is_no_bend_in_the_decay(monkeypatch):
+    def noticed():
+        gains = np.random.default_rng(0).normal(1, 0.03, (20, 18))
+        return sum("bent-decay" in codes(dti.fit_tensors(pilot(40, gains=one), LABELS)) for one in gains)
+
+    assert noticed() <= 1
+    monkeypatch.setattr(bent_decay, "MIN_FLICKER_SCORE", 0)
+    assert noticed() >= 4
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "blood", "is_warned"),
+    [
+        ({0: 2, 1000: 12}, {50: 6, 1000: 12}, 0.15, True),
+        ({0: 2, 1000: 12}, {3: 2, 990: 12}, 0.15, False),
+        ({0: 1, 400: 6, 800: 6}, {0: 1, 400: 12, 800: 12}, 0.15, True),
+        ({0: 1, 400: 6, 800: 6}, {0: 1, 400: 12, 800: 12}, 0.0, False),
+    ],
+)
+def test_change_warns_of_protocols_that_read_perfusion_differently(first, second, blood, is_warned):
+    scans = (pilot(40, b=np.repeat(list(one), list(one.values())), blood=blood) for one in (first, second))
+    before, after = (
+        dti.bootstrap_mask(scan, LABELS, dti.BootstrapSettings(replicates=100)) for scan in scans
+    )
+    assert ("b-values-differ" in codes(dti.measure_change(before, after))) == is_warned
