@@ -1,7 +1,10 @@
 """The tables of a mask's labels, with error bars or without."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
+from operator import call
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +12,7 @@ import pandas as pd
 from ..bootstrap.methods import BootstrapSettings
 from ..bootstrap.regions import Tally
 from ..bootstrap.table import Rows, check_table_size
-from ..core.blocks import Control
+from ..core.blocks import Control, in_threads
 from ..core.result import Result
 from ..core.scan import Scan
 from ..tensor.estimators import FitSettings
@@ -41,16 +44,19 @@ def label_tables(
     new = {label: Region(own, tallies.get(label)) for label, own in members.items() if label not in known}
     if isinstance(settings, BootstrapSettings):
         new = {label: with_gain_errors(voxels, region, settings) for label, region in new.items()}
-    found = measure_regions(
-        voxels, list(new.values()), edge_voxels(labels)[voxels.index], settings.seed, control
-    )
+    is_edge = edge_voxels(labels)[voxels.index]
+    jobs: list[Callable[[], Any]] = [
+        partial(measure_regions, voxels, list(new.values()), is_edge, settings.seed, control),
+        partial(histograms, voxels, labels),  # beside it, since one label keeps only one thread busy
+    ]
+    found, counted = in_threads(call, jobs, control)
     known |= zip(new, found, strict=True)
     rows = Rows(getattr(settings, "replicates", 0))
     for label in members:
         known[label].add_to(rows, {"region": label})
     table, replicates = rows.finish()
     return Result(
-        tables={"regions": table, "histograms": histograms(voxels, labels)},
+        tables={"regions": table, "histograms": counted},
         replicates={"regions": replicates} if tallies else {},
         notices=tuple(floor_notices(voxels, {f"label {label}": known[label] for label in members})),
     )
@@ -92,7 +98,9 @@ def bootstrap_labels(scan: Scan, labels: np.ndarray, settings: BootstrapSettings
     """Error bars of each measure in each labelled voxel, and for each label as a whole."""
     check_table_size(len(np.unique(labels[labels > 0])), "label", settings.replicates)
     voxels = (resampled := resample_changes(scan, labels, settings, control)).voxels
-    fitted = fit_maps(scan, labels, settings, replace(control, progress=Control.progress))
+    fitted = fit_maps(
+        scan, labels, settings, replace(control, progress=Control.progress), with_measures=False
+    )
     regions = label_tables(scan, labels, resampled.by_label(), settings, control, resampled.values)
     missing = tuple(notice for notice in fitted.notices if notice.code == "missing-samples")
     maps = voxels.maps | {metric.name: fitted.maps[metric.name] for metric in EIGENVALUES}
