@@ -27,9 +27,8 @@ from .voxels import Voxels
 REGION_VOXELS = 128
 MIN_SCORE = 3.5  # standard errors
 MIN_FLICKER = 1e-3  # an SD; less is rounding, or harmless
-MOST_LOCAL = (
-    3.0  # times the scan's local flicker: what a region may have. The rest is noise that neighbours share
-)
+# Times the scan's local flicker: the most that a region may have. The rest is noise that neighbours share.
+MOST_LOCAL = 3.0
 EVERY_SLICE, DRIFTING, REFERENCES = -1, -2, -3  # the random streams beside those of the slices
 
 
@@ -82,10 +81,8 @@ def with_gain_errors(voxels: Voxels, region: Region, settings: BootstrapSettings
     counts = np.bincount(slices)
     volumes = np.flatnonzero(scan.usable[counts.argmax()])
     answers = _answers_to_gains(voxels, region.members, int(counts.argmax()))
-    gains, unseen = (
-        flicker_gains(flicker, slices, settings.seed, shape),
-        unseen_gains(scan, settings.seed, shape),
-    )
+    gains = flicker_gains(flicker, slices, settings.seed, shape)
+    unseen = unseen_gains(scan, settings.seed, shape)
     if flicker.local:
         of_frames = flicker.shared + flicker.own * np.sum((counts / counts.sum()) ** 2)
         variance = (tally["values"][1:, IS_MD] / tally["voxels"]).var()

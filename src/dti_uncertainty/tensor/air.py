@@ -19,7 +19,7 @@ MOST_BOXES = 400  # of one slice, which give the floor to about a per cent
 MOST_MAGNITUDES = 32  # a steadier signal is tissue that does not decay, such as fat
 MOST_DECAY = 4.5  # of air, with 20 times as many complex averages at high b
 MOST_TEXTURE = 2.0  # of air: the variance of the mean image within a box, over what noise alone gives
-LEAST_TEXTURE = 0.02  # of the mean
+GHOSTS = 0.02  # of the mean: the SD that ringing and ghosts may leave in air
 NEAR_FLOOR = 0.82  # the floor² over the weighted signal²
 LEAST_SIGNAL = 2.4  # the mean magnitude, in SDs of the residuals; noise alone gives 1.9
 SCATTER_MARGIN = 1.4  # by which a few samples may understate their SD
@@ -92,7 +92,7 @@ def _texture_of(boxes: np.ndarray) -> np.ndarray:
     squares = boxes.reshape(-1, BOX, BOX)
     rest = squares - squares.mean(axis=1, keepdims=True)
     rest -= rest.mean(axis=2, keepdims=True)
-    return (rest**2).sum(axis=(1, 2)) / (BOX - 1) ** 2 - (LEAST_TEXTURE * boxes.mean(axis=-1)) ** 2
+    return (rest**2).sum(axis=(1, 2)) / (BOX - 1) ** 2 - (GHOSTS * boxes.mean(axis=-1)) ** 2
 
 
 def height_at(height: float, noise_levels: np.ndarray) -> np.ndarray:
