@@ -50,7 +50,7 @@ def find_shape(scan: Scan, rings: dict[int, Ring], control: Control) -> Shape:
 def _distance_from(region: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
     """From the smooth edge that the region's voxels stand for. Within the region it is about −½ voxel."""
     voxel = min(sum(spacing) / len(spacing), 1.5 * min(spacing))
-    # scipy's own distances take several times the memory of these, and twice the time.
+    # scipy's own distances are worked out in float64, for all axes at once, which takes far more memory.
     nearest = ndimage.distance_transform_edt(~region, spacing, return_distances=False, return_indices=True)
     squares = np.zeros(region.shape, np.float32)
     for axis, here in enumerate(np.ix_(*map(range, region.shape))):

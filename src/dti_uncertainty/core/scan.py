@@ -160,8 +160,9 @@ class Scan:
                 raise InputError(f"{self.name}{place}: {error}") from None
 
     def frames(self, k: int) -> np.ndarray:
-        """The usable images of slice `k`, as (frames, j, i)."""
-        return self.data.T[self.usable[k], k]
+        """The usable images of slice `k`, as (frames, X, Y). It is a view, unless some are left out."""
+        frames = self.data[:, :, k].transpose(2, 0, 1)
+        return frames if self.usable[k].all() else frames[self.usable[k]]
 
     def signals(self, k: int, i: np.ndarray, j: np.ndarray) -> np.ndarray:
         """The usable samples of some voxels of slice `k`, as (frames, voxels)."""

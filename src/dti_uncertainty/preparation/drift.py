@@ -8,7 +8,8 @@ import numpy as np
 
 from ..core.notices import Notice, Rank
 from ..core.scan import Scan
-from .frame_gains import frame_gains, unexplained_by
+from .frame_gains import frame_gains
+from .frames.wall_signal import unexplained_by
 from .step import Request, Step
 
 CHANCE = 5e-4  # for each course
@@ -42,7 +43,7 @@ def _measure(scan: Scan) -> np.ndarray:
     gains = np.mean([one.halves for one in slices], axis=(0, 1))[usable]
     smooth, steps = _courses(len(none))
     courses = np.vstack([smooth, steps])
-    shown = courses[:, usable] @ unexplained_by(scheme)
+    shown = courses[:, usable] @ unexplained_by(scheme.design, scheme.shells)
     sizes = shown @ gains / (shown**2).sum(axis=1).clip(1e-9)
     misfits = ((gains - sizes[:, None] * shown) ** 2).sum(axis=1)
     misfits[shown.std(axis=1) <= LEAST_SHOWN * courses.std(axis=1) + 1e-9] = np.inf

@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.scan import Scan
-from ..core.scheme import Scheme
 from ..tensor.foreground import foreground_of_slice, sampled_slices
 from ..tensor.voxels import fit_voxels
 from .frames.missing import is_missing
-from .frames.wall_signal import hat_matrix
+from .frames.wall_signal import unexplained_by
 
 SLICES, VOXELS = 16, 400  # that are looked at, and of each slice
 MIN_VOXELS = 32
@@ -55,18 +54,12 @@ def gain_variances(scan: Scan) -> tuple[float, float, float]:
     return shared, total - shared, float(total / max(chance, 1e-30))
 
 
-def unexplained_by(scheme: Scheme) -> np.ndarray:
-    """The matrix that leaves of the frames' gains what no tensor explains. A bend in the decay does not count."""
-    design = np.column_stack([scheme.design[:, :6], scheme.shells[:, None] == np.unique(scheme.shells)])
-    return np.eye(len(scheme)) - hat_matrix(design, np.ones(len(scheme), bool))
-
-
 def _gains_in(scan: Scan, k: int) -> Gains | None:
     i, j = np.nonzero(foreground_of_slice(scan, k))
     step, scheme, volumes = 1 + len(i) // VOXELS, scan.schemes[k], np.flatnonzero(scan.usable[k])
     signals = scan.signals(k, i[::step], j[::step])
     signals = signals[:, ~is_missing(signals).any(axis=0)]
-    spare = np.trace(unexplained := unexplained_by(scheme))
+    spare = np.trace(unexplained := unexplained_by(scheme.design, scheme.shells))
     if signals.shape[1] < MIN_VOXELS or spare < 0.5:
         return None
     fitted = fit_voxels(signals, scheme, constrained=False).signals(scheme)

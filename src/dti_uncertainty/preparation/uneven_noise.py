@@ -13,6 +13,7 @@ from ..core.notices import Notice, Rank
 from ..core.scan import Scan
 from ..tensor.air import BOX, MIN_VOXELS, air_in, boxes_of
 from ..tensor.foreground import has_noise, sampled_slices
+from .frames.wall_signal import hat_matrix
 from .step import Outcome, Request, Step
 
 LEAST_RATIO = 1.4  # of two shells' variances. Two averages against three give 1.5, and ghosts in real air 1.2
@@ -30,14 +31,14 @@ def _variances_in_air(scan: Scan, k: int, shells: np.ndarray) -> np.ndarray:
 def _variances_in_shell(boxes: np.ndarray, design: np.ndarray) -> np.ndarray:
     """Of each image less what its shell predicts: by a tensor if there are enough images, or else by their mean."""
     model = design if len(boxes) >= TENSOR_IMAGES else np.ones((len(boxes), 1))
-    unexplained = np.eye(len(boxes)) - model @ np.linalg.pinv(model, rcond=1e-3)
+    unexplained = np.eye(len(boxes)) - hat_matrix(model, np.ones(len(boxes), bool))
     residuals = np.tensordot(unexplained, np.log(boxes), 1) * boxes.mean(axis=-1, keepdims=True)
     return residuals.var(axis=-1) / unexplained.diagonal().clip(0.01)[:, None]
 
 
 def _variances_in_tissue(scan: Scan, k: int, shells: np.ndarray) -> np.ndarray:
     """The same of each image's residuals, in the smoother half of the tissue. NaN for a lone image."""
-    boxes = boxes_of(scan.frames(k)).reshape(len(shells), -1, BOX**2)
+    boxes = boxes_of(scan.frames(k).swapaxes(1, 2)).reshape(len(shells), -1, BOX**2)
     boxes = boxes[:, ((boxes > 0) & (boxes < np.inf)).all(axis=(0, 2))].astype(float)
     variances, design = np.full(boxes.shape[:2], np.nan), scan.schemes[k].design
     for shell in np.flatnonzero(np.bincount(shells) > 1):

@@ -4,8 +4,9 @@ import numpy as np
 from scipy import ndimage
 
 from ..core.scan import Scan
-from ..preparation.frame_gains import SLICES, unexplained_by
+from ..preparation.frame_gains import SLICES
 from ..preparation.frames.missing import is_missing
+from ..preparation.frames.wall_signal import unexplained_by
 from ..tensor.foreground import foreground_of_slice, sampled_slices
 from ..tensor.voxels import fit_voxels
 
@@ -45,7 +46,7 @@ def _sums_by_patch(scan: Scan, k: int, most_pairs: int) -> np.ndarray:
     i, j = (2 * axis[:: 1 + len(axis) // most_pairs] for axis in (i, j))
     ends = np.array([_mean_of_squares(scan, k, i, j), _mean_of_squares(scan, k, i + across, j + down)])
     complete = ~is_missing(ends).any(axis=(0, 1))
-    unexplained = unexplained_by(scheme)
+    unexplained = unexplained_by(scheme.design, scheme.shells)
     slack = unexplained.diagonal()
     frames = scheme.shells == 0 if slack[scheme.shells == 0].sum() > 0.5 else np.ones(len(scheme), bool)
     if not complete.any() or slack.sum() < 0.5:

@@ -75,7 +75,7 @@ def _is_dim_tissue(scan: Scan) -> bool:
             variances += [samples.var(axis=0, ddof=1).mean(axis=-1)]
             levels += [samples.mean(axis=(0, 2))]
             weighted = scan.frames(k)[scheme.shells == scheme.shells.max()].mean(axis=0)
-            tissue += [weighted[foreground_of_slice(scan, k).T & np.isfinite(weighted)]]
+            tissue += [weighted[foreground_of_slice(scan, k) & np.isfinite(weighted)]]
     texture, variance, level = (np.median(np.concatenate(part)) for part in (textures, variances, levels))
     if texture > MOST_TEXTURE * variance:
         return True
@@ -136,7 +136,7 @@ def air_in(scan: Scan, k: int) -> np.ndarray:
     """(volumes, boxes, `BOX`²): a sample of the boxes that hold noise alone, and that reach the image's edge."""
 
     def find() -> np.ndarray:
-        frames = scan.frames(k)
+        frames = scan.frames(k).swapaxes(1, 2)  # in the order of their memory
         if min(frames.shape[1:]) < 2 * BOX:
             return np.empty((len(frames), 0, BOX**2), np.float32)
         is_air = _reaching_the_edge(_holds_noise(frames, scan.schemes[k].shells))

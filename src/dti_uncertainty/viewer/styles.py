@@ -69,7 +69,7 @@ def mean_image(scan: Scan) -> np.ndarray:
     def average() -> np.ndarray:
         mean = np.empty(scan.shape[::-1], np.float32)
         for k in range(scan.shape[2]):
-            mean[k] = np.nan_to_num(scan.frames(k).mean(axis=0), posinf=0, neginf=0)
+            mean[k] = np.nan_to_num(scan.frames(k).mean(axis=0).T, posinf=0, neginf=0)
         return mean
 
     return scan.derived("mean image", average)

@@ -9,7 +9,7 @@ from ...core.points import Point
 from ...core.scan import Scan
 from ...preparation.frames.alignment import measure_shifts
 from ...preparation.frames.shifting import moved_back
-from ...preparation.frames.window import Window, usable_frames
+from ...preparation.frames.window import Window
 from . import CONTOURS
 from .circles import Circles, find_circles
 from .edges import RAYS, Contours, fit_contours
@@ -91,7 +91,7 @@ def disc_around(scan: Scan, place: np.ndarray) -> np.ndarray:
 
 
 def _aligned_images(scan: Scan, k: int, place: np.ndarray) -> SliceImages:
-    frames, scheme = usable_frames(scan, k), scan.schemes[k]
+    frames, scheme = scan.frames(k), scan.schemes[k]
     window = Window.around(disc_around(scan, place), frames)
     shifts = measure_shifts(window, scheme.shells) * window.binning
     return SliceImages.of_frames(

@@ -8,7 +8,6 @@ from scipy import ndimage, special
 from ...core.scan import Scan
 from ...core.scheme import Scheme
 from ...preparation.frames.missing import is_missing
-from ...preparation.frames.window import usable_frames
 
 REACH = 60.0  # mm from the cavity's centre to the farthest place that matters
 STEPS = 40  # within the reach; finer images are smoothed
@@ -29,7 +28,7 @@ class SliceImages:
 
     @classmethod
     def of(cls, scan: Scan, k: int) -> "SliceImages":
-        return cls.of_frames(usable_frames(scan, k), scan.schemes[k], scan.voxel_size)
+        return cls.of_frames(scan.frames(k), scan.schemes[k], scan.voxel_size)
 
     @property
     def reach(self) -> float:

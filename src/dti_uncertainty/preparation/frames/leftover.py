@@ -11,7 +11,7 @@ from ...core.scan import Scan
 from .displacement import Motion
 from .missing import is_missing
 from .offsets import STENCIL
-from .wall_signal import WallSignal, hat_matrix, product
+from .wall_signal import WallSignal, hat_matrix, product, unexplained_by
 
 EVERY_SHELL = -1
 MIN_EXCESS = 0.03  # less is within chance
@@ -78,11 +78,9 @@ def excess_scatter(signal: WallSignal, shells: np.ndarray, sound: np.ndarray) ->
 
 def _residuals(samples: np.ndarray, design: np.ndarray, shells: np.ndarray) -> np.ndarray:
     """Of the log signal, corrected for leverage. Each shell has its own level. A voxel with gaps gets zeros."""
-    hat = hat_matrix(
-        np.column_stack([design[:, :6], shells[:, None] == np.unique(shells)]), np.ones(len(shells))
-    )
+    unexplained = unexplained_by(design, shells)
     logs = np.log(np.where((samples > 0).all(axis=0), samples, 1))
-    return (logs - hat @ logs) / np.sqrt(np.maximum(1 - hat.diagonal(), 0.1))[:, None]
+    return unexplained @ logs / np.sqrt(np.maximum(unexplained.diagonal(), 0.1))[:, None]
 
 
 def _samples_and_slopes(scan: Scan, block: Block) -> tuple[np.ndarray, np.ndarray]:

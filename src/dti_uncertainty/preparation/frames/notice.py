@@ -9,7 +9,7 @@ from ...core.scheme import Scheme
 from .dropouts import find_dropouts
 from .search import MIN_JUMP, match_frames
 from .wall_signal import wall_signal
-from .window import UNMOVED, Window, usable_frames
+from .window import UNMOVED, Window
 
 FRAMES = 240  # to look at, in two or three slices
 MIN_WIDTH = 16  # voxels; a smaller image shows too little
@@ -33,7 +33,7 @@ def motion_notice(scan: Scan, mask: np.ndarray, control: Control) -> Notice | No
     spoilt = 0
     for k in sampled:
         control.check()
-        window, scheme = Window.around(mask[:, :, k] != 0, usable_frames(scan, k)), scan.schemes[k]
+        window, scheme = Window.around(mask[:, :, k] != 0, scan.frames(k)), scan.schemes[k]
         spoilt += int((_shifted(window, scheme) | _darkened(window, scheme)).sum())
         if spoilt > 1:  # a sound scan may hold a stray frame, whereas breathing and beating recur
             return NOTICE

@@ -18,7 +18,7 @@ from .dropouts import Dropouts, find_dropouts, gives_tensor
 from .leftover import AlignmentError, Doubts, excess_scatter
 from .shading import shading
 from .wall_signal import wall_signal
-from .window import Window, usable_frames
+from .window import Window
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -201,7 +201,7 @@ def _survey(scan: Scan, wall: np.ndarray, align: bool, control: Control) -> _Sur
 
 
 def _survey_slice(scan: Scan, k: int, wall: np.ndarray, align: bool) -> _SliceSurvey:
-    frames, scheme = usable_frames(scan, k), scan.schemes[k]
+    frames, scheme = scan.frames(k), scan.schemes[k]
     motion, doubts = Motion(np.zeros((len(frames), 2))), None
     if align:
         motion, doubts = measure_motion(Window.around(wall, frames), scheme)

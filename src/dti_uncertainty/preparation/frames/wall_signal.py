@@ -62,3 +62,9 @@ def hat_matrix(design: np.ndarray, trusted: np.ndarray) -> np.ndarray:
     """From all frames' values to their least-squares fit on the `trusted` frames."""
     # Without the cut-off, slight differences in b within a shell would count as a second shell.
     return design @ np.linalg.pinv(design * trusted[:, None], rcond=1e-3)
+
+
+def unexplained_by(design: np.ndarray, shells: np.ndarray) -> np.ndarray:
+    """The matrix that leaves of the frames' values what no tensor explains. Each shell has a level of its own."""
+    with_levels = np.column_stack([design[:, :6], shells[:, None] == np.unique(shells)])
+    return np.eye(len(shells)) - hat_matrix(with_levels, np.ones(len(shells), bool))

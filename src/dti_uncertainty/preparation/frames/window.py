@@ -6,7 +6,6 @@ from functools import reduce
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ...core.scan import Scan
 from .missing import filled_in, grown
 
 REACH = 10  # voxels: the largest shift that is looked for
@@ -98,12 +97,6 @@ class Window:
         if places.min() < 3 or places.max() + 4 > end:
             taps /= taps @ np.ones((size, 1), np.float32)
         return taps, reached
-
-
-def usable_frames(scan: Scan, k: int) -> np.ndarray:
-    """Slice `k` as (N, X, Y); a view, unless some of its frames are left out."""
-    frames = scan.data[:, :, k].transpose(2, 0, 1)
-    return frames if scan.usable[k].all() else frames[scan.usable[k]]
 
 
 def _acquired_voxel(frames: np.ndarray, least: int) -> int:
