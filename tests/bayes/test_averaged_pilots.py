@@ -67,6 +67,18 @@ def test_new_images_are_single_images_of_a_pilot_with_unequal_averages(is_comple
     assert not covers(predicted(), truth).any()
 
 
+@pytest.mark.parametrize(("fitted", "b_values"), [({"b_min": 100}, "400,800"), ({"b_max": 500}, "50,400")])
+def test_the_range_of_fitted_b_leaves_the_noise_of_one_image_as_it_is(fitted, b_values):
+    scan = pilot(8, (1, 2, 6), b=np.repeat(B_VALUES, 12))
+    protocols = FEWER | {"reference_b_values": b_values, "b_values": b_values, "reference_averages": "2,6"}
+    whole, part = (
+        dti.predict_bias(scan, LABELS, dti.BiasSettings(**protocols, **own)) for own in ({}, fitted)
+    )
+    biases = [one.tables["regions"].query("metric == 'floor_bias'").estimate.mean() for one in (whole, part)]
+    assert biases[0] < -2 and biases[1] == pytest.approx(biases[0], rel=0.1)
+    assert "averaged-pilot" not in codes(part)
+
+
 def test_a_pilot_with_equal_averages_asks_for_the_snr_of_one_image():
     scan, truth = pilot(10, (4, 4, 4)), true_bias(10, (4, 4, 4), False)
     as_stored = dti.predict_bias(scan, LABELS, dti.BiasSettings(reference_averages="4", **FEWER))

@@ -142,7 +142,7 @@ def _measure(voxels: Voxels, seed: int, control: Control) -> Measured:
         parts.append(fit.as_part(len(own), uniforms, *_gain_errors(scan, slices[own], seed)))
     whole = _mean_of(parts)
     offset, doubts, errors = whole.changes[0], whole.changes[1:3], whole.changes[3:]
-    single = float(scan.schemes[slices[0]].noise_levels.max())  # in σ
+    single = scan.single_image_noise
     sample = (deviations + np.append(whole.parameters[:6], whole.log_snr - np.log(single))).round(4)
     # Neighbours share noise, so about every fourth voxel tells something new of σ.
     snr_doubt = np.hypot(SIGMA_DOUBT, 2 / np.sqrt(2 * whole.freedom * max(1, count / 4)))

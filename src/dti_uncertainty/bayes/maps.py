@@ -65,7 +65,7 @@ def bias_maps(
     control: Control,
 ) -> Result:
     """Posterior medians and 95% intervals in each labelled voxel; NaN where the chains did not converge."""
-    reference, candidate = (protocol.in_sigma(scan.schemes[scan.shape[2] // 2]) for protocol in protocols)
+    reference, candidate = (protocol.in_sigma(scan) for protocol in protocols)
     protocols = reference, candidate
     maps, inside = empty_maps(MAPS, scan.shape, control), np.nonzero(labels)
     draws, keys = steps_for(settings.draws) * WALKERS, np.ravel_multi_index(inside, scan.shape)

@@ -10,7 +10,7 @@ import numpy as np
 from ..core.directions import DIRECTIONS
 from ..core.errors import InputError
 from ..core.presets import scheme_of
-from ..core.scan import unit_axes
+from ..core.scan import Scan, unit_axes
 from ..core.scheme import Scheme
 from .settings import BiasSettings, ProtocolSettings
 
@@ -47,9 +47,9 @@ class Protocol:
         """Equal for protocols that give equal results."""
         return np.hstack([self.scheme.bvals, self.scheme.bvecs.ravel(), self.averages, self.snr]).tobytes()
 
-    def in_sigma(self, pilot: Scheme) -> "Protocol":
+    def in_sigma(self, pilot: Scan) -> "Protocol":
         """With the SNR relative to the pilot's highest shell, whose noise is σ, and not to its noisiest."""
-        return replace(self, snr=self.snr / float(pilot.noise_levels.max()))
+        return replace(self, snr=self.snr / pilot.single_image_noise)
 
     def along(self, direction: np.ndarray, name: str) -> "Protocol":
         """The same b-values with one direction."""

@@ -159,6 +159,14 @@ class Scan:
                 place = f", slice {k}" if len(set(self.schemes)) > 1 else ""
                 raise InputError(f"{self.name}{place}: {error}") from None
 
+    @property
+    def single_image_noise(self) -> float:
+        """In σ: that of the noisiest shell, even if it is not fitted. The others are means of several such images."""
+        if self.noise_levels is None:
+            return 1.0
+        highest_fitted = np.where(self.usable, self.bvals, -1).argmax()  # whose noise is σ
+        return float(self.noise_levels.max() / self.noise_levels.flat[highest_fitted])
+
     def frames(self, k: int) -> np.ndarray:
         """The usable images of slice `k`, as (frames, X, Y). It is a view, unless some are left out."""
         frames = self.data[:, :, k].transpose(2, 0, 1)

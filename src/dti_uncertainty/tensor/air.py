@@ -102,7 +102,7 @@ def height_at(height: float, noise_levels: np.ndarray) -> np.ndarray:
 
 def four_coils_height(scan: Scan) -> float:
     """The κ that four coils would give, with the averaging of magnitudes that the shells' noise shows."""
-    return FOUR_COILS * float(scan.schemes[scan.shape[2] // 2].noise_levels.max()) ** 2
+    return FOUR_COILS * scan.single_image_noise**2
 
 
 def under_floor(scan: Scan, k: int, i: np.ndarray, j: np.ndarray) -> np.ndarray:
