@@ -6,8 +6,7 @@ from workloads import show  # isort: skip
 
 import napari
 import numpy as np
-
-from dti_uncertainty.widgets.testing import Window
+from harness.window import Window
 
 if __name__ == "__main__":
     viewer = napari.Viewer()

@@ -6,15 +6,15 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from harness.phantoms.in_vivo import in_vivo_heart
+from harness.phantoms.motion import moving_heart
+from harness.truths import motion as measures
+from harness.truths.motion import BOTH, MILDEST, ONE_SLICE, SURROUNDINGS, prepare
 
 from dti_uncertainty.analyses.heart import HeartSettings
 from dti_uncertainty.core.blocks import Control
-from dti_uncertainty.phantoms.in_vivo import in_vivo_heart
-from dti_uncertainty.phantoms.motion import moving_heart
 from dti_uncertainty.phantoms.signal import spiral_scheme
 from dti_uncertainty.preparation.frames import motion_notice, prepare_frames
-from dti_uncertainty.validation import motion as measures
-from dti_uncertainty.validation.motion import BOTH, MILDEST, ONE_SLICE, SURROUNDINGS, prepare
 
 SEEDS = range(1000, 1020)
 REPEATS = 40

@@ -4,9 +4,8 @@ import argparse
 
 import numpy as np
 import pandas as pd
-
-from dti_uncertainty.phantoms.ventricle import ellipsoid_ventricle
-from dti_uncertainty.validation import heart as checks
+from harness.phantoms.ventricle import ellipsoid_ventricle
+from harness.truths import heart as checks
 
 SEEDS = range(1000, 1020)
 

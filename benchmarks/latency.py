@@ -11,11 +11,11 @@ os.environ["NAPARI_CONFIG"] = ""
 
 import napari
 import numpy as np
+from harness.window import LEFT, Window, pause
 from qtpy.QtCore import QEvent, QObject, QTimer
 from qtpy.QtTest import QTest
 
 from dti_uncertainty.viewer import warm_up
-from dti_uncertainty.widgets.testing import LEFT, Window, pause
 
 
 class Stalls:

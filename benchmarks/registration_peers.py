@@ -13,13 +13,13 @@ import numpy as np
 from dipy.align import VerbosityLevels
 from dipy.align.imwarp import SymmetricDiffeomorphicRegistration
 from dipy.align.metrics import CCMetric
+from harness.phantoms.in_vivo import in_vivo_heart
+from harness.truths.motion import displacement_error, prepare, wall_moves
 from scipy import ndimage
 from skimage.registration import optical_flow_ilk, optical_flow_tvl1
 from threadpoolctl import threadpool_limits
 
-from dti_uncertainty.phantoms.in_vivo import in_vivo_heart
 from dti_uncertainty.preparation.frames.shifting import moved_back
-from dti_uncertainty.validation.motion import displacement_error, prepare, wall_moves
 
 STAGES = ("rigid", "affine", "bspline")
 # With 2 levels and a coarse grid, elastix suits these small images better than with its defaults.

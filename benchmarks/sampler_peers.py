@@ -16,19 +16,12 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from harness.truths.posteriors import MATRIX, PAPER, effective_size, sample, simulate, systematic_bias
 from platformdirs import user_cache_path
 
 from dti_uncertainty.bayes.reference import reference_chain
 from dti_uncertainty.core.scheme import UNIT
 from dti_uncertainty.tensor.voxels import fit_voxels
-from dti_uncertainty.validation.posteriors import (
-    MATRIX,
-    PAPER,
-    effective_size,
-    sample,
-    simulate,
-    systematic_bias,
-)
 
 SECONDS = 25.0  # of CPU time for each peer
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from workloads import fresh_command, seconds, tissue  # isort: skip
 
 import numpy as np
+from harness.phantoms.in_vivo import in_vivo_heart
 
 import dti_uncertainty as dti
 from dti_uncertainty.bootstrap.methods import METHODS
 from dti_uncertainty.core.presets import paper_scheme
-from dti_uncertainty.phantoms.in_vivo import in_vivo_heart
 from dti_uncertainty.phantoms.signal import spiral_scheme
 from dti_uncertainty.viewer.warm_up import rehearse
 

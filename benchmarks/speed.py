@@ -17,17 +17,17 @@ from workloads import added_memory, command, fresh_command, seconds, show, tissu
 
 import numpy as np
 from fit_peers import dipy_rate, dwi2tensor_rate, numpy_residual_rate
+from harness.phantoms.in_vivo import in_vivo_heart
+from harness.phantoms.motion import moving_heart
 from llvmlite.binding import get_host_cpu_name
 from sampler_peers import emcee_rate, stan_rate
 
 import dti_uncertainty as dti
 from dti_uncertainty.core.blocks import usable_cores
 from dti_uncertainty.core.presets import paper_scheme
-from dti_uncertainty.io.maps import read_map, write_map, write_scan
-from dti_uncertainty.io.sheets import write_points
+from dti_uncertainty.io.images.maps import read_map, write_map, write_scan
+from dti_uncertainty.io.text.sheets import write_points
 from dti_uncertainty.phantoms.heart import heart_phantom
-from dti_uncertainty.phantoms.in_vivo import in_vivo_heart
-from dti_uncertainty.phantoms.motion import moving_heart
 from dti_uncertainty.phantoms.signal import spiral_scheme
 from dti_uncertainty.viewer.warm_up import rehearse
 

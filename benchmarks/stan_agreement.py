@@ -7,10 +7,10 @@ Figures are means over a condition's voxels: the distance between the medians in
 import argparse
 
 import numpy as np
+from harness.truths.posteriors import PAPER, agreement, draws_of, quantities, sample, simulate
 from sampler_peers import stan_draws, stan_model
 
 from dti_uncertainty.bayes.reference import reference_chain
-from dti_uncertainty.validation.posteriors import PAPER, agreement, draws_of, quantities, sample, simulate
 
 CONDITIONS = [(30, 0.5, 1.0), (20, 1.0, 1.0), (10, -0.5, 2.0), (5, 0.5, 1.0), (5, 1.0, 1.5)]  # SNR, FA, MD
 

@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+from harness.phantoms.motion import moving_heart
 from scipy.ndimage import gaussian_filter
 
 import dti_uncertainty as dti
@@ -15,9 +16,8 @@ from dti_uncertainty.analyses.plan import PlanSettings
 from dti_uncertainty.cohorts.cohort import gather_cohort
 from dti_uncertainty.cohorts.report import write_cohort
 from dti_uncertainty.cohorts.subjects import Outcome
-from dti_uncertainty.io.sheets import Subject
+from dti_uncertainty.io.text.sheets import Subject
 from dti_uncertainty.phantoms.heart import heart_phantom
-from dti_uncertainty.phantoms.motion import moving_heart
 from dti_uncertainty.phantoms.signal import add_noise, attenuation, cylinder, scan_of, spiral_scheme
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))

@@ -4,11 +4,11 @@ import argparse
 import time
 
 import numpy as np
+from harness.phantoms.in_vivo import in_vivo_heart
+from harness.truths.wall import dice, insertion_error
 
 from dti_uncertainty.analyses.wall import find_wall
 from dti_uncertainty.core.blocks import Control
-from dti_uncertainty.phantoms.in_vivo import in_vivo_heart
-from dti_uncertainty.validation.wall import dice, insertion_error
 
 
 def main(hearts):

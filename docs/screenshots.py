@@ -7,9 +7,8 @@ from pathlib import Path
 os.environ["NAPARI_CONFIG"] = ""
 
 import napari
-
-from dti_uncertainty.phantoms.in_vivo import in_vivo_heart
-from dti_uncertainty.widgets.testing import Window
+from harness.phantoms.in_vivo import in_vivo_heart
+from harness.window import Window
 
 
 def take_screenshots(window, folder):

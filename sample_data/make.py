@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from dti_uncertainty.io.maps import write_map, write_scan
-from dti_uncertainty.io.sheets import write_points
+from dti_uncertainty.io.images.maps import write_map, write_scan
+from dti_uncertainty.io.text.sheets import write_points
 from dti_uncertainty.phantoms.body import body_phantom
 from dti_uncertainty.phantoms.heart import heart_phantom
 

@@ -7,7 +7,6 @@ from click.testing import CliRunner
 
 from dti_uncertainty import sample_folder
 from dti_uncertainty.cli import main
-from dti_uncertainty.core.garbage import collect_seldom
 
 os.environ["NAPARI_CONFIG"] = ""  # neither read nor change the developer's own preferences
 os.environ.setdefault(
@@ -17,7 +16,7 @@ os.environ.setdefault(
 
 def pytest_collection_finish():
     gc.freeze()  # or every full collection would search the libraries that the tests have imported
-    collect_seldom()
+    gc.set_threshold(100_000, 20, 100)
 
 
 @pytest.fixture(autouse=True)

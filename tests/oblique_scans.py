@@ -5,7 +5,7 @@ from nibabel.affines import apply_affine
 from scipy.spatial.transform import Rotation
 from small_scans import uniform_scan
 
-from dti_uncertainty.io.maps import write_map, write_scan
+from dti_uncertainty.io.images.maps import write_map, write_scan
 from dti_uncertainty.phantoms.signal import cylinder
 
 SHAPE = (14, 11, 5)

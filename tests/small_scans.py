@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from dti_uncertainty.core.presets import paper_scheme
-from dti_uncertainty.io.maps import write_map, write_scan
-from dti_uncertainty.io.sheets import write_points
+from dti_uncertainty.io.images.maps import write_map, write_scan
+from dti_uncertainty.io.text.sheets import write_points
 from dti_uncertainty.phantoms.heart import heart_phantom
 from dti_uncertainty.phantoms.signal import add_noise, attenuation, cylinder, scan_of
 

@@ -14,8 +14,6 @@ from .analyses.search import search_cohort as search_cohort
 from .analyses.search import search_protocols as search_protocols
 from .analyses.wall import WallSettings as WallSettings
 from .analyses.wall import find_wall as find_wall
-from .bayes.settings import BiasSettings as BiasSettings
-from .bayes.settings import SearchSettings as SearchSettings
 from .bootstrap.methods import BootstrapSettings as BootstrapSettings
 from .cohorts.batch import run_batch as run_batch
 from .core.blocks import Control as Control
@@ -25,9 +23,11 @@ from .core.notices import Notice as Notice
 from .core.notices import Rank as Rank
 from .core.points import Point as Point
 from .core.scan import Scan as Scan
-from .io.arrays import scan_from_arrays as scan_from_arrays
-from .io.load import load_scan as load_scan
-from .io.masks import load_mask as load_mask
+from .io.masks.matching import load_mask as load_mask
+from .io.scans.arrays import scan_from_arrays as scan_from_arrays
+from .io.scans.load import load_scan as load_scan
+from .protocols.settings import BiasSettings as BiasSettings
+from .protocols.settings import SearchSettings as SearchSettings
 from .samples import sample_folder as sample_folder
 from .saving.analyses import open_analysis as open_analysis
 from .saving.analyses import open_tables as open_tables

@@ -38,7 +38,7 @@ def sample_folder(name: Literal["heart", "body"] | str) -> Path:
 
 def load_sample(folder: Path, kind: Kind) -> tuple[Scan, Marks]:
     """A sample with its mask, and the other marks that an analysis needs."""
-    from .io.load import load_scan
+    from .io.scans.load import load_scan
 
     scan = load_scan(folder / "dwi.nii.gz")
     given: dict[str, Any] = {

@@ -5,9 +5,9 @@ import pytest
 from dipy.core.gradients import gradient_table
 
 import dti_uncertainty as dti
-from dti_uncertainty.bayes import decay
 from dti_uncertainty.core.scheme import Scheme
 from dti_uncertainty.preparation import bent_decay
+from dti_uncertainty.protocols import decay
 from dti_uncertainty.study import plans
 
 MD, B_VALUES = 1.2e-3, np.array([50.0, 400, 800])

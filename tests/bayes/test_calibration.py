@@ -2,11 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
-
-from dti_uncertainty.bayes.posterior import LOG_SIGMA
-from dti_uncertainty.phantoms.signal import spiral_scheme
-from dti_uncertainty.validation.posteriors import (
+from harness.truths.posteriors import (
     MATRIX,
     PAPER,
     draws_of,
@@ -15,6 +11,10 @@ from dti_uncertainty.validation.posteriors import (
     systematic_bias,
     tensors_of,
 )
+from scipy import stats
+
+from dti_uncertainty.bayes.posterior import LOG_SIGMA
+from dti_uncertainty.phantoms.signal import spiral_scheme
 
 DATA_SETS = 1536
 LEVEL = 0.001  # for each of the 11 quantities

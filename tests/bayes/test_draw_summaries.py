@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dti_uncertainty.bayes.summaries import count_beyond, share_beyond, summarise
+from dti_uncertainty.protocols.voxels.summaries import count_beyond, share_beyond, summarise
 
 SHAPES = {
     "normal": lambda rng, size: rng.normal(-20, 3, size),

@@ -7,7 +7,8 @@ import pytest
 from small_scans import uniform_scan
 
 import dti_uncertainty as dti
-from dti_uncertainty.bayes import maps, voxel_memory
+from dti_uncertainty.protocols.voxels import kept as voxel_memory
+from dti_uncertainty.protocols.voxels import maps
 
 SCAN = uniform_scan((8, 6, 2), snr=15)
 LABELS = np.zeros(SCAN.shape, np.int32)

@@ -8,11 +8,11 @@ from scipy.spatial.transform import Rotation
 from small_scans import MUSCLE, mirrored, uniform_scan, with_samples
 
 import dti_uncertainty as dti
-from dti_uncertainty.bayes import maps
-from dti_uncertainty.bayes.protocol import protocols_of, systematic_bias
 from dti_uncertainty.core.presets import scheme_of
-from dti_uncertainty.io.maps import write_scan
+from dti_uncertainty.io.images.maps import write_scan
 from dti_uncertainty.phantoms.signal import spiral_scheme
+from dti_uncertainty.protocols.protocol import protocols_of, systematic_bias
+from dti_uncertainty.protocols.voxels import maps
 from dti_uncertainty.report.methods import describe_methods
 
 MATRIX = [[0, 3, 4], [3, 1, 5], [4, 5, 2]]

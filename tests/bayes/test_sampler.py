@@ -4,6 +4,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from harness.truths.posteriors import (
+    MATRIX,
+    PAPER,
+    agreement,
+    draws_of,
+    effective_size,
+    modelled_signals,
+    quantities,
+    sample,
+    simulate,
+    tensors_of,
+)
 from scipy import stats
 from scipy.special import i0e
 
@@ -17,18 +29,6 @@ from dti_uncertainty.core.blocks import Control
 from dti_uncertainty.core.errors import CancelledError, InputError
 from dti_uncertainty.core.scheme import Scheme
 from dti_uncertainty.phantoms.signal import spiral_scheme
-from dti_uncertainty.validation.posteriors import (
-    MATRIX,
-    PAPER,
-    agreement,
-    draws_of,
-    effective_size,
-    modelled_signals,
-    quantities,
-    sample,
-    simulate,
-    tensors_of,
-)
 
 
 def plain_log_posterior(theta, signals, rician=True):

@@ -9,12 +9,12 @@ from small_scans import with_samples
 
 import dti_uncertainty as dti
 from dti_uncertainty.analyses.search import floor_doubt, search_cohort, search_protocols
-from dti_uncertainty.bayes.search import fewest_averages, judged
-from dti_uncertainty.bayes.settings import SearchSettings
 from dti_uncertainty.core.presets import paper_scheme
-from dti_uncertainty.figures.directions import from_map, to_map
-from dti_uncertainty.io.maps import write_map, write_scan
+from dti_uncertainty.figures.protocols.directions import from_map, to_map
+from dti_uncertainty.io.images.maps import write_map, write_scan
 from dti_uncertainty.phantoms.signal import add_noise, attenuation, cylinder, scan_of
+from dti_uncertainty.protocols.search import fewest_averages, judged
+from dti_uncertainty.protocols.settings import SearchSettings
 from dti_uncertainty.saving.analyses import open_tables
 from dti_uncertainty.validation.regional_bias import table_without_maps
 

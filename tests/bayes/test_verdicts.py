@@ -9,9 +9,10 @@ import pytest
 from small_scans import uniform_scan, with_samples
 
 import dti_uncertainty as dti
-from dti_uncertainty.bayes import bend, floor
 from dti_uncertainty.core.presets import hemisphere, paper_scheme, scheme_of
 from dti_uncertainty.phantoms.signal import add_noise, cylinder, scan_of, spiral_scheme
+from dti_uncertainty.protocols import bend
+from dti_uncertainty.protocols import lift as floor
 from dti_uncertainty.validation.regional_bias import table_without_maps
 from dti_uncertainty.validation.verdicts import Tissue, validate_verdicts
 

@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from dti_uncertainty.bootstrap.methods import METHODS, WILD
 from dti_uncertainty.core.blocks import Control
 from dti_uncertainty.core.errors import CancelledError, InputError
-from dti_uncertainty.figures.bootstrap_study import draw_bootstrap_study
 from dti_uncertainty.validation import bootstrap as study
 from dti_uncertainty.validation.bootstrap import Condition, region_rows, validate_bootstrap, voxel_rows
+from dti_uncertainty.validation.figures.bootstrap import draw_bootstrap_study
 
 NOISE_METHODS = ("residual", "wild", "repetition")
 SCHEMES = [name for name, scheme in study.SCHEMES.items() if len(scheme) >= 17]

@@ -12,7 +12,7 @@ from dti_uncertainty.bootstrap.methods import RESIDUAL, BootstrapSettings
 from dti_uncertainty.bootstrap.regions import Terms, add_blocks
 from dti_uncertainty.bootstrap.resampler import Resampler
 from dti_uncertainty.bootstrap.table import Rows
-from dti_uncertainty.cardiac.metrics import HELIX_ANGLE
+from dti_uncertainty.cardiac.heart_metrics import HELIX_ANGLE
 from dti_uncertainty.core.blocks import Block, Control
 from dti_uncertainty.core.errors import InputError
 from dti_uncertainty.lanes import unbundle

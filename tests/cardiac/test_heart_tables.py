@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from harness.phantoms.ventricle import ellipsoid_ventricle
+from harness.truths import heart as checks
 from scipy.spatial.transform import Rotation
 
 import dti_uncertainty as dti
 from dti_uncertainty.cardiac.places import suggested_places
-from dti_uncertainty.figures.bullseye import draw_bullseyes
-from dti_uncertainty.figures.style import new_figure
+from dti_uncertainty.figures.drawing.style import new_figure
+from dti_uncertainty.figures.heart.bullseye import draw_bullseyes
 from dti_uncertainty.figures.tables import paper_table
-from dti_uncertainty.phantoms.ventricle import ellipsoid_ventricle
 from dti_uncertainty.saving.analyses import open_tables
-from dti_uncertainty.validation import heart as checks
 
 STILL = dti.HeartSettings(replicates=50, align=False, reject=False)
 OBLIQUE = Rotation.from_euler("xyz", [35, 25, 50], degrees=True).as_matrix()

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from harness.phantoms.in_vivo import in_vivo_heart
+from harness.phantoms.ventricle import ellipsoid_ventricle
+from harness.truths.heart import analyse_ventricle
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 import dti_uncertainty as dti
 from dti_uncertainty.cardiac.labels import choose_wall
 from dti_uncertainty.cardiac.wall import divide_wall
-from dti_uncertainty.phantoms.in_vivo import in_vivo_heart
 from dti_uncertainty.phantoms.signal import add_noise, scan_of
-from dti_uncertainty.phantoms.ventricle import ellipsoid_ventricle
-from dti_uncertainty.validation.heart import analyse_ventricle
 
 STILL = dti.HeartSettings(replicates=50, align=False, reject=False)
 X, Y = (np.indices((64, 64, 3))[:2] - np.array([38.2, 31.6])[:, None, None, None]) * 2

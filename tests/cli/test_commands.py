@@ -5,11 +5,11 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+from harness.phantoms.motion import moving_heart
 from small_scans import uniform_scan, write_small
 
 import dti_uncertainty as dti
-from dti_uncertainty.io.maps import write_map, write_scan
-from dti_uncertainty.phantoms.motion import moving_heart
+from dti_uncertainty.io.images.maps import write_map, write_scan
 from dti_uncertainty.phantoms.signal import spiral_scheme
 
 

@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from dti_uncertainty.figures.bullseye import draw_bullseyes
-from dti_uncertainty.figures.discs import ACROSS, DOWN, place_under
-from dti_uncertainty.figures.kernel_density import grid_for, kernel_density, silverman_bandwidth
-from dti_uncertainty.figures.style import new_figure
-from dti_uncertainty.figures.ticks import ticks_between
-from dti_uncertainty.figures.upright import upright
+from dti_uncertainty.figures.drawing.kernel_density import grid_for, kernel_density, silverman_bandwidth
+from dti_uncertainty.figures.drawing.style import new_figure
+from dti_uncertainty.figures.drawing.ticks import ticks_between
+from dti_uncertainty.figures.drawing.upright import upright
+from dti_uncertainty.figures.heart.bullseye import draw_bullseyes
+from dti_uncertainty.figures.heart.discs import ACROSS, DOWN, place_under
 
 # Degrees counter-clockwise from 3 o'clock, and radius, of the AHA's own diagram.
 STANDARD = {

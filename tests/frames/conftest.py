@@ -1,7 +1,6 @@
 import pytest
-
-from dti_uncertainty.phantoms.motion import moving_heart
-from dti_uncertainty.validation.motion import BOTH
+from harness.phantoms.motion import moving_heart
+from harness.truths.motion import BOTH
 
 
 @pytest.fixture(scope="session")

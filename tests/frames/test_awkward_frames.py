@@ -2,15 +2,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from harness.phantoms.motion import moving_heart
+from harness.truths.motion import BOTH, ONE_SLICE, prepare, shift_error, with_data
 
 from dti_uncertainty.analyses.heart import HeartSettings
 from dti_uncertainty.core.blocks import Control
 from dti_uncertainty.core.errors import CancelledError, InputError
 from dti_uncertainty.phantoms.heart import heart_phantom
-from dti_uncertainty.phantoms.motion import moving_heart
 from dti_uncertainty.phantoms.signal import scan_of, spiral_scheme
 from dti_uncertainty.preparation.frames import prepare_frames
-from dti_uncertainty.validation.motion import BOTH, ONE_SLICE, prepare, shift_error, with_data
 
 
 def assert_recovered(prepared, heart):

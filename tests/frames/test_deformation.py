@@ -2,11 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.ndimage import map_coordinates
-
-from dti_uncertainty.phantoms.in_vivo import in_vivo_heart
-from dti_uncertainty.phantoms.signal import spiral_scheme
-from dti_uncertainty.validation.motion import (
+from harness.phantoms.in_vivo import in_vivo_heart
+from harness.truths.motion import (
     displacement_error,
     error_over_spread,
     prepare,
@@ -14,6 +11,9 @@ from dti_uncertainty.validation.motion import (
     wall_moves,
     with_data,
 )
+from scipy.ndimage import map_coordinates
+
+from dti_uncertainty.phantoms.signal import spiral_scheme
 
 SMALL = (48, 48, 1)
 

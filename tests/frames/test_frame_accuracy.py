@@ -2,13 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import ndimage
-
-from dti_uncertainty.phantoms.heart import heart_phantom
-from dti_uncertainty.phantoms.motion import moving_heart
-from dti_uncertainty.preparation.frames import offsets
-from dti_uncertainty.preparation.frames.shifting import moved_back
-from dti_uncertainty.validation.motion import (
+from harness.phantoms.motion import moving_heart
+from harness.truths.motion import (
     BOTH,
     MILDEST,
     SURROUNDINGS,
@@ -21,6 +16,11 @@ from dti_uncertainty.validation.motion import (
     verdicts,
     with_data,
 )
+from scipy import ndimage
+
+from dti_uncertainty.phantoms.heart import heart_phantom
+from dti_uncertainty.preparation.frames import offsets
+from dti_uncertainty.preparation.frames.shifting import moved_back
 
 
 @pytest.mark.parametrize(("seed", "name"), list(enumerate(SURROUNDINGS)))

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
+from harness.truths.motion import prepare, with_data
 
 from dti_uncertainty.core.errors import InputError
 from dti_uncertainty.phantoms.heart import heart_phantom
 from dti_uncertainty.phantoms.signal import spiral_scheme
 from dti_uncertainty.preparation.references import reference_scatter
-from dti_uncertainty.validation.motion import prepare, with_data
 
 
 def test_the_user_overrules_either_verdict(breathing):

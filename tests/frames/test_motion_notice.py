@@ -3,17 +3,17 @@ import sys
 
 import numpy as np
 import pytest
+from harness.phantoms.motion import moving_heart
+from harness.truths.motion import BOTH, ONE_SLICE, ONE_THREAD, prepare, with_data
 
-from dti_uncertainty.io.load import load_scan
-from dti_uncertainty.io.masks import load_mask
+from dti_uncertainty.io.masks.matching import load_mask
+from dti_uncertainty.io.scans.load import load_scan
 from dti_uncertainty.phantoms.body import body_phantom
 from dti_uncertainty.phantoms.heart import heart_phantom
-from dti_uncertainty.phantoms.motion import moving_heart
 from dti_uncertainty.phantoms.signal import spiral_scheme
 from dti_uncertainty.preparation.frames import motion_notice
 from dti_uncertainty.preparation.frames.shifting import moved_back
 from dti_uncertainty.tensor.foreground import as_labels
-from dti_uncertainty.validation.motion import BOTH, ONE_SLICE, ONE_THREAD, prepare, with_data
 
 
 def notice(scan, mask=None):

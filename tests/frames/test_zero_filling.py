@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from harness.phantoms.in_vivo import in_vivo_heart
+from harness.truths.motion import ONE_THREAD, prepare
 
 from dti_uncertainty.phantoms.adversities import zero_filled
 from dti_uncertainty.phantoms.heart import S0
-from dti_uncertainty.phantoms.in_vivo import in_vivo_heart
 from dti_uncertainty.phantoms.signal import attenuation, cylinder, scan_of, spiral_scheme
 from dti_uncertainty.preparation.frames import motion_notice, window
-from dti_uncertainty.validation.motion import ONE_THREAD, prepare
 
 
 def imaged(clean, scheme, mask, sigma, factor):

@@ -6,8 +6,8 @@ from dicom_series import TENSOR_RAS, VOLUMES, position, write_dicom_series
 from scan_files import BVALS, fitted_tensors, noticed, refused, write_fsl
 
 from dti_uncertainty.core.errors import SteamRRError
-from dti_uncertainty.io.load import load_scan, load_scheme
-from dti_uncertainty.io.maps import write_scan
+from dti_uncertainty.io.images.maps import write_scan
+from dti_uncertainty.io.scans.load import load_scan, load_scheme
 
 STORAGES = ["volume by volume", "slice by slice", "enhanced"]
 RR = np.random.default_rng(1).integers(600, 900, (3, VOLUMES))

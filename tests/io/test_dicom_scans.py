@@ -12,7 +12,7 @@ from scan_files import fitted_tensors, noticed, refused, write_fsl
 
 from dti_uncertainty.core.errors import SeveralSeriesError
 from dti_uncertainty.core.notices import Rank
-from dti_uncertainty.io.load import load_scan, load_scheme, looks_like_scan
+from dti_uncertainty.io.scans.load import load_scan, load_scheme, looks_like_scan
 
 
 @pytest.fixture

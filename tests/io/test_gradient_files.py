@@ -16,8 +16,8 @@ from scan_files import (
 )
 
 from dti_uncertainty.core.errors import MissingGradientsError
-from dti_uncertainty.io.arrays import scan_from_arrays
-from dti_uncertainty.io.load import load_scan, load_scheme
+from dti_uncertainty.io.scans.arrays import scan_from_arrays
+from dti_uncertainty.io.scans.load import load_scan, load_scheme
 
 SHORT = DIRECTIONS * np.sqrt(TWO_SHELLS / 600)[:, None]
 JITTERED = BVALS * np.linspace(0.96, 1.04, 13)

@@ -7,11 +7,11 @@ from scipy.spatial.transform import Rotation
 
 from dti_uncertainty.core.errors import MaskHeaderError
 from dti_uncertainty.core.notices import Rank
-from dti_uncertainty.io.labels import read_label_map
-from dti_uncertainty.io.load import load_scan
-from dti_uncertainty.io.masks import load_mask, place_labels, read_mask
-from dti_uncertainty.io.resampling import resample_labels
-from dti_uncertainty.io.volumes import is_label_map, read_volume
+from dti_uncertainty.io.images.volumes import is_label_map, read_volume
+from dti_uncertainty.io.masks.labels import read_label_map
+from dti_uncertainty.io.masks.matching import load_mask, place_labels, read_mask
+from dti_uncertainty.io.masks.resampling import resample_labels
+from dti_uncertainty.io.scans.load import load_scan
 from dti_uncertainty.phantoms.signal import scan_of, spiral_scheme
 
 LABELS = np.zeros(SHAPE, np.int16)

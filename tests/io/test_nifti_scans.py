@@ -20,7 +20,7 @@ from scan_files import (
     write_fsl,
 )
 
-from dti_uncertainty.io.load import load_scan
+from dti_uncertainty.io.scans.load import load_scan
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scan_files import AFFINE, DIRECTIONS, ROTATION, TWO_SHELLS, has_tensor, noticed, refused, save, signals
 
-from dti_uncertainty.io.load import load_scan
+from dti_uncertainty.io.scans.load import load_scan
 
 DATA = signals(TWO_SHELLS)
 VECTORS = DIRECTIONS * np.sqrt(TWO_SHELLS / 600)[:, None]

@@ -11,7 +11,7 @@ import pytest
 from nibabel.parrec import PARRECHeader
 from scan_files import TENSOR, has_tensor, noticed, refused
 
-from dti_uncertainty.io.load import load_scan, looks_like_scan
+from dti_uncertainty.io.scans.load import load_scan, looks_like_scan
 
 SAMPLE = Path(nib.__file__).parent / "tests/data/DTI.PAR"
 pytestmark = pytest.mark.skipif(not SAMPLE.exists(), reason="nibabel was installed without its samples")

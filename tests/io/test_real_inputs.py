@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from dti_uncertainty.core.errors import MaskHeaderError
-from dti_uncertainty.io.load import load_scan, looks_like_scan
-from dti_uncertainty.io.masks import load_mask
+from dti_uncertainty.io.masks.matching import load_mask
+from dti_uncertainty.io.scans.load import load_scan, looks_like_scan
 
 
 def test_siemens_dicom_agrees_with_the_scanners_maps(real_data):

@@ -18,7 +18,7 @@ from scan_files import (
 )
 
 from dti_uncertainty.core.errors import MissingGradientsError, SeveralSeriesError
-from dti_uncertainty.io.load import load_scan, looks_like_scan
+from dti_uncertainty.io.scans.load import load_scan, looks_like_scan
 
 
 def write_steam(folder, number, height=0, slices=1):
@@ -176,7 +176,7 @@ def test_series_of_unequal_gain_are_matched(tmp_path, gain, monkeypatch):
     scan = load_scan(*paths)
     assert md_error(scan) < 0.01 and noticed(scan, "gain")
     assert md_error(load_scan(*paths[::-1])) < 0.01
-    monkeypatch.setattr("dti_uncertainty.io.assembly.match_gains", lambda *_: [])
+    monkeypatch.setattr("dti_uncertainty.io.scans.assembly.match_gains", lambda *_: [])
     assert md_error(load_scan(*paths)) > 0.04
 
 

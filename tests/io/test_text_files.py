@@ -9,8 +9,9 @@ from scan_files import BVALS, fsl_vectors, has_tensor, refused, write_fsl
 
 from dti_uncertainty.core.errors import InputError
 from dti_uncertainty.core.points import Point
-from dti_uncertainty.io.load import load_scan, load_scheme
-from dti_uncertainty.io.sheets import (
+from dti_uncertainty.io.scans.load import load_scan, load_scheme
+from dti_uncertainty.io.text.parsing import read_numbers
+from dti_uncertainty.io.text.sheets import (
     Subject,
     read_cohort,
     read_frame_decisions,
@@ -20,7 +21,6 @@ from dti_uncertainty.io.sheets import (
     write_label_names,
     write_points,
 )
-from dti_uncertainty.io.text import read_numbers
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 STYLES = {

@@ -7,9 +7,9 @@ import pytest
 from scan_files import AFFINE, BVALS, DIRECTIONS, SHAPE, fsl_vectors, signals, write_fsl
 
 from dti_uncertainty.core.scheme import Scheme
-from dti_uncertainty.io.load import load_scan, load_scheme
-from dti_uncertainty.io.maps import read_map, write_map, write_scan, write_scheme
-from dti_uncertainty.io.tables import read_table, write_table
+from dti_uncertainty.io.images.maps import read_map, write_map, write_scan, write_scheme
+from dti_uncertainty.io.scans.load import load_scan, load_scheme
+from dti_uncertainty.io.text.tables import read_table, write_table
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from scipy import ndimage
 import dti_uncertainty as dti
 from dti_uncertainty.core.directions import DIRECTIONS
 from dti_uncertainty.core.presets import paper_scheme, scheme_of
-from dti_uncertainty.io.maps import write_scan
+from dti_uncertainty.io.images.maps import write_scan
 from dti_uncertainty.phantoms import adversities
 from dti_uncertainty.phantoms.signal import add_noise, attenuation, cylinder, scan_of, spiral_scheme
 from dti_uncertainty.preparation.denoising import denoising_evidence, shows_denoising

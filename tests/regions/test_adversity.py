@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 import dti_uncertainty as dti
 from dti_uncertainty.core.presets import paper_scheme
 from dti_uncertainty.core.scheme import Scheme
-from dti_uncertainty.figures.adversity_study import draw_adversity_study
 from dti_uncertainty.phantoms.signal import scan_of
 from dti_uncertainty.regions import flicker, matching
 from dti_uncertainty.validation.adversity import (
@@ -20,6 +19,7 @@ from dti_uncertainty.validation.adversity import (
     summarise,
     validate_adversity,
 )
+from dti_uncertainty.validation.figures.adversity import draw_adversity_study
 
 SINGLE, PAPER, HIGH = "2 + 30 at 800", "6 × (50, 600, 900)", "4 + 30 at 1500"
 

@@ -12,7 +12,7 @@ from dti_uncertainty.cohorts.cohort import gather_cohort
 from dti_uncertainty.cohorts.differences import compare_groups, compare_visits, corrected
 from dti_uncertainty.cohorts.quality import describe_quality
 from dti_uncertainty.cohorts.subjects import Outcome
-from dti_uncertainty.io.sheets import Subject
+from dti_uncertainty.io.text.sheets import Subject
 
 
 def test_groups_get_welchs_test_and_holms_correction():

@@ -8,7 +8,7 @@ from study_simulations import PILOT, planned_over_simulated, power_of_plan, tile
 
 import dti_uncertainty as dti
 from dti_uncertainty.analyses.plan import PlanSettings, plan_scans
-from dti_uncertainty.io.maps import write_scheme
+from dti_uncertainty.io.images.maps import write_scheme
 from dti_uncertainty.phantoms.signal import scan_of, spiral_scheme
 from dti_uncertainty.regions.correlation import variance_factors
 from dti_uncertainty.study.plans import NEVER, REACHED, UNKNOWN, planned_scheme, subjects_needed

@@ -11,7 +11,7 @@ import pytest
 from small_scans import contents, uniform_scan, write_small
 
 import dti_uncertainty as dti
-from dti_uncertainty.io.maps import write_scan
+from dti_uncertainty.io.images.maps import write_scan
 from dti_uncertainty.saving.routes import as_route, follow
 from dti_uncertainty.viewer.drafts import Drafts
 

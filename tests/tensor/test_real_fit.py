@@ -8,8 +8,8 @@ from scipy.ndimage import binary_dilation, binary_fill_holes
 from tensor.plain_fit import as_matrices
 
 from dti_uncertainty.core.blocks import Control
-from dti_uncertainty.io.load import load_scan
-from dti_uncertainty.io.masks import load_mask
+from dti_uncertainty.io.masks.matching import load_mask
+from dti_uncertainty.io.scans.load import load_scan
 from dti_uncertainty.tensor.estimators import FitSettings
 from dti_uncertainty.tensor.foreground import as_labels
 from dti_uncertainty.tensor.maps import fit_maps

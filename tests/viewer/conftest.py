@@ -2,11 +2,11 @@ import gc
 
 import napari
 import pytest
+from harness.window import Window
 from qtpy.QtWidgets import QFileDialog
 
 from dti_uncertainty.analyses import KINDS
 from dti_uncertainty.viewer.closed_scans import ClosedScans
-from dti_uncertainty.widgets.testing import Window
 
 
 @pytest.fixture(scope="session")

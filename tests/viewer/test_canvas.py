@@ -7,19 +7,19 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+from harness.window import pause
 from oblique_scans import oblique_affine, write_oblique
 from qtpy.QtGui import QOpenGLContext
 from small_scans import write_small
 from vispy.gloo.glir import GlirParser
 
 import dti_uncertainty as dti
-from dti_uncertainty.figures.sides import letters_of
+from dti_uncertainty.figures.drawing.sides import letters_of
 from dti_uncertainty.viewer.opengl import guard_opengl
 from dti_uncertainty.viewer.point_names import names_with_room
+from dti_uncertainty.widgets.controls.parts import Message
+from dti_uncertainty.widgets.controls.status import in_the_forms_words
 from dti_uncertainty.widgets.host import VoxelLabel
-from dti_uncertainty.widgets.parts import Message
-from dti_uncertainty.widgets.status import in_the_forms_words
-from dti_uncertainty.widgets.testing import pause
 
 
 def test_the_legend_follows_the_top_map(window, tmp_path):

@@ -6,8 +6,8 @@ from qtpy.QtTest import QTest
 from study_simulations import tiled_scan
 
 import dti_uncertainty as dti
-from dti_uncertainty.io.maps import write_map, write_scan
-from dti_uncertainty.widgets.compare import PLACES, SINCE_SAVED, UNTIL_SAVED
+from dti_uncertainty.io.images.maps import write_map, write_scan
+from dti_uncertainty.widgets.studies.compare import PLACES, SINCE_SAVED, UNTIL_SAVED
 
 LABELS = np.ones((24, 24, 1), int)
 LABELS[12:] = 2

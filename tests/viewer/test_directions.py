@@ -6,10 +6,10 @@ from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
 import dti_uncertainty as dti
-from dti_uncertainty.bayes import maps
-from dti_uncertainty.bayes.protocol import directions_in
-from dti_uncertainty.figures.directions import to_map
-from dti_uncertainty.widgets import directions
+from dti_uncertainty.figures.protocols.directions import to_map
+from dti_uncertainty.protocols.protocol import directions_in
+from dti_uncertainty.protocols.voxels import maps
+from dti_uncertainty.widgets.protocols import directions
 
 
 def click_tab(window, title):

@@ -6,8 +6,8 @@ import pytest
 from oblique_scans import write_oblique
 
 import dti_uncertainty as dti
-from dti_uncertainty.bayes import maps
-from dti_uncertainty.widgets import following
+from dti_uncertainty.protocols.voxels import maps
+from dti_uncertainty.widgets.running import following
 
 
 @pytest.fixture(autouse=True)

@@ -3,14 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from harness.phantoms.in_vivo import in_vivo_heart
+from harness.truths.wall import dice
 
 from dti_uncertainty import open_analysis, save_analysis
 from dti_uncertainty.analyses.wall import find_wall
-from dti_uncertainty.io.load import load_scan
-from dti_uncertainty.io.maps import write_map, write_scheme
-from dti_uncertainty.phantoms.in_vivo import in_vivo_heart
+from dti_uncertainty.io.images.maps import write_map, write_scheme
+from dti_uncertainty.io.scans.load import load_scan
 from dti_uncertainty.phantoms.signal import spiral_scheme
-from dti_uncertainty.validation.wall import dice
 from dti_uncertainty.viewer.mark_layers import CONTOURS
 from dti_uncertainty.viewer.tags import Role
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from dicom_series import write_dicom_series
+from harness.window import Window, pause
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Points, Shapes
 from nibabel.affines import apply_affine
@@ -15,10 +16,9 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog, QMenu, QMessageBox
 
 import dti_uncertainty as dti
-from dti_uncertainty.io.layers import mask_of_layer, points_of_layer
-from dti_uncertainty.io.maps import write_map
+from dti_uncertainty.io.images.maps import write_map
+from dti_uncertainty.io.masks.layers import mask_of_layer, points_of_layer
 from dti_uncertainty.viewer import hooks
-from dti_uncertainty.widgets.testing import Window, pause
 
 STROKE = [[i, 3, 2] for i in range(4, 10)]
 SCALE = (7, 2.5, 1.5)

@@ -5,6 +5,8 @@ import nibabel as nib
 import numpy as np
 import pytest
 from dicom_series import write_dicom_series
+from harness.phantoms.motion import moving_heart
+from harness.window import pause
 from oblique_scans import write_oblique
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
@@ -20,13 +22,11 @@ from qtpy.QtWidgets import (
 from small_scans import contents, uniform_scan, write_small
 
 import dti_uncertainty as dti
-from dti_uncertainty.figures.discs import ACROSS
-from dti_uncertainty.io.maps import write_map, write_scan
-from dti_uncertainty.phantoms.motion import moving_heart
+from dti_uncertainty.figures.heart.discs import ACROSS
+from dti_uncertainty.io.images.maps import write_map, write_scan
 from dti_uncertainty.phantoms.signal import spiral_scheme
 from dti_uncertainty.study.marks import Marks
-from dti_uncertainty.widgets.progress import time_left
-from dti_uncertainty.widgets.testing import pause
+from dti_uncertainty.widgets.controls.progress import time_left
 
 
 def test_clicks_and_strokes_reach_the_right_voxels(window, tmp_path):

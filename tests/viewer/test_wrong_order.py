@@ -8,16 +8,16 @@ import weakref
 
 import numpy as np
 import pytest
+from harness.window import pause
 from napari.layers import Labels
 from napari.layers._layer_actions import _duplicate_layer
 from small_scans import write_heart, write_small
 
 import dti_uncertainty as dti
-from dti_uncertainty.bayes import maps
 from dti_uncertainty.cardiac.segments import astray
+from dti_uncertainty.protocols.voxels import maps
 from dti_uncertainty.study.marks import Marks
-from dti_uncertainty.widgets.status import NO_SCAN
-from dti_uncertainty.widgets.testing import pause
+from dti_uncertainty.widgets.controls.status import NO_SCAN
 
 STROKE = (1, 2, 1), (6, 2, 1)
 

@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from harness.phantoms.in_vivo import in_vivo_heart
+from harness.truths.motion import with_data
+from harness.truths.wall import dice, insertion_error
 from scipy import ndimage
 
 import dti_uncertainty as dti
@@ -20,14 +23,11 @@ from dti_uncertainty.cardiac.contours.wrong_cavity import refuse_right_ventricle
 from dti_uncertainty.cli import main
 from dti_uncertainty.cohorts.subjects import Task, run_subject
 from dti_uncertainty.core.scheme import Scheme
-from dti_uncertainty.io.maps import write_map, write_scheme
-from dti_uncertainty.io.sheets import read_cohort
+from dti_uncertainty.io.images.maps import write_map, write_scheme
+from dti_uncertainty.io.text.sheets import read_cohort
 from dti_uncertainty.phantoms.heart import heart_phantom
-from dti_uncertainty.phantoms.in_vivo import in_vivo_heart
 from dti_uncertainty.phantoms.signal import scan_of, spiral_scheme
 from dti_uncertainty.study.marks import Marks
-from dti_uncertainty.validation.motion import with_data
-from dti_uncertainty.validation.wall import dice, insertion_error
 
 FEW = spiral_scheme(12, 500, repeats=2)
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..bayes.settings import COMPILED, STOCK, BiasSettings
 from ..core.blocks import Control
 from ..core.citations import BLACKLEDGE, CHUNG, EMCEE, citation
 from ..core.errors import InputError
 from ..core.notices import listed
 from ..core.result import Result
 from ..core.scan import Scan
+from ..protocols.settings import COMPILED, STOCK, BiasSettings
 from ..study.analysis import Analysis
 from ..study.kind import Drawing, Job, Kind, Sheet
 from ..study.marks import Decisions, Marks, Mask, gather_marks
@@ -22,8 +22,8 @@ from ..study.parts import INTERVALS_KEY, MAX_PRINTED_ROWS, UNEVEN_REVISION, labe
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from ..bayes.protocol import Protocol
-    from ..bayes.voxel import VoxelPosterior
+    from ..protocols.protocol import Protocol
+    from ..protocols.voxels.inspection import VoxelPosterior
 
 TER_BRAAK = citation(
     "ter Braak CJF. A Markov chain Monte Carlo version of the genetic algorithm Differential Evolution. "
@@ -122,9 +122,9 @@ def inspect_voxel(
     >>> bool(posterior.get_autocorr_time().max() < 5)
     True
     """
-    from ..bayes.decay import require_residuals
-    from ..bayes.protocol import protocols_of
-    from ..bayes.voxel import voxel_posterior
+    from ..protocols.decay import require_residuals
+    from ..protocols.protocol import protocols_of
+    from ..protocols.voxels.inspection import voxel_posterior
     from ..study.protocol_files import with_protocol_files
     from ..study.running import prepared_scan
 
@@ -143,10 +143,10 @@ def inspect_voxel(
 
 
 def _run(job: Job[BiasSettings]) -> Result:
-    from ..bayes.decay import require_residuals
-    from ..bayes.maps import bias_maps
-    from ..bayes.protocol import protocols_of
-    from ..bayes.regions import bias_table
+    from ..protocols.decay import require_residuals
+    from ..protocols.labels import bias_table
+    from ..protocols.protocol import protocols_of
+    from ..protocols.voxels.maps import bias_maps
 
     protocols = protocols_of(job.settings, job.scan.affine, job.marks.protocols)
     require_residuals(job.scan)
@@ -161,7 +161,7 @@ def _conclusion(analysis: Analysis) -> list[str]:
 
 def _compared(analysis: Analysis) -> list[str]:
     """A verdict holds for these b-values alone, and the defaults may not be the user's."""
-    from ..bayes.protocol import protocols_of
+    from ..protocols.protocol import protocols_of
 
     if analysis.loaded_scan is None:
         return []
@@ -173,7 +173,7 @@ def _compared(analysis: Analysis) -> list[str]:
 
 
 def _verdicts(analysis: Analysis) -> list[str]:
-    from ..figures.bias_tables import verdict_rows
+    from ..figures.protocols.tables import verdict_rows
 
     rows, tolerance = verdict_rows(analysis.tables["regions"]), analysis.settings.tolerance
     within, beyond, undecided = (
@@ -214,7 +214,7 @@ def _verdicts(analysis: Analysis) -> list[str]:
 
 
 def _sheets(analysis: Analysis) -> Iterator[Sheet]:
-    from ..figures.bias_tables import detail_cells, doubt_cells, verdict_cells
+    from ..figures.protocols.tables import detail_cells, doubt_cells, verdict_cells
 
     table = analysis.tables["regions"]
     yield Sheet("Each label's bias (95% interval) and its parts, in % of MD", verdict_cells(table), "regions")
@@ -226,7 +226,7 @@ def _sheets(analysis: Analysis) -> Iterator[Sheet]:
 
 
 def _printed(analysis: Analysis) -> list[str]:
-    from ..figures.bias_tables import doubt_lines, verdict_cells
+    from ..figures.protocols.tables import doubt_lines, verdict_cells
 
     table = analysis.tables["regions"]
     return [
@@ -239,7 +239,7 @@ def _printed(analysis: Analysis) -> list[str]:
 
 
 def _drawings(analysis: Analysis) -> Iterator[Drawing]:
-    from ..figures.forest import draw_bias_forest
+    from ..figures.protocols.forest import draw_bias_forest
 
     forest = partial(
         draw_bias_forest, table=analysis.tables["regions"], tolerance=analysis.settings.tolerance
@@ -260,7 +260,7 @@ def describe_protocol(protocol: "Protocol") -> str:
 
 
 def _methods(analysis: Analysis) -> list[str]:
-    from ..bayes.protocol import protocols_of
+    from ..protocols.protocol import protocols_of
 
     settings = analysis.settings
     reference, candidate = protocols_of(settings, analysis.scan.affine, analysis.marks.protocols)

@@ -56,7 +56,7 @@ class ChangeSettings(Settings):
         }
 
     def _check_percentages(self) -> None:
-        from ..figures.metrics import METRICS
+        from ..figures.catalogue import METRICS
 
         left_over, count = _PERCENTAGE.subn("", self.repeatability.lower())
         percentages = self.percentages
@@ -126,7 +126,7 @@ def _all_rows(analysis: Analysis) -> "DataFrame":
 
 
 def readable_changes(table: "DataFrame") -> "DataFrame":
-    from ..figures.metrics import METRICS
+    from ..figures.catalogue import METRICS
     from ..study.difference_views import readable_differences
 
     cells = readable_differences(table)
@@ -150,7 +150,7 @@ def main_rows(analysis: Analysis) -> "DataFrame":
 
 
 def _conclusion(analysis: Analysis) -> Iterator[str]:
-    from ..figures.metrics import METRICS
+    from ..figures.catalogue import METRICS
     from ..study.places import place_titles
 
     percentages = analysis.settings.percentages

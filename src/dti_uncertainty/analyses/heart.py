@@ -24,7 +24,7 @@ from ..study.parts import (
     label_sheets,
 )
 from . import wall
-from .points import SLOW_IMPORTS, BullseyeSettings, point_drawings, point_sheets
+from .points import BullseyeSettings, point_drawings, point_sheets
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -182,9 +182,9 @@ def _conclusion(analysis: Analysis) -> Iterator[str]:
 
 
 def _drawings(analysis: Analysis) -> Iterator[Drawing]:
-    from ..figures.bullseye import draw_bullseyes
-    from ..figures.metrics import measures_in
-    from ..figures.profile import draw_profile
+    from ..figures.catalogue import measures_in
+    from ..figures.heart.bullseye import draw_bullseyes
+    from ..figures.heart.profile import draw_profile
 
     if analysis.marks.contours and "aligned" in analysis.maps:
         yield wall.contour_drawing(analysis, analysis.marks)
@@ -261,8 +261,8 @@ def _place(analysis: Analysis, text: str) -> tuple[str, dict[str, Any]]:
 
 
 def _cohort_drawings(summary: "DataFrame", settings: HeartSettings) -> Iterator[Drawing]:
-    from ..figures.bullseye import draw_group_bullseyes
-    from ..figures.metrics import measures_in
+    from ..figures.catalogue import measures_in
+    from ..figures.heart.bullseye import draw_group_bullseyes
 
     for metric in (*measures_in(summary.metric), "helix_slope", "abs_e2a"):
         draw = partial(
@@ -303,7 +303,6 @@ KIND = Kind(
     cohort_drawings=_cohort_drawings,
     layers=("helix_angle", "fa_se", "md_se"),
     widget="Bootstrap",
-    slow_imports=SLOW_IMPORTS,
     sample="heart",
     revisions=REVISIONS,
 )

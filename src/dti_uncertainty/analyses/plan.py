@@ -140,7 +140,7 @@ def readable_plan(analysis: Analysis, column: str, metrics: tuple[str, ...] | No
     """A row for each label and metric, with one of the plan's columns at each of `SHOWN_REPEATS`."""
     import pandas as pd
 
-    from ..figures.metrics import METRICS
+    from ..figures.catalogue import METRICS
     from ..figures.tables import label_titles
 
     needs = analysis.tables["repeats"]

@@ -10,7 +10,7 @@ from ..core.blocks import Control
 from ..core.result import Result
 from ..core.scan import Scan
 from ..core.settings import inherited, setting
-from ..figures.ranges import colour_ranges
+from ..figures.heart.ranges import colour_ranges
 from ..study.analysis import Analysis
 from ..study.kind import Drawing, Input, Job, Kind, Sheet
 from ..study.marks import Decisions, Mask, Points, gather_marks
@@ -18,8 +18,6 @@ from ..study.parts import as_text, bootstrap_sentences
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-SLOW_IMPORTS = ("statsmodels.stats.diagnostic", "dti_uncertainty.figures.densities")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,9 +98,9 @@ def _run(job: Job[PointSettings]) -> Result:
 
 def point_drawings(analysis: Analysis, each_point: bool = True) -> Iterator[Drawing]:
     """By segment, if points are named for segments. Without `each_point`, those figures then stand alone."""
-    from ..figures.bullseye import draw_bullseyes
+    from ..figures.catalogue import measures_in
     from ..figures.densities import draw_point_densities, draw_segment_densities
-    from ..figures.metrics import measures_in
+    from ..figures.heart.bullseye import draw_bullseyes
     from ..figures.tables import by_segment
 
     table, replicates = analysis.tables["points"], analysis.replicates["points"]
@@ -143,7 +141,7 @@ def point_sheets(analysis: Analysis) -> Iterator[Sheet]:
 
 def _conclusion(analysis: Analysis) -> Iterator[str]:
     """The range of MD and FA and of their standard errors, by the first method."""
-    from ..figures.metrics import METRICS
+    from ..figures.catalogue import METRICS
     from ..figures.tables import plus_minus
 
     table = analysis.tables["points"]
@@ -166,8 +164,8 @@ def _conclusion(analysis: Analysis) -> Iterator[str]:
 def _cohort_drawings(summary: "DataFrame", settings: BullseyeSettings) -> Iterator[Drawing]:
     import pandas as pd
 
-    from ..figures.bullseye import draw_group_bullseyes
-    from ..figures.metrics import measures_in
+    from ..figures.catalogue import measures_in
+    from ..figures.heart.bullseye import draw_group_bullseyes
     from ..figures.tables import by_segment
 
     named = pd.concat([by_segment(rows) for _, rows in summary.groupby("group", sort=False)])
@@ -201,6 +199,5 @@ KIND = Kind(
     layers=("clicks",),
     widget="Bootstrap",
     is_quick=True,
-    slow_imports=SLOW_IMPORTS,
     sample="heart",
 )

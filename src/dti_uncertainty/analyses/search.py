@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
-from ..bayes.settings import SearchSettings
 from ..core.blocks import Control
 from ..core.citations import citation
 from ..core.errors import InputError
 from ..core.notices import counted, listed
 from ..core.result import Result
 from ..core.scan import Scan
+from ..protocols.settings import SearchSettings
 from ..study.analysis import Analysis
 from ..study.kind import Drawing, Input, Job, Kind, Sheet
 from ..study.marks import Decisions, Mask, gather_marks
@@ -83,8 +83,8 @@ def search_cohort(searches: Mapping[str, Analysis], control: Control | None = No
     >>> dti.search_cohort({"first": found, "second": found}).tables["directions"].verdict[0]
     'within'
     """
-    from ..bayes.search import search_tables
-    from ..bayes.search_records import labels_from, labels_table
+    from ..protocols.search import search_tables
+    from ..protocols.search_records import labels_from, labels_table
 
     if not searches or any(search.definition is not KIND for search in searches.values()):
         raise InputError("Give one search for each subject.")
@@ -103,7 +103,7 @@ def search_cohort(searches: Mapping[str, Analysis], control: Control | None = No
 
 def with_tolerance(search: Analysis, tolerance: float) -> Analysis:
     """What a new search would give, as nothing but its verdicts and their order depends on the tolerance."""
-    from ..bayes.search import judged
+    from ..protocols.search import judged
 
     tables = {name: judged(search.tables[name], tolerance) for name in ("directions", "protocols")}
     return replace(
@@ -112,11 +112,11 @@ def with_tolerance(search: Analysis, tolerance: float) -> Analysis:
 
 
 def _run(job: Job[SearchSettings]) -> Result:
-    from ..bayes.decay import measure_decays, require_residuals
-    from ..bayes.protocol import reference_of, typed_protocol
-    from ..bayes.search import Label, search_tables
-    from ..bayes.search_records import labels_table
-    from ..bayes.verdicts import obstacle_notices
+    from ..protocols.decay import measure_decays, require_residuals
+    from ..protocols.protocol import reference_of, typed_protocol
+    from ..protocols.search import Label, search_tables
+    from ..protocols.search_records import labels_table
+    from ..protocols.verdicts import obstacle_notices
 
     if not isinstance(job, Job):
         raise InputError("A cohort's search has no scan of its own. Repeat it from its subjects' searches.")
@@ -132,7 +132,7 @@ def _run(job: Job[SearchSettings]) -> Result:
 
 def floor_doubt(search: Analysis) -> list[str]:
     """Why some protocols are undecided although their intervals lie within the tolerance, if any are."""
-    from ..bayes.verdicts import UNDECIDED, UNSEEN_FLOOR
+    from ..protocols.verdicts import UNDECIDED, UNSEEN_FLOOR
 
     table = search.tables["protocols"]
     doubted = table[(table.verdict == UNDECIDED) & (table.most_bias <= search.settings.tolerance)]
@@ -175,7 +175,7 @@ def _conclusion(analysis: Analysis) -> list[str]:
 
 
 def _drawings(analysis: Analysis) -> Iterator[Drawing]:
-    from ..figures.directions import draw_directions
+    from ..figures.protocols.directions import draw_directions
 
     caption = (
         "The worst label's bias for every single direction. Each direction stands for its opposite too, "
@@ -186,7 +186,7 @@ def _drawings(analysis: Analysis) -> Iterator[Drawing]:
 
 
 def _sheets(analysis: Analysis) -> Iterator[Sheet]:
-    from ..figures.bias_tables import protocol_cells
+    from ..figures.protocols.tables import protocol_cells
 
     yield Sheet("Protocols, best first", protocol_cells(analysis.tables["protocols"]), "protocols")
 
@@ -197,8 +197,8 @@ def _printed(analysis: Analysis) -> list[str]:
 
 
 def _methods(analysis: Analysis) -> list[str]:
-    from ..bayes.search import GRID
-    from ..bayes.search_records import labels_from
+    from ..protocols.search import GRID
+    from ..protocols.search_records import labels_from
 
     settings = analysis.settings
     reference = labels_from(analysis.tables["labels"][:1], "")[0].reference

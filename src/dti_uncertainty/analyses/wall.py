@@ -98,7 +98,7 @@ def marks_of(found: Analysis) -> Marks:
 
 
 def contour_drawing(analysis: Analysis, marks: Marks) -> Drawing:
-    from ..figures.contours import draw_contours
+    from ..figures.heart.contours import draw_contours
 
     draw = partial(
         draw_contours,

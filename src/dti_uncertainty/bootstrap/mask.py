@@ -10,8 +10,8 @@ from ..core.result import Result, empty_maps
 from ..core.scan import Scan
 from ..tensor.air import under_floor
 from ..tensor.measures import MD
+from .map_metrics import POOL_SIZE
 from .methods import BootstrapSettings, Method
-from .metrics import POOL_SIZE
 from .regions import Tally, Terms, add_blocks, tally_block
 from .resampler import Resampler
 from .summaries import MAPS, error_bars

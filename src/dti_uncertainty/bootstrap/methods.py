@@ -13,7 +13,8 @@ from ..core.scan import Scan
 from ..core.scheme import UNKNOWNS, Scheme
 from ..core.settings import setting
 from ..tensor.estimators import FitSettings
-from . import plans, support
+from . import picks as plans
+from . import support
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -101,7 +101,7 @@ def bootstrap_at_points(
     for done, point in enumerate(points, 1):
         control.check()
         for draws in found[point.voxel]:
-            has_error_bars = _add_rows(rows, point, draws, control)
+            has_error_bars = _add_rows(rows, point, draws)
             if draws.is_under_floor:
                 text = f"At point '{point.name}' the weighted signal is under the noise floor, so it has no error bars."
                 notices.append(Notice("voxels-under-floor", Rank.WARNING, text))
@@ -131,11 +131,10 @@ def _normality(replicates: bytes) -> float:
     return float(lilliefors(np.frombuffer(replicates))[1])
 
 
-def _add_rows(rows: Rows, point: Point, draws: _Draws, control: Control) -> bool:
+def _add_rows(rows: Rows, point: Point, draws: _Draws) -> bool:
     """Return whether the point has error bars."""
     known, method = bool(np.isfinite(draws.freedom[SIZE] + draws.values.sum())), draws.method
     for measure, values, of_floor in zip(MEASURES, draws.values, draws.floor_biases, strict=True):
-        test = partial(_normality, values[1:].tobytes())
         rows.add(
             {**point._asdict(), "method": method.name},
             measure,
@@ -143,7 +142,7 @@ def _add_rows(rows: Rows, point: Point, draws: _Draws, control: Control) -> bool
             draws.freedom[SHAPE if measure.of_shape else SIZE],
             widen=measure.biased_by_noise and not method.uses_neighbours,
             floor_bias=of_floor * measure.to_file_unit,
-            lilliefors_p=control.offload(test) if known and np.ptp(values[1:]) > 0 else np.nan,
+            lilliefors_p=_normality(values[1:].tobytes()) if known and np.ptp(values[1:]) > 0 else np.nan,
             pool=draws.pool if method.uses_neighbours else np.nan,
         )
     return known

@@ -11,7 +11,8 @@ from ..core.scan import Scan
 from ..core.scheme import Scheme
 from ..lanes import WIDTH
 from ..tensor.air import under_floor
-from . import noise, roi
+from . import residuals as noise
+from . import roi
 from .alignment import add_alignment_error
 from .floor import floor_biases
 from .methods import BootstrapSettings, Method

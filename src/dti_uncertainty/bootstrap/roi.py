@@ -12,7 +12,7 @@ from ..core.scheme import UNKNOWNS
 from ..lanes import WIDTH, Lanes, allocate, as_lanes, bundle, inline, kernel, local, log, view, where
 from ..tensor.regression import PACKED, design_table, is_sample, regress, take_logs
 from .constraint_queue import ConstraintQueue, queue_for, settle, store_constrained
-from .plans import EDGES, NEIGHBOURS, POOL
+from .picks import EDGES, NEIGHBOURS, POOL
 from .scratch import scratch
 
 MIDDLES = (EDGES[1:] + EDGES[:-1]) / 2

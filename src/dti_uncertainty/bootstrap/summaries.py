@@ -19,7 +19,7 @@ from ..lanes import (
 )
 from ..tensor.algebra import eigen_dyad, eigenvalues, inner, load, scaled, store
 from ..tensor.measures import MEASURES, Measure, measure_all
-from .metrics import CONE
+from .map_metrics import CONE
 from .scratch import scratch
 from .support import SHAPE, SIZE
 from .table import interval

@@ -16,7 +16,7 @@ from ..regions.floor_doubt import floor_reaches
 from ..regions.values import RegionValues
 from ..tensor.measures import MEASURES
 from . import angles
-from .metrics import ABS_E2A, HELIX_ANGLE, HELIX_SLOPE, MODE, SNR, TRANSVERSE_ANGLE, WALL_THICKNESS
+from .heart_metrics import ABS_E2A, HELIX_ANGLE, HELIX_SLOPE, MODE, SNR, TRANSVERSE_ANGLE, WALL_THICKNESS
 from .sheetlets import Tissue, reading_of, spread_of
 
 CONTOUR_ERROR = 0.7  # voxels: how far a drawn surface is taken to lie from the true one

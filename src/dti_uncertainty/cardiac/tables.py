@@ -19,7 +19,7 @@ from ..tensor.measures import MEASURES
 from .cell_values import CellValues
 from .cells import Cells, places_in
 from .fibre_rows import Row
-from .metrics import MODE
+from .heart_metrics import MODE
 from .segments import LAYERS, LEVELS
 from .wall import Wall
 

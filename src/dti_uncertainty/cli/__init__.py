@@ -1,16 +1,12 @@
 """The `dti-uncertainty` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
-import atexit
-import gc
 import os
-from functools import partial
 from typing import Any
 
 import click
 
 from .. import __version__
 from ..core.errors import InputError
-from ..core.garbage import collect_seldom
 from .spelling import spell_out_missing_signs
 
 
@@ -59,10 +55,5 @@ class _Commands(click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
 )
 @click.version_option(__version__)
-@click.pass_context
-def main(context: click.Context) -> None:
+def main() -> None:
     """Error bars for diffusion tensor MRI. SCAN is a NIfTI or NRRD file, or a DICOM or BIDS folder."""
-    if context.invoked_subcommand not in ("view", "demo"):  # these open napari
-        context.call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
-        collect_seldom()
-        atexit.register(gc.freeze)  # the process ends, so nothing needs collecting

@@ -1,16 +1,11 @@
 """The commands that describe a scan, and that run an analysis."""
 
-import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
-from operator import call
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ..core.blocks import Control, usable_cores
+from ..core.blocks import Control
 from ..core.notices import Rank
 from ..core.settings import Settings
 from ..study.analysis import Analysis
@@ -30,7 +25,6 @@ from .options import (
     take_settings,
     together,
 )
-from .second_process import second_process
 
 
 @click.command()
@@ -85,13 +79,6 @@ def _analyse(kind: Kind, settings: Settings, options: dict[str, Any], control: C
     return run(kind, scan, gather_marks(scan, **options), settings, control)
 
 
-def _offloading(kind: Kind, threads: int | None) -> AbstractContextManager[Callable[..., Any]]:
-    """A second process gains nothing with one core, or once this one has made the slow imports itself."""
-    if (threads or usable_cores()) == 1 or set(kind.slow_imports) <= sys.modules.keys():
-        return nullcontext(call)
-    return second_process(kind.slow_imports)
-
-
 def command_of(kind: Kind) -> click.Command:
     """The command that runs an analysis and saves it."""
     if kind.saved_inputs:
@@ -109,12 +96,11 @@ def command_of(kind: Kind) -> click.Command:
         out: Path, overwrite: bool, threads: int | None, figures: tuple[str, ...], **options: Any
     ) -> None:
         settings = take_settings(kind.settings, options)
-        with _offloading(kind, threads) as offload, progress_bar(threads) as shown:
+        with progress_bar(threads) as control:
             from ..saving.analyses import RECORD, save_analysis
             from ..saving.folder import check_free
 
             check_free(out / RECORD, overwrite)
-            control = replace(shown, offload=offload)
             analysis = _analyse(kind, settings, options, control)
             save_analysis(analysis, out, overwrite=overwrite, figures=figures, control=control)
         print_outcome(analysis, out)

@@ -101,7 +101,7 @@ def output_options(default: str | None, shown: str | bool = True) -> Decorator:
 
 
 def take_scan(options: dict[str, Any]) -> "Scan":
-    from ..io.load import load_scan
+    from ..io.scans.load import load_scan
 
     return load_scan(
         *options.pop("scan"),

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..analyses.bias import inspect_voxel
-from ..bayes.settings import STOCK, BiasSettings
+from ..protocols.settings import STOCK, BiasSettings
 from .options import (
     figures_option,
     gradient_options,

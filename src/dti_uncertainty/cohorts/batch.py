@@ -11,7 +11,7 @@ from ..core.blocks import Control, usable_cores
 from ..core.errors import ExistingResultsError, InputError
 from ..core.settings import Settings
 from ..io.names import absolute
-from ..io.sheets import Subject, read_cohort
+from ..io.text.sheets import Subject, read_cohort
 from ..saving.analyses import open_tables
 from ..saving.folder import check_free, write_folder
 from ..saving.routes import route_to

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from ..core.notices import Notice
-from ..io.sheets import Subject
+from ..io.text.sheets import Subject
 from ..study.analysis import Analysis
 from ..study.kind import Kind
 from ..study.places import with_common_labels

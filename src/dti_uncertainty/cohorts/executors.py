@@ -13,7 +13,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..core.errors import InputError
-from ..core.garbage import collect_seldom
 
 CONNECT_SECONDS = 10
 WORKER_CHECK_SECONDS = 3
@@ -22,11 +21,6 @@ MAX_WINDOWS_PROCESSES = 61  # Python's pools refuse more there
 
 def most_processes(cores: int) -> int:
     return min(cores, MAX_WINDOWS_PROCESSES) if sys.platform == "win32" else cores
-
-
-def _start_worker() -> None:
-    collect_seldom()
-    _follow_parent()
 
 
 def _follow_parent() -> None:
@@ -92,7 +86,7 @@ def open_executor(workers: int, scheduler: str | None) -> Iterator[tuple[Executo
     """The executor, and a check to call while waiting. Processes are used, since figures hold the GIL."""
     if scheduler is None:
         spawn = multiprocessing.get_context("spawn")
-        pool = ProcessPoolExecutor(workers, spawn, _start_worker) if workers > 1 else ThreadPoolExecutor(1)
+        pool = ProcessPoolExecutor(workers, spawn, _follow_parent) if workers > 1 else ThreadPoolExecutor(1)
         try:
             yield pool, lambda: None
         finally:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from ..core.errors import ExistingResultsError, InputError
 from ..io.checksums import checksum
-from ..io.dicom import is_dicom
+from ..io.dicom.series import is_dicom
 from ..io.names import files_under
-from ..io.sheets import Subject
+from ..io.text.sheets import Subject
 from ..saving.analyses import RECORD
 from ..saving.folder import read_record
 from ..saving.migration import Record

@@ -5,11 +5,11 @@ from pathlib import Path
 from urllib.parse import quote
 
 from .. import PRODUCT, __version__
-from ..bayes.metrics import DIAGONAL_METRICS
 from ..core.notices import Notice
 from ..core.settings import Settings
-from ..figures.metrics import METRICS
-from ..io.tables import write_table
+from ..figures.catalogue import METRICS
+from ..io.text.tables import write_table
+from ..protocols.bias_metrics import DIAGONAL_METRICS
 from ..report.drawings import export_as
 from ..report.page import environment
 from ..study.kind import Kind

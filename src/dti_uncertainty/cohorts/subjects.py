@@ -13,8 +13,8 @@ from ..core.blocks import Control
 from ..core.errors import ExistingResultsError, InputError
 from ..core.notices import Notice
 from ..core.settings import Settings
-from ..io.load import load_scan
-from ..io.sheets import Subject
+from ..io.scans.load import load_scan
+from ..io.text.sheets import Subject
 from ..saving.analyses import RECORD, save_analysis
 from ..saving.contents import changed_files
 from ..saving.folder import read_record, update_record

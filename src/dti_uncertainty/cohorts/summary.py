@@ -5,7 +5,7 @@ import pandas as pd
 
 from ..bootstrap.table import t_factor
 from ..core.metrics import as_axis
-from ..figures.metrics import METRICS
+from ..figures.catalogue import METRICS
 from ..regions import floor_doubt
 from ..study.places import place_keys
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..core.notices import Notice, Rank, counted, listed
 from ..core.settings import Settings
-from ..figures.metrics import METRICS
+from ..figures.catalogue import METRICS
 from ..figures.tables import plus_minus, with_interval
 from ..study.difference_views import difference_drawings, leading_metrics, readable_differences
 from ..study.kind import Drawing, Kind, Sheet

@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from operator import call
 from typing import Any, TypeVar
 
 import numpy as np
@@ -39,8 +38,6 @@ class Control:
         Where a run may keep work that the next can reuse, such as posteriors when only the protocol changes.
     announce
         Called with what a user should know before long work starts, such as how long it will take.
-    offload
-        Called with a function that can be pickled, and returns its result. The command runs these in a second process.
 
     Examples
     --------
@@ -55,7 +52,6 @@ class Control:
     cancel: threading.Event = field(default_factory=threading.Event)
     memory: dict[str, Any] | None = None
     announce: Callable[[str], None] = lambda text: None
-    offload: Callable[[Callable[[], Any]], Any] = call
 
     def check(self) -> None:
         if self.cancel.is_set():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.metrics import Metric
-from .metrics import METRICS
+from .catalogue import METRICS
 
 # Evenly spaced samples of matplotlib's colour maps, which spare the viewer and the report its import.
 VALUE = ("#440154", "#472d7b", "#3b528b", "#2c728e", "#21918c", "#28ae80", "#5ec962", "#addc30", "#fde725")

@@ -12,10 +12,10 @@ from matplotlib.lines import Line2D
 
 from ..bootstrap.methods import METHODS
 from ..cardiac.segments import SEGMENTS
+from .catalogue import METRICS, measures_in
 from .colours import BLUE, GREEN, GREY, ORANGE, RED
-from .kernel_density import density_curve
-from .metrics import METRICS, measures_in
-from .style import (
+from .drawing.kernel_density import density_curve
+from .drawing.style import (
     NORMAL,
     SMALL,
     Margins,

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from .catalogue import METRICS
 from .colours import BLUE, GREY, RED, SIGNED, Look
-from .discs import Disc, draw_discs, values_of
+from .drawing.style import NORMAL, SMALL, columns_that_fit, name_rows, set_height, tidy
+from .heart.discs import Disc, draw_discs, values_of
 from .labels import MAX_ROWS
-from .metrics import METRICS
-from .style import NORMAL, SMALL, columns_that_fit, name_rows, set_height, tidy
 
 
 def draw_difference_forest(figure: Figure, table: pd.DataFrame, metrics: Sequence[str], key: str) -> None:

@@ -9,9 +9,18 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from .catalogue import METRICS, measures_in
 from .colours import BLUE, GREY
-from .metrics import METRICS, measures_in
-from .style import NORMAL, Margins, columns_that_fit, margin_for, name_rows, set_height, subplots_within, tidy
+from .drawing.style import (
+    NORMAL,
+    Margins,
+    columns_that_fit,
+    margin_for,
+    name_rows,
+    set_height,
+    subplots_within,
+    tidy,
+)
 from .tables import label_titles
 
 MAX_ROWS = 40

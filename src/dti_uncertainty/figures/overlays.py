@@ -11,8 +11,8 @@ from scipy import ndimage
 from ..core.scan import Scan
 from ..tensor.foreground import reference_image
 from .colours import Look, coloured, look_of
-from .sides import Sides, sides_of
-from .upright import upright
+from .drawing.sides import Sides, sides_of
+from .drawing.upright import upright
 
 SLICES = 5
 STRIP_WIDTH = 1100  # pixels, roughly

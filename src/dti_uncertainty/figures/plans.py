@@ -4,9 +4,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
+from .catalogue import METRICS, measures_in
 from .colours import BLUE, GREEN, GREY, ORANGE, RED
-from .metrics import METRICS, measures_in
-from .style import NORMAL, SMALL, set_height, tidy
+from .drawing.style import NORMAL, SMALL, set_height, tidy
 from .tables import label_titles
 
 COLOURS = (BLUE, ORANGE, GREEN, RED, "#cc79a7", "#8c6d31", "#7b5fd0", GREY)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..bayes.metrics import DIAGONAL_METRICS
 from ..cardiac.segments import CAP, LAYERS, SEGMENTS, place_of
 from ..core.points import Point
-from .metrics import METRICS, measures_in
+from ..protocols.bias_metrics import DIAGONAL_METRICS
+from .catalogue import METRICS, measures_in
 
 PLACE_COLUMNS = (
     "name",

@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from .dicom import dicom_files
+from .dicom.series import dicom_files
 
 
 def checksum(path: Path) -> str:

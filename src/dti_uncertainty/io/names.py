@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import InputError
-from .text import read_text
+from .text.parsing import read_text
 
 NIFTI, NRRD = (".nii", ".nii.gz"), (".nrrd", ".nhdr")
 PARREC, MRTRIX = (".par", ".rec"), (".mif", ".mif.gz", ".mih")

@@ -19,7 +19,7 @@ def drawings_of(analysis: Analysis) -> Iterator[Drawing]:
     yield from analysis.definition.drawings(analysis)
     frames = analysis.tables.get("frames")
     if frames is not None and frames[["rejected", "shift_i", "shift_j"]].any(axis=None):
-        from ..figures.frames import draw_frames
+        from ..figures.heart.frames import draw_frames
 
         yield Drawing(
             "frames",
@@ -30,7 +30,7 @@ def drawings_of(analysis: Analysis) -> Iterator[Drawing]:
 
 def export(draw: Callable[["Figure"], None], *paths: Path) -> None:
     """Draw at a journal's page width, and save in each path's format."""
-    from ..figures.style import new_figure, save_figure
+    from ..figures.drawing.style import new_figure, save_figure
 
     draw(figure := new_figure())
     save_figure(figure, *paths)
@@ -47,9 +47,9 @@ def write_figures(
     """Save each figure. Return them as SVG by caption, for the report."""
 
     def write(drawing: Drawing) -> tuple[str, bytes]:
-        control.offload(partial(export_as, drawing.draw, folder / drawing.name, formats))
+        export_as(drawing.draw, folder / drawing.name, formats)
         return drawing.caption, (folder / f"{drawing.name}.svg").read_bytes()
 
-    # Only compressing and offloading free the GIL, so a third thread would have nothing to do.
+    # Only compressing frees the GIL, so a third thread would have nothing to do.
     threads = min(control.threads or usable_cores(), 2)
     return dict(in_threads(write, drawings, replace(control, threads=threads)))

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import jinja2
 
-from ..bayes.metrics import DIAGONAL_METRICS
 from ..bootstrap.methods import METHODS
 from ..core.notices import Rank
-from ..figures.metrics import METRICS
+from ..figures.catalogue import METRICS
 from ..figures.overlays import strip_of
+from ..protocols.bias_metrics import DIAGONAL_METRICS
 from ..study.analysis import Analysis
 from ..study.description import describe_scan
 from .methods import describe_methods

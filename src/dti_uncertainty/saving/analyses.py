@@ -14,7 +14,7 @@ from ..core.errors import InputError
 from ..core.notices import Notice, Rank, ranked
 from ..core.scan import Scan
 from ..core.settings import DEFAULT_FIGURES, FIGURE_FORMATS
-from ..io.maps import read_map, write_map
+from ..io.images.maps import read_map, write_map
 from ..report.drawings import drawings_of, write_figures
 from ..report.page import prepare_report
 from ..study.analysis import Analysis

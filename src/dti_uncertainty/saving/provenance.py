@@ -12,9 +12,9 @@ from .. import PRODUCT, __version__
 from ..core.errors import InputError, SteamRRError
 from ..core.scan import Scan
 from ..core.settings import Settings
-from ..io.folders import EVERY_SERIES
-from ..io.load import load_scan
 from ..io.names import stem
+from ..io.scans.folders import EVERY_SERIES
+from ..io.scans.load import load_scan
 from ..study.kind import Kind
 from ..study.marks import Marks
 from .contents import checksums_of, is_unchanged

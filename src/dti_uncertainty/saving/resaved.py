@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError
-from ..io.sheets import is_yes
-from ..io.text import Cell, parse_numbers, read_sheet, unguard_formula
+from ..io.text.parsing import Cell, parse_numbers, read_sheet, unguard_formula
+from ..io.text.sheets import is_yes
 
 _VALUES = ("metric", "estimate", "se", "low", "high")
 _SIZE = ("voxels", "voxel_sd", "raw", "noise_bias", "dof")

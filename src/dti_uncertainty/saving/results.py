@@ -44,7 +44,7 @@ def describe_results(analysis: Analysis) -> Record:
 
 def write_results(folder: Path, analysis: Analysis, for_reading: bool = True) -> None:
     """Those of the analyses that it was made from are copied, so that it can be repeated without them."""
-    from ..io.tables import as_csv
+    from ..io.text.tables import as_csv
 
     folder.mkdir(parents=True, exist_ok=True)
     with ZipFile(folder / COPIES, "w") as copies:
@@ -61,7 +61,7 @@ def write_results(folder: Path, analysis: Analysis, for_reading: bool = True) ->
 
 def read_saved_table(folder: Path, record: Record, name: str) -> "DataFrame":
     """As it was saved, whatever has since become of its CSV file. Only format 1 must read that file."""
-    from ..io.tables import parse_table, read_table
+    from ..io.text.tables import parse_table, read_table
 
     if record.get("format") == 1:
         from .resaved import read_resaved

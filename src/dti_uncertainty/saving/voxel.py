@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..bayes.settings import BiasSettings
-from ..bayes.voxel import VoxelPosterior
-from ..figures.voxel import draw_voxel
-from ..io.tables import write_table
+from ..figures.protocols.voxel import draw_voxel
+from ..io.text.tables import write_table
+from ..protocols.settings import BiasSettings
+from ..protocols.voxels.inspection import VoxelPosterior
 from ..report.drawings import export_as
 from .folder import write_folder
 

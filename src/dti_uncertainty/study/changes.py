@@ -6,13 +6,13 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from ..bayes.metrics import DIAGONAL_METRICS
 from ..bootstrap.table import t_factor
 from ..core.errors import InputError
 from ..core.metrics import as_axis
 from ..core.notices import Notice, Rank, listed
 from ..core.result import Result
-from ..figures.metrics import METRICS
+from ..figures.catalogue import METRICS
+from ..protocols.bias_metrics import DIAGONAL_METRICS
 from ..regions import floor_doubt
 from .analysis import Analysis
 from .places import WHOLE_ORGAN, place_keys, place_titles, with_common_labels

@@ -7,7 +7,7 @@ import numpy as np
 from ..bootstrap.table import t_factor
 from ..core.errors import InputError
 from ..core.metrics import as_axis
-from ..figures.metrics import METRICS
+from ..figures.catalogue import METRICS
 from ..regions.floor_doubt import floor_reaches
 from .analysis import Analysis
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import pandas as pd
 
-from ..figures.metrics import METRICS, measures_in
+from ..figures.catalogue import METRICS, measures_in
 from ..figures.tables import with_interval
 from .kind import Drawing
 from .places import place_titles

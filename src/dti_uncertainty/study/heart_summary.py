@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..cardiac.segments import CAP, SEGMENTS
-from ..figures.metrics import METRICS
+from ..figures.catalogue import METRICS
 from ..figures.tables import with_interval
 from .analysis import Analysis
 from .comparison import difference

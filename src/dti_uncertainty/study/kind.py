@@ -119,9 +119,6 @@ class Kind:
         `viewer.layers` builds. Every other map comes on request.
     widget, is_quick
         The dock widget that shows it, and whether it runs there by itself.
-    slow_imports
-        Modules that take long to import. If there are any, its command starts a second process that imports them
-        while the scan is analysed, and then shares the figures, which must therefore be picklable.
     sample
         The synthetic sample that the demo runs it on, if it does.
     revisions
@@ -153,7 +150,6 @@ class Kind:
     layers: Sequence[str] = ()
     widget: str = ""
     is_quick: bool = False
-    slow_imports: Sequence[str] = ()
     sample: str = ""
     revisions: Sequence[str] = ()
 

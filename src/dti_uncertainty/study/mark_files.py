@@ -7,8 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from ..core.scheme import Scheme
-from ..io.maps import read_map, write_map, write_scheme
-from ..io.sheets import read_frame_decisions, read_label_names, read_points, write_label_names, write_points
+from ..io.images.maps import read_map, write_map, write_scheme
+from ..io.text.sheets import (
+    read_frame_decisions,
+    read_label_names,
+    read_points,
+    write_label_names,
+    write_points,
+)
 from .marks import Marks
 
 

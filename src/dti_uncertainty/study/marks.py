@@ -20,7 +20,7 @@ from ..core.scheme import Scheme
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from ..io.layers import Layer
+    from ..io.masks.layers import Layer
 
 Mask: TypeAlias = Union[np.ndarray, "Layer", str, Path]
 Points: TypeAlias = Union[Sequence[Point], "DataFrame", "Layer", str, Path]
@@ -87,9 +87,9 @@ def gather_marks(
     contours: Points | None = None,
 ) -> Marks:
     """Each may be given in memory or as a file."""
-    from ..io.layers import Layer, landmarks_of_layer, mask_of_layer, points_of_layer
-    from ..io.masks import read_mask
-    from ..io.sheets import read_frame_decisions, read_landmarks, read_points
+    from ..io.masks.layers import Layer, landmarks_of_layer, mask_of_layer, points_of_layer
+    from ..io.masks.matching import read_mask
+    from ..io.text.sheets import read_frame_decisions, read_landmarks, read_points
 
     labels: np.ndarray | None
     if isinstance(mask, Layer):
@@ -113,7 +113,7 @@ def gather_marks(
 
 
 def _gathered(points: Any, scan: Scan, of_file: Callable, of_layer: Callable) -> tuple[Point, ...]:
-    from ..io.layers import Layer
+    from ..io.masks.layers import Layer
 
     if isinstance(points, str | Path):
         return of_file(points)

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from ..core.notices import Rank
-from ..figures.style import new_figure
+from ..figures.drawing.style import new_figure
 
 if TYPE_CHECKING:
     from .analysis import Analysis

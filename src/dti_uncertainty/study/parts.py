@@ -48,7 +48,7 @@ def label_sheets(analysis: "Analysis") -> Iterator[Sheet]:
 
 def label_conclusion(analysis: "Analysis") -> Iterator[str]:
     """One label's MD and FA, or their ranges over several."""
-    from ..figures.metrics import METRICS
+    from ..figures.catalogue import METRICS
     from ..figures.tables import with_interval
 
     table = analysis.tables["regions"]

@@ -5,9 +5,9 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from ..bayes.protocol import names_a_file
 from ..core.errors import InputError
-from ..io.load import load_scheme
+from ..io.scans.load import load_scheme
+from ..protocols.protocol import names_a_file
 from .kind import Chosen
 from .marks import Marks
 

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..bayes.predict import predict_draws
-from ..bayes.protocol import Protocol, protocols_of, systematic_bias
 from ..bayes.sampler import sample_posterior
-from ..bayes.settings import BiasSettings
 from ..core.blocks import Control, in_threads
 from ..core.presets import paper_scheme
 from ..core.result import Result
 from ..core.scheme import UNIT
-from ..figures.kernel_density import grid_for, kernel_density
+from ..figures.drawing.kernel_density import grid_for, kernel_density
 from ..phantoms.signal import add_noise, attenuation, cylinder, random_axes
+from ..protocols.protocol import Protocol, protocols_of, systematic_bias
+from ..protocols.settings import BiasSettings
+from ..protocols.voxels.predict import predict_draws
 
 FAS = (-(0.5**0.5), -0.5, 0.0, 0.5, 0.5**0.5, 0.75**0.5, 1.0)
 SNRS = (5, 10, 15, 20, 30, 50)

@@ -5,14 +5,14 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from ..bayes.protocol import protocols_of, systematic_bias
-from ..bayes.regions import bias_table
-from ..bayes.settings import BiasSettings
 from ..core.blocks import Control, in_threads
 from ..core.presets import paper_scheme
 from ..core.result import empty_maps
 from ..core.scan import Scan
 from ..phantoms.signal import add_noise, attenuation, cylinder, random_axes, scan_of
+from ..protocols.labels import bias_table
+from ..protocols.protocol import protocols_of, systematic_bias
+from ..protocols.settings import BiasSettings
 
 MD, FA, SNR = 1.5e-3, 0.3, 25
 CASES = (5, SNR, 500), (50, SNR, 120), (50, 10, 60)  # each square's side, the SNR, and how many

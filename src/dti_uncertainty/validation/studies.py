@@ -8,16 +8,16 @@ from typing import NamedTuple
 from pandas import DataFrame
 
 from ..core.blocks import Control
-from ..figures.adversity_study import draw_adversity_study
-from ..figures.bias_study import BIAS_FIGURES
-from ..figures.bootstrap_study import draw_bootstrap_study
-from ..io.tables import write_table
+from ..io.text.tables import write_table
 from ..report.drawings import export_as
 from ..saving.folder import check_free, write_folder
 from ..saving.provenance import versions
 from . import adversity
 from .bias import summarise, validate_bias
 from .bootstrap import validate_bootstrap
+from .figures.adversity import draw_adversity_study
+from .figures.bias import BIAS_FIGURES
+from .figures.bootstrap import draw_bootstrap_study
 from .regional_bias import regional_coverage
 from .verdicts import summarise_verdicts, validate_verdicts
 

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 
 from ..analyses.search import search_protocols
-from ..bayes.protocol import directions_in
-from ..bayes.search import judged
-from ..bayes.settings import BiasSettings, SearchSettings
 from ..core.blocks import Control, in_threads
 from ..core.errors import InputError
 from ..core.presets import hemisphere, paper_scheme, scheme_of
 from ..core.scan import Scan
 from ..core.scheme import Scheme
 from ..phantoms.signal import add_noise, attenuation, cylinder, random_axes, scan_of, spiral_scheme
+from ..protocols.protocol import directions_in
+from ..protocols.search import judged
+from ..protocols.settings import BiasSettings, SearchSettings
 from .regional_bias import SMOOTHING, table_without_maps
 
 TOLERANCE = 5.0

@@ -9,7 +9,7 @@ from napari.layers import Points
 from ..cardiac.contours.handles import curves_of
 from ..core.points import Point
 from ..core.scan import Scan
-from ..figures.contours import COLOURS
+from ..figures.heart.contours import COLOURS
 from .grid import placement
 from .mark_layers import CONTOURS
 from .styles import grey_limits

@@ -6,7 +6,7 @@ import numpy as np
 from napari.components import ViewerModel
 
 from ..core.scan import Scan
-from ..figures.upright import upright
+from ..figures.drawing.upright import upright
 from .tags import KEY, Tag
 
 

@@ -13,10 +13,10 @@ from ..analyses import bias, heart
 from ..core.errors import InputError, MaskHeaderError, MissingGradientsError, SeveralSeriesError, SteamRRError
 from ..core.scan import Scan
 from ..figures.colours import look_of
-from ..io.layers import to_scan_voxels
-from ..io.load import load_scan, looks_like_scan
-from ..io.maps import write_map
+from ..io.images.maps import write_map
+from ..io.masks.layers import to_scan_voxels
 from ..io.names import NIFTI, NRRD, has_suffix
+from ..io.scans.load import load_scan, looks_like_scan
 from ..samples import load_sample, sample_folder
 from ..saving.analyses import RECORD, open_analysis, record_path
 from ..study.analysis import Analysis

@@ -8,13 +8,13 @@ from nibabel.affines import voxel_sizes
 
 from ..core.errors import InputError
 from ..core.scan import Scan
-from ..io.conversion import converted
-from ..io.dicom import dicom_files, faults, holds_dicom, is_dicom
-from ..io.labels import read_label_map
-from ..io.masks import place_labels
+from ..io.dicom.conversion import converted
+from ..io.dicom.series import dicom_files, faults, holds_dicom, is_dicom
+from ..io.images.volumes import is_label_map, read_volume
+from ..io.masks.labels import read_label_map
+from ..io.masks.matching import place_labels
 from ..io.names import stem
-from ..io.series import open_image
-from ..io.volumes import is_label_map, read_volume
+from ..io.scans.series import open_image
 from ..saving.analyses import RECORD
 from ..study.marks import Marks, gather_marks
 from .grid import placement

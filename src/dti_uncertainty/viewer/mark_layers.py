@@ -13,7 +13,7 @@ from ..core.errors import InputError
 from ..core.notices import Notice
 from ..core.points import Point
 from ..core.scan import Scan
-from ..io.layers import landmarks_of_layer, mask_of_layer, points_of_layer
+from ..io.masks.layers import landmarks_of_layer, mask_of_layer, points_of_layer
 from ..study.marks import Marks
 from .edits import Edits
 from .grid import placement, share_grid

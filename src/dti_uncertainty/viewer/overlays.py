@@ -11,7 +11,7 @@ from napari.layers import Image
 
 from ..core.scan import Scan
 from ..figures.colours import look_of
-from ..figures.sides import Sides, sides_of
+from ..figures.drawing.sides import Sides, sides_of
 from .result_layers import is_map
 from .tags import KEY
 

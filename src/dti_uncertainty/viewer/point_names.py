@@ -7,8 +7,8 @@ import numpy as np
 from ..cardiac.segments import PLACES, place_of
 from ..core.points import LANDMARKS, Point
 from ..core.scan import Scan
-from ..figures.upright import upright
-from ..io.layers import unused_name
+from ..figures.drawing.upright import upright
+from ..io.masks.layers import unused_name
 
 LETTER = 0.013  # of the image's width, when it fills the canvas
 

@@ -21,7 +21,7 @@ from ..tensor.voxels import _fit, first_eigenvectors
 
 # Those that run by themselves come first, as a user waits for them soonest.
 _REHEARSED = sorted((kind for kind in KINDS.values() if kind.sample), key=lambda kind: not kind.is_quick)
-_NO_KERNELS = ("viewer", "widgets")
+_NO_KERNELS = {"viewer", "widgets"}
 _compiled = {name: threading.Event() for name in KINDS}
 
 
@@ -45,7 +45,10 @@ def _stamp() -> Path:
     """A file in numba's own cache that says that it is complete for this code and this machine."""
     import llvmlite.binding as llvm
 
-    files = [path for path in Path(__file__).parents[1].rglob("*.py") if path.parent.name not in _NO_KERNELS]
+    package = Path(__file__).parents[1]
+    files = [
+        path for path in package.rglob("*.py") if _NO_KERNELS.isdisjoint(path.relative_to(package).parts)
+    ]
     code = sorted((path.name, path.stat().st_mtime) for path in files)
     state = code, numba.__version__, sys.version, llvm.get_host_cpu_name()
     return Path(_fit.stats.cache_path) / f"complete-{zlib.crc32(repr(state).encode()):x}"  # type: ignore[attr-defined]

@@ -12,20 +12,20 @@ from qtpy.QtWidgets import QWidget
 from ..analyses.bias import inspect_voxel
 from ..analyses.search import KIND as SEARCH
 from ..core.points import Point
-from ..figures.bias_tables import all_cells, doubt_lines
-from ..figures.forest import draw_bias_forest
+from ..figures.protocols.forest import draw_bias_forest
+from ..figures.protocols.tables import all_cells, doubt_lines
 from ..study.analysis import Analysis
 from ..study.marks import Marks
 from ..viewer.grid import to_indices
 from ..viewer.session import Session
 from ..viewer.styles import voxel_layer
-from .compare import CompareView
-from .directions import DirectionsView, shared_settings
+from .controls.plot import Plot
 from .dock import Dock
-from .jobs import Worker
 from .masks import MaskRow
 from .panel import Panel
-from .plot import Plot
+from .protocols.directions import DirectionsView, shared_settings
+from .running.jobs import Worker
+from .studies.compare import CompareView
 
 FOREST_TOOLTIP = (
     "Positive: the candidate reads a lower ADC than the reference. Intervals are 95%, and allow for what this "
@@ -168,7 +168,7 @@ class BiasPanel(Panel):
             return
 
         def work(control: object) -> partial:
-            from ..figures.voxel import draw_voxel  # it brings emcee, which is slow to import
+            from ..figures.protocols.voxel import draw_voxel
 
             return partial(
                 draw_voxel,

@@ -6,11 +6,11 @@ from napari.components import ViewerModel
 from qtpy.QtWidgets import QTabWidget
 
 from .dock import Dock
-from .heart_panel import HeartPanel
+from .heart.panel import HeartPanel
 from .mask_panel import MaskPanel
 from .panel import Panel
-from .plan_panel import PlanPanel
 from .points_panel import PointsPanel
+from .studies.plan_panel import PlanPanel
 
 
 class BootstrapWidget(Dock):

@@ -5,7 +5,7 @@ from qtpy.QtWidgets import QWidget
 from ..viewer.closed_scans import ClosedScan
 from ..viewer.drafts import Draft
 from ..viewer.session import Session
-from .parts import Message, button, column, row
+from .controls.parts import Message, button, column, row
 
 
 class EarlierWork(QWidget):

@@ -20,7 +20,7 @@ from ..core.errors import (
 )
 from ..core.notices import Notice, Rank
 from ..core.scan import Scan
-from ..io.steam import LONGEST_RR
+from ..io.dicom.steam import LONGEST_RR
 from ..study.analysis import Analysis
 from ..study.description import describe_scan
 from ..study.marks import Marks
@@ -30,13 +30,13 @@ from ..viewer.drafts import Draft, Drafts
 from ..viewer.images import ImageFile, read_image_file
 from ..viewer.offers import offers_of
 from ..viewer.styles import mean_image
+from .controls.map_chooser import MapChooser
+from .controls.parts import Message, button, choose_file, column, row
+from .controls.progress import Progress
 from .dock import Dock
 from .earlier import EarlierWork
-from .jobs import Worker
-from .map_chooser import MapChooser
 from .masks import MaskRow
-from .parts import Message, button, choose_file, column, row
-from .progress import Progress
+from .running.jobs import Worker
 
 INVITATION = "Open a scan or a saved analysis, or drop it on the canvas. To try things out, open a sample."
 MOTION = Notice(

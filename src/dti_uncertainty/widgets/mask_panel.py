@@ -5,10 +5,10 @@ from functools import partial
 from ..figures.labels import draw_region_forest
 from ..study.analysis import Analysis
 from ..viewer.session import Session
-from .compare import CompareView
+from .controls.plot import Plot
 from .masks import MaskRow
 from .panel import Panel
-from .plot import Plot
+from .studies.compare import CompareView
 
 LABELS_TOOLTIP = "Each label's value, with a 95% interval of measurement noise."
 

@@ -11,9 +11,9 @@ from ..study.marks import Marks, gather_marks
 from ..tensor.foreground import as_labels
 from ..viewer.session import Session
 from ..viewer.tags import Role
-from .jobs import Worker
-from .layer_chooser import LayerChooser
-from .parts import Message, button, choose_file, column, row
+from .controls.layer_chooser import LayerChooser
+from .controls.parts import Message, button, choose_file, column, row
+from .running.jobs import Worker
 
 
 class MaskRow(QWidget):

@@ -19,18 +19,18 @@ from ..study.running import run
 from ..viewer import warm_up
 from ..viewer.session import Session
 from ..viewer.tags import Role
-from .following import Follower
-from .form import SettingsForm
-from .frames import FramesView
-from .jobs import Job
-from .map_chooser import MapChooser
-from .parts import button, column, row
-from .plot import figure_on_show
-from .progress import Progress
-from .runner import Outcome, Runner
+from .controls.form import SettingsForm
+from .controls.map_chooser import MapChooser
+from .controls.parts import button, column, row
+from .controls.plot import figure_on_show
+from .controls.progress import Progress
+from .controls.status import CANCELLED, COMPILING, NO_MASK, NO_SCAN, OUT_OF_DATE, Status
+from .controls.table import Table
+from .heart.frames import FramesView
+from .running.following import Follower
+from .running.jobs import Job
+from .running.runner import Outcome, Runner
 from .saving import Saving
-from .status import CANCELLED, COMPILING, NO_MASK, NO_SCAN, OUT_OF_DATE, Status
-from .table import Table
 
 
 class Panel(QWidget):

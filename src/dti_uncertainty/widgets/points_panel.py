@@ -18,10 +18,10 @@ from ..core.notices import Notice, Rank, ranked
 from ..core.points import Point
 from ..core.scan import Scan
 from ..core.settings import Settings
-from ..figures.bullseye import draw_bullseyes
 from ..figures.densities import draw_point_densities, draw_segment_densities
+from ..figures.heart.bullseye import draw_bullseyes
 from ..figures.tables import by_segment, paper_table
-from ..io.sheets import read_points
+from ..io.text.sheets import read_points
 from ..study.analysis import Analysis
 from ..study.marks import Marks
 from ..tensor.measures import MEASURES
@@ -29,13 +29,13 @@ from ..viewer.grid import go_to
 from ..viewer.offers import click_offers
 from ..viewer.session import Session
 from ..viewer.tags import Role, find_layer
-from .density import PointDensities
-from .layer_chooser import LayerChooser
+from .controls.density import PointDensities
+from .controls.layer_chooser import LayerChooser
+from .controls.parts import Message, button, choose_file, column, row
+from .controls.plot import Plot
+from .controls.status import CANCELLED
+from .controls.table import Table
 from .panel import Panel
-from .parts import Message, button, choose_file, column, row
-from .plot import Plot
-from .status import CANCELLED
-from .table import Table
 
 SUMMARY_KEY = "Value ± standard error. A star marks each column's largest errors."
 _MEASURE_NAMES = "|".join(measure.name for measure in MEASURES)

@@ -16,9 +16,9 @@ from ..report.drawings import export
 from ..saving.analyses import save_analysis
 from ..study.analysis import Analysis
 from ..viewer.session import Session
-from .jobs import Worker
-from .parts import button
-from .plot import Draw
+from .controls.parts import button
+from .controls.plot import Draw
+from .running.jobs import Worker
 
 
 class Saving(QObject):

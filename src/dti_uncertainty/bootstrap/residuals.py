@@ -1,0 +1,194 @@
+"""The residual, wild and repetition bootstraps (Chung, Lu and Henry, NeuroImage 33:531, 2006).
+
+A replicate keeps the fit's weights, so it is the fit plus Σ gain × resampled noise. The methods differ
+only in the rows of a table from which each sample's noise is picked:
+
+    0 … N−1     the pool: leverage-corrected, centred residuals
+    N … 2N−1    each sample's own noise
+    2N … 3N−1   the same with the other sign
+
+A sample with no noise estimate of its own borrows from the pool. For `residual`, every sample does.
+"""
+
+import numpy as np
+
+from ..core.blocks import Block
+from ..core.scan import Scan
+from ..core.scheme import UNKNOWNS
+from ..lanes import (
+    Lanes,
+    allocate,
+    any_lane,
+    as_lanes,
+    bundle,
+    inline,
+    kernel,
+    local,
+    maximum,
+    sqrt,
+    view,
+    where,
+)
+from ..lanes.cholesky import factorise, solve
+from ..tensor.algebra import load, store
+from ..tensor.bend import remove_bend
+from ..tensor.constraint import constrain
+from ..tensor.regression import PACKED, count, design_table, predict, regress, take_logs, weigh_residuals
+from .constraint_queue import ConstraintQueue, queue_for, settle, store_constrained
+from .picks import NoisePlan
+from .scratch import scratch
+
+MIN_SLACK = 0.01  # 1 − leverage; missing samples can leave a voxel's sample alone where the scheme does not
+
+
+def replicate(
+    scan: Scan, block: Block, plan: NoisePlan, weighted: bool, constrained: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Tensors (bundles, 1 + replicates, 6, 16), the fit first, and each voxel's number of samples."""
+    signals, scheme = bundle(scan.signals(block.k, block.i, block.j), fill=1.0), scan.schemes[block.k]
+    size = len(scheme)
+    tensors, samples = allocate(len(signals), 1 + len(plan.picks), 6), allocate(len(signals))
+    rows, table, gains, terms = scratch((7 + len(scheme.bends), size), (3 * size,), (size, 6), (2 * size, 6))
+    work = rows, table, gains, terms, np.empty(2 * size, np.uint16)
+    _replicate(
+        design_table(scheme),
+        design_table(scheme, by_noise=True),
+        1 if weighted and scheme.has_even_noise else 2,
+        scheme.bends,
+        signals,
+        weighted,
+        constrained,
+        *plan,
+        *work,
+        queue_for(tensors),
+        samples,
+    )
+    return tensors, samples.ravel()[: block.size].astype(int)
+
+
+@kernel
+def _replicate(
+    design: np.ndarray, by_noise: np.ndarray, stages: int,
+    bends: np.ndarray, signals: np.ndarray, weighted: bool, constrained: bool,
+    picks: np.ndarray, pooled: np.ndarray, borrows: np.ndarray, repeats: np.ndarray,
+    rows: np.ndarray, table_memory: np.ndarray, gain_memory: np.ndarray, term_memory: np.ndarray, columns: np.ndarray,
+    queue: ConstraintQueue, samples: np.ndarray,
+) -> None:  # fmt: skip
+    work, table, gains, terms = view(rows), view(table_memory), view(gain_memory), view(term_memory)
+    logs, present, weights, noise_weights = work[0], work[1], work[2], work[3]
+    residuals, slack, has_own, bend_axes = work[4], work[5], work[6], work[7:]
+    fit, normal, tensor = local(UNKNOWNS), local(PACKED), local(6)
+    for b in range(len(signals)):
+        take_logs(view(signals)[b], logs, present)
+        view(samples)[b] = count(present)
+        # The noise comes from a fit that is weighted by it. If the estimator differs, it then replaces fit and gains.
+        for stage in range(stages):
+            own_design = by_noise if stage == 0 else design
+            regress(own_design, logs, present, stage == 0 or weighted, weights, residuals, fit, normal)
+            if stage == 0:
+                for n in range(len(design)):
+                    noise_weights[n] = weights[n]
+            _find_gains(design, normal, weights, noise_weights, gains, slack)
+            if stage == 0:
+                weigh_residuals(design, logs, weights, fit, residuals)
+                variance = remove_bend(design, bends, weights, normal, count(present), residuals, bend_axes)
+                for e in range(len(bends)):
+                    for n in range(len(design)):
+                        slack[n] -= bend_axes[e, n] * bend_axes[e, n]
+                _fill_pool(residuals, slack, pooled, variance, table)
+                _fill_own(residuals, slack, borrows, repeats, table, has_own)
+        used = _collect_terms(gains, has_own, terms, columns)
+        if constrained:
+            constrain(fit, normal)
+        first = b * (1 + len(picks))
+        store(view(queue.out)[first], load(fit))
+        for r in range(len(picks)):
+            store(tensor, _perturbed(fit, terms, columns, used, table, picks[r]))
+            if constrained:
+                store_constrained(queue, first + 1 + r, tensor, normal)
+            else:
+                store(view(queue.out)[first + 1 + r], load(tensor))
+    settle(queue)
+
+
+@inline
+def _perturbed(
+    fit: Lanes, terms: Lanes, columns: np.ndarray, used: int, table: Lanes, picks: np.ndarray
+) -> Lanes:
+    tensor = local(6)
+    store(tensor, load(fit))
+    for term in range(used):
+        noise = table[picks[columns[term]]]
+        for p in range(6):
+            tensor[p] += terms[term, p] * noise
+    return load(tensor)
+
+
+@inline
+def _find_gains(
+    design: np.ndarray, normal: Lanes, weights: Lanes, noise_weights: Lanes, gains: Lanes, slack: Lanes
+) -> None:
+    """How the tensor answers a unit of each sample's noise, and 1 − leverage (0 for a missing sample)."""
+    factor, response = local(PACKED), local(UNKNOWNS)
+    factorise(normal, factor, UNKNOWNS)
+    for n in range(len(design)):
+        for p in range(UNKNOWNS):
+            response[p] = weights[n] * design[n, p]
+        solve(factor, response, UNKNOWNS)
+        slack[n] = where(weights[n] > 0.0, 1.0 - predict(design, n, response), 0.0)
+        for p in range(6):
+            gains[n, p] = response[p] / sqrt(maximum(noise_weights[n], 1e-30))
+
+
+@inline
+def _fill_pool(residuals: Lanes, slack: Lanes, pooled: np.ndarray, variance: Lanes, table: Lanes) -> None:
+    """Centred, with exactly the fit's variance. A sample that a voxel lacks repeats the one before it."""
+    latest, total, squares, members = as_lanes(np.nan), as_lanes(0.0), as_lanes(0.0), 0
+    for lap in range(2):
+        for n in range(len(residuals)):
+            if pooled[n]:
+                latest = where(slack[n] > MIN_SLACK, residuals[n] / sqrt(slack[n]), latest)
+                table[n] = latest
+                if lap:
+                    total, squares, members = total + latest, squares + latest * latest, members + 1
+    mean = total / members
+    scatter = squares / members - mean * mean
+    # With one spare sample, the residuals can all be the same. Evenly spaced numbers then stand in.
+    alike, rank = scatter < 1e-3 * mean * mean, 0
+    for n in range(len(residuals)):
+        spaced = (rank - (members - 1) / 2) * (12 / (members**2 - 1)) ** 0.5
+        standard = (table[n] - mean) / sqrt(maximum(scatter, 1e-30))
+        table[n], rank = where(alike, spaced, standard) * sqrt(variance), rank + pooled[n]
+
+
+@inline
+def _fill_own(
+    residuals: Lanes, slack: Lanes, borrows: np.ndarray, repeats: np.ndarray, table: Lanes, has_own: Lanes
+) -> None:
+    """The leverage-corrected residual or, with repeats, the distance from the encoding's mean."""
+    size = len(residuals)
+    for n in range(size):
+        own, known = residuals[n] / sqrt(slack[n]), slack[n] > MIN_SLACK
+        if len(repeats):
+            total, members = as_lanes(0.0), 0
+            for other in range(size):
+                if repeats[other] == repeats[n]:
+                    total, members = total + residuals[other], members + 1
+                    known &= slack[other] > MIN_SLACK
+            own = residuals[n] - total / members
+        has_own[n] = where(known, 0.0 if borrows[n] else 1.0, 0.0)
+        table[size + n], table[2 * size + n] = where(known, own, 0.0), where(known, -own, 0.0)
+
+
+@inline
+def _collect_terms(gains: Lanes, has_own: Lanes, terms: Lanes, columns: np.ndarray) -> int:
+    """List the columns of picks that any of the 16 voxels uses, with their gains. Return how many."""
+    used, size = 0, len(has_own)
+    for column in range(2 * size):
+        share = 1.0 - has_own[column] if column < size else has_own[column - size]
+        if any_lane(share > 0.0):
+            for p in range(6):
+                terms[used, p] = share * gains[column % size, p]
+            columns[used] = column
+            used += 1
+    return used

@@ -1,0 +1,1 @@
+"""The heart's figures."""

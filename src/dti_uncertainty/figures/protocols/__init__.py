@@ -1,0 +1,1 @@
+"""Figures and readable tables of the ADC bias and the search."""

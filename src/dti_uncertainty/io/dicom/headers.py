@@ -1,0 +1,253 @@
+"""What dcm2niix does not pass on: the place, time and heartbeat of each image in some DICOM files."""
+
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ..scans.layout import DRIFT, group_heights
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
+LPS_TO_RAS = (-1, -1, 1)
+SIEMENS_B, SIEMENS_DIRECTION, FUNCTIONAL_GROUPS = 0x0019100C, 0x0019100E, 0x52009229
+FEW_FRAMES = 32  # in one file
+GATED_OPTIONS = {"CT", "CG", "PPG"}  # cardiac triggering, cardiac gating, and the finger's pulse
+DEEP_BREATH = 0.9  # slices; a larger step than this always starts a new slice
+PARALLEL = 0.002  # direction cosines this close are one orientation, rounded in two ways
+STILL = 0.01  # mm; positions are rounded by less than this
+
+
+class Frame(NamedTuple):
+    """One image of a file. Times are in ms, and a number that the header lacks is NaN."""
+
+    path: Path
+    number: int  # within its file
+    instance: float
+    position: tuple[float, ...]  # mm, in DICOM's LPS
+    clock: float
+    rr: float
+    trigger: float
+    repetition_time: float
+    b: float
+    direction: tuple[float, ...]  # in LPS
+    orientation: tuple[float, ...]
+
+
+class Protocol(NamedTuple):
+    """What the frames of one stack share."""
+
+    series_uid: str
+    orientation: tuple[float, ...]
+    echo_time: float  # ms, or 0 if unknown
+    is_acquired_magnitude: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """Parallel frames of one series and echo, in the order of their numbers."""
+
+    protocol: Protocol
+    frames: list[Frame]
+    thickness: float
+    gated: bool
+    comment: str
+    manufacturer: str
+
+    def values(self, field: str) -> np.ndarray:
+        """One of the frames' fields, as an array."""
+        return np.array([getattr(frame, field) for frame in self.frames], float)
+
+    @cached_property
+    def axes(self) -> np.ndarray:
+        """The image's row, column and normal in LPS, as rows."""
+        row, column = np.reshape(self.protocol.orientation, (2, 3))
+        return np.array([row, column, np.cross(row, column)])
+
+    @cached_property
+    def slices(self) -> np.ndarray:
+        """Each frame's slice, counted along the normal."""
+        heights = self.values("position") @ self.axes[2]
+        close, wide = (
+            group_heights(heights, max(gap * self.thickness, STILL)) for gap in (DRIFT, DEEP_BREATH)
+        )
+        return wide if np.ptp(np.bincount(close)) and not np.ptp(np.bincount(wide)) else close
+
+    @cached_property
+    def centres(self) -> np.ndarray:
+        """Each slice's mean position."""
+        positions = self.values("position")
+        return np.array([positions[self.slices == k].mean(axis=0) for k in range(self.slices.max() + 1)])
+
+    @cached_property
+    def drift(self) -> float:
+        """The furthest that a frame lies from its slice's mean position, in mm."""
+        return float(np.linalg.norm(self.values("position") - self.centres[self.slices], axis=1).max())
+
+    @property
+    def is_numbered_slice_by_slice(self) -> bool:
+        """Whether each frame has its own file, and each slice has all its volumes before the next begins."""
+        counts = np.bincount(self.slices)
+        regular = len(counts) > 1 and counts.min() == counts.max() > 1 and not self.values("number").any()
+        return bool(regular and np.count_nonzero(np.diff(self.slices)) == len(counts) - 1)
+
+    @cached_property
+    def is_tracked(self) -> bool:
+        """Whether the scanner moved each slice a little, to follow the breathing."""
+        return STILL < self.drift <= self.thickness and np.bincount(self.slices).min() > 1
+
+
+def groups_with(image: "Dataset", number: int, group: str) -> list["Dataset"]:
+    """Where a frame's tag may be: enhanced DICOM nests it in a group of that frame, or of all frames."""
+    if "PerFrameFunctionalGroupsSequence" not in image:
+        return [image]
+    holders = (
+        image.PerFrameFunctionalGroupsSequence[number],
+        *image.get("SharedFunctionalGroupsSequence", []),
+    )
+    return [*(item for holder in holders for item in holder.get(group, [])), image]
+
+
+def _numbers(value: Any) -> list[float]:
+    """A tag's numbers, or NaN. A private tag may come as the bytes of its text."""
+    try:
+        return np.array(value, float).ravel().tolist()
+    except (TypeError, ValueError):
+        return [np.nan]
+
+
+def _manufacturer(image: "Dataset") -> str:
+    return str(image.get("Manufacturer")).upper()
+
+
+def _clock(text: str) -> float:
+    """The time of day in ms, from DICOM's HHMMSS.FFFFFF, with or without a date before it."""
+    match = re.match(r"(?:\d{8})?(\d\d):?(\d\d):?(\d\d(?:\.\d+)?)", text)
+    return (
+        float(np.dot([float(part) for part in match.groups()], (3_600_000, 60_000, 1000)))
+        if match
+        else np.nan
+    )
+
+
+def _encoding(image: "Dataset", number: int) -> tuple[float, tuple[float, ...]]:
+    """b and direction from Siemens' tags or the standard ones. Other vendors' are left to dcm2niix."""
+    if "SIEMENS" in _manufacturer(image) and SIEMENS_B in image:
+        b, direction = image[SIEMENS_B].value, getattr(image.get(SIEMENS_DIRECTION), "value", None)
+    else:
+        diffusion = groups_with(image, number, "MRDiffusionSequence")[0]
+        holder = (diffusion.get("DiffusionGradientDirectionSequence") or [diffusion])[0]
+        b, direction = diffusion.get("DiffusionBValue"), holder.get("DiffusionGradientOrientation")
+    return _numbers(b)[0], tuple(_numbers(direction))
+
+
+def _read_frame(path: Path, image: "Dataset", number: int) -> tuple[Protocol, Frame, float]:
+    def tag(group: str, *keywords: str) -> Any:
+        values = (place.get(keyword) for place in groups_with(image, number, group) for keyword in keywords)
+        return next((value for value in values if value is not None), None)
+
+    def scalar(group: str, *keywords: str) -> float:
+        return _numbers(tag(group, *keywords))[0]
+
+    kind = set(tag("MRImageFrameTypeSequence", "FrameType", "ImageType") or ())
+    kind.add(tag("MRImageFrameTypeSequence", "ComplexImageComponent"))
+    protocol = Protocol(
+        series_uid=str(image.get("SeriesInstanceUID", "")),
+        orientation=tuple(_numbers(tag("PlaneOrientationSequence", "ImageOrientationPatient"))),
+        echo_time=round(float(np.nan_to_num(scalar("MREchoSequence", "EffectiveEchoTime", "EchoTime"))), 2),
+        is_acquired_magnitude=not kind & {"P", "PHASE", "REAL", "IMAGINARY", "ADC", "FA", "TRACEW"},
+    )
+    b, direction = _encoding(image, number)
+    frame = Frame(
+        path=path,
+        number=number,
+        instance=float(np.nan_to_num(_numbers(image.get("InstanceNumber"))[0])),
+        position=tuple(_numbers(tag("PlanePositionSequence", "ImagePositionPatient"))),
+        clock=_clock(str(tag("FrameContentSequence", "FrameAcquisitionDateTime", "AcquisitionTime"))),
+        rr=scalar("CardiacSynchronizationSequence", "RRIntervalTimeNominal", "NominalInterval"),
+        trigger=scalar("CardiacSynchronizationSequence", "NominalCardiacTriggerDelayTime", "TriggerTime"),
+        repetition_time=scalar("MRTimingAndRelatedParametersSequence", "RepetitionTime"),
+        b=b,
+        direction=direction,
+        orientation=protocol.orientation,
+    )
+    # Slices that overlap are told apart by their spacing.
+    sizes = [
+        scalar("PixelMeasuresSequence", keyword) for keyword in ("SliceThickness", "SpacingBetweenSlices")
+    ]
+    return protocol, frame, min((size for size in sizes if size > 0), default=0.0)
+
+
+def _is_gated(image: "Dataset", frame: Frame) -> bool:
+    options = set(re.findall(r"\w+", str(image.get("ScanOptions"))))
+    technique = image.get("CardiacSynchronizationTechnique") or "NONE"
+    # GE keeps each slice's time in the tag of the trigger.
+    triggered = frame.trigger > 0 and not _manufacturer(image).startswith("GE")
+    return frame.rr > 0 or triggered or bool(options & GATED_OPTIONS) or technique != "NONE"
+
+
+def _read_file(path: Path) -> tuple[str, list[Stack]]:
+    """What tells the file from others, and each of its frames that has a place, as a stack of its own."""
+    from pydicom.filereader import dcmread, read_partial
+
+    with path.open("rb") as file:
+        image = read_partial(file, lambda tag, *_: tag >= FUNCTIONAL_GROUPS, force=True)
+    # Groups are slow to read, and a scanner neither tracks nor retimes a large stack that is not gated.
+    if frames := image.get("NumberOfFrames"):
+        if frames > FEW_FRAMES and image.get("CardiacSynchronizationTechnique", "NONE") == "NONE":
+            return "", []
+        image = dcmread(path, stop_before_pixels=True, force=True)
+    singles, comment = [], str(image.get("ImageComments", ""))
+    for number in range(len(image.get("PerFrameFunctionalGroupsSequence", [image]))):
+        protocol, frame, thickness = _read_frame(path, image, number)
+        geometry = (*protocol.orientation, *frame.position)
+        if len(geometry) == 9 and np.isfinite(geometry).all():
+            singles.append(
+                Stack(protocol, [frame], thickness, _is_gated(image, frame), comment, _manufacturer(image))
+            )
+    # Some anonymisers give every file one UID, so that alone is not enough.
+    contents = [(one.protocol, one.frames[0][1:]) for one in singles]
+    return repr((image.get("SOPInstanceUID"), contents)), singles
+
+
+def _alike(protocol: Protocol, known: Collection[Protocol]) -> Protocol:
+    """The known protocol that differs from this one only by rounding, or else this one."""
+    if protocol in known:
+        return protocol
+    for other in known:
+        same_but_orientation = other._replace(orientation=protocol.orientation) == protocol
+        if same_but_orientation and np.allclose(other.orientation, protocol.orientation, atol=PARALLEL):
+            return other
+    return protocol
+
+
+def read_stacks(files: Sequence[Path]) -> tuple[list[Stack], set[Path]]:
+    """The files' frames, sorted into stacks, and the files that are only copies of others."""
+    found: dict[Protocol, list[Stack]] = defaultdict(list)
+    seen, copies = set(), set()
+    for path in files:
+        # pydicom's warnings quote tags, which may name the patient.
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                identity, singles = _read_file(path)
+            except Exception:  # damage takes many forms; dcm2niix gets the file too, and reports it
+                continue
+        if singles and identity in seen:
+            copies.add(path)
+            continue
+        seen.add(identity)
+        for single in singles:
+            found[_alike(single.protocol, found)].append(single)
+    stacks = []
+    for singles in found.values():
+        singles.sort(key=lambda one: (one.frames[0].instance, one.frames[0].number))
+        frames, gated = [one.frames[0] for one in singles], any(one.gated for one in singles)
+        stacks.append(replace(singles[0], frames=frames, gated=gated))
+    return stacks, copies

@@ -1,0 +1,1 @@
+"""Masks and their names, from files and from layers."""

@@ -1,0 +1,56 @@
+"""What a header's text and the JSON file beside an image say of how it was acquired and processed."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..names import beside, stem
+from ..text.parsing import read_text
+
+# Methods that pool noise across volumes. Only these names are passed on, as a history may name a person.
+DENOISERS = {
+    "MP-PCA": r"(?i)dwidenoise|mp[-_ ]?pca|marchenko",
+    "local PCA": r"(?i)local[-_ ]?pca|(?<![a-z])lpca",
+    "Patch2Self": r"(?i)patch2self",
+    "NORDIC": r"NORDIC(?![A-Za-z])|(?i:nordic.{0,10}denois|denois.{0,20}nordic)",
+}
+NOT_PROCESSING = ("Institution", "Patient", "Station")  # keys whose text may hold any word
+
+
+def read_sidecar(image: Path) -> dict[str, Any]:
+    """The JSON file beside an image. A scan can be read without it, so a broken one counts as empty."""
+    sidecar = beside(image, ".json")
+    try:
+        facts = json.loads(read_text(sidecar)) if sidecar else {}
+    except ValueError:
+        return {}
+    return facts if isinstance(facts, dict) else {}
+
+
+def is_phase(image: Path) -> bool:
+    """By the names and image types that BIDS and dcm2niix give."""
+    named = re.search(r"_part-phase(_|$)|_ph$", stem(image))
+    return bool(named) or "PHASE" in str(read_sidecar(image).get("ImageType"))
+
+
+def _statements(facts: Any) -> Iterator[str]:
+    """The texts in a sidecar, and the keys that are switched on."""
+    if isinstance(facts, dict):
+        for key, value in facts.items():
+            if value is True:
+                yield key
+            elif not key.startswith(NOT_PROCESSING):
+                yield from _statements(value)
+    elif isinstance(facts, list):
+        for value in facts:
+            yield from _statements(value)
+    elif isinstance(facts, str):
+        yield facts
+
+
+def denoisers(description: str, facts: dict[str, Any]) -> list[str]:
+    """The methods of denoising across volumes that a header's text or a sidecar names."""
+    text = "\n".join([description, *_statements(facts)])
+    return [method for method, pattern in DENOISERS.items() if re.search(pattern, text)]

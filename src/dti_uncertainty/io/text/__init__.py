@@ -1,0 +1,1 @@
+"""Numbers, sheets and tables as text."""

@@ -1,0 +1,1 @@
+"""How differently two protocols would read the ADC: the verdict for each label, and the search."""

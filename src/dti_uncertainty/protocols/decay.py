@@ -1,0 +1,296 @@
+"""What the pilot says about one label: its mean tensor, the bend in its decay, and its SNR.
+
+A label's ADC is the mean of its voxels', so it is linear in the label's mean log signal of each image. So are the
+mean tensor and the bend, which one regression on those means gives, once the noise floor's lift is taken out of them.
+Its residuals hold all that differs from image to image, including the noise that neighbours share.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..bootstrap.resampler import balanced_uniforms
+from ..core.blocks import Control
+from ..core.errors import InputError
+from ..core.scan import Scan
+from ..core.scheme import MAX_CONDITION, UNIT, UNKNOWNS, Scheme
+from ..regions.flicker import flicker_gains, measure_flicker, unseen_gains
+from ..regions.simulation import Tissue
+from ..regions.values import Region, measure_regions
+from ..regions.voxels import Voxels, fitted_voxels
+from ..tensor.air import Floor, floor_of, height_at
+from . import lift as floor
+from .bend import interpolation
+from .memory import by_label
+
+REPLICATES = 1000
+SAMPLE = 512  # the most voxels that stand for a label, where the noise floor's lift is averaged
+MIN_RESPONSE = 0.5  # a shell whose images show less of a change in signal is under the floor
+SIGMA_DOUBT = 0.1  # of log σ, since real noise is neither quite even nor quite Rician
+CLEAR = 11.0  # the log SNR of a label that has no noise
+UNDER_FLOOR, NO_VOXELS = "the pilot's signal is under the noise floor", "no voxel has a tensor"
+
+
+@dataclass(frozen=True, eq=False)
+class Decay:
+    """One label's parameters are its mean tensor in 10⁻³ mm²/s, and then its bend at each knot.
+
+    Attributes
+    ----------
+    knots
+        The b-values at which the bend was measured.
+    covariance, freedom
+        Of the parameters, from the residual bootstrap.
+    offset
+        What the pilot's noise floor had added to the parameters.
+    doubts
+        (2, parameters): how they move if σ, or the floor's height, is higher by its doubt.
+    sample
+        (voxels, 7): some voxels' tensors and log SNR at b = 0, freed of noise. The SNR is that of the pilot's
+        noisiest shell, which is taken to be a single image.
+    snr_doubt
+        By how much those log SNRs may all be off.
+    floor_height, floor_doubt
+        Of that single image.
+    averages_complex
+        Whether the pilot's shells have unequal averages that left the floor as low as it is in one image.
+    """
+
+    voxels: int
+    knots: np.ndarray
+    parameters: np.ndarray
+    covariance: np.ndarray
+    freedom: float
+    offset: np.ndarray
+    doubts: np.ndarray
+    sample: np.ndarray
+    snr_doubt: float
+    floor_height: float
+    floor_doubt: float
+    is_floor_measured: bool
+    averages_complex: bool = False
+
+    @property
+    def md(self) -> float:
+        return float(self.parameters[:3].mean())
+
+    @property
+    def bend(self) -> np.ndarray:
+        return self.parameters[6:]
+
+
+class Measured(NamedTuple):
+    """A label's decay with the replicates (replicates, parameters) of its errors, or else why it has none."""
+
+    voxels: int
+    decay: Decay | None = None
+    errors: np.ndarray | None = None
+    problem: str = ""
+
+
+def require_residuals(scan: Scan) -> None:
+    """Refuse a scan from which the noise cannot be estimated."""
+    if (volumes := min(map(len, scan.schemes))) <= UNKNOWNS:
+        raise InputError(
+            f"{scan.name}: {volumes} volumes leave no residual, so the noise cannot be estimated. "
+            "The ADC bias needs 8 or more."
+        )
+
+
+def measure_decays(scan: Scan, labels: np.ndarray, seed: int, control: Control) -> dict[int, Measured]:
+    """Each label's, from its own voxels alone."""
+
+    def measure(label: int, index: tuple[np.ndarray, ...]) -> Measured:
+        mask = np.zeros(scan.shape, bool, order="F")
+        mask[index] = True
+        alone = replace(control, threads=1)
+        return _measure(fitted_voxels(scan, mask, weighted=True, control=alone), seed, alone)
+
+    floor_of(scan)  # before the threads, so that it is measured once
+    return by_label(control, "decays", scan, labels, seed, measure)
+
+
+class _Part(NamedTuple):
+    """The fit of those of a label's voxels whose slices share a scheme. The last axis is as in `Decay`."""
+
+    voxels: int
+    knots: np.ndarray
+    parameters: np.ndarray
+    changes: np.ndarray  # the offset, the two doubts, and then each replicate's error
+    freedom: int
+    log_snr: float
+
+
+def _measure(voxels: Voxels, seed: int, control: Control) -> Measured:
+    scan, count = voxels.scan, len(voxels.s0)
+    if not count:
+        return Measured(0, problem=NO_VOXELS)
+    (values,) = measure_regions(voxels, [Region(np.arange(count))], np.zeros(count, bool), seed, control)
+    if values.note:
+        return Measured(count, problem=UNDER_FLOOR)
+    noise_floor, slices = floor_of(scan), voxels.index[2]
+    deviations, log_sigma = _deviations_of(voxels, values.tissue)
+    uniforms = balanced_uniforms(seed, REPLICATES, scan.data.shape[3])[0]
+    parts = []
+    for scheme in dict.fromkeys(scan.schemes[k] for k in np.unique(slices)):
+        own = np.flatnonzero(np.isin(slices, [k for k, one in enumerate(scan.schemes) if one is scheme]))
+        fit = _Regression(_mean_logs(voxels, own, scheme) - log_sigma, scheme, deviations, noise_floor)
+        if not fit.solve():
+            return Measured(count, problem=UNDER_FLOOR)
+        parts.append(fit.as_part(len(own), uniforms, *_gain_errors(scan, slices[own], seed)))
+    whole = _mean_of(parts)
+    offset, doubts, errors = whole.changes[0], whole.changes[1:3], whole.changes[3:]
+    single = scan.single_image_noise
+    sample = (deviations + np.append(whole.parameters[:6], whole.log_snr - np.log(single))).round(4)
+    # Neighbours share noise, so about every fourth voxel tells something new of σ.
+    snr_doubt = np.hypot(SIGMA_DOUBT, 2 / np.sqrt(2 * whole.freedom * max(1, count / 4)))
+    doubts = doubts * [[snr_doubt / SIGMA_DOUBT], [1]]
+    fitted = whole.knots, whole.parameters, np.cov(errors.T), whole.freedom, offset, doubts
+    decay = Decay(count, *fitted, sample, float(snr_doubt), *_floor_of_one_image(noise_floor, single))
+    return Measured(count, decay, errors)
+
+
+def _floor_of_one_image(stored: Floor, noise: float) -> tuple[float, float, bool, bool]:
+    """Its height, its doubt, whether it is measured, and whether averages are complex. `noise` is its SD in σ."""
+    is_complex = stored.is_measured and stored.height < (1 + noise**2) / 2
+    magnitudes = noise**2 if stored.is_measured and not is_complex else 1.0
+    return max(stored.height / magnitudes, 1.0), stored.doubt / magnitudes, stored.is_measured, is_complex
+
+
+def _gain_errors(scan: Scan, slices: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Log gains (replicates, volumes) of some voxels, by their slices: of flicker, and of what residuals cannot show."""
+    shape, usable = (REPLICATES, scan.data.shape[3]), scan.usable[slices[0]]
+    flicker = flicker_gains(measure_flicker(scan), slices, seed, shape)
+    return flicker[:, usable], unseen_gains(scan, seed, shape)[:, usable]
+
+
+def _deviations_of(voxels: Voxels, tissue: Tissue | None) -> tuple[np.ndarray, float]:
+    """(voxels, 7): how far some voxels' true tensors and log S0 lie from their mean; and log σ."""
+    if tissue is None:
+        return np.zeros((1, UNKNOWNS)), float(np.log(voxels.s0).mean()) - CLEAR
+    sample = _evenly(np.column_stack([tissue.tensors, np.log(tissue.s0)]), SAMPLE)
+    return sample - sample.mean(axis=0), float(np.log(tissue.sigma[0]))
+
+
+def _evenly(sample: np.ndarray, most: int) -> np.ndarray:
+    """Voxels from the darkest to the brightest at b = 750."""
+    size, ranked = min(most, len(sample)), np.argsort(sample[:, 6] - 0.25 * sample[:, :3].sum(axis=1))
+    return sample[ranked[((np.arange(size) + 0.5) * len(sample) / size).astype(int)]]
+
+
+def _mean_logs(voxels: Voxels, own: np.ndarray, scheme: Scheme) -> np.ndarray:
+    """For each volume. A missing sample counts as its voxel's fit, with the other voxels' mean residual."""
+    i, j, k = (axis[own] for axis in voxels.index)
+    signals = voxels.scan.data[i, j, k][voxels.scan.usable[k]].reshape(len(own), -1)
+    present = (signals > 0) & (signals < np.inf)
+    fitted = np.column_stack([voxels.tensors[own], np.log(voxels.s0[own])]) @ scheme.design.T
+    residuals = np.log(np.where(present, signals, 1)) - fitted
+    with np.errstate(invalid="ignore"):  # NaN for a volume that no voxel has
+        return fitted.mean(axis=0) + (residuals * present).sum(axis=0) / present.sum(axis=0)
+
+
+class _Regression:
+    """Mean log magnitude = tensor's decay + bend + the floor's lift, by Gauss–Newton. Signals are in units of σ."""
+
+    def __init__(self, logs: np.ndarray, scheme: Scheme, deviations: np.ndarray, noise_floor: Floor) -> None:
+        self.logs, self.scheme, self.floor = logs, scheme, noise_floor
+        self.deviations = deviations @ scheme.design.T
+        self.used = np.isfinite(logs)
+        self.levels = scheme.noise_levels[self.used]
+
+    def _mean(self, effect: Callable[..., np.ndarray], log_snrs: np.ndarray, height: float) -> np.ndarray:
+        """One of the floor's effects in each volume, with that volume's own noise, over the voxels."""
+        means = np.empty(len(self.levels))
+        for level in np.unique(self.levels):
+            own = self.levels == level
+            means[own] = effect(log_snrs[:, own] - np.log(level), float(height_at(height, level))).mean(
+                axis=0
+            )
+        return means
+
+    def solve(self) -> bool:
+        """Return whether the volumes give a tensor, with their highest shell clear of the floor."""
+        scheme = Scheme(self.scheme.bvals[self.used], self.scheme.bvecs[self.used])
+        if len(scheme) <= UNKNOWNS or scheme.condition > MAX_CONDITION:
+            return False
+        self._fit(scheme)
+        return bool(self.response[scheme.shells == scheme.shells.max()].mean() >= MIN_RESPONSE)
+
+    def _fit(self, scheme: Scheme) -> None:
+        logs, deviations, height = self.logs[self.used], self.deviations[:, self.used], self.floor.height
+        shell_b = scheme.shell_b_values[scheme.shells]
+        self.knots = _knots_of(scheme, shell_b)
+        at_volumes = interpolation(shell_b, self.knots)
+        design = np.hstack([scheme.design, at_volumes[:, 1:-1]])
+        model = design @ np.linalg.lstsq(design, logs)[0]
+        for _ in range(8):
+            self.log_snrs = model + deviations
+            self.lifts = self._mean(floor.lift, self.log_snrs, height)
+            self.response = self._mean(floor.response, self.log_snrs, height).clip(MIN_RESPONSE / 2)
+            self.spread = np.sqrt(self._mean(floor.log_variance, self.log_snrs, height))
+            self.weighted = design * (self.response / self.spread)[:, None]
+            self.residuals = (logs - model - self.lifts) / self.spread
+            step = np.linalg.lstsq(self.weighted, self.residuals)[0]
+            model, self.residuals = model + design @ step, self.residuals - self.weighted @ step
+        # The tensor takes over the straight part of the bend, so that its MD is that of a plain weighted fit.
+        roots = (self.response / self.spread)[:, None]
+        line = np.column_stack([-self.knots * UNIT, np.ones(len(self.knots))])
+        straight = np.linalg.lstsq(roots * (at_volumes @ line), roots * at_volumes[:, 1:-1])[0]
+        self.to_parameters = np.zeros((UNKNOWNS + len(self.knots), design.shape[1]))
+        self.to_parameters[:UNKNOWNS, :UNKNOWNS] = np.eye(UNKNOWNS)
+        self.to_parameters[:3, UNKNOWNS:], self.to_parameters[6, UNKNOWNS:] = straight
+        self.to_parameters[UNKNOWNS:, UNKNOWNS:] = np.eye(len(self.knots))[:, 1:-1] - line @ straight
+        self.coefficients = np.linalg.lstsq(design, model)[0]
+
+    def as_part(self, voxels: int, uniforms: np.ndarray, flicker: np.ndarray, unseen: np.ndarray) -> _Part:
+        inverse, height = np.linalg.pinv(self.weighted), self.floor.height
+        freedom = len(self.weighted) - self.weighted.shape[1]
+        slack = 1 - (self.weighted * inverse.T).sum(axis=1)
+        # A lone image's residual says nothing, so it takes its noise from the others'.
+        pooled = slack > min(0.1, slack.max() / 2)
+        pool = self.residuals[pooled] / np.sqrt(slack[pooled])
+        if pool.std() <= 0.03 * abs(pool.mean()):  # with one spare image, they can all be the same
+            pool = np.arange(len(pool), dtype=float)
+        pool = (pool - pool.mean()) / max(pool.std(), 1e-30) * np.sqrt((self.residuals**2).sum() / freedom)
+        noise = pool[(uniforms[:, np.flatnonzero(self.used)] * len(pool)).astype(int)]
+        # Flicker is as large in bright images as in dim ones, so it exceeds the pooled residuals there.
+        flicker, unseen = (gains[:, self.used] * self.response / self.spread for gains in (flicker, unseen))
+        noise += flicker * np.sqrt((1 - pool.var() / flicker.var(axis=0).clip(1e-30)).clip(0)) + unseen
+        if_noisier = self._mean(floor.lift, self.log_snrs - SIGMA_DOUBT, height)
+        if_higher = self._mean(floor.lift, self.log_snrs, height + self.floor.doubt)
+        lifts = np.array([self.lifts, self.lifts - if_noisier, self.lifts - if_higher]) / self.spread
+        changes = np.vstack([lifts, noise]) @ (self.to_parameters @ inverse).T
+        fitted = self.to_parameters @ self.coefficients
+        return _Part(
+            voxels, self.knots, np.delete(fitted, 6), np.delete(changes, 6, axis=1), freedom, fitted[6]
+        )
+
+
+def _knots_of(scheme: Scheme, shell_b: np.ndarray) -> np.ndarray:
+    """The shells, or as many of them as leave half of the spare volumes, and can be told from anisotropy."""
+    shells = np.unique(shell_b)
+    if len(shells) == 1:  # b-values that rise in small steps
+        return np.array([scheme.bvals.min(), scheme.bvals.max()])
+    for count in range(min(len(shells), 2 + (len(scheme) - UNKNOWNS) // 2), 2, -1):
+        knots = shells[np.linspace(0, len(shells) - 1, count).round().astype(int)]
+        scaled = scheme.design / np.append(np.full(6, scheme.bvals.max() * UNIT), 1)
+        if np.linalg.cond(np.hstack([scaled, interpolation(shell_b, knots)[:, 1:-1]])) < 3 * MAX_CONDITION:
+            return knots
+    return shells[[0, -1]]
+
+
+def _mean_of(parts: list[_Part]) -> _Part:
+    """On those of the largest part's knots that every part has, so that no slice's bend is guessed."""
+    knots = max(parts, key=lambda part: part.voxels).knots
+    is_shared = np.all(
+        [np.isclose(knots[:, None], part.knots, rtol=0.1, atol=5).any(axis=1) for part in parts], axis=0
+    )
+    knots, total = knots[is_shared] if is_shared.sum() > 1 else knots, sum(part.voxels for part in parts)
+    rows = np.zeros((1 + len(parts[0].changes), 6 + len(knots)))
+    for part in parts:
+        own = np.vstack([part.parameters, part.changes]) * (part.voxels / total)
+        rows += np.hstack([own[:, :6], own[:, 6:] @ interpolation(knots, part.knots).T])
+    log_snr = sum(part.voxels * part.log_snr for part in parts) / total
+    return _Part(total, knots, rows[0], rows[1:], min(part.freedom for part in parts), log_snr)

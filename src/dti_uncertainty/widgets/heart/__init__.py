@@ -1,0 +1,1 @@
+"""The heart's panel: its wall, its contours and its frames."""

@@ -1,0 +1,1 @@
+"""The tabs that compare places and scans, and plan a study."""

@@ -1,0 +1,1 @@
+"""Synthetic hearts that move, taper and lie among other organs."""
