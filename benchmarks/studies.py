@@ -15,8 +15,8 @@ import dti_uncertainty as dti
 from dti_uncertainty.analyses.plan import PlanSettings
 from dti_uncertainty.cohorts.cohort import gather_cohort
 from dti_uncertainty.cohorts.report import write_cohort
+from dti_uncertainty.cohorts.sheet import Subject
 from dti_uncertainty.cohorts.subjects import Outcome
-from dti_uncertainty.io.text.sheets import Subject
 from dti_uncertainty.phantoms.heart import heart_phantom
 from dti_uncertainty.phantoms.signal import add_noise, attenuation, cylinder, scan_of, spiral_scheme
 

@@ -7,13 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scan_files import BVALS, fsl_vectors, has_tensor, refused, write_fsl
 
+from dti_uncertainty.cohorts.sheet import Subject, read_cohort
 from dti_uncertainty.core.errors import InputError
 from dti_uncertainty.core.points import Point
 from dti_uncertainty.io.scans.load import load_scan, load_scheme
 from dti_uncertainty.io.text.parsing import read_numbers
 from dti_uncertainty.io.text.sheets import (
-    Subject,
-    read_cohort,
     read_frame_decisions,
     read_label_names,
     read_landmarks,

@@ -11,8 +11,8 @@ from dti_uncertainty.analyses import KINDS
 from dti_uncertainty.cohorts.cohort import gather_cohort
 from dti_uncertainty.cohorts.differences import compare_groups, compare_visits, corrected
 from dti_uncertainty.cohorts.quality import describe_quality
+from dti_uncertainty.cohorts.sheet import Subject
 from dti_uncertainty.cohorts.subjects import Outcome
-from dti_uncertainty.io.text.sheets import Subject
 
 
 def test_groups_get_welchs_test_and_holms_correction():

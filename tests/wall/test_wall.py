@@ -21,10 +21,10 @@ from dti_uncertainty.cardiac.contours.images import SliceImages
 from dti_uncertainty.cardiac.contours.insertions import right_ventricle_sides
 from dti_uncertainty.cardiac.contours.wrong_cavity import refuse_right_ventricle
 from dti_uncertainty.cli import main
+from dti_uncertainty.cohorts.sheet import read_cohort
 from dti_uncertainty.cohorts.subjects import Task, run_subject
 from dti_uncertainty.core.scheme import Scheme
 from dti_uncertainty.io.images.maps import write_map, write_scheme
-from dti_uncertainty.io.text.sheets import read_cohort
 from dti_uncertainty.phantoms.heart import heart_phantom
 from dti_uncertainty.phantoms.signal import scan_of, spiral_scheme
 from dti_uncertainty.study.marks import Marks

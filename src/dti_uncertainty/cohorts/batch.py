@@ -11,7 +11,6 @@ from ..core.blocks import Control, usable_cores
 from ..core.errors import ExistingResultsError, InputError
 from ..core.settings import Settings
 from ..io.names import absolute
-from ..io.text.sheets import Subject, read_cohort
 from ..saving.analyses import open_tables
 from ..saving.folder import check_free, write_folder
 from ..saving.routes import route_to
@@ -21,6 +20,7 @@ from .cohort import Cohort, gather_cohort
 from .executors import most_processes, open_executor
 from .identity import refuse_another_cohort
 from .report import write_cohort
+from .sheet import Subject, read_cohort
 from .subjects import Outcome, Task, folder_name, run_subject, title_of
 
 COHORT_RECORD = "cohort.json"

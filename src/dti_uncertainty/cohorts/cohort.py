@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from ..core.notices import Notice
-from ..io.text.sheets import Subject
 from ..study.analysis import Analysis
 from ..study.kind import Kind
 from ..study.places import with_common_labels
 from .differences import compare_groups, compare_visits, corrected
 from .quality import describe_quality
+from .sheet import Subject
 from .subjects import Outcome, title_of
 from .summary import summarise_groups
 

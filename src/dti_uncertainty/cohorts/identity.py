@@ -8,11 +8,11 @@ from ..core.errors import ExistingResultsError, InputError
 from ..io.checksums import checksum
 from ..io.dicom.series import is_dicom
 from ..io.names import files_under
-from ..io.text.sheets import Subject
 from ..saving.analyses import RECORD
 from ..saving.folder import read_record
 from ..saving.migration import Record
 from ..saving.routes import route_to
+from .sheet import Subject
 from .subjects import folder_name, title_of
 
 

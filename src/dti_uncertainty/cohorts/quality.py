@@ -8,7 +8,7 @@ from scipy.stats import median_abs_deviation
 
 from ..core.notices import Rank
 from ..figures.catalogue import METRICS
-from ..io.text.sheets import Subject
+from .sheet import Subject
 from .subjects import Outcome
 
 OUTLYING = 3.5  # robust standard deviations from the median (Iglewicz and Hoaglin)

@@ -14,7 +14,6 @@ from ..core.errors import ExistingResultsError, InputError
 from ..core.notices import Notice
 from ..core.settings import Settings
 from ..io.scans.load import load_scan
-from ..io.text.sheets import Subject
 from ..saving.analyses import RECORD, save_analysis
 from ..saving.contents import changed_files
 from ..saving.folder import read_record, update_record
@@ -25,6 +24,7 @@ from ..study.kind import OPTIONAL_MASK
 from ..study.marks import Marks, gather_marks
 from ..study.places import matched_tables
 from ..study.running import run
+from .sheet import Subject
 
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)", re.IGNORECASE)  # by Windows
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.errors import InputError
+from .workbooks import WORKBOOKS, workbook_rows
 
 # As editors, PowerShell and Excel save text. Nearly any bytes are valid in the last, so order decides.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -40,12 +41,16 @@ def read_text(path: Path) -> str:
     return re.sub("\r\n?", "\n", str(reading))
 
 
-def _read_small_text(path: Path) -> str:
+def _refuse_large(path: Path) -> None:
     if path.is_file() and path.stat().st_size > MAX_BYTES:
         raise InputError(
             f"{path.name} is too large for a sheet or a gradient table: the limit is {MAX_BYTES / 1e6:g} MB. "
             "Check that it is the right file."
         )
+
+
+def _read_small_text(path: Path) -> str:
+    _refuse_large(path)
     return read_text(path)
 
 
@@ -137,18 +142,31 @@ def _check_header(path: Path, header: list[str], columns: Sequence[str]) -> None
             raise InputError(f"{path.name} has a column {near[0]}, but none named {column}. Rename it.")
 
 
+def column_name(heading: str) -> str:
+    return re.sub(r"[\s-]+", "_", heading.lower().lstrip("# ").rstrip())
+
+
+def _readings(path: Path) -> Iterator[Iterator[tuple[int, list[str]]]]:
+    """The filled rows of each of a workbook's sheets, or of a text with each separator in turn."""
+    if path.suffix.lower() in WORKBOOKS:
+        _refuse_large(path)
+        return workbook_rows(path)
+    text = _read_small_text(path)
+    if not text.strip():
+        raise InputError(f"{path.name} is empty, with no header row. Fill it in.")
+    return (_rows(path, text, separator) for separator in ",;\t| ")
+
+
 def read_sheet(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[dict[str, Cell]]:
-    """The rows below the header: the first line that, with some separator, names every required column."""
-    text, columns = _read_small_text(path), (*required, *optional)
-    for separator in ",;\t| ":
-        rows = _rows(path, text, separator)
+    """The rows below the header: the first line that, in some reading, names every required column."""
+    columns = (*required, *optional)
+    for rows in _readings(path):
         for _, cells in rows:
-            header = [re.sub(r"[\s-]+", "_", cell.lower().lstrip("# ")) for cell in cells]
+            header = list(map(column_name, cells))
             if set(required) <= set(header):
                 _check_header(path, header, columns)
                 return [_record(path, header, columns, *row) for row in rows]
-    cause = "has no header row" if text.strip() else "is empty, with no header row"
-    raise InputError(f"{path.name} {cause} that names the columns {', '.join(required)}. Add one.")
+    raise InputError(f"{path.name} has no header row that names the columns {', '.join(required)}. Add one.")
 
 
 def _record(
