@@ -172,3 +172,23 @@ def write_dicom_series(
         for k, image in enumerate([_enhanced(images)] if storage == "enhanced" else images):
             image.save_as(folder / f"Quillfeather.{number}.{volume}.{k}.dcm", enforce_file_format=True)
     return folder
+
+
+TRACE_ADC = 1.1e-3
+
+
+def write_trace_series(folder, number, bvals, kind="TRACEW", value=None, edit=None):
+    """Three slices of trace images, or of something that the scanner calculated, whose voxels all have a `value`."""
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for volume, b in enumerate(bvals):
+        for k in range(SHAPE[2]):
+            pixels = np.full(SHAPE[:2], round(value or 4000 * np.exp(-b * TRACE_ADC)), np.uint16)
+            image = _image(number, 0, volume * SHAPE[2] + k + 1, 5 * k, pixels)
+            image.ImageType = ["DERIVED", "PRIMARY", "DIFFUSION", kind, *["MFSPLIT"] * (number > 1000)]
+            image.SequenceName, image[0x0019100C].value = f"*ep_b{b:.0f}t", int(b)
+            image.SoftwareVersions = "syngo MR XA30" if number > 1000 else "syngo MR E11"
+            del image[0x0019100E]
+            if edit:
+                edit(image)
+            image.save_as(folder / f"{number}.{volume}.{k}.dcm", enforce_file_format=True)
+    return folder

@@ -6,6 +6,7 @@ from dicom_series import TENSOR_RAS, VOLUMES, position, write_dicom_series
 from scan_files import BVALS, fitted_tensors, noticed, refused, write_fsl
 
 from dti_uncertainty.core.errors import SteamRRError
+from dti_uncertainty.core.notices import Rank
 from dti_uncertainty.io.images.maps import write_scan
 from dti_uncertainty.io.scans.load import load_scan, load_scheme
 
@@ -60,7 +61,7 @@ def test_the_exchange_format_gives_the_same_md(tmp_path):
     )
     for one in (scan, load_scan(tmp_path / "exchange")):
         md = fitted_tensors(one, 0).mean(axis=0).trace()
-        assert md == pytest.approx(TENSOR_RAS.trace(), rel=0.02)
+        assert md == pytest.approx(TENSOR_RAS.trace(), rel=0.02) and error(one) < 0.005
 
 
 @pytest.mark.parametrize(("comment", "spoiler_b"), [("", 30), ("moved 3 times in 12", 30), ("b0 = 50", 50)])
@@ -71,6 +72,42 @@ def test_steam_that_does_not_give_its_assumed_rr(tmp_path, comment, spoiler_b):
     scan = load_scan(tmp_path, steam_rr=1000)
     assert error(scan) < 0.005 and scan.source.steam_rr == 1000
     assert noticed(scan, "steam-spoiler") == (spoiler_b == 30)
+
+
+@pytest.mark.parametrize("tags", [{"EchoTime": 38}, {"EchoTime": 42}, {"ProtocolName": "cDTI_steam"}])
+@pytest.mark.parametrize("is_steam", [True, False])
+def test_a_hint_of_steam_asks_and_the_answer_is_believed(tmp_path, tags, is_steam):
+    truth = (0.75, 30) if is_steam else (1, 0)
+    write_dicom_series(
+        tmp_path, 7, (0,), lambda image, *_: image.update({"NominalInterval": 750} | tags), *truth
+    )
+    with pytest.raises(SteamRRError, match="may be STEAM"):
+        load_scan(tmp_path)
+    scan = load_scan(tmp_path, steam_rr=1000 if is_steam else 0)
+    assert error(scan) < 0.005 and Rank.WARNING not in [notice.rank for notice in scan.notices]
+
+
+def test_philips_constant_interval_is_no_measurement(tmp_path):
+    def as_philips(image, volume, k):
+        image.DiffusionBValue, image.DiffusionGradientOrientation = (
+            image[0x0019100C].value,
+            image[0x0019100E].value,
+        )
+        image.remove_private_tags()
+        image.update({"Manufacturer": "Philips", "EchoTime": 24, "NominalInterval": 750})
+
+    with refused("scanner's log"):
+        load_scan(write_dicom_series(tmp_path, 7, (0,), as_philips), steam_rr=1000)
+
+
+def test_a_reference_that_is_labelled_50(tmp_path):
+    def label(image, volume, k):
+        image.update({"EchoTime": 24, "NominalInterval": 750, "ImageComments": COMMENT})
+        if volume == 0:
+            image[0x0019100C].value, image[0x0019100E].value = 50, [3**-0.5] * 3
+
+    scan = load_scan(write_dicom_series(tmp_path, 7, (0,), label, 0.75, 34.5))
+    assert scan.bvals[0, 0] == pytest.approx(0.75 * 34.5) and error(scan) < 0.005
 
 
 def test_an_rr_that_contradicts_the_header_or_is_in_seconds(tmp_path):
@@ -120,7 +157,7 @@ def test_steam_that_was_converted_without_its_heartbeats(tmp_path):
     (tmp_path / "dwi.json").write_text(json.dumps({"EchoTime": 0.024, "ScanOptions": "CT\\PFP"}))
     with refused("--steam-rr 0"):
         load_scan(path)
-    assert noticed(load_scan(path, steam_rr=0), "steam-uncorrected")
+    assert [notice.rank for notice in load_scan(path, steam_rr=0).notices] == [Rank.ROUTINE]
     assert load_scan(write_fsl(tmp_path, bvals=BVALS * 0.753)).notices == ()
 
 

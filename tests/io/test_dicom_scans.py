@@ -8,6 +8,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 from dicom_series import IDENTIFIERS, SHAPE, TENSOR_RAS, write_dicom_series
+from pydicom.uid import DeflatedExplicitVRLittleEndian
 from scan_files import fitted_tensors, noticed, refused, write_fsl
 
 from dti_uncertainty.core.errors import SeveralSeriesError
@@ -87,6 +88,37 @@ def test_gradients_that_dcm2niix_cannot_orient_are_noticed(tmp_path):
 
     first = load_scan(write_dicom_series(tmp_path, edit=as_ge)).notices[0]
     assert (first.code, first.rank) == ("gradients-unoriented", Rank.WARNING)
+
+
+def test_deflated_files_give_the_same_scan(folder, tmp_path):
+    def deflate(image, *_):
+        image.file_meta.TransferSyntaxUID = DeflatedExplicitVRLittleEndian
+
+    deflated = write_dicom_series(tmp_path / "deflated", edit=deflate)
+    assert np.array_equal(load_scan(deflated).data, load_scan(folder).data)
+
+
+def test_a_mosaic_without_its_header_is_refused(tmp_path):
+    def as_mosaic(image, *_):
+        image.ImageType = [*image.ImageType, "MOSAIC"]
+
+    with refused("is a mosaic"):
+        load_scan(write_dicom_series(tmp_path, heights=(0,), edit=as_mosaic))
+
+
+def test_an_unforeseen_warning_on_geometry_is_passed_on_without_its_values(tmp_path, monkeypatch):
+    run = subprocess.run
+
+    def warning(*command, **options):
+        done = run(*command, **options)
+        done.stdout += (
+            "Warning: PixelSpacing (0028,0030) varies 1.5 in 'Quillfeather'\nWarning: check slice timing\n"
+        )
+        return done
+
+    monkeypatch.setattr(subprocess, "run", warning)
+    first, _ = load_scan(write_dicom_series(tmp_path, heights=(0,))).notices
+    assert first.rank == Rank.WARNING and '"PixelSpacing varies in"' in first
 
 
 def test_copies_of_the_files_count_once(folder):

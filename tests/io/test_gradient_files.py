@@ -102,6 +102,14 @@ def test_two_tables_must_agree_unless_one_is_chosen(tmp_path):
     assert has_tensor(load_scan(path, grad=table))
 
 
+def test_a_bvec_without_fsls_flip_gives_way_to_the_table_beside_it(tmp_path):
+    path = write_fsl(tmp_path)
+    np.savetxt(tmp_path / "dwi.bvec", (fsl_vectors() * (-1, 1, 1)).T)
+    assert not has_tensor(load_scan(path))
+    np.savetxt(tmp_path / "dwi.b", np.column_stack([DIRECTIONS, BVALS]))
+    assert has_tensor(load_scan(path))
+
+
 def test_swapped_files(tmp_path):
     with refused("swapped"):
         load_scan(write_fsl(tmp_path), bval=tmp_path / "dwi.bvec", bvec=tmp_path / "dwi.bval")

@@ -220,6 +220,6 @@ def test_reading_needs_little_more_memory_than_the_scan(path):
 
 
 def test_importing_the_readers_loads_nothing_slow():
-    code = "import sys, dti_uncertainty.io.load, dti_uncertainty.io.maps; print(*sys.modules)"
+    code = "import sys, dti_uncertainty.io.scans.load, dti_uncertainty.io.images.maps; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"pandas", "dipy", "scipy.ndimage", "numba", "nrrd"} & set(loaded)

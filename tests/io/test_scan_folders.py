@@ -5,6 +5,7 @@ import pytest
 from scan_files import (
     BVALS,
     DIRECTIONS,
+    ROTATION,
     SHAPE,
     TENSOR,
     fitted_tensors,
@@ -24,7 +25,8 @@ from dti_uncertainty.io.scans.load import load_scan, looks_like_scan
 def write_steam(folder, number, height=0, slices=1):
     """A series of the cardiac exchange format, whose true b follows the heart rate."""
     true = np.maximum(BVALS, 30) * np.random.default_rng(number).uniform(0.8, 1.2, (slices, 13))
-    data = signals(true, shape=(5, 4, slices))
+    spoiler = ROTATION @ (-1, -1, 1) / 3**0.5  # (1, −1, 1) in the bvec file's frame
+    data = signals(true, np.vstack([spoiler, DIRECTIONS[1:]]), shape=(5, 4, slices))
     write_fsl(folder, f"s{number}", data=data, affine=shifted((0, 0, height)))
     rows = [f"{n},{k},{b}" for (k, n), b in np.ndenumerate(true)][::-1]
     (folder / f"s{number}.csv").write_text("\n".join(["frame_dim_idx,slice_dim_idx,b_value", *rows]))
@@ -67,9 +69,10 @@ def test_the_user_chooses_among_several(tmp_path):
     write_fsl(tmp_path, "s2")
     assert choices(tmp_path) == choices(tmp_path, series=["s3"]) == ("s2.nii.gz", "s10.nii.gz")
     assert load_scan(tmp_path, series=["s10.nii.gz"]).bvals.max() == 1000
-    for series in (["s2", "s10"], ["all"]):
+    for series in (["s2", "s10"], ["all"], "all", "s2.nii.gz,s10.nii.gz"):
         scan = load_scan(tmp_path, series=series)
-        assert has_tensor(scan) and scan.data.shape[3] == 26 and scan.source.series == tuple(series)
+        assert has_tensor(scan) and scan.data.shape[3] == 26
+    assert scan.source.series == ("s2.nii.gz", "s10.nii.gz")
 
 
 def test_a_bids_tree_offers_each_subject(tmp_path):
@@ -102,6 +105,25 @@ def test_each_image_gets_its_corrected_b(tmp_path):
         load_scan(tmp_path)
     sheet.unlink()
     assert not has_tensor(load_scan(tmp_path))
+
+
+@pytest.mark.parametrize("files", ["enhanced", "volume by volume", "slice by slice"])
+def test_the_exporters_table_for_several_slices(tmp_path, files):
+    """It has slice 0 on every row, and counts a series' files as its frames."""
+    write_steam(tmp_path, 1, slices=3)
+    true = load_scan(tmp_path).bvals
+    in_time = true.ravel() if files == "slice by slice" else true.T.ravel()
+    rows = [f"{b},{n // 3 if files == 'enhanced' else n},0" for n, b in enumerate(in_time)]
+    (tmp_path / "s1.csv").write_text("\n".join(["b_value,frame_dim_idx,slice_dim_idx", *rows]))
+    scan = load_scan(tmp_path)
+    assert has_tensor(scan) and noticed(scan, "b-slice-order")
+
+
+def test_non_linear_gradients_are_noticed_with_their_size(tmp_path):
+    write_fsl(tmp_path)
+    save(tmp_path / "grad_dev.nii.gz", np.broadcast_to(0.04 * np.eye(3, dtype="f4").ravel(), (*SHAPE, 9)))
+    (notice,) = load_scan(tmp_path).notices
+    assert notice.code == "non-linear-gradients" and f"{1.04**2 - 1:+.1%}" in notice
 
 
 def test_exchange_series_are_joined_stacked_and_padded(tmp_path):

@@ -25,7 +25,15 @@ class MaskHeaderError(InputError):
 
 
 class SeveralSeriesError(InputError):
-    """A folder holds several scans, of which the user must choose."""
+    """A folder holds several scans. `choices` are their names, and `descriptions` their b-values and sizes."""
+
+    def __init__(self, message: str, choices: Sequence[str] = (), descriptions: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.choices, self.descriptions = tuple(choices), tuple(descriptions)
+
+
+class SeveralStructuresError(InputError):
+    """A structure set or segmentation holds structures that overlap. `choices` are the names of all."""
 
     def __init__(self, message: str, choices: Sequence[str] = ()) -> None:
         super().__init__(message)
@@ -33,11 +41,11 @@ class SeveralSeriesError(InputError):
 
 
 class SteamRRError(InputError):
-    """A STEAM scan does not say which RR interval its b-values assume, so the user must."""
+    """A scan may be STEAM, so the user must say whether it is, and which RR interval its b-values assume."""
 
 
 class UncorrectedSteamError(SteamRRError):
-    """A STEAM scan has lost its heartbeats, so the user must find its DICOM or accept the nominal b-values."""
+    """A scan that may be STEAM has lost its heartbeats, so the user must find its DICOM or say that it is not."""
 
 
 class DenoisedScanError(InputError):

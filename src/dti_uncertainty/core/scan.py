@@ -71,6 +71,12 @@ class Scan:
     denoising
         The methods of denoising across volumes that the header or its sidecar names, such as "MP-PCA".
         It is empty if they name none.
+    scanner_adc
+        (X, Y, Z) in mm²/s: the scanner's own map, if the folder has one. It is NaN where the scanner gives none.
+    slice_offsets
+        (Z), in slices: how far each truly lies from its place in `affine`, if the scan's stations are off one grid.
+    folder_scans
+        Every scan that the folder offers: its name for `series`, and its b-values and size.
     noise_levels
         (Z, N): each frame's relative noise SD, once preparation has found that they differ.
     alignment_error
@@ -95,6 +101,9 @@ class Scan:
     source: Source | None = None
     checksums: Mapping[Path, str] = field(default_factory=dict, repr=False)
     denoising: str = ""
+    scanner_adc: np.ndarray | None = field(default=None, repr=False)
+    slice_offsets: np.ndarray | None = field(default=None, repr=False)
+    folder_scans: Mapping[str, str] = field(default_factory=dict, repr=False)
     noise_levels: np.ndarray | None = field(default=None, repr=False)
     alignment_error: Callable[["Scan", Block], np.ndarray] | None = field(default=None, repr=False)
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)

@@ -63,6 +63,11 @@ def beside(image: Path, ending: str) -> Path | None:
     return next(iter(_matching(image.parent, re.escape(stem(image) + ending))), None)
 
 
+def gradient_deviations(image: Path) -> Path | None:
+    found = _matching(image.parent, r"(.*[_.])?grad_?dev\.nii(\.gz)?")
+    return next((path for path in found if path != image), None)
+
+
 def _inherited(image: Path, kind: str) -> list[Path]:
     """BIDS: the nearest file whose name has only parts that the image's has, and the most of them."""
     parts = set(stem(image).split("_"))

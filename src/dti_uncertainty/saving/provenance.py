@@ -2,7 +2,7 @@
 
 import hashlib
 import platform
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
@@ -13,7 +13,7 @@ from ..core.errors import InputError, SteamRRError
 from ..core.scan import Scan
 from ..core.settings import Settings
 from ..io.names import stem
-from ..io.scans.folders import EVERY_SERIES
+from ..io.scans.choices import EVERY_SERIES
 from ..io.scans.load import load_scan
 from ..study.kind import Kind
 from ..study.marks import Marks
@@ -149,9 +149,10 @@ def _load(source: Record, folder: Path) -> Scan:
 
     gradients: dict[str, Any] = {kind: source[kind] and find(source[kind], []) for kind in GRADIENTS}
     load = partial(load_scan, *paths, series=list(map(series_name, source["series"])), **gradients)
-    if source["steam_rr"] != NEVER_ASKED:
+    if source["steam_rr"] not in (NEVER_ASKED, None):
         return load(steam_rr=source["steam_rr"])
     try:
         return load()
-    except SteamRRError:
-        return load(steam_rr=0)
+    except SteamRRError:  # the release that saved it saw no reason to ask, and kept the nominal b-values
+        scan = load(steam_rr=0)
+        return replace(scan, source=scan.source and replace(scan.source, steam_rr=None))

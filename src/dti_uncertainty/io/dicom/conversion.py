@@ -1,7 +1,6 @@
 """Run dcm2niix on DICOM files, in a temporary folder."""
 
 import errno
-import re
 import shutil
 import subprocess
 import warnings
@@ -15,26 +14,22 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.errors import InputError
-from .headers import Stack, groups_with, read_stacks
+from .headers import Headers, Stack, groups_with, read_headers
 
 ROUNDING = 1e-5  # dcm2niix overlooks this much in a direction cosine
 FULL = 2**20  # bytes; a disk with less free space cannot have taken dcm2niix's last file
+NO_IMAGES = 2  # dcm2niix's exit status for reports and the like
 # "-g i" ignores the user's own defaults, and "-ba n" keeps the series' UID in the sidecar.
-OPTIONS = ("-g", "i", "-f", "%s", "-z", "n", "-b", "y", "-ba", "n", "--ignore_trigger_times")
+OPTIONS = ("-g", "i", "-z", "n", "-b", "y", "-ba", "n", "--ignore_trigger_times")
 
 
 class Conversion(NamedTuple):
-    """Images by series number, and what was printed. The log can quote tags, so none of it is passed on."""
+    """Images by series number, and what was printed for each. A log can quote tags, so it is not passed on."""
 
     images: dict[str, Path]
     stacks: list[Stack]
-    log: str
+    logs: dict[str, str]
     status: int
-
-    def log_of(self, name: str) -> str:
-        """Each series' warnings come before its "Convert" line."""
-        parts = re.split(r"(?m)Convert \d+ DICOM as .*[/\\](\S+) \(.*$", self.log)
-        return "".join(text for text, one in zip(parts[::2], parts[1::2], strict=False) if one == name)
 
 
 class _Mend(NamedTuple):
@@ -81,31 +76,35 @@ def _mends(stack: Stack) -> Iterator[tuple[Path, _Mend]]:
 
 
 def _write_mended(path: Path, copy: Path, mends: Sequence[_Mend]) -> None:
+    """And inflated, as dcm2niix reads no deflated files."""
     import pydicom
 
     with warnings.catch_warnings(action="ignore"):
         image = pydicom.dcmread(path, force=True)
         for number, group, keyword, value in mends:
             setattr(groups_with(image, number, group)[0], keyword, value)
+        if image.file_meta.get("TransferSyntaxUID") == pydicom.uid.DeflatedExplicitVRLittleEndian:
+            image.file_meta.TransferSyntaxUID = pydicom.uid.ExplicitVRLittleEndian
         image.save_as(copy)
 
 
-def _stage(files: Sequence[Path], stacks: Sequence[Stack], folder: Path) -> None:
+def _stage(headers: Headers, scratch: Path) -> None:
     """Give the files plain names: on Windows dcm2niix cannot open one with a letter such as Ł in its path."""
-    folder.mkdir()
     mends = defaultdict(list)
-    for stack in stacks:
+    for stack in headers.stacks:
         for path, mend in _mends(stack):
             mends[path].append(mend)
-    for number, path in enumerate(files):
-        staged = folder / f"{number:07}.dcm"
-        if path in mends:
-            _write_mended(path, staged, mends[path])
-            continue
-        with suppress(OSError):  # Windows lets few users make links
-            staged.symlink_to(path)
-        if not staged.exists():
-            shutil.copyfile(path, staged)
+    for batch, files in enumerate(headers.batches.values()):
+        (folder := scratch / f"in{batch}").mkdir()
+        for number, path in enumerate(files):
+            staged = folder / f"{number:07}.dcm"
+            if path in mends or path in headers.deflated:
+                _write_mended(path, staged, mends[path])
+                continue
+            with suppress(OSError):  # Windows lets few users make links
+                staged.symlink_to(path)
+            if not staged.exists():
+                shutil.copyfile(path, staged)
 
 
 def _no_room(place: str) -> InputError:
@@ -115,11 +114,11 @@ def _no_room(place: str) -> InputError:
     )
 
 
-def _run(scratch: Path) -> subprocess.CompletedProcess[str]:
+def _run(scratch: Path, folder: str, ending: str) -> subprocess.CompletedProcess[str]:
     import dcm2niix
 
     # The paths are relative, since the temporary folder may lie under the user's name too.
-    command = [dcm2niix.bin, *OPTIONS, "-o", "out", "in"]
+    command = [dcm2niix.bin, *OPTIONS, "-f", f"%s{ending}", "-o", "out", folder]
     try:
         return subprocess.run(
             command,
@@ -141,18 +140,23 @@ def converted(files: Sequence[Path]) -> Iterator[Conversion]:
     except OSError:
         raise _no_room("") from None
     with temporary as name:
-        scratch, (stacks, copies) = Path(name), read_stacks(files)
+        scratch, headers = Path(name), read_headers(files)
         try:
             (scratch / "out").mkdir()
-            _stage([path for path in files if path not in copies], stacks, scratch / "in")
+            _stage(headers, scratch)
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT) or shutil.disk_usage(scratch).free < FULL:
                 raise _no_room(f" {scratch.parent}") from None
             raise InputError(
                 f"A DICOM file cannot be read ({error.strerror}). Copy the folder again."
             ) from None
-        run = _run(scratch)
-        if "Unable to write" in run.stdout or shutil.disk_usage(scratch).free < FULL:
-            raise _no_room(f" {scratch.parent}")
-        images = {path.stem: path for path in (scratch / "out").glob("*.nii")}
-        yield Conversion(images, stacks, run.stdout, run.returncode)
+        images: dict[str, Path] = {}
+        logs, status = dict[str, str](), 0
+        for number, batch in enumerate(headers.batches):
+            run = _run(scratch, f"in{number}", batch.origin.value)
+            if "Unable to write" in run.stdout or shutil.disk_usage(scratch).free < FULL:
+                raise _no_room(f" {scratch.parent}")
+            images = {path.stem: path for path in (scratch / "out").glob("*.nii")}
+            logs = dict.fromkeys(images, run.stdout) | logs
+            status = run.returncode if status in (0, NO_IMAGES) and run.returncode else status
+        yield Conversion(images, headers.stacks, logs, 0 if images and status == NO_IMAGES else status)

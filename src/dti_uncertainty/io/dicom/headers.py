@@ -4,6 +4,7 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,12 +13,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..scans.layout import DRIFT, group_heights
+from ..scans.sidecars import Origin, origin
 
 if TYPE_CHECKING:
     from pydicom import Dataset
 
 LPS_TO_RAS = (-1, -1, 1)
 SIEMENS_B, SIEMENS_DIRECTION, FUNCTIONAL_GROUPS = 0x0019100C, 0x0019100E, 0x52009229
+NOT_SCANS = ("RTSTRUCT", "SEG", "RTDOSE")
 FEW_FRAMES = 32  # in one file
 GATED_OPTIONS = {"CT", "CG", "PPG"}  # cardiac triggering, cardiac gating, and the finger's pulse
 DEEP_BREATH = 0.9  # slices; a larger step than this always starts a new slice
@@ -47,7 +50,7 @@ class Protocol(NamedTuple):
     series_uid: str
     orientation: tuple[float, ...]
     echo_time: float  # ms, or 0 if unknown
-    is_acquired_magnitude: bool
+    contrast: str  # as `contrast_of` gives it
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +107,29 @@ class Stack:
         return STILL < self.drift <= self.thickness and np.bincount(self.slices).min() > 1
 
 
+class Batch(NamedTuple):
+    """Files that dcm2niix converts together. Left to itself, it stacks a scanner's maps onto their series."""
+
+    series: int
+    origin: Origin
+
+
+class Headers(NamedTuple):
+    """`batches` holds every file but for copies of others, and for those that are no images."""
+
+    stacks: list[Stack]
+    batches: dict[Batch, list[Path]]
+    deflated: set[Path]
+
+
+def contrast_of(image_type: Collection[Any]) -> str:
+    """What keeps the images of one series apart, in DICOM's headers as in dcm2niix's sidecars."""
+    words = {str(word) for word in image_type}
+    if words & {"P", "PHASE", "REAL", "IMAGINARY", "ADC", "FA"}:
+        return "other"
+    return "trace" if "TRACEW" in words else "magnitude"
+
+
 def groups_with(image: "Dataset", number: int, group: str) -> list["Dataset"]:
     """Where a frame's tag may be: enhanced DICOM nests it in a group of that frame, or of all frames."""
     if "PerFrameFunctionalGroupsSequence" not in image:
@@ -145,6 +171,9 @@ def _encoding(image: "Dataset", number: int) -> tuple[float, tuple[float, ...]]:
         diffusion = groups_with(image, number, "MRDiffusionSequence")[0]
         holder = (diffusion.get("DiffusionGradientDirectionSequence") or [diffusion])[0]
         b, direction = diffusion.get("DiffusionBValue"), holder.get("DiffusionGradientOrientation")
+    # Anonymisers remove Siemens' private tags, but its trace images have names such as *ep_b800t.
+    if b is None and (named := re.search(r"ep\w*_b(\d+(?=t)|0$)", str(image.get("SequenceName")))):
+        b = named[1]
     return _numbers(b)[0], tuple(_numbers(direction))
 
 
@@ -162,7 +191,7 @@ def _read_frame(path: Path, image: "Dataset", number: int) -> tuple[Protocol, Fr
         series_uid=str(image.get("SeriesInstanceUID", "")),
         orientation=tuple(_numbers(tag("PlaneOrientationSequence", "ImageOrientationPatient"))),
         echo_time=round(float(np.nan_to_num(scalar("MREchoSequence", "EffectiveEchoTime", "EchoTime"))), 2),
-        is_acquired_magnitude=not kind & {"P", "PHASE", "REAL", "IMAGINARY", "ADC", "FA", "TRACEW"},
+        contrast=contrast_of(kind),
     )
     b, direction = _encoding(image, number)
     frame = Frame(
@@ -193,12 +222,25 @@ def _is_gated(image: "Dataset", frame: Frame) -> bool:
     return frame.rr > 0 or triggered or bool(options & GATED_OPTIONS) or technique != "NONE"
 
 
-def _read_file(path: Path) -> tuple[str, list[Stack]]:
-    """What tells the file from others, and each of its frames that has a place, as a stack of its own."""
-    from pydicom.filereader import dcmread, read_partial
+def _batch(image: "Dataset") -> Batch:
+    number = int(np.nan_to_num(_numbers(image.get("SeriesNumber"))[0]))
+    if "SIEMENS" in _manufacturer(image) and number > 1000:  # XA exports series 3 as 3001, 3002 and so on
+        number -= number % 1000
+    return Batch(number, origin(str(image.get("ImageType"))))
+
+
+def read_start(path: Path) -> "Dataset":
+    """The tags before the frames' own groups and the pixels."""
+    from pydicom.filereader import read_partial
 
     with path.open("rb") as file:
-        image = read_partial(file, lambda tag, *_: tag >= FUNCTIONAL_GROUPS, force=True)
+        return read_partial(file, lambda tag, *_: tag >= FUNCTIONAL_GROUPS, force=True)
+
+
+def _read_frames(path: Path, image: "Dataset") -> tuple[str, list[Stack]]:
+    """What tells the file from others, and each of its frames that has a place, as a stack of its own."""
+    from pydicom import dcmread
+
     # Groups are slow to read, and a scanner neither tracks nor retimes a large stack that is not gated.
     if frames := image.get("NumberOfFrames"):
         if frames > FEW_FRAMES and image.get("CardiacSynchronizationTechnique", "NONE") == "NONE":
@@ -228,21 +270,27 @@ def _alike(protocol: Protocol, known: Collection[Protocol]) -> Protocol:
     return protocol
 
 
-def read_stacks(files: Sequence[Path]) -> tuple[list[Stack], set[Path]]:
-    """The files' frames, sorted into stacks, and the files that are only copies of others."""
+def read_headers(files: Sequence[Path]) -> Headers:
+    from pydicom.uid import DeflatedExplicitVRLittleEndian
+
     found: dict[Protocol, list[Stack]] = defaultdict(list)
-    seen, copies = set(), set()
+    batches, deflated, seen = defaultdict(list), set(), set()
     for path in files:
+        batch, identity, singles = Batch(0, Origin.MEASURED), "", list[Stack]()
         # pydicom's warnings quote tags, which may name the patient.
-        with warnings.catch_warnings(action="ignore"):
-            try:
-                identity, singles = _read_file(path)
-            except Exception:  # damage takes many forms; dcm2niix gets the file too, and reports it
+        # Damage takes many forms; dcm2niix gets the file too, and reports it.
+        with warnings.catch_warnings(action="ignore"), suppress(Exception):
+            image = read_start(path)
+            if image.get("Modality") in NOT_SCANS:
                 continue
+            batch = _batch(image)
+            if image.file_meta.get("TransferSyntaxUID") == DeflatedExplicitVRLittleEndian:
+                deflated.add(path)
+            identity, singles = _read_frames(path, image)
         if singles and identity in seen:
-            copies.add(path)
             continue
         seen.add(identity)
+        batches[batch].append(path)
         for single in singles:
             found[_alike(single.protocol, found)].append(single)
     stacks = []
@@ -250,4 +298,4 @@ def read_stacks(files: Sequence[Path]) -> tuple[list[Stack], set[Path]]:
         singles.sort(key=lambda one: (one.frames[0].instance, one.frames[0].number))
         frames, gated = [one.frames[0] for one in singles], any(one.gated for one in singles)
         stacks.append(replace(singles[0], frames=frames, gated=gated))
-    return stacks, copies
+    return Headers(stacks, batches, deflated)

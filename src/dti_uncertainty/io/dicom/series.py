@@ -9,13 +9,14 @@ import numpy as np
 
 from ...core.errors import MissingGradientsError
 from ...core.notices import Notice, Rank
-from ..names import files_under
-from ..scans.gradients import normalised
+from ..images.image import Image
+from ..names import GradientFiles, files_under
+from ..scans.gradients import Gradients, normalised
 from ..scans.layout import SAME_PLACE, uneven_slices
-from ..scans.series import Series
+from ..scans.series import Series, open_image, open_series
 from ..scans.sidecars import read_sidecar
 from .conversion import Conversion
-from .headers import LPS_TO_RAS, Stack
+from .headers import LPS_TO_RAS, Stack, contrast_of
 from .steam import with_true_b, without_heartbeats
 
 GLANCE = 2000  # files of a folder that are looked at to tell what it holds
@@ -28,8 +29,8 @@ UNTAGGED = Notice(
     "Some DICOM images have no diffusion tags, and were taken to have b = 0. Check that they are unweighted.",
 )
 # What dcm2niix prints, and what that means for the user.
-SERIES_WARNINGS = {
-    "Unable to determine DTI gradients": Notice(
+KNOWN_WARNINGS = {
+    "Unable to determine DTI gradients|Impossible GE slice": Notice(
         "gradients-unoriented",
         Rank.WARNING,
         f"The DICOM headers lack the phase-encoding direction, so the gradient directions may be swapped or mirrored. {UNORIENTED}",
@@ -45,15 +46,20 @@ SERIES_WARNINGS = {
         f"The subject did not lie head first and supine, so dcm2niix advises checking the gradient directions. {UNORIENTED}",
     ),
     "Assuming volumes without gradients": UNTAGGED,
-}
-# These are printed while the headers are read, before any series is named.
-FOLDER_WARNINGS = {
     "Bruker DTI support experimental|Underspecified BMatrix|vectors may have been removed|Bizarre b-vectors": Notice(
         "gradients-doubtful",
         Rank.WARNING,
         "dcm2niix doubts the gradient tags of these DICOM files. Compare the b-values and directions with the protocol.",
     ),
 }
+# Any other line on geometry or gradients is quoted, unless it is harmless or has a notice of our own.
+ON_GEOMETRY = r"(?i)slice|spatial|orient|position|spacing|tilt|mosaic|missing|partial"
+ON_DIRECTIONS = r"(?i)gradient|vec|b-?val|matrix|DTI|GE slice|phase-encoding"
+HARMLESS = (
+    r"(?i)^Convert|tim(e|ing)|slice order from|stacked|derived|ADC|isotropic|trace|Swizzling|re-order|single slice|"
+    r"without gradients|B0 \(reference|Only one B-value|Validate vectors\.$|instance number|4D Siemens XA|Multiband"
+)
+UNEVEN = "Interslice distance varies|equalize slice distances|equidistant|Distance from first slice"
 
 
 def is_dicom(path: Path) -> bool:
@@ -80,7 +86,7 @@ def _stack_of(image: Path, conversion: Conversion) -> Stack | None:
         stack
         for stack in conversion.stacks
         if stack.protocol.series_uid == facts.get("SeriesInstanceUID")
-        and stack.protocol.is_acquired_magnitude
+        and stack.protocol.contrast == contrast_of(facts.get("ImageType", ()))
         and abs(stack.protocol.echo_time - 1000 * facts.get("EchoTime", 0)) < 0.1
         and np.allclose(stack.protocol.orientation, orientation, atol=0.01)
     ]
@@ -93,15 +99,23 @@ def faults(conversion: Conversion) -> dict[str, str]:
     for name, image in conversion.images.items():
         stack = _stack_of(image, conversion)
         if (
+            "MOSAIC" in read_sidecar(image).get("ImageType", ())
+            and "slices not specified" in conversion.logs[name]
+        ):
+            found[name] = (
+                f"DICOM series {name} is a mosaic that has lost the header which says how to unpack its slices. "
+                "Export it again with Siemens' private tags, or not as a mosaic."
+            )
+        elif (
             stack
             and stack.drift > stack.thickness > 0
             and len(np.unique(stack.values("b"), equal_nan=True)) > 1
         ):
             found[name] = (
-                f"DICOM series {name} has slices that move by {stack.drift:.0f} mm, more than their thickness"
+                f"DICOM series {name} has slices that move by {stack.drift:.0f} mm, more than their thickness."
             )
-        elif "Slice positions repeated" in conversion.log_of(name):
-            found[name] = f"DICOM series {name} is incomplete"
+        elif "Slice positions repeated" in conversion.logs[name]:
+            found[name] = f"DICOM series {name} is incomplete. Export all of its files again."
     return found
 
 
@@ -142,32 +156,69 @@ def _evenly_spaced(series: Series, stack: Stack) -> Series:
 
 def without_gradients(name: str) -> MissingGradientsError:
     return MissingGradientsError(
-        f"DICOM series {name} has no diffusion gradients in its headers. Anonymising often removes them. Export "
+        f"DICOM series {name} has no diffusion gradients in its headers, and so no b-values. Anonymising often removes them. Export "
         "it again with its private tags, or give --bval and --bvec, or --grad."
     )
 
 
-def with_own_encoding(series: Series, conversion: Conversion) -> Series:
-    """dcm2niix writes b = 0 for any series of one file, whatever its header says."""
-    is_lone_volume = series.image.shape[3] == 1 and not series.gradients.bvals.any()
-    stack = _stack_of(series.files[0], conversion) if is_lone_volume else None
-    if not stack or not (frame := stack.frames[0]).b > 0:
-        return series
-    direction = np.multiply(frame.direction, LPS_TO_RAS) if len(frame.direction) == 3 else np.zeros(3)
-    return replace(
-        series, gradients=normalised(series.image.name, np.array([frame.b]), np.array([direction]))
-    )
+def _own_encoding(image: Image, stack: Stack | None) -> Gradients | None:
+    """Each volume's b and direction from the headers, if every slice has the same."""
+    counts = np.bincount(stack.slices) if stack else np.zeros(1)
+    if not stack or (counts != image.shape[3]).any():
+        return None
+    frames = np.argsort(stack.slices, kind="stable").reshape(len(counts), -1)
+    bvals = stack.values("b")[frames]
+    if (bvals != bvals[0]).any():  # as is NaN
+        return None
+    stated = [stack.frames[n].direction for n in frames[0]]
+    directions = np.array([np.multiply(one, LPS_TO_RAS) if len(one) == 3 else np.zeros(3) for one in stated])
+    return normalised(image.name, bvals[0], directions)
+
+
+def open_converted(conversion: Conversion, given: GradientFiles, path: Path, name: str) -> Series:
+    """dcm2niix writes b = 0 for any series of one file, and no table for some of one b-value or without private tags."""
+    image, stack = open_image(path, f"DICOM series {name}"), _stack_of(path, conversion)
+    try:
+        series = open_series(image, given)
+    except MissingGradientsError:
+        if not (own := _own_encoding(image, stack)):
+            raise without_gradients(name) from None
+        series = Series(image, own)
+    if not series.gradients.bvals.any() and (own := _own_encoding(image, stack)):
+        series = Series(image, own)
+    if contrast_of(read_sidecar(path).get("ImageType", ())) == "trace":  # it may keep one direction's tag
+        return Series(image, series.gradients._replace(bvecs=np.zeros_like(series.gradients.bvecs)))
+    return series
+
+
+def _quoted(line: str) -> Notice:
+    """Without its values, as one could be a name."""
+    words = re.sub(r"^\W*(Warning|Error|Note): *|['\"].*|\(.*?\)|\S*[\d/\\]\S*", "", line).split()
+    text = f'dcm2niix warns: "{" ".join(words).strip(" ,.:")}". Check the slices and the gradients against the protocol.'
+    return Notice("dicom-warning", Rank.WARNING, text)
+
+
+def _warnings(log: str, series: Series) -> list[Notice]:
+    lines = log.splitlines()
+    if not series.gradients.bvecs.any():
+        lines = [line for line in lines if not re.search(ON_DIRECTIONS, line)]
+    if any(notice.code == "uneven-slices" for notice in series.image.notices):
+        lines = [line for line in lines if not re.search(UNEVEN, line)]
+    known = [notice for pattern, notice in KNOWN_WARNINGS.items() if re.search(pattern, "\n".join(lines))]
+    others = [line for line in lines if not any(re.search(one, line) for one in (HARMLESS, *KNOWN_WARNINGS))]
+    return known + [
+        _quoted(line) for line in others if re.search(ON_GEOMETRY, line) or re.search(ON_DIRECTIONS, line)
+    ]
 
 
 def completed(series: Series, conversion: Conversion, steam_rr: float | None) -> Series:
     """A converted series, with what dcm2niix warned of and what only the headers tell."""
     path = series.files[0]
-    notices = list[Notice]()
-    for warnings, log in ((SERIES_WARNINGS, conversion.log_of(path.stem)), (FOLDER_WARNINGS, conversion.log)):
-        notices += [notice for pattern, notice in warnings.items() if re.search(pattern, log)]
-    stack = _stack_of(path, conversion)
+    stack, log = _stack_of(path, conversion), conversion.logs[path.stem]
+    series = _evenly_spaced(series, stack) if stack else series
+    notices = _warnings(log, series)
     may_lack_files = not stack or np.ptp(stack.values("instance")) >= len(stack.frames)
-    if may_lack_files and "assuming meaningful instance number" in conversion.log_of(path.stem):
+    if may_lack_files and "assuming meaningful instance number" in log:
         text = "The DICOM images are not numbered in slice order. If any file is missing, slices may lie in the wrong volume."
         notices.append(Notice("slice-order", Rank.WARNING, text))
     if stack and 0 < np.isnan(stack.values("b")).mean() < 1:
@@ -175,4 +226,4 @@ def completed(series: Series, conversion: Conversion, steam_rr: float | None) ->
     series = series.noting(*notices)
     if not stack:
         return without_heartbeats(series, steam_rr)
-    return with_true_b(_evenly_spaced(series, stack), stack, steam_rr).noting(*_timing_notices(stack))
+    return with_true_b(series, stack, steam_rr).noting(*_timing_notices(stack))

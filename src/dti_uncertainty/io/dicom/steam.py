@@ -5,27 +5,33 @@ True b = nominal b × RR ÷ the RR that the protocol assumed. The nominal b = 0 
 
 import re
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from ...core.errors import InputError, SteamRRError, UncorrectedSteamError
 from ...core.notices import Notice, Rank
+from ...core.scan import unit_axes
 from ...core.scheme import UNWEIGHTED_B
+from ..scans.gradients import Gradients, fsl_frame, unit_vectors
 from ..scans.series import Series
 from ..scans.sidecars import read_sidecar
 from .headers import GATED_OPTIONS, LPS_TO_RAS, Stack
 
 SHORTEST_RR, LONGEST_RR = 250.0, 2500.0  # ms
-SHORTEST_SPIN_ECHO = 40.0  # ms; a clinical scanner needs this echo time to reach LEAST_B
+SHORT_ECHO = 50.0  # ms; a spin echo reaches LEAST_B sooner than this only with unusually strong gradients
 LEAST_B = 300.0  # s/mm²
 CLINICAL_FIELD = 7.1  # tesla
 USUAL_SPOILER_B, GREATEST_SPOILER_B = 30.0, 200.0  # s/mm²
+MISLABELLED_B = 50.0  # s/mm²; what some Siemens versions write for the reference
+NAMES = ("ProtocolName", "SeriesDescription", "SequenceName", "PulseSequenceName", "PulseSequenceDetails")
 PAUSE = 1.35  # times the usual time between images; a missed trigger makes it 1.5
 UNCORRECTED = Notice(
     "steam-uncorrected",
     Rank.WARNING,
-    "The scan looks like STEAM, but its nominal b-values were kept. At 80 beats a minute, MD would read 25% low.",
+    "The header says STEAM, but its nominal b-values were kept. At 80 beats a minute, MD would read 25% low.",
+)
+NOT_STEAM = Notice(
+    "not-steam", Rank.ROUTINE, "The scan was taken not to be STEAM, as was asked, so its b-values were kept."
 )
 
 
@@ -51,15 +57,41 @@ def _names_spoiler(comment: str) -> bool:
     return bool(re.search(r"(?i)spoil|\bb0? *[=:]", comment))
 
 
-def _is_steam(series: Series, facts: dict[str, Any], gated: bool, comment: str) -> bool:
-    if _names_spoiler(comment) and "RR" in comment.upper() and _from_comment(comment)[1]:
-        return True
+def _proves_steam(comment: str) -> bool:
+    return _names_spoiler(comment) and "RR" in comment.upper() and bool(_from_comment(comment)[1])
+
+
+def _hint(series: Series, gated: bool) -> str:
+    """Why a series may be STEAM whose diffusion time is a heartbeat, if it may. Only the user can tell."""
+    facts = read_sidecar(series.files[0])
     echo_time, field = facts.get("EchoTime"), facts.get("MagneticFieldStrength")
-    short_echo = isinstance(echo_time, float) and 0 < 1000 * echo_time < SHORTEST_SPIN_ECHO
-    preclinical = facts.get("Manufacturer") == "Bruker" or (
-        isinstance(field, int | float) and field > CLINICAL_FIELD
+    if facts.get("Manufacturer") == "Bruker" or (isinstance(field, int | float) and field > CLINICAL_FIELD):
+        return ""
+    if re.search(r"(?i)steam|stim\w*.?echo", " ".join(str(facts.get(key)) for key in NAMES)):
+        return "its name says so"
+    is_short = isinstance(echo_time, float) and 0 < 1000 * echo_time < SHORT_ECHO
+    return (
+        "it is gated, with a short echo time"
+        if gated and is_short and series.gradients.bvals.max() >= LEAST_B
+        else ""
     )
-    return gated and short_echo and not preclinical and series.gradients.bvals.max() >= LEAST_B
+
+
+def _is_reference(series: Series) -> np.ndarray:
+    """The volumes that only the spoiler weights: those at b = 0, or Siemens' at b = 50 if all lie along (1, 1, 1)."""
+    bvals, bvecs, *_ = series.gradients
+    labelled = bvals == MISLABELLED_B
+    frames = bvecs[labelled], bvecs[labelled] @ unit_axes(series.image.affine)
+    is_diagonal = any(
+        np.allclose(abs(one), 3**-0.5, atol=0.01) and np.allclose(one, one[:1], atol=0.01) for one in frames
+    )
+    return (bvals == 0) | (labelled & is_diagonal)
+
+
+def _with_spoiler(series: Series, references: np.ndarray) -> Gradients:
+    """The spoiler lies along (1, 1, 1) in DICOM's image axes, which dcm2niix would write as (1, −1, 1)."""
+    spoiler = unit_vectors(fsl_frame(series.image.affine) @ (1.0, -1.0, 1.0))
+    return series.gradients._replace(bvecs=np.where(references[:, None], spoiler, series.gradients.bvecs))
 
 
 def _intervals_from_clock(clocks: np.ndarray, slices_in_frame: int) -> np.ndarray:
@@ -92,65 +124,55 @@ def _by_slice_and_volume(series: Series, stack: Stack, values: np.ndarray) -> np
 def _intervals(series: Series, stack: Stack) -> np.ndarray:
     """Each image's RR interval in ms, as (Z, N)."""
     stated, slices_in_frame = stack.values("rr"), max(series.image.shape[2] // len(stack.centres), 1)
+    if "SIEMENS" not in stack.manufacturer and not np.ptp(stated) > 0:
+        stated = np.zeros_like(stated)  # Philips repeats the heart rate that was typed in
     intervals = np.where(stated > 0, stated, _intervals_from_clock(stack.values("clock"), slices_in_frame))
     if not ((intervals >= SHORTEST_RR) & (intervals <= LONGEST_RR)).all():
         raise InputError(
             f"{series.image.name} is a STEAM series, but its headers do not give each image's RR interval or "
-            "time. Export it again with those tags. To use the nominal b-values, give --steam-rr 0."
+            "time. Export it again with those tags. Philips keeps them only in the scanner's log, with which "
+            "cdti_data_export converts the series."
         )
     if np.ptp(intervals) == 0:
         return np.full(series.image.shape[2:], intervals[0])
     return _by_slice_and_volume(series, stack, intervals)
 
 
-def _assumed_rr(series: Series, stated: float | None, steam_rr: float | None, notices: list[Notice]) -> float:
-    if not (assumed := steam_rr or stated):
+def with_true_b(series: Series, stack: Stack, steam_rr: float | None) -> Series:
+    """A DICOM series, with each image's own b if its header proves STEAM or the user says so. 0 says that it is not."""
+    is_proved, hint = _proves_steam(stack.comment), _hint(series, stack.gated)
+    if steam_rr == 0:
+        return series.noting(UNCORRECTED) if is_proved else series.noting(NOT_STEAM) if hint else series
+    if not (is_proved or hint or steam_rr):
+        return series
+    spoiler_b, stated = _from_comment(stack.comment)
+    if not (assumed := steam_rr or (stated if is_proved else None)):
         raise SteamRRError(
-            f"{series.image.name} is a gated STEAM series, whose b-values depend on the heart rate. Its header "
-            "does not say which RR interval the protocol assumed. Give that in ms with --steam-rr; it is "
-            "often 1000. If the series is not STEAM, give --steam-rr 0."
+            f"{series.image.name} may be STEAM, as {hint}. If it is, its b-values depend on the heart rate: give "
+            "the RR interval in ms that the protocol assumed with --steam-rr; it is often 1000. For a spin echo "
+            "or a scan without gating, give --steam-rr 0."
         )
+    text = f"STEAM: each image's b was multiplied by its RR interval ÷ the {assumed:g} ms that the protocol assumed."
+    notices = [Notice("steam", Rank.ROUTINE, text)]
     if stated and stated != assumed:
         text = f"The protocol was taken to assume an RR of {assumed:g} ms, as was asked, but its header says {stated:g} ms."
         notices.append(Notice("steam-rr-differs", Rank.WARNING, text))
-    return assumed
-
-
-def with_true_b(series: Series, stack: Stack, steam_rr: float | None) -> Series:
-    """A DICOM series, with each image's own b if it is STEAM. A `steam_rr` of 0 keeps the nominal b."""
-    is_steam = _is_steam(series, read_sidecar(series.files[0]), stack.gated, stack.comment)
-    if steam_rr == 0 and is_steam:
-        return series.noting(UNCORRECTED)
-    if not (is_steam or steam_rr):
-        return series
-    (spoiler_b, stated), notices = _from_comment(stack.comment), list[Notice]()
-    assumed, intervals = _assumed_rr(series, stated, steam_rr, notices), _intervals(series, stack)
-    if not is_steam and stack.protocol.echo_time >= SHORTEST_SPIN_ECHO:
-        text = (
-            f"The b-values were corrected as STEAM's, as was asked, but an echo time of "
-            f"{stack.protocol.echo_time:g} ms suggests a spin echo, which needs no correction."
-        )
-        notices.append(Notice("steam-doubtful", Rank.WARNING, text))
-    bvals, bvecs = series.gradients.bvals.copy(), series.gradients.bvecs.copy()
-    if (unweighted := bvals == 0).any():
-        if spoiler_b is None:
-            spoiler_b = USUAL_SPOILER_B
-            text = f"The header does not give the spoiler's b, so b = 0 was taken to be the usual {spoiler_b:g} s/mm²."
-            notices.append(Notice("steam-spoiler", Rank.NOTE, text))
-        bvals[unweighted] = spoiler_b
-        bvecs[unweighted] = (
-            stack.axes.sum(axis=0) * LPS_TO_RAS / np.linalg.norm(stack.axes.sum(axis=0)) * (spoiler_b > 0)
-        )
-    text = f"STEAM: each image's b was multiplied by its RR interval ÷ the {assumed:g} ms that the protocol assumed."
-    notices.append(Notice("steam", Rank.ROUTINE, text))
-    gradients = series.gradients._replace(bvals=bvals, bvecs=bvecs)
-    return replace(series, gradients=gradients, corrected=bvals * intervals / assumed).noting(*notices)
+    references = _is_reference(series) if "SIEMENS" in stack.manufacturer else series.gradients.bvals == 0
+    if references.any() and spoiler_b is None:
+        spoiler_b = USUAL_SPOILER_B
+        text = f"The header does not give the spoiler's b, so b = 0 was taken to be the usual {spoiler_b:g} s/mm²."
+        notices.append(Notice("steam-spoiler", Rank.NOTE, text))
+    bvals = np.where(references, spoiler_b or 0.0, series.gradients.bvals)
+    gradients = (_with_spoiler(series, references) if spoiler_b else series.gradients)._replace(bvals=bvals)
+    corrected = bvals * _intervals(series, stack) / assumed
+    return replace(series, gradients=gradients, corrected=corrected).noting(*notices)
 
 
 def without_heartbeats(series: Series, steam_rr: float | None) -> Series:
     """A series that is not DICOM. Only the exchange format's table can give its images their true b."""
     if series.corrected is not None:
-        return series
+        spoiled = (series.gradients.bvals == 0) & (series.corrected > 0).all(axis=0)
+        return replace(series, gradients=_with_spoiler(series, spoiled))
     if steam_rr:
         raise InputError(
             f"{series.image.name} does not hold the RR interval of each image, which --steam-rr needs. Choose "
@@ -160,13 +182,15 @@ def without_heartbeats(series: Series, steam_rr: float | None) -> Series:
     gated = "TriggerDelayTime" in facts or bool(
         GATED_OPTIONS & set(re.findall(r"\w+", str(facts.get("ScanOptions"))))
     )
+    is_proved = _proves_steam(str(facts.get("ImageComments")))
+    hint = "its header says so" if is_proved else _hint(series, gated)
     # Nominal b-values are round numbers, so others have been corrected already.
-    is_nominal = not (series.gradients.bvals % 5).any()
-    if not (is_nominal and _is_steam(series, facts, gated, str(facts.get("ImageComments")))):
+    if not hint or (series.gradients.bvals % 5).any():
         return series
     if steam_rr is None:
         raise UncorrectedSteamError(
-            f"{series.image.name} looks like a gated STEAM scan whose b-values are not corrected for heart rate, so "
-            "its MD would be wrong. Open its DICOM folder instead. To keep the nominal b-values, give --steam-rr 0."
+            f"{series.image.name} may be STEAM, as {hint}. If it is, its b-values are not corrected for heart rate, "
+            "and its MD would be wrong: open its DICOM folder instead. For a spin echo or a scan without gating, "
+            "give --steam-rr 0."
         )
-    return series.noting(UNCORRECTED)
+    return series.noting(UNCORRECTED if is_proved else NOT_STEAM)

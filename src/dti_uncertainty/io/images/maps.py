@@ -9,8 +9,9 @@ from isal import igzip
 from ...core.errors import InputError
 from ...core.scan import Scan
 from ...core.scheme import Scheme
+from ..scans.exchange import corrections_file
 from ..scans.gradients import fsl_frame, unit_vectors
-from ..scans.series import corrections_file, open_image
+from ..scans.series import open_image
 
 FULL_PRECISION = "%.17g"
 

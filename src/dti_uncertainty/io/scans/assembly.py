@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,10 @@ from ..images.image import BYTES_PER_SAMPLE, check_memory, check_size
 from .gains import match_gains
 from .layout import Layout, lay_out
 from .magnitudes import read_samples
+from .scanner_adc import read_scanner_adc
 from .series import Series
 from .sidecars import denoisers, read_sidecar
+from .stations import by_station, composed
 
 GREATEST_B = 1e6  # s/mm²; a table that goes above is in s/m²
 LEAST_B = 15.0  # s/mm²; a table that stays below is in ms/µm²
@@ -46,6 +49,8 @@ def tidy(bvals: np.ndarray, bvecs: np.ndarray, present: np.ndarray) -> Tables:
         )
 
     weighted, directed = bvals > UNWEIGHTED_B, bvecs.any(axis=-1)
+    if not (weighted & directed).any():  # a trace scan
+        return Tables(bvals, bvecs, present, tuple(notices))
     lowest_shell = np.where(weighted & directed, bvals, np.inf).min(axis=1, keepdims=True)
     isotropic = weighted & ~directed & (bvals < 0.9 * lowest_shell)
     scanner_made = weighted & ~directed & ~isotropic
@@ -81,11 +86,7 @@ def _denoising(series: Sequence[Series]) -> str:
     return ", ".join(dict.fromkeys(methods))
 
 
-def assemble(
-    series: Sequence[Series],
-    source: Source | None = None,
-    notices: Sequence[Notice] = (),
-) -> Scan:
+def _station(series: Sequence[Series], source: Source | None, notices: Sequence[Notice]) -> Scan:
     layout, name = lay_out([one.image for one in series]), series[0].image.name
     check_size(name, layout.shape)
     check_memory(name, BYTES_PER_SAMPLE * math.prod(layout.shape))
@@ -100,7 +101,7 @@ def assemble(
         *sample_notices,
         *gain_notices,
     ]
-    if tables.usable.sum(axis=1).min() == UNKNOWNS:
+    if tables.usable.sum(axis=1).min() == UNKNOWNS and tables.scheme(0).direction_count >= UNKNOWNS - 1:
         text = "Seven volumes leave no residual, so the noise cannot be estimated from the fit."
         notices.append(Notice("no-residual", Rank.NOTE, text))
     x, y, z = map(float, layout.voxel_size)
@@ -120,4 +121,9 @@ def assemble(
     except InputError as error:
         # What was left out or converted may be the very cause.
         raise InputError(" ".join([str(error), *tables.notices])) from None
-    return scan
+    return replace(scan, scanner_adc=read_scanner_adc(series, layout, scan))
+
+
+def assemble(series: Sequence[Series], source: Source | None = None, notices: Sequence[Notice] = ()) -> Scan:
+    stations = [_station(own, source, notices) for own in by_station(series)]
+    return composed(stations) if len(stations) > 1 else stations[0]

@@ -21,7 +21,7 @@ def _standard_error(values: np.ndarray) -> float:
     return float(1.86 * np.median(abs(values - np.median(values))) / np.sqrt(len(values)))
 
 
-def _log_ratios(image: np.ndarray, other: np.ndarray) -> np.ndarray:
+def log_ratios(image: np.ndarray, other: np.ndarray) -> np.ndarray:
     """In the bright voxels. They are chosen from both images alike, so that noise and motion favour neither."""
     valid = (image > 0) & (other > 0) & np.isfinite(image) & np.isfinite(other)
     image, other = image[valid].astype(float), other[valid].astype(float)
@@ -63,7 +63,7 @@ def _gain(
     estimates, errors, b_differences = [], [], []
     for k, frames in rows:
         for frame, partner in _pairs(bvals[k], bvecs[k], usable[k], frames):
-            if len(ratios := _log_ratios(data[:, :, k, frame], data[:, :, k, partner])):
+            if len(ratios := log_ratios(data[:, :, k, frame], data[:, :, k, partner])):
                 estimates.append(np.median(ratios))
                 errors.append(_standard_error(ratios))
                 b_differences.append(bvals[k, frame] - bvals[k, partner])

@@ -8,6 +8,7 @@ import numpy as np
 from ...core.errors import InputError
 from ...core.notices import Notice, Rank, counted
 from ...core.scan import unit_axes
+from ...core.scheme import UNKNOWNS, Scheme
 from ..text.parsing import read_numbers
 
 LENGTH_TOLERANCE = 0.01  # directions rounded to two decimals are this near unit length
@@ -105,6 +106,20 @@ def read_fsl(bval: Path, bvec: Path) -> Gradients:
             "Give the two files of one series."
         )
     return normalised(f"{bval.name} and {bvec.name}", bvals.ravel(), vectors)._replace(files=(bval, bvec))
+
+
+def read_traces(bval: Path) -> Gradients | None:
+    """b-values without directions, unless a shell has so many volumes that a tensor's directions must be lost."""
+    bvals = read_numbers(bval)
+    scheme = Scheme(bvals.ravel(), np.zeros((bvals.size, 3)))
+    if 1 not in bvals.shape or not np.isfinite(bvals).all():
+        return None
+    if np.bincount(scheme.shells, scheme.bvals > NEGLIGIBLE_B * bvals.max()).max() >= UNKNOWNS - 1:
+        return None
+    notice = Notice(
+        "no-directions", Rank.NOTE, "There is no bvec file, so the images were taken as trace-weighted."
+    )
+    return normalised(bval.name, scheme.bvals, scheme.bvecs)._replace(notices=(notice,), files=(bval,))
 
 
 def read_mrtrix(path: Path) -> Gradients:

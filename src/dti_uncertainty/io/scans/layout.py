@@ -53,6 +53,10 @@ def is_parallel(image: Image, first: Image) -> bool:
     return image.shape[:2] == first.shape[:2] and tilt <= DRIFT and sideways <= SIDEWAYS
 
 
+def share_grid(one: Image, other: Image) -> bool:
+    return one.shape[:3] == other.shape[:3] and abs(_displacements(one, other)).max() <= DRIFT
+
+
 def _slices(images: Sequence[Image]) -> tuple[list[np.ndarray], np.ndarray, float]:
     """Each image's slices in the scan; their heights, counted in the first image's; and the drift in mm."""
     first = images[0]

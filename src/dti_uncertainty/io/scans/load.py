@@ -32,6 +32,7 @@ from .gradients import read_mrtrix
 from .layout import lay_out
 from .series import Series, open_image, open_series
 from .sidecars import read_sidecar
+from .stations import by_station
 
 
 def _scan_path(path: str | Path) -> Path:
@@ -49,11 +50,12 @@ def _echo_notices(series: Sequence[Series]) -> list[Notice]:
 @contextmanager
 def _opened(source: Source) -> Iterator[Contents]:
     """Headers and gradients. The voxels of converted DICOM files can be read until the block ends."""
-    found = Contents([], [], [])
+    found = Contents([], [], [], {})
     with ExitStack() as cleanup:
         for path in source.paths:
             if path.is_dir():
-                series, notices, files = open_folder(path, source, cleanup)
+                series, notices, files, scans = open_folder(path, source, cleanup)
+                found.scans.update(scans)
             else:
                 one = without_heartbeats(
                     open_series(open_image(path), gradient_files(source)), source.steam_rr
@@ -75,7 +77,7 @@ def load_scan(
     bval: str | Path | None = None,
     bvec: str | Path | None = None,
     grad: str | Path | None = None,
-    series: Sequence[str] = (),
+    series: str | Sequence[str] = (),
     steam_rr: float | None = None,
 ) -> Scan:
     """Read NIfTI, NRRD, PAR/REC or DICOM files or folders as one scan.
@@ -87,11 +89,11 @@ def load_scan(
     bval, bvec, grad
         FSL's pair of files or MRtrix's table, where they are not found by the image's name.
     series
-        Which of a folder's series to read: some of `SeveralSeriesError.choices`, or "all".
+        Which of a folder's series to read: one or some of `SeveralSeriesError.choices`, or "all".
     steam_rr
         For STEAM DICOM, the RR interval in ms that the protocol's nominal b assumes. Each image's b is
-        corrected for its own RR interval. It is needed only if the header does not give it, and 0 keeps
-        the nominal b.
+        corrected for its own RR interval. It is needed only if the header does not give it. 0 says that
+        the scan is not STEAM.
 
     Examples
     --------
@@ -105,14 +107,23 @@ def load_scan(
         raise InputError(f"{Path(grad).name} is a whole gradient table. Give --grad, or --bval and --bvec.")
     check_steam_rr(steam_rr)
     given = GradientFiles(*(absolute(file) if file else None for file in (bval, bvec, grad)))
-    source = Source(tuple(dict.fromkeys(map(_scan_path, paths))), *given, tuple(series), steam_rr)
+    places = tuple(dict.fromkeys(map(_scan_path, paths)))
+    source = Source(places, *given, _series_names(series, places), steam_rr)
     with _opened(source) as found:
         stamps = _stamps(found.files)
         scan = assemble(found.series, source, found.notices)
     checksums = {file: checksum(file) for file in found.files}
     if _stamps(found.files) != stamps:
         raise InputError(f"{scan.name} changed while it was being read. Open it again once it is complete.")
-    return replace(scan, checksums=checksums)
+    return replace(scan, checksums=checksums, folder_scans=found.scans)
+
+
+def _series_names(series: str | Sequence[str], folders: Sequence[Path]) -> tuple[str, ...]:
+    """A scan of several series goes by their names with commas between."""
+    names: list[str] = []
+    for name in map(str, [series] if isinstance(series, str | int) else series):
+        names += [name] if any((folder / name).exists() for folder in folders) else name.split(",")
+    return tuple(filter(None, map(str.strip, names)))
 
 
 def _stamps(files: Sequence[Path]) -> list[tuple[int, int, int]]:
@@ -154,4 +165,5 @@ def load_scheme(path: str | Path) -> Scheme:
             return tidy(bvals[None], bvecs[None], np.ones((1, len(bvals)), bool)).scheme(0)
         path = _owner(path)
     with _opened(Source((path,), steam_rr=0)) as found:
-        return gather_tables(found.series, lay_out([one.image for one in found.series])).scheme(0)
+        lowest = by_station(found.series)[0]
+        return gather_tables(lowest, lay_out([one.image for one in lowest])).scheme(0)

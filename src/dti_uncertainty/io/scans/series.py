@@ -1,6 +1,5 @@
 """One image with its gradient table."""
 
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,15 +7,25 @@ import numpy as np
 
 from ...core.errors import InputError, MissingGradientsError
 from ...core.notices import Notice, Rank
-from ...core.scan import describe_shape
+from ...core.scan import describe_shape, unit_axes
 from ..images.image import Image
 from ..images.nifti import open_nifti
 from ..images.nrrd import nrrd_gradients, open_nrrd
 from ..images.parrec import open_parrec, parrec_gradients
-from ..names import MRTRIX, NIFTI, NRRD, PARREC, GradientFiles, beside, find_gradients, has_suffix, stem
-from ..text.parsing import index_columns, number_columns, read_sheet, read_text
-from .gradients import Gradients, agree, from_fsl, read_fsl, read_mrtrix
-from .sidecars import is_phase
+from ..names import (
+    MRTRIX,
+    NIFTI,
+    NRRD,
+    PARREC,
+    GradientFiles,
+    find_gradients,
+    gradient_deviations,
+    has_suffix,
+    stem,
+)
+from .exchange import corrections_file, read_corrections
+from .gradients import Gradients, agree, from_fsl, read_fsl, read_mrtrix, read_traces
+from .sidecars import Origin, is_phase, origin_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +35,7 @@ class Series:
     image: Image
     gradients: Gradients
     corrected: np.ndarray | None = None
+    scanner_adc: Image | None = None
 
     def __post_init__(self) -> None:
         entries, (*grid, volumes) = len(self.gradients.bvals), self.image.shape
@@ -72,7 +82,9 @@ def open_image(path: Path, name: str = "") -> Image:
 
 def _missing(image: Image, files: GradientFiles) -> MissingGradientsError:
     if image.shape[3] == 1 and not any(files):
-        cause = "is one 3-D volume with no gradient files. Choose the 4-D diffusion series, or give them"
+        cause = (
+            "is one 3-D volume with no b-values, like a map. Choose the 4-D diffusion series, or give them"
+        )
     elif files.bval or files.bvec:
         cause = f"has no {'bvec' if files.bval else 'bval'} file beside it. Give the gradients"
     else:
@@ -89,14 +101,21 @@ def _read_gradients(image: Image, given: GradientFiles) -> Gradients:
         return embedded
     bval, bvec, grad = files = find_gradients(path, given)
     if bval and bvec:
-        gradients = from_fsl(read_fsl(bval, bvec), image.affine)
-        if grad and not agree(gradients, read_mrtrix(grad)):
+        in_image = read_fsl(bval, bvec)
+        gradients = from_fsl(in_image, image.affine)
+        if grad and not agree(gradients, table := read_mrtrix(grad)):
+            # qsiprep's .bvec follows the image's axes without FSL's flip, and its .b is right.
+            if agree(in_image._replace(bvecs=in_image.bvecs @ unit_axes(image.affine).T), table):
+                text = "The bvec file lacks FSL's flip of the first axis, as qsiprep writes it, so the .b table was used."
+                return table._replace(notices=(*table.notices, Notice("unflipped-bvec", Rank.ROUTINE, text)))
             raise InputError(
                 f"{image.name} has two gradient tables that disagree: {grad.name}, and {bval.name} with "
                 f"{bvec.name}. Choose with --grad, or --bval and --bvec."
             )
     elif grad:
         gradients = read_mrtrix(grad)
+    elif bval and (traces := read_traces(bval)):
+        gradients = traces
     else:
         raise _missing(image, files)
     if bvec and has_suffix(bvec, (".eddy_rotated_bvecs",)):
@@ -111,39 +130,43 @@ def _read_gradients(image: Image, given: GradientFiles) -> Gradients:
     return gradients._replace(notices=(*gradients.notices, notice))
 
 
-def corrections_file(path: Path) -> Path | None:
-    """The cardiac exchange format's table of b-values. Another sheet may have the image's name too."""
-    sheet = beside(path, ".csv")
-    return sheet if sheet and re.search(r"(?i)b.value|dim.idx", read_text(sheet)) else None
+def _non_linear(image: Image) -> list[Notice]:
+    """From the Human Connectome Project's grad_dev, the 3×3 matrix L with which each voxel's true gradient is (I + L) g."""
+    if not (path := gradient_deviations(image.files[0])):
+        return []
+    try:
+        deviations = open_image(path)
+        if deviations.shape != (*image.shape[:3], 9):
+            return []
+        # Each b is multiplied by |(I + L) g|², whose mean over the directions is this.
+        factors = sum((volume + (n % 4 == 0)) ** 2 for n, volume in enumerate(deviations.volumes())) / 3
+        low, high = np.nanpercentile(factors, (2.5, 97.5)) - 1
+        size = f"by {low:+.1%} to {high:+.1%}"
+    except InputError:
+        size = "by up to several per cent"
+    text = (
+        f"The grad_dev file shows that the gradients are non-linear. That was not corrected, so MD is off {size}, "
+        "depending on the place. The intervals do not include this."
+    )
+    return [Notice("non-linear-gradients", Rank.WARNING, text)]
 
 
-def _read_corrections(path: Path, image: Image) -> np.ndarray:
-    rows = read_sheet(path, ("b_value", "slice_dim_idx", "frame_dim_idx"))
-    places = index_columns(path, rows, ("slice_dim_idx", "frame_dim_idx"))
-    bvals = number_columns(path, rows, ("b_value",)).ravel()
-    slices, frames = image.shape[2:]
-    if sorted(places) != list(np.ndindex(slices, frames)):
-        raise InputError(
-            f"{path.name} has {len(rows)} rows, which are not one for each of the {slices} slices and "
-            f"{frames} frames of {image.name}, counted from 0. Export it again, or remove it to use the "
-            "nominal b-values."
-        )
-    if (bvals < 0).any():
-        raise InputError(
-            f"{path.name}, line {rows[bvals.argmin()]['b_value'].line}: b is negative. Correct it."
-        )
-    corrected = np.empty((slices, frames))
-    corrected[tuple(np.transpose(places))] = bvals
-    return corrected
+def not_measured(subject: str) -> InputError:
+    return InputError(
+        f"{subject} a map or an image that the scanner calculated, which shows neither its b-values' signals nor "
+        "their noise. Choose the diffusion-weighted images that it was made from."
+    )
 
 
 def open_series(image: Image, given: GradientFiles) -> Series:
     path = image.files[0]
     if is_phase(path):
         raise InputError(f"{image.name} is a phase image. Choose the magnitude image.")
-    series = Series(image, _read_gradients(image, given))
+    if origin_of(path) is not Origin.MEASURED:
+        raise not_measured(f"{image.name} is")
+    series = Series(image, _read_gradients(image, given)).noting(*_non_linear(image))
     if not (sheet := corrections_file(path)):
         return series
     gradients = series.gradients._replace(files=(*series.gradients.files, sheet))
-    notice = Notice("b-per-image", Rank.ROUTINE, "Each image's b-value was taken from the table beside it.")
-    return Series(image, gradients, _read_corrections(sheet, image)).noting(notice)
+    corrected, notice = read_corrections(sheet, image, gradients.bvals)
+    return replace(series, gradients=gradients, corrected=corrected).noting(notice)

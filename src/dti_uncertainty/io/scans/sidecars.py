@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from enum import Enum
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,14 @@ DENOISERS = {
 NOT_PROCESSING = ("Institution", "Patient", "Station")  # keys whose text may hold any word
 
 
+class Origin(Enum):
+    """How an image came about. A trace image counts as measured."""
+
+    MEASURED = ""
+    ADC = "_map"
+    CALCULATED = "_calculated"
+
+
 def read_sidecar(image: Path) -> dict[str, Any]:
     """The JSON file beside an image. A scan can be read without it, so a broken one counts as empty."""
     sidecar = beside(image, ".json")
@@ -33,6 +42,29 @@ def is_phase(image: Path) -> bool:
     """By the names and image types that BIDS and dcm2niix give."""
     named = re.search(r"_part-phase(_|$)|_ph$", stem(image))
     return bool(named) or "PHASE" in str(read_sidecar(image).get("ImageType"))
+
+
+def origin(words: str) -> Origin:
+    """From the words of DICOM's ImageType."""
+    words = words.upper()
+    if re.search(r"CALC[A-Z]*[\W_]*B.?VAL|SYNTHETIC|COMPUTED", words):
+        return Origin.CALCULATED
+    if "TRACE" in words:
+        return Origin.MEASURED
+    if re.search(r"(?<![A-Z])(E.?ADC|EXP|EXPONENTIAL|(COL)?FA|TENSOR)(?![A-Z])", words):
+        return Origin.CALCULATED
+    return Origin.ADC if re.search(r"(?<![A-Z])D?ADC(?![A-Z])|APPARENT DIFF", words) else Origin.MEASURED
+
+
+def origin_of(image: Path) -> Origin:
+    """By the type in its sidecar. The name or description of an image with at most one b-value may say more."""
+    facts, bval = read_sidecar(image), beside(image, ".bval")
+    kind = f"{facts.get('ImageType')} {facts.get('ImageTypeText')}"
+    if bval and len(set(re.findall(rb"[\d.]+", bval.read_bytes()))) > 1:
+        return origin(kind)
+    if "ImageType" not in facts:  # BIDS ends the name of a scanner's map in _ADC
+        return Origin.ADC if re.search(r"_ADC$|(?i:scanner.?adc)", stem(image)) else Origin.MEASURED
+    return origin(f"{kind} {facts.get('SeriesDescription')}" if "DERIVED" in kind else kind)
 
 
 def _statements(facts: Any) -> Iterator[str]:
