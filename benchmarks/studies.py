@@ -13,6 +13,7 @@ from scipy.ndimage import gaussian_filter
 
 import dti_uncertainty as dti
 from dti_uncertainty.analyses.plan import PlanSettings
+from dti_uncertainty.cohorts.batch import new_task
 from dti_uncertainty.cohorts.cohort import gather_cohort
 from dti_uncertainty.cohorts.report import write_cohort
 from dti_uncertainty.cohorts.sheet import Subject
@@ -116,15 +117,8 @@ def report():
             outcomes[subject] = Outcome(tables, list(heart.notices), 20.0, 1, False)
         with tempfile.TemporaryDirectory() as scratch:
             start = time.process_time()
-            write_cohort(
-                Path(scratch),
-                Path(scratch),
-                heart.definition,
-                heart.settings,
-                gather_cohort(heart.definition, outcomes),
-                {},
-                ["svg"],
-            )
+            cohort = gather_cohort(heart.definition, outcomes)
+            write_cohort(Path(scratch), new_task("heart", scratch, None), cohort, {}, dti.Control())
             print(
                 f"tests and report of {subjects} hearts with two visits: {time.process_time() - start:.1f} s"
             )

@@ -15,6 +15,7 @@ from .analyses.search import search_protocols as search_protocols
 from .analyses.wall import WallSettings as WallSettings
 from .analyses.wall import find_wall as find_wall
 from .bootstrap.methods import BootstrapSettings as BootstrapSettings
+from .cohorts.batch import open_study as open_study
 from .cohorts.batch import run_batch as run_batch
 from .core.blocks import Control as Control
 from .core.errors import CancelledError as CancelledError

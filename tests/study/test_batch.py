@@ -3,6 +3,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from small_scans import contents, write_cohort, write_heart, write_small
 
 import dti_uncertainty as dti
 from dti_uncertainty.cohorts.summary import summarise_groups
+from dti_uncertainty.io.images.maps import write_map
 
 ONE = dti.Control(threads=1)
 
@@ -194,6 +196,47 @@ def test_a_killed_worker_stops_no_subject(tmp_path):
         wait_for(lambda: finished(out))
         workers_of(batch)[-1].kill()
     assert batch.returncode == 0 and len(finished(out)) == 3
+
+
+def test_a_script_without_a_main_guard_gets_one_message(tmp_path):
+    write_cohort(tmp_path, "ab")
+    call = "dti.run_batch('sheet.csv', 'fit', 'out', control=dti.Control(threads=2))"
+    (tmp_path / "script.py").write_text(f"import dti_uncertainty as dti\n{call}")
+    said = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True).stderr
+    assert said.count("Traceback") == 1 and '__name__ == "__main__"' in said.splitlines()[-1]
+
+
+def test_of_two_batches_into_one_folder_the_second_is_refused(tmp_path):
+    sheet, out, refusals = write_cohort(tmp_path, "pq"), tmp_path / "out", []
+
+    def start_another(done, total):
+        with pytest.raises(dti.InputError, match="Another batch is running") as refusal:
+            fit_batch(sheet, out, settings=dti.FitSettings(estimator="ols"))
+        refusals.append(refusal)
+
+    cohort = dti.run_batch(sheet, "fit", out, control=dti.Control(threads=1, progress=start_another))
+    assert len(refusals) == 2 and not cohort.failures and fit_batch(sheet, out).kept == ("p", "q")
+
+
+def test_a_correction_holds_for_its_own_images_and_cohort(tmp_path):
+    sheet, out = write_cohort(tmp_path / "in", "pq"), tmp_path / "out"
+    fit_batch(sheet, out)
+    study = dti.open_study(out)
+    marks = study.read("p").marks
+    study.correct("p", replace(marks, labels=marks.labels.clip(max=1)))
+    study.exclude("q", "moved")
+    cohort = study.update(ONE)
+    assert set(cohort.table.subject) == {"p"} and set(cohort.table.region) == {1} and not cohort.notices["p"]
+    write_map(tmp_path / "in/s0/mask.nii.gz", 2 * marks.labels, study.read("p").scan.affine)
+    cohort = fit_batch(sheet, out)
+    assert cohort.kept == ("p",) and "correction is still in use" in cohort.notices["p"][0]
+    write_small(tmp_path / "in/s0", seed=9)
+    assert "on other images" in fit_batch(sheet, out).failures["p"]
+    dti.open_study(out).revert("p")
+    assert set(fit_batch(sheet, out).table.region) == {1, 7}
+    other = write_cohort(tmp_path / "other", "qz")
+    assert set(fit_batch(other, out, overwrite=True).table.subject) == {"q", "z"}
+    assert len(list(out.glob("review.before-*/q/review.json"))) == 1
 
 
 def test_a_killed_batch_resumes(tmp_path):

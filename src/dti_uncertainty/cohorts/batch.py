@@ -1,29 +1,27 @@
-"""A cohort sheet, run subject by subject on this machine's cores or on a Dask cluster."""
+"""The ways into a study: from its sheet, or from the folder that a batch left."""
 
 from collections.abc import Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
-from dataclasses import replace
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
 
-from ..analyses import batch_kinds
-from ..core.blocks import Control, usable_cores
-from ..core.errors import ExistingResultsError, InputError
+from ..analyses import KINDS, batch_kinds
+from ..core.blocks import Control
+from ..core.errors import InputError
 from ..core.settings import Settings
 from ..io.names import absolute
-from ..saving.analyses import open_tables
-from ..saving.folder import check_free, write_folder
-from ..saving.routes import route_to
+from ..saving.analyses import RECORD
+from ..saving.folder import read_record
+from ..saving.migration import Record
+from ..saving.results import INPUTS
+from ..saving.routes import follow, route_to
+from ..study.mark_files import read_marks
 from ..study.marks import Marks
 from ..study.protocol_files import with_protocol_files
-from .cohort import Cohort, gather_cohort
-from .executors import most_processes, open_executor
-from .identity import refuse_another_cohort
-from .report import write_cohort
-from .sheet import Subject, read_cohort
-from .subjects import Outcome, Task, folder_name, run_subject, title_of
-
-COHORT_RECORD = "cohort.json"
+from .cohort import Cohort
+from .questions import Questions
+from .sheet import read_cohort
+from .study import COHORT_RECORD, Study
+from .subjects import Task, title_of
 
 
 def run_batch(
@@ -32,6 +30,8 @@ def run_batch(
     out: str | Path,
     settings: Settings | None = None,
     *,
+    primary: str = "",
+    adjust: Sequence[str] = (),
     scheduler: str | None = None,
     overwrite: bool = False,
     mask_by_index: bool = False,
@@ -45,7 +45,7 @@ def run_batch(
     Parameters
     ----------
     sheet
-        A CSV file with the columns subject and scan and, as needed, mask, landmarks, points, frames, group
+        A CSV file or an Excel workbook with the columns subject and scan and, as needed, mask, landmarks, points, frames, group
         and visit. Its paths are relative to it.
     analysis
         The name of the command to run, such as "bootstrap" or "heart".
@@ -53,6 +53,11 @@ def run_batch(
         The folder for the cohort's tables and report, with a folder for each scan in it.
     settings
         Those of the analysis.
+    primary
+        The endpoint that was chosen beforehand, such as "md" or "abs_e2a:septum". It comes first in the report,
+        and is not corrected for the other tests.
+    adjust
+        Columns of the sheet, such as ["age", "sex"]. Groups are compared at equal values of them.
     scheduler
         A Dask scheduler's address. Its workers must see the same files at the same paths.
     overwrite
@@ -67,7 +72,8 @@ def run_batch(
     Returns
     -------
     Cohort
-        A subject that fails is named in its `failures`, and the others go on.
+        A subject that fails is named in its `failures`, and the others go on. Corrections and exclusions
+        that were made in the window, or through `open_study`, are applied.
 
     Notes
     -----
@@ -78,81 +84,86 @@ def run_batch(
     >>> cohort = dti.run_batch("sheet.csv", "heart", "cohort")  # doctest: +SKIP
     >>> cohort.tables["groups"].query("p_holm < 0.05")  # doctest: +SKIP
     """
+    task = new_task(analysis, out, settings)._replace(
+        overwrite=overwrite, mask_by_index=mask_by_index, figures=tuple(figures)
+    )
+    return Study(absolute(sheet), task, Questions.of(primary, adjust)).update(control, scheduler)
+
+
+def new_task(analysis: str, out: str | Path, settings: Settings | None, shared: Marks | None = None) -> Task:
     if analysis not in (kinds := batch_kinds()):
         raise InputError(f"{analysis!r} is no analysis of a scan. Choose one of {', '.join(kinds)}.")
-    sheet, out, control, kind = absolute(sheet), absolute(out), control or Control(), kinds[analysis]
-    subjects = read_cohort(sheet)
-    shared, settings = with_protocol_files(Marks(), settings or kind.settings())
-    earlier = check_free(out / COHORT_RECORD, overwrite=True)
-    if not overwrite:
-        if earlier and earlier["analysis"] != analysis:
-            raise ExistingResultsError(
-                f"{out} holds a {earlier['analysis']} batch. Choose another folder, or replace it with --overwrite."
-            )
-        refuse_another_cohort(sheet, subjects, out, earlier)
-    cores = control.threads or usable_cores()
-    workers = min(most_processes(cores), len(subjects))
-    task = Task(
-        kind=analysis,
-        settings=settings,
-        shared=shared,
-        masked=any(subject.mask for subject in subjects),
-        out=out,
-        overwrite=overwrite,
-        mask_by_index=mask_by_index,
-        figures=tuple(figures),
-        threads=control.threads if scheduler else cores // workers,
+    shared, settings = with_protocol_files(
+        Marks() if shared is None else shared, settings or kinds[analysis].settings()
     )
-    outcomes = _run_all(subjects, task, workers, scheduler, control)
-    cohort = gather_cohort(kind, outcomes)
-    done = [subject for subject in subjects if title_of(subject) not in cohort.failures]
-    if done and kind.pooled:
-        analyses = {title_of(subject): open_tables(out / folder_name(subject)) for subject in done}
-        pooled = kind.pooled(analyses, control)
-        cohort = replace(cohort, pooled=pooled, tables=cohort.tables | pooled.tables)
-    if done:  # a sheet whose paths are all wrong must not cost the last run's tables
-        folders = {title_of(subject): folder_name(subject) for subject in done}
-        record = {
-            "analysis": analysis,
-            "sheet": route_to(sheet, out),
-            "folders": folders,
-            "groups": {title_of(subject): subject.group for subject in done},
-            "failed": list(cohort.failures),  # without the reasons, which name files
-        }
-        write = partial(
-            write_cohort,
-            out=out,
-            kind=kind,
-            settings=settings,
-            cohort=cohort,
-            folders=folders,
-            formats=figures,
-        )
-        write_folder(out / COHORT_RECORD, record, write, overwrite or earlier is not None)
-    return cohort
+    return Task(analysis, settings, shared, False, absolute(out), False, False, ("svg",), None)
 
 
-def _run_all(
-    subjects: Sequence[Subject], task: Task, workers: int, scheduler: str | None, control: Control
-) -> dict[Subject, Outcome | str]:
-    """In the sheet's order, each subject's results or the reason for its failure."""
-    with open_executor(workers, scheduler) as (executor, check_executor):
-        futures = {subject: executor.submit(run_subject, subject, task) for subject in subjects}
-        pending = set(futures.values())
-        while pending:
-            control.check()
-            pending = wait(pending, 0.1, FIRST_COMPLETED).not_done
-            check_executor()
-            control.progress(len(futures) - len(pending), len(futures))
-    outcomes: dict[Subject, Outcome | str] = {}
-    for subject, future in futures.items():
-        if future.cancelled():
-            outcomes[subject] = "The cluster cancelled it. Run the batch again."
-        elif isinstance(error := future.exception(), BrokenExecutor) and len(subjects) > 1:
-            # One process that is killed, as for lack of memory, breaks the pool for all. Alone, it fails alone.
-            outcomes |= _run_all(
-                [subject], task, workers, scheduler, replace(control, progress=Control.progress)
-            )
-        else:
-            outcomes[subject] = future.result() if error is None else str(error) or type(error).__name__
-    return outcomes
+def open_study(folder: str | Path, sheet: str | Path | None = None) -> Study:
+    """Open the folder of a batch, to check, correct or exclude its scans.
+
+    Parameters
+    ----------
+    folder
+        What `run_batch` wrote.
+    sheet
+        The cohort's sheet, if it has moved away from the folder.
+
+    Returns
+    -------
+    Study
+        It has the batch's settings. Its methods are `read`, `correct`, `revert`, `check`, `exclude`, `include`
+        and `update`.
+
+    Examples
+    --------
+    >>> study = dti.open_study("cohort")  # doctest: +SKIP
+    >>> marks = study.read("007").marks  # doctest: +SKIP
+    >>> study.correct("007", dataclasses.replace(marks, decisions={(1, 12): True}))  # doctest: +SKIP
+    >>> study.exclude("008", "arrhythmia")  # doctest: +SKIP
+    >>> cohort = study.update()  # doctest: +SKIP
+    """
+    out = absolute(folder)
+    if (record := read_record(out / COHORT_RECORD)) is None:
+        raise InputError(f"{out} is not the folder of a batch. Choose one that holds {COHORT_RECORD}.")
+    # Older batches left their settings only with each scan, and protocols from files are always kept there.
+    first = next(
+        (path for name in record["folders"].values() if (path := out / name / RECORD).exists()), None
+    )
+    saved, kind = ((first and read_record(first)) or {}) | record, KINDS[record["analysis"]]
+    shared = read_marks(sorted(first.with_name(INPUTS).glob("*.b")) if first else [])
+    task = Task(
+        kind=kind.name,
+        settings=kind.settings(**saved.get("settings", {})),
+        shared=shared,
+        masked=False,
+        out=out,
+        overwrite=False,
+        mask_by_index=saved.get("mask_by_index", False),
+        figures=tuple(saved.get("figures", ["svg"])),
+        threads=None,
+    )
+    questions = Questions.of(**record.get("questions", {}))
+    return Study(absolute(sheet) if sheet else _find_sheet(out, record), task, questions)
+
+
+def _find_sheet(out: Path, record: Record) -> Path:
+    """A route may fit several files, so the scans that they list decide."""
+    for path in follow(record["sheet"] or "", out):
+        with suppress(InputError):
+            if record["folders"].keys() & set(map(title_of, read_cohort(path))):
+                return path
+    raise InputError(
+        f"The sheet of {out.name} is no longer where it was, or cannot be read. Open the sheet, and then choose "
+        "this folder for its results."
+    )
+
+
+def results_of(sheet: Path) -> Path | None:
+    """The folder beside a sheet into which it was last run."""
+    found = []
+    for path in sheet.parent.glob(f"*/{COHORT_RECORD}"):
+        with suppress(InputError, OSError):
+            if (record := read_record(path)) and record["sheet"] == route_to(sheet, path.parent):
+                found.append(path)
+    return max(found, key=lambda path: path.stat().st_mtime).parent if found else None

@@ -12,6 +12,8 @@ from ..study.kind import Kind
 from ..study.places import with_common_labels
 from .differences import compare_groups, compare_visits, corrected
 from .quality import describe_quality
+from .questions import Questions
+from .reviews import Review
 from .sheet import Subject
 from .subjects import Outcome, title_of
 from .summary import summarise_groups
@@ -28,7 +30,8 @@ class Cohort:
     kept
         The scans that were up to date.
     failures, notices
-        Why each of the failed ones failed, and what each of the others should be read with.
+        Why each of the failed ones failed, and what each of the others should be read with. Excluded scans are in
+        neither.
     tables
         Every table by its file's name: `cohort`, `summary`, `quality` and, where they apply, `groups`,
         `visits`, `ventricle` and `ventricle_summary`.
@@ -72,9 +75,16 @@ def _named(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     return table.assign(label_name=table.region.map(rows.groupby("region").label_name.first()))
 
 
-def gather_cohort(kind: Kind, outcomes: Mapping[Subject, Outcome | str]) -> Cohort:
+def gather_cohort(
+    kind: Kind,
+    outcomes: Mapping[Subject, Outcome | str],
+    reviews: Mapping[str, Review] | None = None,
+    questions: Questions | None = None,
+) -> Cohort:
     """From each row of the sheet, in its order, and that row's results or the reason for its failure."""
-    done = {subject: outcome for subject, outcome in outcomes.items() if not isinstance(outcome, str)}
+    decided = {subject: (reviews or {}).get(title_of(subject), Review()) for subject in outcomes}
+    included = {subject: outcome for subject, outcome in outcomes.items() if not decided[subject].exclusion}
+    done = {subject: outcome for subject, outcome in included.items() if not isinstance(outcome, str)}
     tables = {
         "cohort": pd.DataFrame(columns=["subject", "group"]),
         "summary": pd.DataFrame(columns=["group"]),
@@ -93,13 +103,12 @@ def gather_cohort(kind: Kind, outcomes: Mapping[Subject, Outcome | str]) -> Coho
         if len(levels) > 1 and (tests := corrected([compare(rows, levels) for rows in measured])) is not None:
             tables[name] = tests
     tables = {name: _named(table, tables["cohort"]) for name, table in tables.items()}
-    if done:
-        tables["quality"] = describe_quality(outcomes, kind.table)
+    tables["quality"] = describe_quality(outcomes, kind.table, decided)
     return Cohort(
         tables["cohort"],
         tables["summary"],
         tuple(title_of(subject) for subject, outcome in done.items() if outcome.was_current),
-        {title_of(subject): outcome for subject, outcome in outcomes.items() if isinstance(outcome, str)},
+        {title_of(subject): outcome for subject, outcome in included.items() if isinstance(outcome, str)},
         {title_of(subject): outcome.notices for subject, outcome in done.items()},
         tables,
     )

@@ -1,4 +1,4 @@
-"""One executor interface for this machine and for a Dask cluster."""
+"""A sheet's rows, run on this machine's cores or on a Dask cluster."""
 
 import logging
 import multiprocessing
@@ -7,20 +7,31 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, ProcessPoolExecutor, wait
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
+from ..core.blocks import Control, usable_cores
 from ..core.errors import InputError
+from .sheet import Subject
+from .subjects import Outcome, Task, run_subject
 
 CONNECT_SECONDS = 10
 WORKER_CHECK_SECONDS = 3
 MAX_WINDOWS_PROCESSES = 61  # Python's pools refuse more there
 
 
-def most_processes(cores: int) -> int:
+def _most_processes(cores: int) -> int:
     return min(cores, MAX_WINDOWS_PROCESSES) if sys.platform == "win32" else cores
+
+
+def end_if_imported_by_a_worker() -> None:
+    """A new worker imports the user's script, under a name of its own. The parent then says what is wrong."""
+    script = sys.modules.get("__mp_main__")
+    if script and script.__name__ == "__mp_main__" and script is not sys.modules["__main__"]:
+        raise SystemExit(1)
 
 
 def _follow_parent() -> None:
@@ -82,12 +93,18 @@ def _without_tracebacks() -> Iterator[None]:
 
 
 @contextmanager
-def open_executor(workers: int, scheduler: str | None) -> Iterator[tuple[Executor, Callable[[], None]]]:
+def _open_executor(workers: int, scheduler: str | None) -> Iterator[tuple[Executor, Callable[[], None]]]:
     """The executor, and a check to call while waiting. Processes are used, since figures hold the GIL."""
     if scheduler is None:
         spawn = multiprocessing.get_context("spawn")
-        pool = ProcessPoolExecutor(workers, spawn, _follow_parent) if workers > 1 else ThreadPoolExecutor(1)
+        pool = ProcessPoolExecutor(workers, spawn, _follow_parent)
         try:
+            trials = [pool.submit(int) for _ in range(workers)]
+            if wait(trials, return_when=FIRST_COMPLETED).done.pop().exception():
+                raise InputError(
+                    "The batch's processes could not start. In a script, call run_batch under "
+                    '`if __name__ == "__main__":`, or give it control=Control(threads=1).'
+                )
             yield pool, lambda: None
         finally:
             pool.shutdown(cancel_futures=True)
@@ -104,3 +121,51 @@ def open_executor(workers: int, scheduler: str | None) -> Iterator[tuple[Executo
         ) from None
     with _without_tracebacks(), client:
         yield client.get_executor(pure=False), _ClusterWatch(client, scheduler)
+
+
+def _reason(error: BaseException) -> str:
+    return str(error) or type(error).__name__
+
+
+def run_subjects(
+    subjects: Sequence[Subject], task: Task, scheduler: str | None, control: Control
+) -> Iterator[tuple[Subject, Outcome | str]]:
+    """As they finish, each subject's results or the reason for its failure."""
+    cores = control.threads or usable_cores()
+    workers = min(_most_processes(cores), len(subjects))
+    if scheduler or workers > 1:
+        task = task._replace(threads=control.threads if scheduler else cores // workers)
+        yield from _run_in_pool(subjects, task, workers, scheduler, control)
+        return
+    for done, subject in enumerate(subjects, 1):
+        control.check()
+        try:
+            outcome: Outcome | str = run_subject(subject, task._replace(threads=cores))
+        except Exception as error:
+            outcome = _reason(error)
+        yield subject, outcome
+        control.progress(done, len(subjects))
+
+
+def _run_in_pool(
+    subjects: Sequence[Subject], task: Task, workers: int, scheduler: str | None, control: Control
+) -> Iterator[tuple[Subject, Outcome | str]]:
+    interrupted = []
+    with _open_executor(workers, scheduler) as (executor, check_executor):
+        pending = {executor.submit(run_subject, subject, task): subject for subject in subjects}
+        while pending:
+            control.check()
+            finished = wait(pending, 0.1, FIRST_COMPLETED).done
+            check_executor()
+            for future in finished:
+                subject = pending.pop(future)
+                if future.cancelled():
+                    yield subject, "The cluster cancelled it. Run the batch again."
+                elif isinstance(error := future.exception(), BrokenExecutor) and len(subjects) > 1:
+                    interrupted.append(subject)
+                else:
+                    yield subject, future.result() if error is None else _reason(error)
+            control.progress(len(subjects) - len(pending), len(subjects))
+    # One process that is killed, as for lack of memory, breaks the pool for all. Alone, it fails alone.
+    for subject in interrupted:
+        yield from _run_in_pool([subject], task, 1, scheduler, replace(control, progress=Control.progress))

@@ -8,6 +8,7 @@ from scipy.stats import median_abs_deviation
 
 from ..core.notices import Rank
 from ..figures.catalogue import METRICS
+from .reviews import Review
 from .sheet import Subject
 from .subjects import Outcome
 
@@ -15,6 +16,7 @@ OUTLYING = 3.5  # robust standard deviations from the median (Iglewicz and Hoagl
 MIN_PEERS = 5
 MIN_SPREAD = 0.02  # of the median, so that a very even group makes no outlier of a trivial difference
 SHOWN_METRICS = 2
+COUNTS = ("rejected_frames", "warnings", "notes")
 
 
 def _deviations(values: pd.Series) -> pd.Series:
@@ -27,7 +29,7 @@ def _deviations(values: pd.Series) -> pd.Series:
 def _row(subject: Subject, outcome: Outcome | str, table: str) -> dict[str, object]:
     row: dict[str, object] = {"subject": subject.subject, "group": subject.group, "visit": subject.visit}
     if isinstance(outcome, str):
-        return row | {"failed": True}
+        return row | {"failed": True} | dict.fromkeys(["snr", *COUNTS], np.nan)
     row |= {
         "failed": False,
         "snr": outcome.snr or np.nan,
@@ -45,7 +47,20 @@ def _row(subject: Subject, outcome: Outcome | str, table: str) -> dict[str, obje
     return row
 
 
-def describe_quality(outcomes: Mapping[Subject, Outcome | str], table: str) -> pd.DataFrame:
+def _decisions(review: Review, outcome: Outcome | str) -> dict[str, object]:
+    """A check holds only for the images that were seen."""
+    is_as_seen = isinstance(outcome, str) or review.images in ("", outcome.images)
+    return {
+        "checked": review.is_checked and is_as_seen,
+        "corrected": review.is_corrected,
+        "excluded": bool(review.exclusion),
+        "reason": review.exclusion,
+    }
+
+
+def describe_quality(
+    outcomes: Mapping[Subject, Outcome | str], table: str, reviews: Mapping[Subject, Review] | None = None
+) -> pd.DataFrame:
     """A row for each scan. Its values are medians over its places, and are set against its own group's."""
     quality = pd.DataFrame([_row(subject, outcome, table) for subject, outcome in outcomes.items()])
     signs = {"low SNR": -_deviations(quality.snr)}
@@ -53,15 +68,20 @@ def describe_quality(outcomes: Mapping[Subject, Outcome | str], table: str) -> p
         deviations = quality.groupby(["group", "visit"])[metric].transform(_deviations)
         signs |= {f"high {METRICS[metric].title}": deviations, f"low {METRICS[metric].title}": -deviations}
     # Most scans lose no frame, so the spread is taken as that of a count.
-    usual = quality.rejected_frames.median()
-    signs["many rejected frames"] = (quality.rejected_frames - usual) / max(
-        median_abs_deviation(quality.rejected_frames.dropna(), scale="normal"), np.sqrt(usual + 1)
-    )
+    if len(rejected := quality.rejected_frames.dropna()):
+        spread = max(median_abs_deviation(rejected, scale="normal"), np.sqrt(rejected.median() + 1))
+        signs["many rejected frames"] = (rejected - rejected.median()) / spread
     scores = pd.DataFrame(signs)
     quality["outlier"] = [", ".join(scores.columns[row]) for row in (scores > OUTLYING).to_numpy()]
+    decisions = [_decisions((reviews or {}).get(row, Review()), one) for row, one in outcomes.items()]
+    quality = quality.join(pd.DataFrame(decisions))
     order = quality.assign(score=scores[scores > OUTLYING].max(axis=1).fillna(0)).sort_values(
-        ["failed", "score", "warnings"], ascending=False, kind="stable"
+        ["excluded", "failed", "score", "warnings"], ascending=[True, False, False, False], kind="stable"
     )
-    counts = dict.fromkeys(["rejected_frames", "warnings", "notes"], "Int64")
+    counts = dict.fromkeys(COUNTS, "Int64")
     quality = quality.loc[order.index].astype(counts).reset_index(drop=True)
     return quality if quality.visit.any() else quality.drop(columns="visit")
+
+
+def titles_of(quality: pd.DataFrame) -> pd.Series:
+    return quality.subject + ", " + quality.visit if "visit" in quality else quality.subject

@@ -1,20 +1,22 @@
 """A cohort's tables, figures and report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import quote
 
 from .. import PRODUCT, __version__
+from ..analyses import KINDS
+from ..core.blocks import Control
 from ..core.notices import Notice
-from ..core.settings import Settings
 from ..figures.catalogue import METRICS
 from ..io.text.tables import write_table
 from ..protocols.bias_metrics import DIAGONAL_METRICS
 from ..report.drawings import export_as
 from ..report.page import environment
-from ..study.kind import Kind
 from . import views
 from .cohort import Cohort
+from .quality import titles_of
+from .subjects import Task
 
 CONTOURS = "contours.svg"
 DEFINITIONS = {
@@ -47,23 +49,19 @@ def _definitions(cohort: Cohort) -> dict[str, str]:
 
 
 def write_cohort(
-    folder: Path,
-    out: Path,
-    kind: Kind,
-    settings: Settings,
-    cohort: Cohort,
-    folders: Mapping[str, str],
-    formats: Sequence[str],
+    folder: Path, task: Task, cohort: Cohort, folders: Mapping[str, str], control: Control
 ) -> None:
-    """`folder` is staged for `out`, where the scans have their own `folders`, by title.
+    """`folder` is staged for the batch's own, where the scans have their `folders`, by title.
 
     The page names no input, and so gives no reason for a failure.
     """
+    kind, quality = KINDS[task.kind], cohort.tables["quality"]
     for name, table in cohort.tables.items():
         write_table(folder / f"{name}.csv", table)
     figures = []
-    for name, caption, draw in views.drawings(kind, cohort, settings):
-        export_as(draw, folder / name, formats)
+    for name, caption, draw in views.drawings(kind, cohort, task.settings):
+        control.check()
+        export_as(draw, folder / name, task.figures)
         figures.append((caption, (folder / f"{name}.svg").read_bytes()))
     overview, *findings = views.conclusion(cohort)
     template = environment(Path(__file__).parent).get_template("cohort.html")
@@ -72,7 +70,11 @@ def write_cohort(
         caveat=kind.caveat,
         conclusion=[overview],
         findings=findings,
-        quality=views.quality_cells(cohort.tables["quality"]),
+        quality=views.quality_cells(quality),
+        excluded=dict(
+            zip(titles_of(quality)[quality.excluded], quality.reason[quality.excluded], strict=True)
+        ),
+        corrected=set(titles_of(quality)[quality.corrected]),
         links={title: f"{quote(name)}/report.html" for title, name in folders.items()},
         notices=[
             Notice(one.code, one.rank, f"{scans}: {one}") for scans, one in views.shared_notices(cohort)
@@ -82,7 +84,7 @@ def write_cohort(
         contours={
             title: f"{quote(name)}/{CONTOURS}"
             for title, name in folders.items()
-            if (out / name / CONTOURS).exists()
+            if title in cohort.notices and (task.out / name / CONTOURS).exists()
         },
         definitions=_definitions(cohort),
         methods=" ".join([*views.methods(cohort), f"The software was {PRODUCT} {__version__}."]),

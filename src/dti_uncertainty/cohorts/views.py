@@ -1,6 +1,6 @@
 """What a cohort's report says and shows."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -16,6 +16,7 @@ from ..study.difference_views import difference_drawings, leading_metrics, reada
 from ..study.kind import Drawing, Kind, Sheet
 from ..study.places import WHOLE_ORGAN, place_keys, place_titles
 from .cohort import Cohort
+from .quality import titles_of
 from .summary import by_subject
 
 LEVEL = 0.05
@@ -47,13 +48,19 @@ def _main_rows(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _overview(cohort: Cohort) -> str:
     quality = cohort.tables["quality"]
-    done, outliers = quality[~quality.failed], int((quality.outlier != "").sum())
+    done = quality[~quality.failed & ~quality.excluded]
+    outliers = int(((done.outlier != "") & ~done.checked).sum())
     visits = f" with {counted(len(done), 'scan')}" if "visit" in done else ""
     sizes = cohort.table[cohort.table.group != ""].groupby("group", sort=False).subject.nunique()
     groups = f": {listed(f'{size} in {group}' for group, size in sizes.items())}" if len(sizes) > 1 else ""
     sentences = [f"The cohort holds {counted(done.subject.nunique(), 'subject')}{visits}{groups}."]
     if cohort.failures:
         sentences.append(f"The analysis of {counted(len(cohort.failures), 'scan')} failed.")
+    if quality[["checked", "corrected", "excluded"]].any(axis=None):
+        sentences.append(
+            f"Of {counted(len(quality), 'scan')}, the review has checked {quality.checked.sum()}, "
+            f"corrected {quality.corrected.sum()} and excluded {quality.excluded.sum()}."
+        )
     if outliers:
         sentences.append(f"Look first at the {counted(outliers, 'outlier')} in the quality table.")
     return " ".join(sentences)
@@ -128,6 +135,15 @@ def shared_notices(cohort: Cohort) -> Iterator[tuple[str, Notice]]:
 
 def methods(cohort: Cohort) -> Iterator[str]:
     yield "Each scan's own report gives the methods of its analysis. The subject was the unit of every summary."
+    quality = cohort.tables["quality"]
+    if quality.corrected.any():
+        yield f"The marks or frames of {counted(int(quality.corrected.sum()), 'scan')} were corrected by hand."
+    if quality.excluded.any():
+        reasons = listed(
+            (f"{reason} ({count})" for reason, count in Counter(quality.reason[quality.excluded]).items()),
+            "; ",
+        )
+        yield f"The review excluded {counted(int(quality.excluded.sum()), 'scan')}: {reasons}."
     if "groups" in cohort.tables:
         yield "Groups were compared by Welch's two-sided t test."
     if "visits" in cohort.tables:
@@ -150,11 +166,18 @@ def _p(value: float) -> str:
 def quality_cells(quality: pd.DataFrame) -> pd.DataFrame:
     cells = pd.DataFrame(
         {
-            "scan": quality.subject + ", " + quality.visit if "visit" in quality else quality.subject,
-            "look at": quality.outlier.mask(quality.failed, "failed: run the batch again to see why"),
+            "scan": titles_of(quality),
+            "look at": quality.outlier.mask(quality.failed, "failed: run the batch again to see why").mask(
+                quality.excluded, ""
+            ),
+            "review": [
+                ", ".join(word for word in ("checked", "corrected") if row[word])
+                for row in quality.to_dict("records")
+            ],
             "group": quality.group,
         }
     )
+    cells["review"] = cells.review.mask(quality.excluded, "excluded")
     for column, heading in (
         ("snr", "SNR"),
         ("rejected_frames", "rejected frames"),
