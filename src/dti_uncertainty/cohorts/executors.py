@@ -23,7 +23,7 @@ WORKER_CHECK_SECONDS = 3
 MAX_WINDOWS_PROCESSES = 61  # Python's pools refuse more there
 
 
-def _most_processes(cores: int) -> int:
+def most_processes(cores: int) -> int:
     return min(cores, MAX_WINDOWS_PROCESSES) if sys.platform == "win32" else cores
 
 
@@ -132,7 +132,7 @@ def run_subjects(
 ) -> Iterator[tuple[Subject, Outcome | str]]:
     """As they finish, each subject's results or the reason for its failure."""
     cores = control.threads or usable_cores()
-    workers = min(_most_processes(cores), len(subjects))
+    workers = min(most_processes(cores), len(subjects))
     if scheduler or workers > 1:
         task = task._replace(threads=control.threads if scheduler else cores // workers)
         yield from _run_in_pool(subjects, task, workers, scheduler, control)
