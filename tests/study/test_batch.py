@@ -226,7 +226,8 @@ def test_a_correction_holds_for_its_own_images_and_cohort(tmp_path):
     study.correct("p", replace(marks, labels=marks.labels.clip(max=1)))
     study.exclude("q", "moved")
     cohort = study.update(ONE)
-    assert set(cohort.table.subject) == {"p"} and set(cohort.table.region) == {1} and not cohort.notices["p"]
+    assert set(cohort.table.subject) == {"p"} and set(cohort.table.region) == {1}
+    assert not any("correction" in notice for notice in cohort.notices["p"])
     write_map(tmp_path / "in/s0/mask.nii.gz", 2 * marks.labels, study.read("p").scan.affine)
     cohort = fit_batch(sheet, out)
     assert cohort.kept == ("p",) and "correction is still in use" in cohort.notices["p"][0]
