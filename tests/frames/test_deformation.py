@@ -14,6 +14,7 @@ from harness.truths.motion import (
 from scipy.ndimage import map_coordinates
 
 from dti_uncertainty.phantoms.signal import spiral_scheme
+from dti_uncertainty.preparation.frames import deformation
 
 SMALL = (48, 48, 1)
 
@@ -57,6 +58,15 @@ def test_contrast_is_not_taken_for_deformation(snr):
     heart = in_vivo_heart(SMALL, snr=snr, deformation=0, dropout_rate=0)
     assert prepare(heart.still, heart.wall).scan is heart.still
     assert not prepare(heart.scan, heart.wall).deformation.any()
+
+
+def test_distortion_that_six_directions_hide_from_the_residuals_is_undone(monkeypatch):
+    heart = in_vivo_heart(SMALL, spiral_scheme(6, 600, repeats=6), deformation=0, distortion=0.9, seed=2)
+    prepared = prepare(heart.scan, heart.wall)
+    assert displacement_error(wall_moves(prepared, heart), heart) < 0.17
+    assert max(segment_errors(prepared.scan, heart)) < 0.04
+    monkeypatch.setattr(deformation, "MIN_FOLLOWED", np.inf)
+    assert max(segment_errors(prepare(replace(heart.scan), heart.wall).scan, heart)) > 0.08
 
 
 def test_the_order_of_frames_and_of_axes_changes_nothing(deforming):

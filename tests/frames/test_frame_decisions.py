@@ -59,7 +59,7 @@ def test_a_decision_outside_the_scan_is_refused(breathing, place):
 
 
 @pytest.mark.parametrize(
-    ("references", "frame", "gain"), [(3, 0, 1.1), (3, 0, 1.3), (3, 1, 1.3), (3, 1, 0.7), (2, 1, 0.4)]
+    ("references", "frame", "gain"), [(4, 0, 1.1), (4, 0, 1.3), (4, 1, 1.3), (3, 1, 0.7), (2, 1, 0.4)]
 )
 def test_the_odd_reference_is_rejected_whether_bright_or_dark(references, frame, gain):
     phantom = heart_phantom((56, 48, 1), scheme=spiral_scheme(24, 500, references=references))
@@ -80,9 +80,20 @@ def test_two_references_that_disagree_evenly_both_stay(frame, gain):
     assert reference_scatter(prepared.scan) == pytest.approx(0.157, abs=0.02)
 
 
-def test_two_bright_first_frames_do_not_outvote_the_third_reference():
+@pytest.mark.parametrize(
+    ("references", "frames", "gain"),
+    [(3, [0, 1], 1.2), (3, [1, 2], 0.93), (3, [1, 2], 0.75), (3, [0, 2], 0.8), (5, [1, 3], 0.9)],
+)
+def test_two_faulty_references_do_not_outvote_a_sound_one(references, frames, gain):
+    phantom = heart_phantom((56, 48, 1), scheme=spiral_scheme(24, 500, references=references))
+    data = phantom.scan.data.copy()
+    data[..., frames] *= gain
+    prepared = prepare(with_data(phantom.scan, data), phantom.labels)
+    assert not prepared.rejected.any() and reference_scatter(prepared.scan) > 0.45 * abs(np.log(gain))
+
+
+def test_two_references_that_lost_most_of_their_signal_are_both_rejected():
     phantom = heart_phantom((56, 48, 1), scheme=spiral_scheme(24, 500, references=3))
     data = phantom.scan.data.copy()
-    data[..., :2] *= 1.2
-    prepared = prepare(with_data(phantom.scan, data), phantom.labels)
-    assert not prepared.rejected[0, 2] and reference_scatter(prepared.scan) > 0.08
+    data[..., 1:3] *= 0.4
+    assert np.flatnonzero(prepare(with_data(phantom.scan, data), phantom.labels).rejected).tolist() == [1, 2]

@@ -26,7 +26,7 @@ def _clean_up(scan: Scan, request: Request) -> Outcome:
     is_asked, table = settings.align or settings.reject, None
     if labels is None and is_asked:
         raise InputError(
-            "Frames are aligned and rejected by how the wall looks. Paint or load it as the mask."
+            "Frames are aligned and rejected by how one organ looks. Paint or load it as the mask."
         )
     if is_asked or decisions:
         wall = np.zeros(scan.shape, bool) if labels is None else labels

@@ -52,6 +52,8 @@ def in_vivo_heart(
     snr: float = 20.0,
     shift: float = 1.5,
     deformation: float = 0.4,
+    distortion: float = 0.0,
+    breath_holds: float = 0.0,
     blood: float = 1.5,
     dropout_rate: float = 0.04,
     lesion: float = 1.0,
@@ -72,6 +74,11 @@ def in_vivo_heart(
         Of muscle at b = 0, at the heart's centre. The coil makes one side twice as bright as the other.
     shift, deformation
         The SD in voxels of the breathing along its main direction, and of a smooth warp along each axis.
+    distortion
+        The SD in voxels of a warp that belongs to the gradient's direction, and is alike in every repeat. It grows
+        with the gradient's strength, and this is its size at the highest b.
+    breath_holds
+        The SD in mm by which each slice lies off the others, along each axis.
     blood
         Its brightness at b = 0, relative to muscle.
     lesion
@@ -88,7 +95,13 @@ def in_vivo_heart(
     shifts = breaths(rng, (slices, len(scheme)), shift)
     losses = dropouts(rng, scheme, slices, dropout_rate)
     displacement = shifts[..., None, None] + deformation * _warps(rng, (slices, len(scheme)), u, v)
-    depth = np.dstack([anatomy.depth(u, v, w) for w in levels])
+    if distortion:
+        directions, direction_of = np.unique(scheme.bvecs, axis=0, return_inverse=True)
+        warps = _warps(np.random.default_rng([seed, 100]), (slices, len(directions)), u, v)[:, direction_of]
+        displacement += distortion * np.sqrt(scheme.bvals / scheme.bvals.max())[:, None, None, None] * warps
+    held = np.random.default_rng([seed, 101]).normal(0, breath_holds, (slices, 2))  # in mm
+    us, vs = u - held[:, :1, None], v - held[:, 1:, None]
+    depth = np.dstack([anatomy.depth(*place) for place in zip(us, vs, levels, strict=True)])
     wall = (depth >= 0) & (depth <= 1)
     for k in range(slices):  # the heart is at rest at its wall's median position
         shifts[k] = displacement[k][..., wall[:, :, k]].mean(axis=-1)
@@ -109,7 +122,8 @@ def in_vivo_heart(
     distinct = Scheme(encodings[:, 0], encodings[:, 1:])
     moving, still = np.empty((2, *shape, len(scheme)), np.float32)
     for k, w in enumerate(levels):
-        fine = anatomy.signal(fine_u, fine_v, w, distinct, blood, diffusivity(fine_u, fine_v, k))
+        held_u, held_v = fine_u - held[k, 0], fine_v - held[k, 1]
+        fine = anatomy.signal(held_u, held_v, w, distinct, blood, diffusivity(held_u, held_v, k))
         fine = ndimage.gaussian_filter(fine.transpose(2, 0, 1).astype(np.float32), FINE * BLUR, axes=(1, 2))
         splines = [ndimage.spline_filter(image, 2) for image in fine]
         at_rest = fine[:, *(FINE * (grid.astype(int) + MARGIN))][encoding_of].transpose(1, 2, 0)
@@ -121,13 +135,13 @@ def in_vivo_heart(
                     splines[encoding_of[n]], places, order=2, mode="nearest", prefilter=False
                 )
             if losses[k, n, 0]:
-                angle = anatomy.angle(u - voxel * moved[0], v - voxel * moved[1])
+                angle = anatomy.angle(us[k] - voxel * moved[0], vs[k] - voxel * moved[1])
                 breathing[..., n] *= signal_kept(angle, *losses[k, n])
         for data, signal in ((moving, breathing), (still, at_rest)):
             data[:, :, k] = add_noise(coil * signal, S0 / snr, np.random.default_rng([seed, 2 + k]))
 
     def point(name: str, angle: float, radius: float, k: int) -> Point:
-        i, j = middle + np.array(anatomy.place(angle, radius)) / voxel
+        i, j = middle + (anatomy.place(angle, radius) + held[k]) / voxel
         return Point(name, float(i), float(j), k)
 
     affine = centred_affine(anatomy.axes, shape, (voxel, voxel, np.ptp(LEVELS) / max(slices - 1, 1)))
@@ -135,14 +149,14 @@ def in_vivo_heart(
         scan=scan_of(moving, scheme, affine),
         still=scan_of(still, scheme, affine),
         wall=wall,
-        angle=np.dstack([anatomy.angle(u, v)] * slices),
+        angle=np.dstack(anatomy.angle(us, vs)),
         shifts=shifts,
         corrupted=losses[..., 0] > 0,
         displacement=displacement,
         truth={
-            "md": np.mean(MUSCLE) * np.dstack([diffusivity(u, v, k) for k in range(slices)]),
+            "md": np.mean(MUSCLE) * np.dstack([diffusivity(us[k], vs[k], k) for k in range(slices)]),
             "depth": depth,
-            "helix_angle": np.dstack([anatomy.helix_angle(u, v, w) for w in levels]),
+            "helix_angle": np.dstack([anatomy.helix_angle(us[k], vs[k], w) for k, w in enumerate(levels)]),
         },
         landmarks=tuple(
             point(name, angle, float(anatomy.radii(angle, w)[1]), k)

@@ -1,4 +1,4 @@
-"""Clean-up of a beating heart's frames: shifts and deformations are undone, and corrupted frames left out."""
+"""Clean-up of a scan's frames: shifts and deformations are undone, and corrupted frames left out."""
 
 from .notice import motion_notice
 from .prepare import PreparedFrames, prepare_frames

@@ -1,5 +1,7 @@
 """Each frame's displacement from the median position of its slice's frames."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...core.scheme import Scheme
@@ -8,24 +10,35 @@ from .displacement import Motion
 from .leftover import Doubts
 from .offsets import measure_offsets
 from .search import match_edges, match_frames
+from .shells import likeness, main_shell
 from .window import REACH, UNMOVED, Window
 
 MIN_OFFSET = 0.35  # voxels; a slice is still unless a frame surely lies this far from its shell's mean
 SEARCHES, REFINEMENTS = 3, 2
 FOUND = 1.0  # voxels; the search ends once no frame moves further
 DAMPING = 0.75  # finite differences flatten a sharp edge, so a whole step would overshoot
+NEIGHBOURS = 3  # frames, so that one stray among them does not count
+# The ratio of two likenesses. True steps of a noisy heart give 1.2 or more, and false ones of a prostate 0.8 or less.
+CLEARLY = 1.1
+
+
+class Shifts(NamedTuple):
+    """Shifts (N, 2) in the window's voxels, and the further steps that the scan can neither confirm nor rule out."""
+
+    found: np.ndarray
+    undecided: np.ndarray
 
 
 def measure_motion(window: Window, scheme: Scheme) -> tuple[Motion, Doubts | None]:
     """The motion, which is exactly zero unless some frame surely moved, and what stays uncertain in it."""
-    return refine_motion(window, measure_shifts(window, scheme.shells), scheme)
+    return refine_motion(window, *measure_shifts(window, scheme.shells), scheme)
 
 
-def measure_shifts(window: Window, shells: np.ndarray) -> np.ndarray:
-    """Shifts (N, 2) in the window's voxels; exactly zero unless some frame surely moved."""
+def measure_shifts(window: Window, shells: np.ndarray) -> Shifts:
+    """They are exactly zero unless some frame surely moved."""
     match = match_frames(window, UNMOVED)
     if not match.jumped.any() and not measure_offsets(window, UNMOVED, shells).beyond(MIN_OFFSET).any():
-        return np.zeros((len(shells), 2))
+        return Shifts(*np.zeros((2, len(shells), 2)))
     # The first match was with a blurred mean. After a long step the wrong way, the right place would be out of reach.
     shifts = _centred(match.steps)
     shifts[np.hypot(*shifts.T) > REACH / 2] = 0
@@ -34,19 +47,43 @@ def measure_shifts(window: Window, shells: np.ndarray) -> np.ndarray:
         shifts = _centred(shifts + steps)
         if abs(steps).max() < FOUND:
             break
+    shifts, undecided = _confirmed(window, shifts + _shell_offsets(window, shifts, shells)[shells], shells)
     for _ in range(REFINEMENTS):
         steps = DAMPING * measure_offsets(window, shifts, shells).steps
         shifts = _centred(shifts + np.clip(steps, -0.5, 0.5))
-    return _centred(shifts + _shell_offsets(window, shifts, shells)[shells])
+    return Shifts(shifts, undecided)
+
+
+def _confirmed(window: Window, shifts: np.ndarray, shells: np.ndarray) -> Shifts:
+    """A frame lies where those taken just before and after it lie, unless it clearly looks better at its own place.
+
+    Notes
+    -----
+    The search matches edges, and contrast can mislead it: at b = 0, the bladder's edge is far stronger than the
+    prostate's. Neither the order of the frames nor their `likeness` had any part in the search.
+    """
+    main, order = np.flatnonzero(shells == main_shell(shells)), np.arange(len(shells))
+    apart = np.where(order[:, None] == main, np.inf, abs(order[:, None] - main))
+    beside = np.median(shifts[main[np.argsort(apart, kind="stable")[:, :NEIGHBOURS]]], axis=1)
+    far = np.flatnonzero(np.hypot(*(shifts - beside).T) > FOUND)
+    confirmed, undecided = shifts.copy(), np.zeros_like(shifts)
+    if len(far):
+        images = window.sample(shifts, margin=2)
+        template = images[main].mean(axis=0)
+        own = likeness(images[far], template, window.near)
+        other = likeness(window.sample(beside, margin=2)[far], template, window.near)
+        returned, unclear = far[own < CLEARLY * other], far[(own < CLEARLY * other) & (other < CLEARLY * own)]
+        confirmed[returned], undecided[unclear] = beside[returned], (shifts - beside)[unclear]
+    return Shifts(_centred(confirmed), undecided)
 
 
 def _shell_offsets(window: Window, shifts: np.ndarray, shells: np.ndarray) -> np.ndarray:
-    """How far each shell's mean lies from the largest shell's. Blood differs between them, so edges decide."""
-    images, sizes = window.sample(shifts, REACH + 1), np.bincount(shells)
-    means = np.stack([images[shells == shell].mean(axis=0) for shell in range(len(sizes))])
-    offsets = np.zeros((len(sizes), 2))
-    for shell in np.flatnonzero(np.arange(len(sizes)) != sizes.argmax()):
-        there, back = match_edges(means[[shell, sizes.argmax()]], window.near, UNMOVED).steps
+    """How far each shell's mean lies from the main shell's. Blood differs between them, so edges decide."""
+    images, count, main = window.sample(shifts, REACH + 1), shells.max() + 1, main_shell(shells)
+    means = np.stack([images[shells == shell].mean(axis=0) for shell in range(count)])
+    offsets = np.zeros((count, 2))
+    for shell in np.flatnonzero(np.arange(count) != main).tolist():
+        there, back = match_edges(means[[shell, main]], window.near, UNMOVED).steps
         offsets[shell] = (there - back) / 2
     return offsets
 

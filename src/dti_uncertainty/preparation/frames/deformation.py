@@ -1,4 +1,10 @@
-"""The smooth deformation that is left in each frame once its shift is undone."""
+"""The smooth deformation that is left in each frame once its shift is undone.
+
+It has two parts. One is random from frame to frame, as a heart's beats are. The other *follows* the gradient's
+direction as a tensor's signal does, like the distortion by eddy currents. No residual shows that part, so it goes
+straight into FA. Contrast follows the direction too, so this part is undone only if that removes most of the
+differences between directions that a smooth change of brightness leaves.
+"""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -7,18 +13,26 @@ import numpy as np
 
 from ...core.scheme import Scheme
 from .displacement import BUMPS, Motion, bumps
-from .leftover import EVERY_SHELL, Doubts
-from .offsets import slopes, steady_weights, without_gain
-from .shells import shell_equations
+from .leftover import Doubts
+from .offsets import GAIN_SPACING, slopes, steady_weights, without_gain
+from .shells import main_shell, shell_equations
 from .shifting import interpolate, splines_of
-from .wall_signal import hat_matrix
 from .window import Window
 
 MARGIN = 5  # voxels round the box: 2 for the slopes, and the rest for the deformation
 MIN_STEPS, MAX_STEPS, SHELL_STEPS = 3, 12, 3
+# A gain that can follow the helix also takes up a wall that is off by half its thickness. So these steps allow only
+# a gain with this wider spacing, in voxels. The later steps undo what they make of the contrast.
+ROUGH_STEPS, ROUGH_GAIN = (2, 3, 4), 30.0
 SETTLED = 0.06  # voxels: the usual frame's last step, in the wall
-MIN_SPARE = 4  # frames beyond those that the tensor takes up
+MIN_SPARE = 4  # patterns of frames from which a variance is learnt
 MIN_DEFORMATION = 0.1  # voxels; a smaller SD is left alone
+MIN_FOLLOWED = 0.15  # the same, of what follows the direction; a heart's contrast alone gives up to 0.13
+LEFT_OVER = 0.15  # the share of a distortion that is too fine for the bumps
+CONTRAST = 0.06  # voxels: the SD of the error that the fibres' contrast leaves in a corrected phantom
+# The shares of the directions' differences that confirm a distortion, and that rule it out. A distorted heart gives
+# 0.75 or more, its contrast alone up to 0.5, and that of a real brain under 0.3.
+CONFIRMED, RULED_OUT = 0.6, 0.5
 MIN_EVIDENCE = 20.0  # the log of how much likelier deformation is than noise alone
 RATIOS = np.append(0, np.geomspace(1e-1, 1e6, 50))  # of the heights' variance to the noise's
 SHIFT_ERROR = 0.03  # voxels: the SD of one frame's measured shift in a rigid heart, as phantoms show it
@@ -31,6 +45,42 @@ class _Prior(NamedTuple):
 
     heights: float
     noise: float
+
+    def inverse(self, normal: np.ndarray) -> np.ndarray:
+        """Of a normal matrix, with the penalty that keeps the heights from fitting the noise."""
+        penalty = np.where(np.arange(len(normal)) < SHIFT, SHIFT_LEFT**-2, 1 / max(self.heights, 1e-12))
+        return np.linalg.inv(normal + np.diag(self.noise * penalty))
+
+
+class _Patterns(NamedTuple):
+    """Orthonormal rows (count, N) of differences between a shell's frames: those that a tensor can give, and the rest."""
+
+    followed: np.ndarray
+    rest: np.ndarray
+
+    @classmethod
+    def of(cls, design: np.ndarray) -> "_Patterns":
+        elements = design[:, :6]
+        centring = np.linalg.svd(np.ones((1, len(design))))[2][1:]
+        mixtures, sizes, _ = np.linalg.svd(centring @ elements)
+        # Slight differences in b within a shell make no pattern.
+        count = np.count_nonzero(sizes > 0.05 * np.linalg.norm(elements) + 1e-3)
+        return cls(*np.split(mixtures.T @ centring, [count]))
+
+    def variances(self, misfits: np.ndarray) -> np.ndarray:
+        """Of misfits (N, voxels): that of a pattern that follows the direction, and that of another."""
+        return np.array([((rows @ misfits) ** 2).sum() / max(len(rows), 1) for rows in self])
+
+
+class _Deformation(NamedTuple):
+    """The variances of a frame's heights: at random, and following the direction.
+
+    `explained` is the share of the differences between directions that went when the frames were warped.
+    """
+
+    random: float = 0.0
+    followed: float = 0.0
+    explained: float = 0.0
 
 
 class _Frames:
@@ -55,9 +105,6 @@ class _Frames:
     def splines(self) -> np.ndarray:
         return splines_of(self.shifted)
 
-    def drop_bumps(self) -> None:
-        self.terms, self.basis, self.in_wall = self.terms[:, :SHIFT], self.basis[:SHIFT], self.in_wall[:SHIFT]
-
     def aligned(self, chosen: np.ndarray) -> np.ndarray:
         """Some frames on the box and a margin of 2, with their terms undone."""
         if not self.terms[chosen].any():
@@ -71,39 +118,64 @@ class _Frames:
         return interpolate(splines, grid + np.tensordot(terms.astype(np.float32), self.basis, 1))
 
 
-def refine_motion(window: Window, shifts: np.ndarray, scheme: Scheme) -> tuple[Motion, Doubts | None]:
+def refine_motion(
+    window: Window, shifts: np.ndarray, undecided: np.ndarray, scheme: Scheme
+) -> tuple[Motion, Doubts | None]:
     """Add each frame's deformation to its shift, if the frames surely deform, and line up the shells.
 
     `shifts` are in the window's voxels. If they are zero and nothing deforms, the motion is exactly zero.
+    The doubts hold the `undecided` steps that a whole shell shares, since no residual shows those.
     """
-    frames = _Frames(window, shifts)
+    frames, shells = _Frames(window, shifts), scheme.shells
     if not frames.counted.any():
         return Motion(shifts * window.binning), None
-    prior = _deform(frames, scheme)
-    if prior is None and not shifts.any():
+    found = tried = _deform(frames, scheme, may_follow=True)
+    if tried.followed and tried.explained < CONFIRMED:
+        frames.terms[:] = 0
+        found = _deform(frames, scheme, may_follow=False)
+    if not (found.random or found.followed or shifts.any()):
         return Motion(shifts), None
-    if prior is None:
-        frames.drop_bumps()
-    doubts = _line_up_shells(frames, scheme.shells, prior)
+    # Pairs of rows of terms, whose outer products add up to a covariance, and the weights of the frames that they move.
+    doubts = [
+        (rows, 1.0 * (shells == shell)) for shell, rows in _line_up_shells(frames, shells, found).items()
+    ]
+    if tried.followed and tried.explained > RULED_OUT:
+        left = CONTRAST**2 + LEFT_OVER**2 * found.followed if found.followed else tried.followed / 4
+        doubts += [
+            (np.eye(len(frames.basis))[SHIFT:] * left**0.5, weights) for weights in _by_direction(scheme)
+        ]
     terms = frames.terms - frames.terms.mean(axis=0)
     terms[:, :SHIFT] += shifts
     wall_shifts = terms @ frames.in_wall.mean(axis=-1)
     terms[:, :SHIFT] -= np.median(wall_shifts, axis=0)
-    doubts = {shell: _largest(doubt, frames.in_wall) for shell, doubt in doubts.items()}
-    doubts[EVERY_SHELL] = (
-        np.eye(SHIFT, terms.shape[1]) * _error_of_median(wall_shifts, frames.shift_error)[:, None]
+    as_terms = np.eye(SHIFT, terms.shape[1])
+    doubts.append(
+        (as_terms * _error_of_median(wall_shifts, frames.shift_error)[:, None], np.ones(len(shells)))
+    )
+    for inside in shells == np.unique(shells[undecided.any(axis=1)])[:, None]:
+        doubts.append((undecided[inside].mean(axis=0, keepdims=True) / 2 @ as_terms, 1.0 * inside))
+    doubts = [(_largest(rows, frames.in_wall), weights) for rows, weights in doubts]
+
+    def motion(terms: np.ndarray, is_deformed: bool) -> Motion:
+        shifts, heights = np.split(terms * window.binning, [SHIFT], axis=1)
+        if not is_deformed:
+            return Motion(shifts)
+        return Motion(shifts, heights.reshape(-1, 2, BUMPS, BUMPS), window.box_in_scan)
+
+    return motion(terms, bool(found.random or found.followed)), Doubts(
+        motion(np.vstack([rows for rows, _ in doubts]), bool(found.random or tried.followed)),
+        np.vstack([np.tile(weights, (len(rows), 1)) for rows, weights in doubts]),
     )
 
-    def motion(terms: np.ndarray) -> Motion:
-        shifts, heights = np.split(terms * window.binning, [SHIFT], axis=1)
-        return (
-            Motion(shifts, heights.reshape(-1, 2, BUMPS, BUMPS), window.box_in_scan)
-            if prior
-            else Motion(shifts)
-        )
 
-    moved_shells = np.repeat(list(doubts), [len(doubt) for doubt in doubts.values()])
-    return motion(terms), Doubts(motion(np.vstack(list(doubts.values()))), moved_shells)
+def _by_direction(scheme: Scheme) -> np.ndarray:
+    """Weights (count, N) that follow the direction and the gradient's strength. Their squares add up to about 1."""
+    strengths = np.sqrt(scheme.bvals / np.median(scheme.bvals[scheme.shells == main_shell(scheme.shells)]))
+    weighted = scheme.bvals > 0
+    followed = _Patterns.of(scheme.design[weighted] / strengths[weighted, None] ** 2).followed
+    weights = np.zeros((len(followed), len(scheme)))
+    weights[:, weighted] = followed * strengths[weighted] * np.sqrt(weighted.sum() / len(followed))
+    return weights
 
 
 def _largest(doubts: np.ndarray, in_wall: np.ndarray) -> np.ndarray:
@@ -120,58 +192,89 @@ def _error_of_median(shifts: np.ndarray, shift_error: float) -> np.ndarray:
     return np.sqrt((strays**2).mean(axis=0))
 
 
-def _deform(frames: _Frames, scheme: Scheme) -> _Prior | None:
-    """Gauss–Newton steps of each frame towards its shell's mean. None if nothing surely deforms."""
-    sizes, prior, to_shift = np.bincount(scheme.shells), None, frames.in_wall.mean(axis=-1)
+def _deform(frames: _Frames, scheme: Scheme, may_follow: bool) -> _Deformation:
+    """Gauss–Newton steps of each frame towards its shell's mean. The terms stay zero if nothing surely deforms."""
+    shells, to_shift = scheme.shells, frames.in_wall.mean(axis=-1)
+    sizes, main = np.bincount(shells), main_shell(shells)
+    order = sorted(np.flatnonzero(sizes > 1).tolist(), key=lambda shell: shell != main)
+    patterns = {shell: _Patterns.of(scheme.design[shells == shell]) for shell in order}
+    weighting = np.bincount(shells, scheme.bvals)  # a distortion's variance goes as b
+    random = followed = None
+    misfits = []
+    if not order:
+        return _Deformation()
     for step in range(1, MAX_STEPS + 1):
-        before = frames.terms.copy()
-        for shell in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 1)]:
-            inside = scheme.shells == shell
-            normal, pulls = _equations(frames, frames.aligned(inside))
+        before, is_rough = frames.terms.copy(), step in ROUGH_STEPS and followed is not None
+        for shell, own in patterns.items():
+            inside = shells == shell
+            normal, pulls, differences = _equations(frames, frames.aligned(inside), is_rough)
             pulls += frames.terms[inside] @ normal
-            if shell == sizes.argmax():
-                prior = _learn_prior(normal, pulls, scheme.design[inside]) or prior
-            if prior is None:
-                return None
-            inverse = np.linalg.inv(
-                _penalised(normal, prior.noise / prior.heights, prior.noise / SHIFT_LEFT**2)
+            if shell == main and not is_rough:
+                misfits.append(own.variances(differences))
+                random = _learn_prior(normal, pulls, own.rest, MIN_DEFORMATION**2) or random
+                if may_follow:
+                    least = (2 * random.heights if random else 0) + MIN_FOLLOWED**2 * sizes[main] / 5
+                    followed = _learn_prior(normal, pulls, own.followed, least) or followed
+            if not (either := random or followed):
+                return _Deformation()
+            at_random = random.heights if random else 0.0
+            heights = max(followed.heights * weighting[shell] / weighting[main] if followed else 0, at_random)
+            # Contrast that no gain takes up is noise to the patterns that follow the direction.
+            noisier = misfits[-1][0] / misfits[-1][1] if 0 < misfits[-1][1] < misfits[-1][0] else 1
+            noise = followed.noise if followed else either.noise * noisier
+            of_rest, of_followed = (
+                _Prior(at_random, either.noise).inverse(normal),
+                _Prior(heights, noise).inverse(normal),
             )
-            if shell == sizes.argmax():
-                variances = prior.noise * np.diag(to_shift.T @ inverse @ to_shift)
+            if shell == main:
+                variances = either.noise * np.diag(to_shift.T @ of_rest @ to_shift)
                 frames.shift_error = max(float(np.sqrt(variances.mean())), SHIFT_ERROR)
-            terms = pulls @ inverse
-            frames.terms[inside] = terms - terms.mean(axis=0)
+            frames.terms[inside] = sum(
+                rows.T @ (rows @ pulls @ inverse)
+                for rows, inverse in zip(own, (of_followed, of_rest), strict=True)
+            )
         moves = np.tensordot(frames.terms - before, frames.in_wall, 1)
-        if step >= MIN_STEPS and np.median(np.sqrt((moves**2).mean(axis=(1, 2)))) < SETTLED:
+        if (
+            step >= MIN_STEPS
+            and not is_rough
+            and np.quantile(np.sqrt((moves**2).mean(axis=(1, 2))), 0.75) < SETTLED
+        ):
             break
-    return prior
+    if not followed:
+        return _Deformation(at_random)
+    beyond = max(followed.heights - at_random, 1e-9) * len(patterns[main].followed) / sizes[main]
+    first, last = (np.subtract(*misfits[step]) for step in (0, -1))
+    return _Deformation(at_random, beyond, 1 - last / max(first, 1e-30))
 
 
-def _equations(frames: _Frames, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The normal matrix and each frame's right side, of frame(x) = gain(x) × mean(x − displacement(x))."""
+def _equations(
+    frames: _Frames, images: np.ndarray, is_rough: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Of frame(x) = gain(x) × mean(x − displacement(x)): the normal matrix, and each frame's right side and misfits."""
     padded_mean, counted = images.mean(axis=0), frames.counted
     mean = padded_mean[2:-2, 2:-2]
     responses = np.einsum("taij,aij->tij", frames.basis[..., 2:-2, 2:-2], -slopes(padded_mean))
     fields = np.concatenate([responses, images[:, 2:-2, 2:-2] - mean])
-    rest = without_gain(fields * counted, mean * counted)[:, counted]
+    rest = without_gain(fields * counted, mean * counted, ROUGH_GAIN if is_rough else GAIN_SPACING)[
+        :, counted
+    ]
     jacobian, differences = rest[: len(responses)], rest[len(responses) :]
-    if frames.terms.any():
+    if frames.terms.any() and not is_rough:
         weights = np.sqrt(steady_weights(differences**2, counted))  # mildly, as edges that deform misfit too
         jacobian, differences = jacobian * weights, differences * weights
-    return jacobian @ jacobian.T, differences @ jacobian.T
+    return jacobian @ jacobian.T, differences @ jacobian.T, rest[len(responses) :]
 
 
-def _learn_prior(normal: np.ndarray, pulls: np.ndarray, design: np.ndarray) -> _Prior | None:
-    """The likeliest variances of the heights and of the noise.
+def _learn_prior(normal: np.ndarray, pulls: np.ndarray, patterns: np.ndarray, least: float) -> _Prior | None:
+    """The likeliest variances of the heights and of the noise in some `patterns`, if the first is surely over `least`.
 
     Notes
     -----
     Along an eigenvector of the normal matrix with the eigenvalue λ, a frame's pull has the variance
-    λ × (noise + λ × heights). What follows the direction of diffusion is left out, as contrast can cause it.
+    λ × (noise + λ × heights).
     """
-    hat = hat_matrix(design, np.ones(len(design), bool))
-    slack, spare = 1 - hat.diagonal(), len(hat) - np.trace(hat)
-    if spare < MIN_SPARE - 0.5:
+    slack, spare = (patterns**2).sum(axis=0), len(patterns)
+    if spare < MIN_SPARE:
         return None
     through_shift = np.linalg.pinv(normal[:SHIFT, :SHIFT]) @ normal[:SHIFT]
     values, vectors = np.linalg.eigh(normal - normal[:, :SHIFT] @ through_shift)
@@ -179,44 +282,37 @@ def _learn_prior(normal: np.ndarray, pulls: np.ndarray, design: np.ndarray) -> _
     if not seen.any():
         return None
     scores = (pulls - pulls[:, :SHIFT] @ through_shift) @ vectors[:, seen] / np.sqrt(values[seen])
-    squares = (scores - hat @ scores)[slack > 0.05] ** 2 / slack[slack > 0.05, None]
+    squares = (patterns.T @ (patterns @ scores))[slack > 0.05] ** 2 / slack[slack > 0.05, None]
     # Each frame has a scale of its own, so that a few with dropouts do not decide.
     spreads = 1 + RATIOS[:, None] * values[seen]
     noises = squares @ (1 / spreads.T) / seen.sum() + 1e-30
     costs = (seen.sum() * np.log(noises) + np.log(spreads).sum(axis=1)).mean(axis=0) * spare / 2
     best = costs.argmin()
     noise = float(np.median(noises[:, best]))
-    if costs[0] - costs[best] < MIN_EVIDENCE or RATIOS[best] * noise < MIN_DEFORMATION**2:
+    if costs[0] - costs[best] < MIN_EVIDENCE or RATIOS[best] * noise < least:
         return None
     return _Prior(RATIOS[best] * noise, noise)
 
 
-def _penalised(normal: np.ndarray, stiffness: float, shift_stiffness: float) -> np.ndarray:
-    """A normal matrix with a penalty on the heights, which keeps them from fitting the noise."""
-    penalty = np.full(len(normal), stiffness)
-    penalty[:SHIFT] = shift_stiffness
-    return normal + np.diag(penalty)
-
-
-def _line_up_shells(frames: _Frames, shells: np.ndarray, prior: _Prior | None) -> dict[int, np.ndarray]:
-    """Move all frames of each shell alike, until their mean lies on the largest shell's.
+def _line_up_shells(frames: _Frames, shells: np.ndarray, found: _Deformation) -> dict[int, np.ndarray]:
+    """Move all frames of each shell alike, until their mean lies on the main shell's.
 
     Returns each moved shell's doubts: rows of terms, whose outer products add up to the covariance.
     """
-    sizes = np.bincount(shells)
+    sizes, main = np.bincount(shells), main_shell(shells)
     means = np.stack([frames.aligned(shells == shell).mean(axis=0) for shell in range(len(sizes))])
     splines = splines_of(means)
+    used = len(frames.basis) if found.random or found.followed else SHIFT
     doubts = {}
-    for shell in np.flatnonzero(np.arange(len(sizes)) != sizes.argmax()).tolist():
-        # A shell's mean has what is left of its frames' deformations, which is less the more they are.
-        variance = prior.heights * (1 / sizes[shell] + 1 / sizes.max()) if prior else 1e-12
+    for shell in np.flatnonzero(np.arange(len(sizes)) != main).tolist():
+        # A shell's mean has what is left of its frames' deformations, which is less the more they are. Repeats do
+        # not lessen what follows the direction, of which five patterns were seen, and the mean is the sixth.
+        prior = _Prior(found.random * (1 / sizes[shell] + 1 / sizes[main]) + found.followed / 5, 1.0)
         terms = np.zeros((1, len(frames.basis)))
         for _ in range(SHELL_STEPS):
             image = frames.warped(splines[[shell]], terms)[0]
-            normal, pull = shell_equations(image, means[sizes.argmax()], frames.basis, frames.counted)
-            terms = np.linalg.solve(
-                _penalised(normal, 1 / variance, 1 / SHIFT_LEFT**2), (pull + terms @ normal).T
-            ).T
+            normal, pull = shell_equations(image, means[main], frames.basis[:used], frames.counted)
+            terms[:, :used] = (pull + terms[:, :used] @ normal) @ prior.inverse(normal)
         frames.terms[shells == shell] += terms
-        doubts[shell] = np.linalg.inv(np.linalg.cholesky(_penalised(normal, 1 / variance, 1 / SHIFT_LEFT**2)))
+        doubts[shell] = np.linalg.cholesky(prior.inverse(normal)).T @ np.eye(used, len(frames.basis))
     return doubts

@@ -107,17 +107,21 @@ def _compare(signal: WallSignal, means: np.ndarray, trusted: np.ndarray) -> _Com
 def _faults(comparison: _Comparison, scheme: Scheme, trusted: np.ndarray) -> np.ndarray:
     """(N, patches): each shortfall that matters, or each excess of a bright reference. Otherwise 0.
 
-    A reference may be evenly too bright as well as too dark. So two that disagree in that way both stay. So does
-    a third that is darker than the scan's first two frames, which may both have had longer to recover.
+    A reference may be evenly too bright, from a longer recovery, as well as too dark. So an even difference counts
+    only against the oddest reference, and only if the others outvote it. Two do not outvote a brighter one, as both
+    may have lost signal, nor the third frame of a scan, as the first two may both have had longer to recover.
+    References that stay although they differ widen the intervals.
     """
-    logs = -np.log1p(-comparison.loss)
+    logs, is_reference = -np.log1p(-comparison.loss), scheme.shells == 0
     least, greatest = abs(logs).min(axis=1), abs(logs).max(axis=1)
-    is_even = (scheme.shells == 0) & (np.ptp(np.sign(logs), axis=1) == 0) & (least > EVEN * greatest)
-    others = np.count_nonzero(trusted & (scheme.shells == 0)) - trusted
-    is_outvoted = others >= 2
-    if (scheme.shells[:3] == 0).all() and others[2] == 2 and logs[2].min() > 0:
-        is_outvoted[2] = False
-    is_unclear = is_even & ~is_outvoted & (greatest < np.log(MOST_GAIN))
+    is_even = is_reference & (np.ptp(np.sign(logs), axis=1) == 0) & (least > EVEN * greatest)
+    witnesses, sizes = trusted & is_reference, abs(logs.mean(axis=1)) * is_even
+    needed = np.where(logs[:, 0] < 0, 3, 2)
+    needed[2:3] += is_reference[:3].all() & (needed[2:3] == 2)
+    is_outvoted = (witnesses.sum() - trusted >= needed) & (sizes >= sizes[witnesses].max(initial=0))
+    is_unclear = (
+        is_even & ~is_outvoted & (np.maximum(sizes, sizes[witnesses].max(initial=0)) < np.log(MOST_GAIN))
+    )
     limits = np.where(np.arange(len(scheme)) == 0, MIN_FIRST_GAIN, MIN_LOSS)
     is_bright = is_even & is_outvoted & (-comparison.loss.max(axis=1) > limits)
     matters = (is_bright[:, None] | (comparison.loss > MIN_LOSS)) & ~is_unclear[:, None]

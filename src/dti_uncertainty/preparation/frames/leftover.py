@@ -13,15 +13,14 @@ from .missing import is_missing
 from .offsets import STENCIL
 from .wall_signal import WallSignal, hat_matrix, product, unexplained_by
 
-EVERY_SHELL = -1
 MIN_EXCESS = 0.03  # less is within chance
 
 
 class Doubts(NamedTuple):
-    """Independent ways in which a slice may be misaligned: one SD of each, and the shell that it moves."""
+    """Independent ways in which a slice may be misaligned: one SD of each, times its weights (doubts, N)."""
 
     motion: Motion
-    shells: np.ndarray
+    weights: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +29,8 @@ class AlignmentError:
 
     Attributes
     ----------
+    doubts
+        By slice. Their weights have a column for each of the scan's frames.
     shells, excess
         (Z, N): each frame's shell when it was aligned, and that shell's `excess_scatter`.
     """
@@ -47,17 +48,20 @@ class AlignmentError:
         """
         if block.k not in self.doubts:
             return np.zeros((0, 6, block.size))
-        motion, moved_shells = self.doubts[block.k]
+        motion, weights = self.doubts[block.k]
         shells = self.shells[block.k, scan.usable[block.k]]
         samples, slopes = _samples_and_slopes(scan, block)
         design = scan.schemes[block.k].design
         gains = np.linalg.pinv(design)[:6]
         moves = motion.at_voxels(block.i, block.j)
+        in_shell = shells[:, None] == shells
+        relative = slopes / (in_shell @ samples / in_shell.sum(axis=1, keepdims=True) + 1e-30)
+        patterns, pattern_of = np.unique(weights[:, scan.usable[block.k]], axis=0, return_inverse=True)
         changes = np.zeros((len(moves), 6, block.size))
-        for shell in np.unique(shells):
-            inside, moved = shells == shell, np.isin(moved_shells, (shell, EVERY_SHELL))
-            answers = gains[:, inside] @ slopes[:, inside] / (samples[inside].mean(axis=0) + 1e-30)
-            changes[moved] += np.einsum("dav,apv->dpv", moves[moved], answers)
+        for n, pattern in enumerate(patterns):
+            changes[pattern_of == n] = np.einsum(
+                "dav,apv->dpv", moves[pattern_of == n], gains * pattern @ relative
+            )
         excess = self.excess[block.k, scan.usable[block.k]]
         residuals = _residuals(samples, design, shells)[excess > 0] * np.sqrt(excess[excess > 0, None])
         return np.concatenate([changes, gains.T[excess > 0, :, None] * residuals[:, None]])

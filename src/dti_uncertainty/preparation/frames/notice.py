@@ -19,7 +19,7 @@ NOTICE = Notice(
     "motion",
     Rank.WARNING,
     "Some frames show motion or signal dropouts, which bias the results. "
-    "Align the frames and reject the corrupted ones (--align --reject), with the wall as the mask.",
+    "Align the frames and reject the corrupted ones (--align --reject), with a mask of the one organ that you measure.",
 )
 
 

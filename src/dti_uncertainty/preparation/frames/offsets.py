@@ -80,11 +80,11 @@ def slopes(image: np.ndarray) -> np.ndarray:
     return np.stack([along_i @ STENCIL, along_j @ STENCIL])
 
 
-def without_gain(fields: np.ndarray, tissue: np.ndarray) -> np.ndarray:
+def without_gain(fields: np.ndarray, tissue: np.ndarray, spacing: float = GAIN_SPACING) -> np.ndarray:
     """What is left of fields (N, X, Y) once the best smooth multiple of `tissue` is taken from each."""
     from .kernels import solve_banded
 
-    (rows, row_pairs), (columns, column_pairs) = (_bumps(size) for size in tissue.shape)
+    (rows, row_pairs), (columns, column_pairs) = (_bumps(size, spacing) for size in tissue.shape)
     x, y = rows.shape[1], columns.shape[1]
     # The bumps are separable, so their normal matrix needs no design matrix.
     normal = (row_pairs.T @ tissue.astype(float) ** 2 @ column_pairs).reshape(x, x, y, y)
@@ -98,11 +98,9 @@ def without_gain(fields: np.ndarray, tissue: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=16)
-def _bumps(size: int) -> tuple[np.ndarray, np.ndarray]:
+def _bumps(size: int, spacing: float) -> tuple[np.ndarray, np.ndarray]:
     """Overlapping Gaussians (size, count) that span the smooth functions along one axis, and each pair's product."""
-    count = int(size // GAIN_SPACING) + 2
-    distances = (
-        (np.arange(size)[:, None] - (size - 1) / 2) / GAIN_SPACING - np.arange(count) + (count - 1) / 2
-    )
+    count = int(size // spacing) + 2
+    distances = (np.arange(size)[:, None] - (size - 1) / 2) / spacing - np.arange(count) + (count - 1) / 2
     bumps = (np.exp(-0.5 * (distances / 0.8) ** 2) * (abs(distances) < GAIN_REACH)).astype(np.float32)
     return bumps, (bumps[:, :, None].astype(float) * bumps[:, None]).reshape(size, -1)

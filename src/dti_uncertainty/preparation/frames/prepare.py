@@ -108,7 +108,7 @@ def prepare_frames(
     wall = np.asarray(wall) != 0
     if wall.shape != scan.shape:
         raise InputError(
-            f"The wall has shape {wall.shape} and the scan {scan.shape}. Give a mask on its grid."
+            f"The mask has shape {wall.shape} and the scan {scan.shape}. Give a mask on its grid."
         )
     decided, unwanted = _read_decisions(scan, decisions)
     # The latest is kept, so that a click on one frame does not align all of them again.
@@ -187,7 +187,9 @@ def _survey(scan: Scan, wall: np.ndarray, align: bool, control: Control) -> _Sur
             data = data.copy(order="F") if data is scan.data else data
             data.T[usable, k] = found.aligned.transpose(0, 2, 1)
         if found.doubts is not None:
-            doubts[k], excess[k, usable] = found.doubts, found.excess
+            weights = np.zeros((len(found.doubts.weights), len(usable)))
+            weights[:, usable], excess[k, usable] = found.doubts.weights, found.excess
+            doubts[k] = Doubts(found.doubts.motion, weights)
         control.progress(done, len(slices))
     return _Survey(
         wall,
@@ -228,8 +230,8 @@ def _too_deformed(motions: Mapping[int, Motion], deformation: np.ndarray, usable
         and np.median(deformation[k, usable[k]]) > MAX_DEFORMATION * np.ptp(motion.box, axis=0).max()
     ]
     text = (
-        f"In {counted(len(slices), 'slice')}, the heart's shape differs more between frames than alignment can undo, "
-        "so the values there may be wrong. Check that all frames show one phase of the heartbeat."
+        f"In {counted(len(slices), 'slice')}, the tissue's shape differs more between frames than alignment can undo, "
+        "so the values there may be wrong. In a heart, check that all frames show one phase of the heartbeat."
     )
     return [Notice("deformation", Rank.WARNING, text)] if slices else []
 

@@ -1,4 +1,4 @@
-"""How far one shell's mean image lies from another's, although blood and fat differ between them."""
+"""Comparing images of different contrast, as those of two shells are where blood, fat or urine shows."""
 
 import numpy as np
 
@@ -6,6 +6,29 @@ from .offsets import slopes
 
 PATCH = 2.0  # voxels: the SD of a Gaussian patch
 NOISE_SCALE = 0.4  # times the least misfits; set so that the stated error matches that seen on phantoms
+MOST_SHARED = 0.95  # of a patch's variance, so that no one clean edge decides a likeness
+
+
+def main_shell(shells: np.ndarray) -> int:
+    """The shell that the others are aligned to: that with the most frames, or of several the most weighted."""
+    sizes = np.bincount(shells)
+    return int(len(sizes) - 1 - sizes[::-1].argmax())
+
+
+def likeness(images: np.ndarray, template: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    """How much each image (N, X, Y) says about the template, patch by patch, whichever side of an edge is brighter.
+
+    It is the mean of −log(1 − r²) over the `counted` patches. The images have a margin of 2 round those.
+    """
+    rows, columns = (_patch_weights(size) for size in template.shape)
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return (rows @ values @ columns.T)[..., counted]
+
+    own, other = mean(images), mean(template)
+    variances = (mean(images**2) - own**2) * (mean(template**2) - other**2)
+    shared = (mean(images * template) - own * other) ** 2 / (abs(variances) + 1e-24)
+    return -np.log1p(-np.minimum(shared, MOST_SHARED)).mean(axis=-1)
 
 
 def shell_equations(
