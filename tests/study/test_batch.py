@@ -150,7 +150,7 @@ def test_hearts_get_a_summary_and_group_bullseyes(tmp_path, analysis):
     )
     interval = stats.ttest_1samp(subjects.estimate, 0).confidence_interval()
     assert summary[["low", "high", "subjects"]].iloc[0].tolist() == pytest.approx([*interval, 2])
-    assert analysis == "points" or "Slices by level" in cohort.notices["q"][-1]
+    assert analysis == "points" or "is mid" in cohort.notices["q"][-1]
     assert "a (n = 2)" in (tmp_path / "out/bullseye_md.svg").read_text("utf-8")
 
 

@@ -1,5 +1,6 @@
 import re
 from dataclasses import replace
+from functools import partial
 
 import nibabel
 import numpy as np
@@ -13,12 +14,15 @@ from scipy import ndimage
 
 import dti_uncertainty as dti
 from dti_uncertainty import InputError, Point, open_analysis
+from dti_uncertainty.analyses import KINDS
 from dti_uncertainty.analyses.wall import find_wall
 from dti_uncertainty.cardiac.contours.circles import find_circles
-from dti_uncertainty.cardiac.contours.finding import find_rings, wall_in
+from dti_uncertainty.cardiac.contours.finding import find_rings, ring_in
 from dti_uncertainty.cardiac.contours.handles import Curve
 from dti_uncertainty.cardiac.contours.images import SliceImages
 from dti_uncertainty.cardiac.contours.insertions import right_ventricle_sides
+from dti_uncertainty.cardiac.contours.locating import locate_ventricle
+from dti_uncertainty.cardiac.contours.tracing import missing_slices
 from dti_uncertainty.cardiac.contours.wrong_cavity import refuse_right_ventricle
 from dti_uncertainty.cli import main
 from dti_uncertainty.cohorts.sheet import read_cohort
@@ -26,7 +30,7 @@ from dti_uncertainty.cohorts.subjects import Task, run_subject
 from dti_uncertainty.core.scheme import Scheme
 from dti_uncertainty.io.images.maps import write_map, write_scheme
 from dti_uncertainty.phantoms.heart import heart_phantom
-from dti_uncertainty.phantoms.signal import scan_of, spiral_scheme
+from dti_uncertainty.phantoms.signal import add_noise, scan_of, spiral_scheme
 from dti_uncertainty.study.marks import Marks
 
 FEW = spiral_scheme(12, 500, repeats=2)
@@ -44,9 +48,10 @@ def ring(name, radius, k=1, count=4):
 
 
 @pytest.mark.parametrize(("seed", "snr", "blood"), [(101, 10, 1.5), (102, 10, 0), (103, 20, 3)])
-def test_one_click_finds_the_wall_and_the_insertions(seed, snr, blood):
+def test_the_wall_and_the_insertions_are_found_with_no_click(seed, snr, blood):
     heart = in_vivo_heart(scheme=FEW, seed=seed, snr=snr, blood=blood)
-    found = find_wall(heart.scan, heart.click)
+    found = find_wall(heart.scan)
+    assert "wall-unsure" not in [notice.code for notice in found.notices]
     wall = found.maps["mask"] > 0
     assert dice(wall, heart.wall) > 0.88 > dice(np.roll(wall, 2, axis=0), heart.wall)
     assert not wall[heart.truth["depth"] < -0.25].any()  # the papillary muscles
@@ -77,7 +82,7 @@ def test_storage_order_and_scale_change_nothing(hard):
 def test_a_finely_scanned_heart_of_a_person_or_a_mouse(size):
     phantom = heart_phantom((200, 180, 2), (0.7, 0.7, 8), spiral_scheme(6, 1000))
     scan = replace(phantom.scan, voxel_size=(0.7 * size, 0.7 * size, 8 * size))
-    assert dice(find_wall(scan, (105, 95, 1)).maps["mask"], phantom.labels) > 0.93
+    assert dice(find_wall(scan).maps["mask"], phantom.labels) > 0.93
 
 
 def test_a_slice_without_a_cavity_gets_no_wall_and_is_named():
@@ -116,6 +121,62 @@ def test_no_right_ventricle_is_made_up(hard):
     ]
 
 
+def test_one_slice_cannot_place_the_right_ventricle_against_the_others(hard):
+    heart, _ = hard
+    data, wall = heart.still.data.copy(), heart.wall.copy()
+    data[:, :, 0], wall[:, :, 0] = data[::-1, ::-1, 0], wall[::-1, ::-1, 0]
+    turned = with_data(heart.still, data)
+    assert set(right_ventricle_sides(turned, wall)) == {1, 2}
+    assert not right_ventricle_sides(turned, wall & [True, True, False])
+
+
+def test_a_search_says_when_it_is_unsure_and_refuses_a_scan_with_no_ring(hard):
+    still = hard[0].still
+    _, (notice,) = locate_ventricle(with_data(still, np.concatenate([still.data] * 2)), dti.Control())
+    assert "nearly as strong" in notice
+    with pytest.raises(InputError, match="--at I J K"):
+        find_wall(with_data(still, np.random.default_rng(0).rayleigh(10, still.data.shape)))
+
+
+def test_a_dilated_ring_with_a_thin_wall_is_found():
+    radius = 2 * np.hypot(*(np.indices((64, 64)) - 31.6))
+    wall = (radius > 40) & (radius < 47)
+    clean = ndimage.gaussian_filter(1.0 * wall, 0.45)[..., None, None] * np.exp(-1.5e-3 * FEW.bvals)
+    scan = replace(scan_of(add_noise(clean, 0.05, np.random.default_rng(0)), FEW), voxel_size=(2.0, 2.0, 8.0))
+    assert dice(find_wall(scan).maps["mask"][..., 0], wall) > 0.9
+
+
+@pytest.mark.parametrize(("name", "side"), [("SC-HF-I-1", (0, 1)), ("SC-HF-I-5", (-1, 0))])
+def test_real_anatomy_gives_the_experts_wall_and_the_septum(real_data, name, side):
+    folder = real_data / "heart-hybrids" / name
+    found, wall = (
+        find_wall(dti.load_scan(folder / "dwi.nii.gz")),
+        nibabel.load(folder / "wall.nii.gz").get_fdata(),
+    )
+    assert min(dice(found.maps["mask"][..., k], wall[..., k]) for k in range(3)) > 0.85
+    septum = found.tables["landmarks"][["i", "j"]].mean() - np.argwhere(wall).mean(axis=0)[:2]
+    assert septum @ side > 0.7 * np.linalg.norm(septum)
+
+
+def test_the_warning_about_a_missing_ring_goes_once_the_user_draws_it(hard):
+    heart, _ = hard
+    marks = Marks(
+        heart.wall.astype(np.int32), landmarks=heart.landmarks, notices=missing_slices(heart.wall & [0, 1, 1])
+    )
+    complete = partial(
+        KINDS["heart"].complete_marks, heart.still, settings=dti.HeartSettings(), control=dti.Control()
+    )
+    assert not complete(marks).notices
+    assert "slice 0." in complete(replace(marks, labels=heart.wall & [0, 1, 1])).notices[0]
+
+
+@pytest.mark.parametrize("count", [180, 256, 5000])
+def test_a_dense_contour_keeps_its_shape(count):
+    angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
+    line = Curve(np.column_stack([12 * np.cos(angles), 8 * np.sin(angles)])).line()
+    assert np.hypot(*(line / (12, 8)).T) == pytest.approx(1, abs=0.001)
+
+
 def test_four_handles_in_any_order_draw_a_circle_or_an_ellipse():
     angles = np.linspace(0, 2 * np.pi, 50)
     crowded = np.array([np.cos([0, 4, 1, 2]), np.sin([0, 4, 1, 2])]).T
@@ -137,7 +198,6 @@ def test_own_contours_replace_those_of_their_slice_only(hard):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({}, "needs a voxel"),
         ({"at": (64, 3, 1)}, "outside the scan"),
         ({"at": "38 29"}, "three indices"),
         ({"contours": ring("endo", 8)}, "epicardium needs"),
@@ -191,21 +251,20 @@ def test_real_slices_show_a_plausible_wall(real_data):
     traces = nibabel.load(real_data / "heart-traces" / "traces.nii.gz").get_fdata()
     for k, click in enumerate([(69, 21), (66, 21), (66, 19)]):
         images = SliceImages(traces[:, :, k, 0], traces[:, :, k, 1], np.array([2.0, 2.0]))
-        inner, outer = wall_in(images, find_circles(images, 2.0 * np.array(click))).radii
+        inner, outer = ring_in(images, find_circles(images, 2.0 * np.array(click))).contours.radii
         assert 16 < outer.mean() < 26 and 6 < (outer - inner).min() < (outer - inner).max() < 17
     for place in ((40, 35), (95, 20)):  # the lung and the liver
-        assert wall_in(images, find_circles(images, 2.0 * np.array(place))) is None
+        assert ring_in(images, find_circles(images, 2.0 * np.array(place))) is None
 
 
-def test_one_sheet_of_clicks_gives_a_cohorts_segments(hard, tmp_path):
+def test_a_sheet_of_scans_alone_gives_a_cohorts_segments(hard, tmp_path):
     heart, found = hard
     write_map(tmp_path / "dwi.nii.gz", heart.scan.data, heart.scan.affine)
     write_scheme(tmp_path / "dwi.b", FEW)
-    click = " ".join(map(str, heart.click.voxel))
-    (sheet := tmp_path / "sheet.csv").write_text(f"subject,scan,at\na,dwi.nii.gz,{click}\nb,dwi.nii.gz,\n")
+    (sheet := tmp_path / "sheet.csv").write_text("subject,scan,at\na,dwi.nii.gz,\nb,dwi.nii.gz,1 1 1\n")
     settings, one = dti.HeartSettings(replicates=100, colour_ranges="md=1.11:1.77"), dti.Control(threads=1)
     cohort = dti.run_batch(sheet, "heart", out := tmp_path / "out", settings, control=one)
-    assert cohort.table.segment.nunique() == 16 and "column at" in cohort.failures["b"]
+    assert cohort.table.segment.nunique() == 16 and "No ring" in cohort.failures["b"]
     saved = open_analysis(out / "a")
     assert dice(saved.marks.labels, found.maps["mask"]) > 0.99 and saved.marks.contours
     assert 'src="a/contours.svg"' in (out / "report.html").read_text("utf-8")
@@ -225,6 +284,7 @@ def test_a_real_right_ventricle_is_refused_and_the_stomach_does_not_mislead(real
         click = Point("cavity", *voxel)
         refuse_right_ventricle(scan, click, find_rings(scan, click, dti.Control()))
 
+    assert locate_ventricle(scan, dti.Control()) == (Point("cavity", 68, 22, 0), ())
     for voxel in [(69, 21, 0), (66, 21, 1), (66, 19, 2)]:
         check(*voxel)
     for voxel in [(77, 9, 0), (75, 11, 1), (76, 11, 1)]:

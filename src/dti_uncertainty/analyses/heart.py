@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 SHOWN = ("md", "fa", "helix_slope", "abs_e2a")  # in the main table
-WALL_MARKS = tuple(given.name for given in wall.KIND.inputs)
 REVISIONS = (
     "Only the labels of the left ventricle's wall are analysed, and edge voxels that are not myocardium stay out of "
     "the values, which mostly lowers MD. Angles use the wall's own normal and the heart's own long axis. A place's "
@@ -89,7 +88,7 @@ def analyse_heart(
     landmarks
         The points "anterior" and "inferior", where the right ventricle (RV) joins the left, or their file.
     at, contours
-        As for `find_wall`, which then finds whichever of `mask` and `landmarks` is not given.
+        As for `find_wall`, which finds the wall if there is no `mask`. Without `landmarks`, they are found too.
     points
         Points in place of Pieciak's 33, which are otherwise placed automatically.
     scan, settings, frames, control
@@ -119,34 +118,45 @@ def analyse_heart(
 
 def _complete_marks(scan: Scan, marks: Marks, settings: HeartSettings, control: Control) -> Marks:
     """The user's own mask and insertions stay. Whichever they left out comes from the wall that is found."""
-    from ..study.running import run
+    from ..cardiac.contours.insertions import propose_insertions
+    from ..cardiac.contours.tracing import MISSING, missing_slices
+    from ..cardiac.labels import choose_wall
+    from ..study.running import prepared_scan, run
+    from ..tensor.foreground import as_labels
 
-    if marks.labels is not None and marks.landmarks:
-        return marks
-    if not (marks.at or marks.contours):
-        lacking = (
-            "a mask of the left ventricle's wall"
-            if marks.labels is None
-            else "landmarks at the two RV insertions"
-        )
-        raise InputError(
-            f"The heart analysis needs {lacking}. Or give a voxel in the cavity (--at I J K), and what is lacking is found."
-        )
+    if marks.labels is not None:
+        if any(
+            notice.code == MISSING for notice in marks.notices
+        ):  # the user may have drawn those slices since
+            others = tuple(notice for notice in marks.notices if notice.code != MISSING)
+            marks = replace(marks, notices=(*others, *missing_slices(as_labels(scan, marks.labels))))
+        if not marks.landmarks:
+            aligned = prepared_scan(KIND, scan, marks, settings, control)
+            labels, _ = choose_wall(
+                as_labels(scan, marks.labels), scan.voxel_size[:2], settings.wall_labels, marks.label_names
+            )
+            marks = replace(marks, landmarks=propose_insertions(aligned, labels), at=None, contours=())
+        return _with_landmarks(marks)
     shared = wall.WallSettings(
         **{item.name: getattr(settings, item.name) for item in fields(wall.WallSettings)}
     )
     clues = Marks(decisions=marks.decisions, at=marks.at, contours=marks.contours)
     found = wall.marks_of(run(wall.KIND, scan, clues, shared, control))
-    if not (landmarks := marks.landmarks or found.landmarks):
-        raise InputError(
-            "The wall was found, but the scan does not show where the right ventricle or the apex lies. Mark the "
-            "two RV insertions in the window, or give them as landmarks."
+    landmarks = marks.landmarks or found.landmarks
+    return _with_landmarks(
+        replace(
+            marks, labels=found.labels, landmarks=landmarks, contours=found.contours, notices=found.notices
         )
-    if marks.labels is not None:
-        return replace(marks, landmarks=landmarks, at=None, contours=())
-    return replace(
-        marks, labels=found.labels, landmarks=landmarks, contours=found.contours, notices=found.notices
     )
+
+
+def _with_landmarks(marks: Marks) -> Marks:
+    if not marks.landmarks:
+        raise InputError(
+            "The slices do not agree on where the right ventricle lies, or do not show which end is the apex. Mark "
+            "the two RV insertions in the window, or give them as landmarks."
+        )
+    return marks
 
 
 def _run(job: Job[HeartSettings]) -> Result:
@@ -226,7 +236,7 @@ def _sheets(analysis: Analysis) -> Iterator[Sheet]:
 
 
 def _methods(analysis: Analysis) -> Iterator[str]:
-    if analysis.marks.at and analysis.marks.contours:
+    if analysis.marks.contours:
         yield wall.METHOD
     yield (
         f"The left ventricle's wall was divided into the 17 AHA segments {CERQUEIRA} from the two right-ventricular "
@@ -278,14 +288,12 @@ KIND = Kind(
     settings=HeartSettings,
     run=_run,
     inputs=(
-        Input(
-            "mask", "The left ventricle's wall. Without it, give --at.", required=True, found_from=WALL_MARKS
-        ),
+        Input("mask", "The left ventricle's wall. By default it is found.", required=True, is_found=True),
         Input(
             "landmarks",
-            "The anterior and inferior RV insertions, with the columns name,i,j,k.",
+            "The anterior and inferior RV insertions, with the columns name,i,j,k. By default they are found.",
             required=True,
-            found_from=WALL_MARKS,
+            is_found=True,
         ),
         *wall.KIND.inputs,
         Input("points", "Points in place of the 33 automatic ones, with the columns name,i,j,k."),

@@ -1,7 +1,7 @@
-"""The left ventricle's wall and the RV insertions, from one click in the cavity."""
+"""The left ventricle's wall and the RV insertions, found in a scan."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
@@ -17,7 +17,7 @@ from ..study.kind import Drawing, Input, Job, Kind, Sheet
 from ..study.marks import Click, Decisions, Marks, Points, gather_marks
 
 METHOD = (
-    "From one point in the cavity, smooth endocardial and epicardial contours were fitted to the edges of "
+    "Smooth endocardial and epicardial contours were fitted automatically to the edges of "
     "the mean diffusion-weighted image, leaving out the papillary muscles."
 )
 
@@ -51,7 +51,8 @@ def find_wall(
     Parameters
     ----------
     at
-        A voxel (i, j, k) in the left ventricle's cavity, on any slice.
+        A voxel (i, j, k) in the left ventricle's cavity, on any slice. With neither this nor `contours`, the
+        ventricle is searched for.
     contours
         Handles named "endo" and "epi", at least four of each on a slice, or their file. Those slices keep
         them. Without `at`, no other slice gets a wall.
@@ -67,12 +68,22 @@ def find_wall(
     Examples
     --------
     >>> scan = dti.load_scan(dti.sample_folder("heart") / "dwi.nii.gz")
-    >>> wall = dti.find_wall(scan, at=(37, 30, 5))
+    >>> wall = dti.find_wall(scan)
     >>> heart = dti.analyse_heart(scan, wall.maps["mask"], wall.tables["landmarks"])
     """
     from ..study.running import run
 
     return run(KIND, scan, gather_marks(scan, frames=frames, at=at, contours=contours), settings, control)
+
+
+def _complete_marks(scan: Scan, marks: Marks, settings: WallSettings, control: Control) -> Marks:
+    from ..cardiac.contours.locating import locate_ventricle
+
+    if marks.at or marks.contours:
+        return marks
+    scan.check()
+    click, notices = locate_ventricle(scan, control)
+    return replace(marks, at=click, notices=notices)
 
 
 def _outline(scan: Scan, marks: Marks, control: Control) -> np.ndarray:
@@ -136,14 +147,19 @@ def _methods(analysis: Analysis) -> Iterator[str]:
 KIND = Kind(
     name="wall",
     title="Left ventricle's wall",
-    summary="Find the left ventricle's wall from one voxel in its cavity.",
+    summary="Find the left ventricle's wall and the RV insertions.",
     settings=WallSettings,
     run=_run,
     inputs=(
-        Input("at", "A voxel in the left ventricle's cavity, counted from zero.", numbers=("I", "J", "K")),
+        Input(
+            "at",
+            "A voxel in the left ventricle's cavity, counted from zero. By default it is searched for.",
+            numbers=("I", "J", "K"),
+        ),
         Input("contours", "Handles named endo and epi, with the columns name,i,j,k. Their slices keep them."),
     ),
     uses_foreground=False,
+    complete_marks=_complete_marks,
     outline=_outline,
     table="slices",
     printed=_printed,

@@ -10,6 +10,7 @@ from ..core.scan import Scan, unit_axes
 NARROWING = 1.1  # between the areas within the epicardium of the stack's two halves
 SURE_NARROWING = 1.5  # a thick mid wall or a narrow base can give less, the wrong way
 USUAL_LONG_AXIS = np.array([0.6, -0.6, 0.53])  # from a patient's apex to the base: right, back and up
+USUAL_RIGHT_SIDE = np.array([0.7, 0.7, 0.0])  # from the left ventricle to the right: right and front
 USUAL_WITHIN = 35.0  # degrees
 
 
@@ -30,6 +31,12 @@ def find_base(scan: Scan, wall: np.ndarray) -> Base:
     if usual and not direction:
         return Base(usual, "a patient's apex points the other way, to the left, front and feet")
     return Base(0)
+
+
+def usual_right_side(scan: Scan) -> np.ndarray:
+    """The unit vector along i and j to where a patient's RV lies. Zero unless the slices lie as a heart's do."""
+    side = USUAL_RIGHT_SIDE @ unit_axes(scan.affine)[:, :2]
+    return side / np.linalg.norm(side) if _usual_direction(scan) else np.zeros(2)
 
 
 def _taper(wall: np.ndarray) -> float:

@@ -47,10 +47,12 @@ def _as_typed(text: str, count: int) -> list[int]:
 
 def _describe(level_of: dict[int, int]) -> Notice:
     parts = []
-    for level, name in enumerate((*LEVELS, "apex cap")):
+    for level, name in enumerate((*LEVELS, "the apex cap")):
         if slices := sorted(k for k in level_of if level_of[k] == level):
-            parts.append(f"{name} {span_of(slices)}")
-    return Notice("levels", Rank.ROUTINE, f"Slices by level: {', '.join(parts)}.")
+            parts.append(
+                f"{'slices' if len(slices) > 1 else 'slice'} {span_of(slices)} {'are' if len(slices) > 1 else 'is'} {name}"
+            )
+    return Notice("levels", Rank.ROUTINE, f"{', '.join(parts).capitalize()}.")
 
 
 def span_of(slices: list[int]) -> str:

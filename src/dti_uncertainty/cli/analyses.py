@@ -51,7 +51,7 @@ def _mark_option(given: Input) -> Decorator:
     form: dict[str, Any] = {"type": PATH, "metavar": "FILE"}
     if given.numbers:
         form = {"type": float, "nargs": len(given.numbers), "metavar": " ".join(given.numbers)}
-    is_required = given.required and not given.found_from
+    is_required = given.required and not given.is_found
     return click.option(f"--{given.name}", required=is_required, help=given.help, **form)
 
 

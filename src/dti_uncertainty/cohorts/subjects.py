@@ -109,11 +109,8 @@ def given_marks(subject: Subject, task: Task, scan: Scan) -> Marks:
 def _refuse_empty_cells(subject: Subject, task: Task) -> None:
     kind = KINDS[task.kind]
     for given in kind.inputs:
-        if given.required and not any(getattr(subject, name) for name in (given.name, *given.found_from)):
-            instead = (
-                f" To have it found, fill in the column {given.found_from[0]}." if given.found_from else ""
-            )
-            raise InputError(f"The sheet gives no {given.name}, which {task.kind} needs.{instead}")
+        if given.required and not given.is_found and not getattr(subject, given.name):
+            raise InputError(f"The sheet gives no {given.name}, which {task.kind} needs.")
 
 
 def _marks_of(subject: Subject, task: Task, scan: Scan) -> Marks:

@@ -25,14 +25,14 @@ class Input(NamedTuple):
     """A mark that an analysis uses, named as in `gather_marks`. It is an option and a cohort's column.
 
     It is a file, unless it has `numbers`, which are the names of those that are typed instead. A required one may be
-    left out if any of the marks in `found_from` is given.
+    left out if it `is_found`, by the kind's `complete_marks`.
     """
 
     name: str
     help: str
     required: bool = False
     numbers: tuple[str, ...] = ()
-    found_from: tuple[str, ...] = ()
+    is_found: bool = False
 
 
 OPTIONAL_MASK = Input("mask", "A mask or label map. By default, all that is clearly above the noise.")

@@ -9,8 +9,12 @@ from .images import SliceImages, blood_share, directions, fat_share
 
 RAYS = 24
 MIN_CAVITY, MIN_THICKNESS = 2, 2  # steps, which are voxels unless those are very fine
-THICKNESS = 0.2, 2.2  # times the cavity's radius
-MAX_RADIUS = 0.8  # of the reach
+THICKNESS = 0.12, 2.2  # times the cavity's radius
+MAX_RADIUS = 0.92  # of the reach
+SPARSE, TILE = (
+    2,
+    13,
+)  # in a search of the whole slice: the steps between centres, and the centres along a tile
 OFF_CENTRE = 0.4  # of the reach: how far from the centre the click can lie
 
 
@@ -27,6 +31,11 @@ class Circles(NamedTuple):
         return (self.inner + self.outer) / 2
 
     @property
+    def strength(self) -> float:
+        """More for a clearer ring, and for one with more muscle."""
+        return max(self.contrast, 0) ** 2 * self.bulk
+
+    @property
     def bulk(self) -> float:
         """The radius of a disc that holds as much muscle as the ring."""
         return float(np.sqrt(self.outer**2 - self.inner**2))
@@ -41,6 +50,21 @@ def find_circles(images: SliceImages, place: np.ndarray, beside: Circles | None 
         return _best_circles(images, place, centres, _radii(reach, size), lambda inner, outer: (0, np.inf))
     centres = _offsets_within(round(OFF_CENTRE * reach))
     return _best_circles(images, place, centres, _radii(reach, None), lambda inner, outer: (0, inner + 0.5))
+
+
+def likely_centres(images: SliceImages, count: int) -> list[np.ndarray]:
+    """The middles of the best circles anywhere in the slice, from the best of each tile. Some may be no ring at all."""
+    reach, extent = _steps_in_reach(images), images.voxel_size * images.weighted.shape
+    centres = SPARSE * (np.argwhere(np.ones((TILE, TILE))) - TILE // 2)
+    radii = [
+        (inner, outer) for inner, outer in _radii(reach, None) if inner % 2 and outer % 2 and inner > SPARSE
+    ]
+    tiles = np.ceil((extent - 0.4 * images.reach).clip(1) / (SPARSE * TILE * images.step)).astype(int)
+    places = extent / 2 + SPARSE * TILE * images.step * (np.argwhere(np.ones(tiles)) - (tiles - 1) / 2)
+    found = [
+        _best_circles(images, place, centres, radii, lambda inner, outer: (0, np.inf)) for place in places
+    ]
+    return [circles.centre for circles in sorted(found, key=lambda circles: -circles.strength)[:count]]
 
 
 def find_neighbour(images: SliceImages, place: np.ndarray, own: Circles) -> Circles:
@@ -114,7 +138,8 @@ def _muscle(images: SliceImages, place: np.ndarray, half_width: int) -> np.ndarr
     """A square of the weighted image round `place`, in steps, with blood and fat darkened."""
     offsets = images.step * (np.moveaxis(np.indices((2 * half_width + 1,) * 2), 0, -1) - half_width)
     weighted, decay = images.sample(place + offsets)
-    near = np.linalg.norm(offsets, axis=-1) < 0.6 * images.reach
-    usual = float(np.quantile(decay[near], 0.5, weights=weighted[near], method="inverted_cdf"))
+    # Bright tissue nearby is taken as muscle. Squares keep the noise of a dilated cavity from outweighing its wall.
+    near = np.exp(-0.5 * (offsets**2).sum(axis=-1) / (0.35 * images.reach) ** 2)
+    usual = float(np.quantile(decay, 0.5, weights=near * weighted**2, method="inverted_cdf"))
     muscle = weighted * (1 - blood_share(decay, usual)) * (1 - fat_share(decay, usual))
-    return (muscle + 0.03 * weighted[near].mean()).astype(np.float32)
+    return (muscle + 0.03 * np.average(weighted, weights=near)).astype(np.float32)

@@ -26,6 +26,10 @@ ROUNDS = (
     (0.15, 1.0),
 )
 NO_EDGE = 0.12  # the evidence that a ray has no edge near the contour, where a whole edge counts 1
+BRIGHT = 0.9  # the quantile of a ray's samples between the contours that stands for muscle
+# The power of the brightness. Over 1, the step from muscle to a dimmer neighbour outweighs that neighbour's own far
+# edge. It also draws each edge a tenth of a voxel into the wall.
+STEEPNESS = 1.5
 EDGE_ERROR = 1.2  # steps; wide, since neighbouring rays err alike
 
 
@@ -90,9 +94,12 @@ def _at_middle(values: np.ndarray, distances: np.ndarray, radii: np.ndarray) -> 
 def _muscle_share(
     weighted: np.ndarray, decay: np.ndarray, distances: np.ndarray, radii: np.ndarray
 ) -> np.ndarray:
-    """(rays, distances), from 0 to 1, judged by how the middle of the wall looks nearby."""
-    level = ndimage.median_filter(_at_middle(weighted, distances, radii), RAYS // 10, mode="wrap")
+    """(rays, distances), from 0 to 1, judged by how the bright part of the wall looks nearby."""
+    in_wall = (distances >= radii[0, :, None]) & (distances <= radii[1, :, None])
+    ranked = np.sort(np.where(in_wall, weighted, np.inf), axis=1)
+    bright = ranked[np.arange(RAYS), (BRIGHT * in_wall.sum(axis=1)).astype(int)]
+    level = ndimage.median_filter(bright, RAYS // 10, mode="wrap")
     muscle_decay = float(np.median(_at_middle(decay, distances, radii)))
-    # A trace of blood is enough to speed the decay, so blood only halves the share, and the edge stays in place.
-    tissue = (1 - fat_share(decay, muscle_decay)) * (1 - blood_share(decay, muscle_decay) / 2)
-    return np.minimum(weighted / level[:, None], 1) * tissue
+    # A trace of blood is enough to speed the decay, so blood takes only a third of the share, and the edge stays in place.
+    tissue = (1 - fat_share(decay, muscle_decay)) * (1 - blood_share(decay, muscle_decay) / 3)
+    return np.minimum(weighted / level[:, None], 1) ** STEEPNESS * tissue

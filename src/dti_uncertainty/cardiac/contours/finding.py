@@ -1,4 +1,4 @@
-"""The wall on every slice, from one click in the cavity."""
+"""The wall on every slice, from one place in the cavity."""
 
 from typing import NamedTuple
 
@@ -23,10 +23,16 @@ HEART = 0.6  # of the reach: the radius of a disc that holds a left ventricle
 
 
 class Ring(NamedTuple):
-    """One slice's handles, and the circles that they started from."""
+    """One slice's contours, and the circles that they started from."""
 
-    handles: list[Point]
     circles: Circles
+    contours: Contours
+
+    @property
+    def strength(self) -> float:
+        """How much it is like a left ventricle. The organs round a gap between them have no even thickness."""
+        thin, thick = np.quantile(self.contours.radii[1] - self.contours.radii[0], [0.1, 0.9])
+        return float(self.circles.strength * self.contours.whole**2 * thin / thick)
 
     @property
     def is_faint(self) -> bool:
@@ -43,10 +49,10 @@ def find_rings(scan: Scan, click: Point, control: Control, align: bool = False) 
 
     def look(k: int, place: np.ndarray, beside: Circles | None) -> Circles | None:
         control.check()
-        images = _aligned_images(scan, k, place) if align else SliceImages.of(scan, k)
+        images = slice_images(scan, k, align_at=place if align else None)
         circles = find_circles(images, place, beside)
-        if contours := wall_in(images, circles):
-            rings[k] = Ring(handles_of(contours, images.voxel_size, k), circles)
+        if ring := ring_in(images, circles):
+            rings[k] = ring
             return circles
         return None
 
@@ -62,14 +68,18 @@ def find_rings(scan: Scan, click: Point, control: Control, align: bool = False) 
     return rings
 
 
-def wall_in(images: SliceImages, circles: Circles) -> Contours | None:
+def ring_in(images: SliceImages, circles: Circles) -> Ring | None:
     """None unless the images surely show a ring round a cavity."""
     if circles.contrast < MIN_CONTRAST:
         return None
     contours = fit_contours(images, circles)
     inner, outer = contours.radii
     is_ring = inner.min() > images.step / 2 and (outer - inner).min() > images.step
-    return contours if is_ring and contours.seen > MIN_SEEN and contours.whole > MIN_WHOLE else None
+    return (
+        Ring(circles, contours)
+        if is_ring and contours.seen > MIN_SEEN and contours.whole > MIN_WHOLE
+        else None
+    )
 
 
 def handles_of(contours: Contours, voxel_size: np.ndarray, k: int) -> list[Point]:
@@ -90,10 +100,13 @@ def disc_around(scan: Scan, place: np.ndarray) -> np.ndarray:
     return distance <= max(HEART * reach_of(scan.shape, scan.voxel_size), distance.min())
 
 
-def _aligned_images(scan: Scan, k: int, place: np.ndarray) -> SliceImages:
+def slice_images(scan: Scan, k: int, align_at: np.ndarray | None = None) -> SliceImages:
+    """With `align_at`, which is in mm, the frames' shifts round that place are undone first."""
+    if align_at is None:
+        return SliceImages.of(scan, k)
     frames, scheme = scan.frames(k), scan.schemes[k]
-    window = Window.around(disc_around(scan, place), frames)
-    shifts = measure_shifts(window, scheme.shells) * window.binning
+    window = Window.around(disc_around(scan, align_at), frames)
+    shifts = measure_shifts(window, scheme.shells).found * window.binning
     return SliceImages.of_frames(
         moved_back(frames, shifts) if shifts.any() else frames, scheme, scan.voxel_size
     )

@@ -53,8 +53,14 @@ class Curve:
         """The handles' rising angles and their radii, with the first once more at the end."""
         along_i, along_j = (self.handles - self.centre).T
         angles, radii = np.arctan2(along_j, along_i), np.hypot(along_i, along_j)
-        order = np.argsort(angles)
-        order = order[np.diff(angles[order], prepend=angles.max() - 2 * np.pi) > SAME_ANGLE]
+        # Each counts from the last one that was kept, so that a dense contour is thinned and not lost.
+        order: list[int] = []
+        for n in np.argsort(angles).tolist():
+            if not order or (
+                angles[n] - angles[order[-1]] > SAME_ANGLE
+                and angles[n] < angles[order[0]] + 2 * np.pi - SAME_ANGLE
+            ):
+                order.append(n)
         return np.append(angles[order], angles[order[0]] + 2 * np.pi), np.append(
             radii[order], radii[order[0]]
         )

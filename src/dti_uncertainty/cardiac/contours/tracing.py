@@ -11,12 +11,13 @@ from ...core.points import Point
 from ...core.result import Result
 from ...core.scan import Scan, describe_shape
 from . import ENDO, EPI
-from .finding import Ring, disc_around, find_rings
+from .finding import Ring, disc_around, find_rings, handles_of
 from .handles import Curve, curves_of, wall_of
 from .images import SliceImages
 from .insertions import propose_insertions
 from .wrong_cavity import refuse_right_ventricle
 
+MISSING = "wall-missing"
 BY_HAND = "four or more handles on the endocardium, and as many on the epicardium"
 
 
@@ -26,8 +27,6 @@ class NoWallError(InputError):
 
 def rough_wall(scan: Scan, click: Point | None, given: Sequence[Point], control: Control) -> np.ndarray:
     """Where to align the frames: on the wall as far as it shows yet, and elsewhere on a disc round the heart."""
-    if click is None and not given:
-        raise InputError("The wall needs a voxel in the left ventricle's cavity (--at I J K), or contours.")
     if click is not None and not click.lies_in(scan.shape):
         raise InputError(
             f"The voxel {click.voxel} is outside the scan, which has {describe_shape(scan.shape)} voxels. "
@@ -35,7 +34,7 @@ def rough_wall(scan: Scan, click: Point | None, given: Sequence[Point], control:
         )
     scan.check()
     found = find_rings(scan, click, control, align=True) if click else {}
-    wall = wall_of(_handles(found, given)[0], scan.shape)
+    wall = wall_of(_handles(scan, found, given)[0], scan.shape)
     middle = np.argwhere(wall)[:, :2].mean(axis=0) if wall.any() or click is None else np.array(click[1:3])
     wall[:, :, ~wall.any(axis=(0, 1))] = disc_around(scan, middle * scan.voxel_size[:2])[..., None]
     return wall
@@ -48,7 +47,7 @@ def trace_wall(scan: Scan, click: Point | None, given: Sequence[Point], control:
     found = find_rings(scan, click, control) if click else {}
     if click and found:
         refuse_right_ventricle(scan, click, found)
-    handles, faint = _handles(found, given)
+    handles, faint = _handles(scan, found, given)
     if not handles:
         raise NoWallError(
             "No ring of muscle shows round that voxel. Choose one near the middle of the left ventricle's "
@@ -64,8 +63,7 @@ def trace_wall(scan: Scan, click: Point | None, given: Sequence[Point], control:
     for name, points in (("contours", handles), ("landmarks", landmarks)):
         if points:
             tables[name] = DataFrame(points).astype({"k": int})
-    missed = np.flatnonzero(~wall.any(axis=(0, 1))).tolist() if click else []
-    notices = tuple(_notices(missed, faint, landmarks))
+    notices = (*(missing_slices(wall) if click else ()), *_notices(faint, landmarks))
     return Result(maps={"mask": wall, "aligned": sharp_image(scan)}, tables=tables, notices=notices)
 
 
@@ -74,11 +72,14 @@ def sharp_image(scan: Scan) -> np.ndarray:
     return np.dstack([SliceImages.of(scan, k).weighted for k in range(scan.shape[2])]).astype(np.float32)
 
 
-def _handles(found: Mapping[int, Ring], given: Sequence[Point]) -> tuple[list[Point], list[int]]:
+def _handles(scan: Scan, found: Mapping[int, Ring], given: Sequence[Point]) -> tuple[list[Point], list[int]]:
     """The given handles with those found on the other slices, and the slices where those are faint."""
-    own_slices = {handle.voxel[2] for handle in given}
+    own_slices, size = {handle.voxel[2] for handle in given}, np.array(scan.voxel_size[:2])
     rings = {k: ring for k, ring in found.items() if k not in own_slices}
-    handles = [*given, *(handle for ring in rings.values() for handle in ring.handles)]
+    handles = [
+        *given,
+        *(handle for k, ring in rings.items() for handle in handles_of(ring.contours, size, k)),
+    ]
     return sorted(handles, key=lambda handle: handle.voxel[2]), sorted(k for k in rings if rings[k].is_faint)
 
 
@@ -94,18 +95,26 @@ def _listed(slices: Sequence[int]) -> str:
     return f"slices {listed}" if len(slices) > 1 else f"slice {listed}"
 
 
-def _notices(missed: Sequence[int], faint: Sequence[int], landmarks: Sequence[Point]) -> Iterator[Notice]:
-    if missed:
-        text = (
-            f"No ring of muscle was found on {_listed(missed)}. If there is one, draw its contours by hand. "
-            "The apex cap has no cavity, so paint it if you need it."
-        )
-        yield Notice("wall-missing", Rank.WARNING, text)
+def missing_slices(wall: np.ndarray) -> tuple[Notice, ...]:
+    """The warning about the slices on which a search left no wall, if there are any."""
+    if not (missed := np.flatnonzero(~wall.any(axis=(0, 1))).tolist()):
+        return ()
+    text = (
+        f"No ring of muscle was found on {_listed(missed)}. If there is one, draw its contours by hand. "
+        "The apex cap has no cavity, so paint it if you need it."
+    )
+    return (Notice(MISSING, Rank.WARNING, text),)
+
+
+def _notices(faint: Sequence[int], landmarks: Sequence[Point]) -> Iterator[Notice]:
     if faint:
         text = (
             f"The ring is faint on {_listed(faint)}. Check that the contours follow the left ventricle there."
         )
         yield Notice("wall-faint", Rank.WARNING, text)
     if not landmarks:
-        text = "The scan does not show where the right ventricle or the apex lies. Mark the two RV insertions yourself."
+        text = (
+            "The slices do not agree on where the right ventricle lies, or do not show which end is the apex. "
+            "Mark the two RV insertions yourself."
+        )
         yield Notice("insertions-missing", Rank.WARNING, text)

@@ -7,8 +7,8 @@ import numpy as np
 from ...core.errors import InputError
 from ...core.points import Point
 from ...core.scan import Scan
-from .circles import Circles, find_neighbour
-from .finding import Ring, wall_in
+from .circles import find_neighbour
+from .finding import Ring, ring_in
 from .images import SliceImages, reach_of
 
 SURE_CONTRAST, SURE_BULK = 0.75, 0.27  # of a ring that needs no check; the bulk is a share of the reach
@@ -27,7 +27,7 @@ def refuse_right_ventricle(scan: Scan, click: Point, rings: Mapping[int, Ring]) 
     for k in sorted(rings, key=lambda k: abs(k - first))[:JUDGED_SLICES]:
         own = rings[k].circles
         place = np.array(click[1:3]) * size if k == first else own.centre
-        ratio, centre = _neighbour_of(SliceImages.of(scan, k), place, own)
+        ratio, centre = _neighbour_of(SliceImages.of(scan, k), place, rings[k])
         if k == first and ratio < 1 / STRONGER:
             return
         ratios.append(ratio)
@@ -40,15 +40,12 @@ def refuse_right_ventricle(scan: Scan, click: Point, rings: Mapping[int, Ring]) 
         )
 
 
-def _neighbour_of(images: SliceImages, place: np.ndarray, own: Circles) -> tuple[float, np.ndarray]:
-    """How many times as strong the best ring beside `own` is, and its centre."""
-    other = find_neighbour(images, place, own)
+def _neighbour_of(images: SliceImages, place: np.ndarray, ring: Ring) -> tuple[float, np.ndarray]:
+    """How many times as strong the best ring beside `ring` is, and its centre."""
+    other = find_neighbour(images, place, own := ring.circles)
     is_another = np.linalg.norm(other.centre - place) > other.inner
     # The stomach can touch the left ventricle, but it has a wall of its own.
     shares_wall = np.linalg.norm(other.centre - own.centre) < other.outer + own.middle + images.step / 2
-    ratio = _strength(other) / _strength(own) if is_another and shares_wall and wall_in(images, other) else 0
+    beside = ring_in(images, other) if is_another and shares_wall else None
+    ratio = beside.strength / ring.strength if beside else 0
     return float(np.clip(ratio, 1 / MOST_RATIO, MOST_RATIO)), other.centre
-
-
-def _strength(circles: Circles) -> float:
-    return circles.contrast**2 * circles.bulk
