@@ -6,7 +6,6 @@ from .analyses.change import measure_change as measure_change
 from .analyses.fit import fit_tensors as fit_tensors
 from .analyses.heart import HeartSettings as HeartSettings
 from .analyses.heart import analyse_heart as analyse_heart
-from .analyses.plan import PlanSettings as PlanSettings
 from .analyses.plan import plan_scans as plan_scans
 from .analyses.points import PointSettings as PointSettings
 from .analyses.points import bootstrap_points as bootstrap_points
@@ -36,6 +35,7 @@ from .saving.analyses import rerun as rerun
 from .saving.analyses import save_analysis as save_analysis
 from .study.analysis import Analysis as Analysis
 from .study.comparison import compare as compare
+from .study.plan_settings import PlanSettings as PlanSettings
 from .tensor.estimators import FitSettings as FitSettings
 from .viewer.scripting import show_analysis as show_analysis
 from .viewer.scripting import show_scan as show_scan

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from dipy.core.gradients import gradient_table
+from noise_controls import without_source
 
 import dti_uncertainty as dti
 from dti_uncertainty.core.scheme import Scheme
@@ -95,7 +96,7 @@ def test_the_bias_between_other_b_values_allows_for_a_drift(monkeypatch):
         return dti.predict_bias(scan, LABELS, settings)
 
     assert covers(predicted(), 0).all()
-    monkeypatch.setattr(decay, "_gain_errors", lambda scan, slices, seed: np.zeros((2, decay.REPLICATES, 63)))
+    without_source(monkeypatch, "drift")
     assert not covers(predicted(), 0).any()
 
 

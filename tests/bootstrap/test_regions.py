@@ -17,7 +17,7 @@ from dti_uncertainty.core.blocks import Block, Control
 from dti_uncertainty.core.errors import InputError
 from dti_uncertainty.lanes import unbundle
 from dti_uncertainty.regions.labels import bootstrap_labels
-from dti_uncertainty.study.comparison import difference
+from dti_uncertainty.study.comparison import _subtract, estimates_at
 from dti_uncertainty.tensor.maps import fit_maps
 from dti_uncertainty.validation.bootstrap import SIDE, Condition, bootstrap_of_squares
 
@@ -44,9 +44,14 @@ def result(scan, labels):
     return bootstrap_labels(scan, labels, SETTINGS, Control())
 
 
+def difference(table, replicates, *labels):
+    return _subtract(*(estimates_at(table, replicates, {"region": label}) for label in labels))
+
+
 def between(result, first, second):
-    places = {"region": first}, {"region": second}
-    return difference(result.tables["regions"], result.replicates["regions"], *places).set_index("metric")
+    return difference(result.tables["regions"], result.replicates["regions"], first, second).set_index(
+        "metric"
+    )
 
 
 def test_a_region_is_the_mean_of_its_voxels_replicate_by_replicate(scan, labels, result):
@@ -119,8 +124,8 @@ def test_a_difference_changes_sign_and_needs_two_results(result):
 def test_differences_pair_replicates_and_wrap_helix_angles():
     rows, shared = Rows(500), np.random.default_rng(0).normal(size=500)
     for region, angle, gain in ((1, 85, 1.0), (2, -85, 1.1)):
-        rows.add({"region": region}, HELIX_ANGLE, angle + np.append(0, gain * shared), 20)
-    (row,) = difference(*rows.finish(), {"region": 1}, {"region": 2}).itertuples()
+        rows.add({"region": region, "voxels": 1}, HELIX_ANGLE, angle + np.append(0, gain * shared), 20)
+    (row,) = difference(*rows.finish(), 1, 2).itertuples()
     assert (row.estimate, row.se) == pytest.approx((-10, 0.1 * shared.std(ddof=1)), rel=1e-3)
 
 

@@ -24,16 +24,17 @@ from tensor.plain_fit import (
 
 from dti_uncertainty.bootstrap.methods import METHODS, BootstrapSettings
 from dti_uncertainty.bootstrap.resampler import Resampler, balanced_uniforms
-from dti_uncertainty.bootstrap.summaries import MAPS, error_bars
+from dti_uncertainty.bootstrap.summaries import error_bars, map_names
 from dti_uncertainty.core.blocks import Block, Control
 from dti_uncertainty.core.directions import DIRECTIONS
 from dti_uncertainty.core.errors import CancelledError, InputError
 from dti_uncertainty.core.presets import scheme_of
 from dti_uncertainty.core.scheme import Scheme
+from dti_uncertainty.core.signal_models import TENSOR
 from dti_uncertainty.lanes import bundle, unbundle
 from dti_uncertainty.phantoms.signal import random_axes, scan_of
 from dti_uncertainty.regions.labels import bootstrap_labels
-from dti_uncertainty.tensor.estimators import FitSettings
+from dti_uncertainty.tensor.estimators import ESTIMATORS, FitSettings
 from dti_uncertainty.tensor.maps import fit_maps
 
 NOISE_METHODS = ("residual", "wild", "repetition")
@@ -69,7 +70,7 @@ def test_roi_replicates_are_refits_of_neighbours_samples(estimator):
     allowed[[1, 0, 3, 4], [0, 1, 3, 1]] = False
     scan = with_samples(scan, (np.s_[2, 2, 0, 4], 0), (np.s_[5, 3, 0, 0], 0))
     ours, uniforms = (
-        draws_of(scan, "roi", allowed, weighted=estimator == "wls"),
+        draws_of(scan, "roi", allowed, estimator=ESTIMATORS[estimator]),
         balanced_uniforms(0, 200, len(SCHEME))[0],
     )
 
@@ -174,10 +175,13 @@ def test_small_errors_survive_a_large_mean():
         bundle(tensors.reshape(-1, 19)).reshape(2, 101, 6, -1),
         np.ones((2, 19)),
         np.zeros((4, 19)),
+        TENSOR,
         widen=False,
     )
     np.testing.assert_allclose(
-        1e3 * found[MAPS.index("md_se")], tensors[1:, 0].std(axis=0, ddof=1, dtype=float), rtol=1e-4
+        1e3 * found[map_names(TENSOR).index("md_se")],
+        tensors[1:, 0].std(axis=0, ddof=1, dtype=float),
+        rtol=1e-4,
     )
 
 
@@ -207,7 +211,7 @@ def test_a_voxel_with_no_fit_has_no_map_at_all(method):
     scan = noisy_scan((3, 3, 1), REPEATED)
     scan = with_samples(scan, (np.s_[1, 1, 0, 4:], 0))
     maps = run(scan, method).maps
-    assert all(np.argwhere(np.isnan(maps[name])).tolist() == [[1, 1, 0]] for name in MAPS)
+    assert all(np.argwhere(np.isnan(maps[name])).tolist() == [[1, 1, 0]] for name in map_names(TENSOR))
 
 
 @pytest.mark.parametrize("method", ["residual", "wild"])

@@ -163,8 +163,6 @@ def test_tables_that_just_open(tmp_path, bvals, directions):
         (BVALS, SHORT * 0.8, "lengths"),
         (0 * BVALS, DIRECTIONS, "every b-value is 0"),
         (changed(BVALS, 0, 500), DIRECTIONS, "no direction"),
-        (TWO_SHELLS, 0 * DIRECTIONS, "0 distinct directions"),
-        (BVALS, DIRECTIONS[[0] + [1, 2, 3] * 4], "3 distinct directions"),
     ],
 )
 def test_tables_that_are_refused(tmp_path, bvals, directions, cause):

@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from noise_controls import without_source
 
 import dti_uncertainty as dti
 from dti_uncertainty.core.presets import paper_scheme
 from dti_uncertainty.core.scheme import Scheme
+from dti_uncertainty.noise.model import noise_of
 from dti_uncertainty.phantoms.signal import scan_of
-from dti_uncertainty.regions import flicker, matching
+from dti_uncertainty.regions import matching
 from dti_uncertainty.validation.adversity import (
     IMAGING,
     SCHEMES,
@@ -58,15 +60,15 @@ def test_intervals_hold_when_each_frame_has_a_gain_of_its_own(monkeypatch):
     cell = Cell("flicker", SINGLE, 1.5, 0.4, 30, 49)
     rows = measured(cell, 80)
     assert (rows.coverage >= 0.9).all() and (rows.width < 1.5).all(), rows
-    monkeypatch.setattr(flicker, "measure_flicker", lambda scan: flicker.Flicker())
+    without_source(monkeypatch, "flicker")
     assert measured(cell, 40).width["md"] < 0.8
 
 
 def test_flicker_is_told_from_smooth_noise_and_from_a_gain_that_slices_share():
     scan = Cell("smoothed noise", SINGLE, 1.5, 0.4, 30, 900).acquire(8, seed=0)[0]
-    assert not any(flicker.measure_flicker(scan))
+    assert not noise_of(scan).flicker.is_sure
     gains = np.random.default_rng(0).normal(1, 0.02, 32)
-    shared, own, _ = np.sqrt(flicker.measure_flicker(scan_of(scan.data * gains, SCHEMES[SINGLE])))
+    shared, own, _ = np.sqrt(noise_of(scan_of(scan.data * gains, SCHEMES[SINGLE])).flicker)
     assert shared == pytest.approx(gains.std(), rel=0.25) and own < 0.008
 
 
@@ -78,7 +80,7 @@ def test_a_shared_bend_does_not_widen_intervals():
 def test_without_the_bend_taken_out_they_are_too_wide(monkeypatch):
     cell = Cell("perfusion", PAPER, 1.5, 0.4, 50, 400)
     monkeypatch.setitem(SCHEMES, PAPER, paper_scheme())  # a new one, of which nothing is cached
-    monkeypatch.setattr(Scheme, "bends", np.empty((0, 18), np.float32))
+    monkeypatch.setattr(Scheme, "misfit", np.empty((0, 18), np.float32))
     assert measured(cell, 20).width["md"] > 1.5
 
 

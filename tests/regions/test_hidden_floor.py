@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from noise_controls import floor_of, with_floor
 
 import dti_uncertainty as dti
-from dti_uncertainty.bootstrap import floor
 from dti_uncertainty.cohorts.differences import compare_groups, compare_visits
 from dti_uncertainty.cohorts.summary import summarise_groups
 from dti_uncertainty.core.presets import paper_scheme
 from dti_uncertainty.core.scheme import Scheme
+from dti_uncertainty.noise.floor import Floor
 from dti_uncertainty.phantoms import adversities
 from dti_uncertainty.phantoms.signal import (
     add_noise,
@@ -21,12 +22,13 @@ from dti_uncertainty.phantoms.signal import (
     scan_of,
     spiral_scheme,
 )
-from dti_uncertainty.regions import matching
-from dti_uncertainty.tensor.air import ASSUMED, floor_of
-from dti_uncertainty.tensor.hidden_floor import highest_floor
 from dti_uncertainty.validation.adversity import Cell
 
 MD = 1.5e-3
+
+
+def highest_floor(scan):
+    return floor_of(scan).highest
 
 
 def tissue_only(imaging, scheme=None, shape=(64, 64, 3), snr=15, seed=0):
@@ -51,7 +53,7 @@ def test_intervals_hold_under_a_floor_that_no_air_shows(imaging, monkeypatch):
     scan = tissue_only(imaging)
     _, coverage, ranks = md_of_strips(scan)
     assert coverage >= 0.9 and ranks["floor-assumed"] is dti.Rank.WARNING
-    monkeypatch.setattr(matching, "highest_floor", lambda scan: 1.0)
+    with_floor(monkeypatch, Floor(1.0))
     assert md_of_strips(scan)[1] < 0.1
 
 
@@ -142,7 +144,7 @@ def test_a_voxels_interval_allows_for_a_measured_floor(monkeypatch):
         return np.mean((maps["md_high"] >= truth["md"])[np.isfinite(maps["md_high"])])
 
     assert coverage() >= 0.95
-    monkeypatch.setattr(floor, "floor_of", lambda scan: ASSUMED)
+    with_floor(monkeypatch, Floor(1.0))
     assert coverage() < 0.9
 
 

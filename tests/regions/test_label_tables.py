@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from noise_controls import floor_of
 from scipy.spatial.transform import Rotation
 from small_scans import mirrored, uniform_scan, with_samples
 
@@ -12,7 +13,6 @@ import dti_uncertainty as dti
 from dti_uncertainty.bootstrap import mask as resampling
 from dti_uncertainty.phantoms import adversities
 from dti_uncertainty.phantoms.signal import add_noise, scan_of, spiral_scheme
-from dti_uncertainty.tensor.air import floor_of
 
 SETTINGS = dti.BootstrapSettings(replicates=200)
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 from dipy.core.gradients import gradient_table
+from noise_controls import floor_of, without_source
 from scipy.ndimage import gaussian_filter
 
 import dti_uncertainty as dti
-from dti_uncertainty.preparation import drift, uneven_noise
-from dti_uncertainty.regions import flicker, local_flicker
-from dti_uncertainty.tensor import air
+from dti_uncertainty.noise import floor, frames, levels
+from dti_uncertainty.noise.model import noise_of
 
 EIGENVALUES = np.array([1.9e-3, 1.1e-3, 0.9e-3])
 MD = EIGENVALUES.mean()
@@ -51,7 +51,7 @@ def coverage(scan):
 @pytest.mark.parametrize("fat", [4, 6, 15])
 def test_dim_fat_is_not_taken_for_a_high_floor(fat, monkeypatch):
     assert coverage(acquire(outside=fat)) >= 0.92
-    monkeypatch.setattr(air, "_is_dim_tissue", lambda scan: False)
+    monkeypatch.setattr(floor, "_agreement", lambda *measured: 1.0)
     assert coverage(acquire(outside=fat)) < 0.5
 
 
@@ -59,43 +59,40 @@ def test_fat_with_less_noise_than_the_body_is_known_by_its_texture():
     def quieter(images):
         return images * np.where(BODY, 1, 0.7)
 
-    assert not air.floor_of(
-        acquire(outside=6 * np.exp(0.2 * smooth_field(1, 1.5)), store=quieter)
-    ).is_measured
-    assert air.floor_of(acquire(outside=6, store=quieter)).is_measured
+    assert not floor_of(acquire(outside=6 * np.exp(0.2 * smooth_field(1, 1.5)), store=quieter)).is_measured
+    assert floor_of(acquire(outside=6, store=quieter)).is_measured
 
 
 @pytest.mark.parametrize(("coils", "snr"), [(4, 25), (4, 8), (4, 3), (32, 50), (32, 10)])
 def test_the_floor_of_many_coils_is_measured_however_near_the_tissue_lies(coils, snr):
-    floor = air.floor_of(acquire(snr=snr, coils=coils))
-    assert floor.is_measured and abs(floor.height - (2 * coils - 1)) < floor.doubt
+    found = floor_of(acquire(snr=snr, coils=coils))
+    assert found.is_measured and abs(found.height - (2 * coils - 1)) < found.doubt
 
 
-def test_air_that_a_coils_shading_dims_is_still_air():
+def test_air_that_a_coils_shading_dims_still_bounds_the_floor():
     i, j = np.indices(LABELS.shape[:2])[..., None, None] / 32 - 1
-    assert air.floor_of(
-        acquire(snr=60, coils=32, store=lambda images: images / (1 + 2 * (i**2 + j**2)))
-    ).is_measured
+    scan = acquire(snr=60, coils=32, store=lambda images: images / (1 + 2 * (i**2 + j**2)))
+    assert floor_of(scan).air == "unconfirmed" and floor_of(scan).highest > 63 and coverage(scan) >= 0.92
 
 
 @pytest.mark.parametrize("scale", [1, 0.37])
 def test_zeros_from_rounding_are_air_and_those_from_a_threshold_are_not(scale):
     rounded = acquire(references=1, averages=4, store=lambda images: scale * np.round(3 * images))
-    assert air.floor_of(rounded).is_measured
-    assert uneven_noise.measure_noise_levels(rounded)[0, 0] == pytest.approx(2, rel=0.08)
+    assert floor_of(rounded).is_measured
+    assert levels.measure_noise_levels(rounded)[0, 0] == pytest.approx(2, rel=0.08)
     cut = acquire(store=lambda images: scale * np.round(10 * images) * (images > 1))
-    assert not air.floor_of(cut).is_measured
+    assert not floor_of(cut).is_measured
 
 
 def test_the_real_brain_shows_its_air(real_data):
-    assert air.floor_of(dti.load_scan(real_data / "siemens-dicom")) == (1, 0, True)
+    assert floor_of(dti.load_scan(real_data / "siemens-dicom")) == floor.Floor(1.0)
 
 
 def test_texture_and_turning_fibres_do_not_hide_unequal_averages():
     texture, turns = 1 + 0.15 * smooth_field(1, 1), smooth_field(1, 2, seed=3)
     gains = texture * np.exp(0.1 * turns * np.r_[0, 0, 0, DIRECTIONS[:, 0] * DIRECTIONS[:, 1]] * 3)
     scan = acquire(3, snr=60, gains=gains, averages=4, store=lambda images: images * BODY)
-    assert uneven_noise.measure_noise_levels(scan)[0, 0] == pytest.approx(2, rel=0.1)
+    assert levels.measure_noise_levels(scan)[0, 0] == pytest.approx(2, rel=0.1)
 
 
 @pytest.mark.parametrize("references", [1, 2])
@@ -105,7 +102,7 @@ def test_intervals_allow_for_gains_that_vary_within_a_frame(references, monkeypa
         return np.mean([coverage(acquire(references, gains=1 + 0.03 * field)) for field in fields])
 
     assert covered() >= 0.92
-    monkeypatch.setattr(flicker, "measure_local_flicker", lambda scan: 0.0)
+    without_source(monkeypatch, "patches")
     assert covered() < 0.88
 
 
@@ -113,7 +110,7 @@ def test_noise_and_the_gains_of_whole_or_weighted_frames_are_no_local_flicker():
     of_weighted = 1 + 0.03 * smooth_field(26, 5) * (np.arange(26) >= 2)
     of_frames = np.random.default_rng(0).normal(1, 0.03, 26)
     scans = [acquire(gains=gains, seed=seed) for gains in (1.0, of_weighted, of_frames) for seed in range(4)]
-    assert not any(map(local_flicker.measure_local_flicker, scans))
+    assert not any(noise_of(scan).patch_variance for scan in scans)
 
 
 @pytest.mark.parametrize("scale", [1, 1e-6, 1e6])
@@ -124,8 +121,8 @@ def test_local_flicker_is_measured_whatever_the_scale_and_storage_order(scale):
         true = turn(gains[12:-12, :, :, :3])
         true = true - true.mean(axis=(0, 1))
         true -= true.mean(axis=-1, keepdims=True)
-        covariance = (true[:-4, :-5] * true[4:, 5:]).sum(axis=-1).mean() / 2
-        assert local_flicker.measure_local_flicker(scan) == pytest.approx(covariance, rel=0.15)
+        covariance = (true[:-3, :-3] * true[3:, 3:]).sum(axis=-1).mean() / 2
+        assert noise_of(scan).patch_variance == pytest.approx(covariance, rel=0.15)
 
 
 def test_intervals_allow_for_a_gain_that_settles(monkeypatch):
@@ -133,7 +130,7 @@ def test_intervals_allow_for_a_gain_that_settles(monkeypatch):
         return acquire(3, snr=50, gains=1 + 0.04 * np.exp(-np.arange(27) / 5))
 
     assert coverage(settling()) >= 0.92
-    monkeypatch.setattr(drift, "WARM_UPS", ())
+    monkeypatch.setattr(frames, "WARM_UPS", ())
     assert coverage(settling()) < 0.7
 
 

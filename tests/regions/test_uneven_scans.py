@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 from dipy.core.gradients import gradient_table
+from noise_controls import without_source
 
 import dti_uncertainty as dti
-from dti_uncertainty.preparation import drift, uneven_noise
-from dti_uncertainty.regions import flicker
+from dti_uncertainty.noise import levels as uneven_noise
+from dti_uncertainty.noise import sources
+from dti_uncertainty.noise.model import noise_of
 
 EIGENVALUES = np.array([1.6e-3, 1.0e-3, 0.8e-3])
 MD = EIGENVALUES.mean()
@@ -97,23 +99,23 @@ def test_the_floor_that_averages_could_hide_is_higher():
 def test_real_scans_with_equal_averages_have_even_noise_and_no_drift(real_data):
     for path in ("leg-muscle/dwi.nii.gz", "siemens-dicom"):
         scan = dti.load_scan(real_data / path)
-        assert uneven_noise.measure_noise_levels(scan) is None and not drift.drift_of(scan).any()
+        assert uneven_noise.measure_noise_levels(scan) is None and not noise_of(scan).drift.worst.any()
 
 
 def test_intervals_allow_for_a_drift(monkeypatch):
     scan = acquire(with_references(3), gains=np.linspace(1, 0.95, 23), snr=50)
-    assert drift.drift_of(scan)[-1] == pytest.approx(-0.05, abs=0.01) and coverage(scan, "md") >= 0.9
-    monkeypatch.setattr(flicker, "drift_of", lambda scan: np.zeros(scan.data.shape[3]))
+    assert noise_of(scan).drift.worst[-1] == pytest.approx(-0.05, abs=0.01) and coverage(scan, "md") >= 0.9
+    without_source(monkeypatch, "drift")
     assert coverage(scan, "md") < 0.5
 
 
 def test_flicker_is_no_drift():
     gains = np.random.default_rng(2).normal(1, 0.02, (20, 23))
-    assert not any(drift.drift_of(acquire(with_references(3), gains=one)).any() for one in gains)
+    assert not any(noise_of(acquire(with_references(3), gains=one)).drift.worst.any() for one in gains)
 
 
 def test_intervals_allow_for_a_bright_first_frame(monkeypatch):
     first_is_bright = {"scheme": with_references(2), "gains": 1 + 0.15 * (np.arange(22) == 0), "snr": 50}
     assert coverage(acquire(**first_is_bright), "md") >= 0.9
-    monkeypatch.setattr(flicker, "reference_scatter", lambda scan: 0.0)
+    monkeypatch.setattr(sources, "SOURCES", [])
     assert coverage(acquire(**first_is_bright), "md") < 0.5

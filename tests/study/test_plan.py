@@ -7,10 +7,11 @@ from small_scans import contents, mirrored, with_samples, write_small
 from study_simulations import PILOT, planned_over_simulated, power_of_plan, tiled_scan, tiles
 
 import dti_uncertainty as dti
-from dti_uncertainty.analyses.plan import PlanSettings, plan_scans
+from dti_uncertainty import PlanSettings, plan_scans
 from dti_uncertainty.io.images.maps import write_scheme
+from dti_uncertainty.noise.correlation import variance_factor
+from dti_uncertainty.noise.model import noise_of
 from dti_uncertainty.phantoms.signal import scan_of, spiral_scheme
-from dti_uncertainty.regions.correlation import variance_factors
 from dti_uncertainty.study.plans import NEVER, REACHED, UNKNOWN, planned_scheme, subjects_needed
 
 LABELS = tiles(64)
@@ -26,11 +27,12 @@ def test_planned_errors_are_those_of_simulated_scans(settings, repeats):
     assert planned_over_simulated(settings, repeats, scans=3).mean().between(0.85, 1.15).all()
 
 
+def factor_of(scan, region):
+    return variance_factor(noise_of(scan).correlation, *np.nonzero(region[:, :, 0]))
+
+
 def test_correlated_noise_counts_and_white_noise_does_not():
-    white, smoothed = (
-        variance_factors(tiled_scan(LABELS, 0, smoothing=width), LABELS, dti.Control())[1]
-        for width in (0, 0.6)
-    )
+    white, smoothed = (factor_of(tiled_scan(LABELS, 0, smoothing=width), LABELS == 1) for width in (0, 0.6))
     assert white < 1.2 and smoothed > 2.5
 
 
@@ -39,7 +41,7 @@ def test_the_noise_of_a_zero_filled_scan_counts_in_full():
     noise = np.fft.fft2(rng.normal(size=(64, 64, 1, len(PILOT))), axes=(0, 1))
     noise = np.fft.ifft2(noise * np.outer(kept, kept)[..., None, None], axes=(0, 1)).real
     scan = scan_of(30 * np.exp(-1e-3 * PILOT.bvals) + noise, PILOT)
-    factor = variance_factors(scan, np.ones(scan.shape, int), dti.Control())[1]
+    factor = factor_of(scan, np.ones(scan.shape))
     assert factor == pytest.approx(1 / kept.mean() ** 2, rel=0.15)
 
 

@@ -23,7 +23,7 @@ from dti_uncertainty.core.directions import DIRECTIONS
 from dti_uncertainty.core.presets import paper_scheme, scheme_of
 from dti_uncertainty.core.scheme import Scheme
 from dti_uncertainty.phantoms.signal import attenuation, cylinder, random_axes, scan_of, spiral_scheme
-from dti_uncertainty.tensor.estimators import FitSettings
+from dti_uncertainty.tensor.estimators import OLS, WLS, FitSettings
 from dti_uncertainty.tensor.maps import fit_maps
 from dti_uncertainty.tensor.voxels import first_eigenvectors, fit_voxels, measures_of
 
@@ -40,8 +40,8 @@ def md_and_fa(tensors):
     return found["md"], found["fa"]
 
 
-def fitted(signals, scheme=SCHEME, **options):
-    return 1e3 * fit_voxels(signals.T, scheme, **options).tensor.T
+def fitted(signals, scheme=SCHEME, weighted=True, **options):
+    return 1e3 * fit_voxels(signals.T, scheme, WLS if weighted else OLS, **options).tensor.T
 
 
 def maps_of(scan, threads=1):
@@ -56,8 +56,8 @@ def test_both_estimators_agree_with_dipy(name):
     signals = noisy_signals(203, scheme, snr=40)
     table = scan_of(signals[:, None, None], scheme).gradient_table()
     wls, ols = (TensorModel(table, fit_method=method).fit(signals) for method in ("WLS", "OLS"))
-    for theirs, weighted in ((wls, True), (ols, False)):
-        ours = fit_voxels(signals.T, scheme, weighted).tensor
+    for theirs, estimator in ((wls, WLS), (ols, OLS)):
+        ours = fit_voxels(signals.T, scheme, estimator).tensor
         np.testing.assert_allclose(as_matrices(ours.T), theirs.quadratic_form, atol=1e-8)
         md, fa = md_and_fa(ours)
         np.testing.assert_allclose(md, theirs.md, rtol=1e-5)

@@ -118,11 +118,11 @@ def _run(job: SavedJob[ChangeSettings]) -> Result:
 
 def _all_rows(analysis: Analysis) -> "DataFrame":
     """The whole ventricle's first, with `is_marked` for those that changed."""
-    from ..study.changes import CHANGED
+    from ..regions.difference import REAL
     from ..study.places import stacked
 
     rows = stacked(list(reversed(analysis.tables.values())))
-    return rows.assign(is_marked=rows.verdict.isin(CHANGED))
+    return rows.assign(is_marked=rows.verdict.isin(REAL))
 
 
 def readable_changes(table: "DataFrame") -> "DataFrame":

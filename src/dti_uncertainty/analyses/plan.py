@@ -1,9 +1,8 @@
 """How many repeats, and how many subjects? A plan from a pilot scan."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from ..core.blocks import Control
 from ..core.citations import BLACKLEDGE
@@ -12,72 +11,17 @@ from ..core.notices import counted, listed
 from ..core.result import Result
 from ..core.scan import Scan
 from ..core.scheme import Scheme
-from ..core.settings import setting
 from ..study.analysis import Analysis
 from ..study.kind import Drawing, Input, Job, Kind, Sheet
 from ..study.marks import Decisions, Mask, gather_marks
 from ..study.parts import MAX_PRINTED_ROWS
-from ..tensor.estimators import FitSettings
+from ..study.plan_settings import PlanSettings
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 SHOWN_REPEATS = (1, 2, 4, 8)
 MAIN_METRICS = ("md", "fa")
-
-
-@dataclass(frozen=True, kw_only=True)
-class PlanSettings(FitSettings):
-    """The protocol to plan, and what the study must detect. Per cent are of each label's value in the pilot.
-
-    Examples
-    --------
-    >>> dti.PlanSettings(b_values="0,0,800", directions="30", effect=5, spread=6).power
-    80.0
-    """
-
-    gives_error_bars: ClassVar[bool] = True
-
-    precision: float = setting(
-        5.0,
-        "Wanted change (%)",
-        "The change between two scans that must be detectable, in per cent.",
-        limits=(0.01, 100),
-    )
-    b_values: str = setting(
-        "",
-        "b-values",
-        "The new b-values in s/mm², as in '0,0,500'. Each 0 is one image, and each other b has every direction. "
-        "Empty keeps the pilot's.",
-    )
-    directions: str = setting(
-        "",
-        "Directions",
-        "A number of evenly spread directions, or a scan or gradient file whose protocol to plan. "
-        "Empty keeps the pilot's.",
-        is_protocol=True,
-    )
-    snr: float = setting(
-        1.0, "SNR ×", "The SNR of one new image, relative to the pilot's.", limits=(0.01, 1000)
-    )
-    effect: float = setting(
-        0.0,
-        "Effect (%)",
-        "A difference between two groups, in per cent, to count the subjects for.",
-        limits=(0, 100),
-    )
-    spread: float = setting(
-        0.0,
-        "Spread (%)",
-        "The SD between people, in per cent, without the error of measurement.",
-        limits=(0, 100),
-    )
-    power: float = setting(
-        80.0, "Power (%)", "The chance that the study finds the effect.", limits=(50, 99.9)
-    )
-    alpha: float = setting(
-        0.05, "Significance", "The level of the two-sided test of the groups.", limits=(1e-6, 0.2)
-    )
 
 
 def plan_scans(
@@ -104,7 +48,7 @@ def plan_scans(
 
     Notes
     -----
-    The least detectable change is t × √2 × SE, plus the effects of the contour and of the noise floor, which
+    The least detectable change is t × √2 × SE, plus the effect of the contour, which
     repeats do not reduce.
 
     Examples
@@ -185,7 +129,7 @@ def _conclusion(analysis: Analysis) -> Iterator[str]:
             if verdict == REACHED:
                 parts.insert(0, f"it takes {_span(alike.repeats.tolist(), 'repeat')}{where}")
             elif verdict == NEVER:
-                parts.append(f"{verdict}{where}, since the contour or the noise floor is the limit")
+                parts.append(f"{verdict}{where}, since the contour is the limit")
             else:
                 parts.append(f"{'it ' if str(verdict).startswith('needs') else ''}{verdict}{where}")
         yield f"To detect a change of {settings.precision:g}% in {metric.upper()}, {'; '.join(parts)}."
@@ -213,7 +157,7 @@ def _drawings(analysis: Analysis) -> Iterator[Drawing]:
     from ..figures.plans import draw_plan
 
     draw = partial(draw_plan, table=analysis.tables["plan"], wanted=analysis.settings.precision)
-    yield Drawing("plan", "The least change between two scans that exceeds noise, contour and floor.", draw)
+    yield Drawing("plan", "The least change between two scans that exceeds the noise and the contour.", draw)
 
 
 def _sheets(analysis: Analysis) -> Iterator[Sheet]:
@@ -233,7 +177,7 @@ def _methods(analysis: Analysis) -> Iterator[str]:
     yield (
         f"Scans with the planned protocol ({_protocol(analysis)}) were simulated from the tissue and the noise of "
         f"the pilot {BLACKLEDGE}, at {settings.snr:g} times its SNR. Each label's variance allowed for the correlation "
-        "of neighbours' residuals, and for any further scatter that the pilot's bootstrap showed."
+        "of neighbours' residuals, and for the errors of whole frames in the pilot's budget."
     )
     if settings.effect:
         yield (
@@ -265,4 +209,8 @@ KIND = Kind(
     caveat="A plan does not hold the differences between visits, such as those of position and physiology.",
     methods=_methods,
     widget="Bootstrap",
+    revisions=(
+        "A plan now takes the errors of whole frames from the pilot's budget, and the noise floor cancels between its "
+        "two scans as it does in `change`.",
+    ),
 )

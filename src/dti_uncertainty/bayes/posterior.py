@@ -41,6 +41,7 @@ from ..tensor.algebra import (
     store,
     trace,
 )
+from ..tensor.estimators import BY_NOISE
 from ..tensor.regression import GAIN, design_table, predict
 
 PARAMETERS = 8
@@ -246,7 +247,7 @@ class Target:
         present = np.where(np.isfinite(signals) & (signals > 0), signals, 0).T
         self.scale = np.maximum(present.max(axis=1), 1e-37) if scale is None else np.full(len(present), scale)
         self.signals = np.ascontiguousarray(present / self.scale[:, None], np.float32)
-        self.design = design_table(scheme, by_noise=True)
+        self.design = design_table(scheme, BY_NOISE)
         self.rooted, self.work = rooted, allocate(len(scheme))
 
     def by_voxel(self, walkers: np.ndarray) -> np.ndarray:

@@ -55,7 +55,7 @@ def _scatter(
         for n in range(len(design)):
             measured[n] = signals[v, n]
         log_peak = log(take_logs(measured, logs, present))
-        regress(design, logs, present, True, weights, measured, fit, normal)
+        regress(design, logs, present, weights, measured, fit, normal)
         factorise(normal, factor, UNKNOWNS)
         variance = residual_variance(design, logs, present, weights, fit)
         log_sigma = where(variance < np.inf, 0.5 * log(variance + 1e-12), np.nan)

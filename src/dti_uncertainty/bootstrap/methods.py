@@ -10,7 +10,7 @@ import numpy as np
 from ..core.citations import CHUNG, PIECIAK
 from ..core.errors import InputError
 from ..core.scan import Scan
-from ..core.scheme import UNKNOWNS, Scheme
+from ..core.scheme import Scheme
 from ..core.settings import setting
 from ..tensor.estimators import FitSettings
 from . import picks as plans
@@ -67,7 +67,7 @@ class Method:
 
 
 def _lacks_residuals(scheme: Scheme) -> str | None:
-    if len(scheme) <= UNKNOWNS:
+    if len(scheme) <= scheme.model.unknowns:
         return f"{len(scheme)} volumes leave no residual, so the noise cannot be estimated from the fit"
     return None
 

@@ -16,7 +16,7 @@ from ..core.result import Result
 from ..core.scan import Scan, describe_shape
 from ..lanes import unbundle
 from ..tensor.foreground import foreground_of_slice
-from ..tensor.measures import MEASURES
+from ..tensor.measures import MEASURES, Measure, reported
 from ..tensor.voxels import measure_bundles
 from .methods import BootstrapSettings, Method
 from .resampler import Resampler
@@ -82,7 +82,7 @@ def bootstrap_at_points(
         )
         found = defaultdict(list)
         for resampler in resamplers:
-            tensors, pool, freedom, t, of_floor = resampler(block, allowed)
+            tensors, pool, freedom, t, of_floor, _ = resampler(block, allowed)
             hidden = np.isnan(t[SIZE]) & np.isfinite(freedom[SIZE])
             freedom = np.where(hidden, np.nan, freedom)
             values = unbundle(measure_bundles(tensors), block.size).T * [
@@ -101,7 +101,7 @@ def bootstrap_at_points(
     for done, point in enumerate(points, 1):
         control.check()
         for draws in found[point.voxel]:
-            has_error_bars = _add_rows(rows, point, draws)
+            has_error_bars = _add_rows(rows, point, draws, reported(scan.model))
             if draws.is_under_floor:
                 text = f"At point '{point.name}' the weighted signal is under the noise floor, so it has no error bars."
                 notices.append(Notice("voxels-under-floor", Rank.WARNING, text))
@@ -131,10 +131,11 @@ def _normality(replicates: bytes) -> float:
     return float(lilliefors(np.frombuffer(replicates))[1])
 
 
-def _add_rows(rows: Rows, point: Point, draws: _Draws) -> bool:
+def _add_rows(rows: Rows, point: Point, draws: _Draws, measures: dict[int, Measure]) -> bool:
     """Return whether the point has error bars."""
     known, method = bool(np.isfinite(draws.freedom[SIZE] + draws.values.sum())), draws.method
-    for measure, values, of_floor in zip(MEASURES, draws.values, draws.floor_biases, strict=True):
+    for m, measure in measures.items():
+        values, of_floor = draws.values[m], draws.floor_biases[m]
         rows.add(
             {**point._asdict(), "method": method.name},
             measure,

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.blocks import Block
-from ..lanes import WIDTH, kernel
+from ..core.scan import Scan
+from ..lanes import WIDTH, kernel, unbundle
 from .linear import first_order_sums, slopes_of_measures
 from .resampler import Replicates
 
@@ -29,15 +30,33 @@ class Terms(NamedTuple):
     constants: dict[str, np.ndarray]
 
 
-def tally_block(block: Block, replicates: Replicates, more: Terms | None = None) -> dict[int, Tally]:
-    """For each label, sums over its voxels: `voxels`, their `freedom`, the measures' `values`, and any `more`."""
+def answers_key(name: str) -> str:
+    """Where a tally has the answers (volumes, metrics) of some metrics to each of the scan's volumes' log signal."""
+    return f"{name}: answers"
+
+
+def tally_block(
+    scan: Scan, block: Block, replicates: Replicates, more: Terms | None = None
+) -> dict[int, Tally]:
+    """For each label, sums over its voxels.
+
+    They are `voxels`, their `freedom` and `md_variance`, the measures' `values`, any `more`, and the answers of those
+    that have replicates.
+    """
     tensors, more = replicates.tensors, more or Terms({}, {})
     labels, groups, totals = _count_voxels(block.labels.astype(np.int64), tensors, replicates.freedom)
-    sums = {"voxels": totals[:, 0], "freedom": totals[:, 1:]}
-    sums |= first_order_sums(
-        tensors, {"values": slopes_of_measures(tensors)} | more.slopes, groups, len(labels)
+    slopes, constants = {"values": slopes_of_measures(tensors)} | more.slopes, more.constants
+    sums = {"voxels": totals[:, 0], "freedom": totals[:, 1:]} | first_order_sums(
+        tensors, slopes, groups, len(labels)
     )
-    for name, columns in more.constants.items():
+    if linear := replicates.linear:
+        constants = constants | {
+            "md_variance": np.nan_to_num(unbundle(linear.md_variances, block.size))[None]
+        }
+        for name, part in first_order_sums(linear.responses, slopes, groups, len(labels)).items():
+            sums[answers_key(name)] = answers = np.zeros((len(labels), scan.data.shape[3], part.shape[2]))
+            answers[:, scan.usable[block.k]] = part[:, 1:]
+    for name, columns in constants.items():
         sums[name] = np.array([np.bincount(groups + 1, column, len(labels) + 1)[1:] for column in columns]).T
     return {
         label: {name: part[group] for name, part in sums.items()}

@@ -10,12 +10,13 @@ from ..core.errors import InputError
 from ..core.scan import Scan
 from ..core.scheme import Scheme
 from ..lanes import WIDTH
-from ..tensor.air import under_floor
-from . import residuals as noise
-from . import roi
+from ..noise.model import noise_of
+from ..tensor.estimators import WLS, Estimator
+from . import residuals, roi
 from .alignment import add_alignment_error
 from .floor import floor_biases
 from .methods import BootstrapSettings, Method
+from .residuals import Linear
 from .table import t_factor
 
 # A block's voxels × replicates × cost: about 0.1 s even where every replicate needs the constraint.
@@ -31,6 +32,7 @@ class Replicates(NamedTuple):
         np.ndarray
     )  # (2, voxels): how many standard errors reach the end of a 95% interval; NaN under the floor too
     floor_biases: np.ndarray  # (measures, voxels)
+    linear: Linear | None  # of a bootstrap of the noise
 
 
 @lru_cache(maxsize=2)
@@ -61,32 +63,35 @@ class Resampler:
         method: Method,
         replicates: int,
         seed: int,
-        weighted: bool = True,
+        estimator: Estimator = WLS,
         constrained: bool = True,
     ) -> None:
         method.require(scan)
-        self.scan, self.method, self.weighted, self.constrained = scan, method, weighted, constrained
+        self.scan, self.method, self.estimator, self.constrained = scan, method, estimator, constrained
         if (most := MAX_PICKS // scan.data.shape[3]) < replicates:
             raise InputError(
                 f"A scan of {scan.data.shape[3]:,} volumes takes at most {most:,} replicates. Ask for fewer."
             )
+        self.noise, self.floor = noise_of(scan), noise_of(scan).floor
         self.seed, self._recipe = seed, (method, seed, replicates, scan.data.shape[3])
         cost = 100 + scan.data.shape[3]
         self.block_size = WIDTH * max(1, BLOCK_WORK // (cost * replicates * WIDTH))
 
     @classmethod
     def of(cls, scan: Scan, method: Method, settings: BootstrapSettings) -> "Resampler":
-        return cls(scan, method, settings.replicates, settings.seed, settings.weighted)
+        return cls(scan, method, settings.replicates, settings.seed, settings.fit)
 
     def __call__(self, block: Block, allowed: np.ndarray) -> Replicates:
         """`allowed` marks the voxels of the block's slice that may serve as neighbours."""
         plan, freedom, t = _prepare(self.scan.schemes[block.k], *self._recipe)
+        linear = None
         if self.method.uses_neighbours:
-            tensors, pool = roi.replicate(self.scan, block, allowed, plan, self.weighted)
+            tensors, pool = roi.replicate(self.scan, block, allowed, plan, self.estimator)
         else:
-            tensors, pool = noise.replicate(self.scan, block, plan, self.weighted, self.constrained)
+            tensors, pool, linear = residuals.replicate(
+                self.scan, block, plan, self.estimator, self.constrained
+            )
             add_alignment_error(tensors, self.scan, block, self.seed)
-        reach = np.where(under_floor(self.scan, block.k, block.i, block.j), np.nan, t.take(pool, axis=1))
-        return Replicates(
-            tensors, pool, freedom.take(pool, axis=1), reach, floor_biases(self.scan, block, self.weighted)
-        )
+        reach = np.where(self.noise.under_floor(block.k, block.i, block.j), np.nan, t.take(pool, axis=1))
+        biases = floor_biases(self.scan, self.floor, block, self.estimator)
+        return Replicates(tensors, pool, freedom.take(pool, axis=1), reach, biases, linear)

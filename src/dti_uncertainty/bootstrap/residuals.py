@@ -10,6 +10,8 @@ only in the rows of a table from which each sample's noise is picked:
 A sample with no noise estimate of its own borrows from the pool. For `residual`, every sample does.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..core.blocks import Block
@@ -30,9 +32,10 @@ from ..lanes import (
     where,
 )
 from ..lanes.cholesky import factorise, solve
-from ..tensor.algebra import load, store
-from ..tensor.bend import remove_bend
+from ..tensor.algebra import load, store, trace
 from ..tensor.constraint import constrain
+from ..tensor.estimators import BY_NOISE, Estimator
+from ..tensor.misfit import remove_misfit
 from ..tensor.regression import PACKED, count, design_table, predict, regress, take_logs, weigh_residuals
 from .constraint_queue import ConstraintQueue, queue_for, settle, store_constrained
 from .picks import NoisePlan
@@ -41,65 +44,86 @@ from .scratch import scratch
 MIN_SLACK = 0.01  # 1 − leverage; missing samples can leave a voxel's sample alone where the scheme does not
 
 
+class Linear(NamedTuple):
+    """How a block's fits answer errors, to first order.
+
+    Attributes
+    ----------
+    responses
+        (bundles, 1 + volumes, 6, 16): the fit, and then the fit if one volume's log signal were higher by 1.
+    md_variances
+        (bundles, 16): of each voxel's MD, from its own residuals.
+    """
+
+    responses: np.ndarray
+    md_variances: np.ndarray
+
+
 def replicate(
-    scan: Scan, block: Block, plan: NoisePlan, weighted: bool, constrained: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Tensors (bundles, 1 + replicates, 6, 16), the fit first, and each voxel's number of samples."""
+    scan: Scan, block: Block, plan: NoisePlan, estimator: Estimator, constrained: bool
+) -> tuple[np.ndarray, np.ndarray, Linear]:
+    """Tensors (bundles, 1 + replicates, 6, 16) with the fit first, each voxel's number of samples, and its `Linear`."""
     signals, scheme = bundle(scan.signals(block.k, block.i, block.j), fill=1.0), scan.schemes[block.k]
     size = len(scheme)
     tensors, samples = allocate(len(signals), 1 + len(plan.picks), 6), allocate(len(signals))
-    rows, table, gains, terms = scratch((7 + len(scheme.bends), size), (3 * size,), (size, 6), (2 * size, 6))
-    work = rows, table, gains, terms, np.empty(2 * size, np.uint16)
+    linear = Linear(allocate(len(signals), 1 + size, 6), allocate(len(signals)))
+    rows, table, gains, terms = scratch((7 + len(scheme.misfit), size), (3 * size,), (size, 6), (2 * size, 6))
+    designs = design_table(scheme, estimator), design_table(scheme, BY_NOISE)
+    stages, work = (
+        1 if estimator.measures_noise(scheme) else 2,
+        (rows, table, gains, terms, np.empty(2 * size, np.uint16)),
+    )
     _replicate(
-        design_table(scheme),
-        design_table(scheme, by_noise=True),
-        1 if weighted and scheme.has_even_noise else 2,
-        scheme.bends,
+        *designs,
+        stages,
+        scheme.misfit,
         signals,
-        weighted,
         constrained,
         *plan,
         *work,
         queue_for(tensors),
         samples,
+        linear,
     )
-    return tensors, samples.ravel()[: block.size].astype(int)
+    return tensors, samples.ravel()[: block.size].astype(int), linear
 
 
 @kernel
 def _replicate(
     design: np.ndarray, by_noise: np.ndarray, stages: int,
-    bends: np.ndarray, signals: np.ndarray, weighted: bool, constrained: bool,
+    misfit: np.ndarray, signals: np.ndarray, constrained: bool,
     picks: np.ndarray, pooled: np.ndarray, borrows: np.ndarray, repeats: np.ndarray,
     rows: np.ndarray, table_memory: np.ndarray, gain_memory: np.ndarray, term_memory: np.ndarray, columns: np.ndarray,
-    queue: ConstraintQueue, samples: np.ndarray,
+    queue: ConstraintQueue, samples: np.ndarray, linear: Linear,
 ) -> None:  # fmt: skip
     work, table, gains, terms = view(rows), view(table_memory), view(gain_memory), view(term_memory)
     logs, present, weights, noise_weights = work[0], work[1], work[2], work[3]
-    residuals, slack, has_own, bend_axes = work[4], work[5], work[6], work[7:]
-    fit, normal, tensor = local(UNKNOWNS), local(PACKED), local(6)
+    residuals, slack, has_own, misfit_axes = work[4], work[5], work[6], work[7:]
+    fit, normal, tensor, variance = local(UNKNOWNS), local(PACKED), local(6), as_lanes(0.0)
     for b in range(len(signals)):
         take_logs(view(signals)[b], logs, present)
         view(samples)[b] = count(present)
         # The noise comes from a fit that is weighted by it. If the estimator differs, it then replaces fit and gains.
         for stage in range(stages):
-            own_design = by_noise if stage == 0 else design
-            regress(own_design, logs, present, stage == 0 or weighted, weights, residuals, fit, normal)
+            regress(by_noise if stage == 0 else design, logs, present, weights, residuals, fit, normal)
             if stage == 0:
                 for n in range(len(design)):
                     noise_weights[n] = weights[n]
             _find_gains(design, normal, weights, noise_weights, gains, slack)
             if stage == 0:
                 weigh_residuals(design, logs, weights, fit, residuals)
-                variance = remove_bend(design, bends, weights, normal, count(present), residuals, bend_axes)
-                for e in range(len(bends)):
+                variance = remove_misfit(design, misfit, weights, normal, present, residuals, misfit_axes)
+                for e in range(len(misfit)):
                     for n in range(len(design)):
-                        slack[n] -= bend_axes[e, n] * bend_axes[e, n]
+                        slack[n] -= misfit_axes[e, n] * misfit_axes[e, n]
                 _fill_pool(residuals, slack, pooled, variance, table)
                 _fill_own(residuals, slack, borrows, repeats, table, has_own)
         used = _collect_terms(gains, has_own, terms, columns)
         if constrained:
             constrain(fit, normal)
+        view(linear.md_variances)[b] = variance * _store_responses(
+            fit, gains, noise_weights, view(linear.responses)[b]
+        )
         first = b * (1 + len(picks))
         store(view(queue.out)[first], load(fit))
         for r in range(len(picks)):
@@ -109,6 +133,18 @@ def _replicate(
             else:
                 store(view(queue.out)[first + 1 + r], load(tensor))
     settle(queue)
+
+
+@inline
+def _store_responses(fit: Lanes, gains: Lanes, noise_weights: Lanes, responses: Lanes) -> Lanes:
+    """Return the variance of MD for a unit of noise."""
+    squares = as_lanes(0.0)
+    store(responses[0], load(fit))
+    for n in range(len(gains)):
+        squares += trace(gains[n]) * trace(gains[n])
+        for p in range(6):
+            responses[1 + n, p] = fit[p] + gains[n, p] * sqrt(noise_weights[n])
+    return squares * (1 / 9)
 
 
 @inline

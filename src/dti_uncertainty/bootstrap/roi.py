@@ -10,6 +10,7 @@ from ..core.blocks import Block
 from ..core.scan import Scan
 from ..core.scheme import UNKNOWNS
 from ..lanes import WIDTH, Lanes, allocate, as_lanes, bundle, inline, kernel, local, log, view, where
+from ..tensor.estimators import Estimator
 from ..tensor.regression import PACKED, design_table, is_sample, regress, take_logs
 from .constraint_queue import ConstraintQueue, queue_for, settle, store_constrained
 from .picks import EDGES, NEIGHBOURS, POOL
@@ -19,7 +20,7 @@ MIDDLES = (EDGES[1:] + EDGES[:-1]) / 2
 
 
 def replicate(
-    scan: Scan, block: Block, allowed: np.ndarray, picks: np.ndarray, weighted: bool
+    scan: Scan, block: Block, allowed: np.ndarray, picks: np.ndarray, estimator: Estimator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Tensors (bundles, 1 + replicates, 6, 16), the voxel's own fit first, and the size of each pool.
 
@@ -30,11 +31,11 @@ def replicate(
     i, j = i * inside, j * inside
     inside &= allowed[i, j]
     signals = np.where(inside, scan.signals(block.k, i, j), np.float32(np.nan))
-    size, design = len(signals), design_table(scan.schemes[block.k])
+    size, design = len(signals), design_table(scan.schemes[block.k], estimator)
     pools = bundle(signals.reshape(-1, block.size), fill=1.0).reshape(-1, size, POOL, WIDTH)
     tensors = allocate(len(pools), 1 + len(picks), 6)
     rows, table = scratch((4, size), (size, len(MIDDLES)))
-    _replicate(design, pools, weighted, picks, rows, table, queue_for(tensors))
+    _replicate(design, pools, picks, rows, table, queue_for(tensors))
     return tensors, ((signals > 0) & (signals < np.inf)).any(axis=0).sum(axis=0)
 
 
@@ -42,7 +43,6 @@ def replicate(
 def _replicate(
     design: np.ndarray,
     pools: np.ndarray,
-    weighted: bool,
     picks: np.ndarray,
     rows: np.ndarray,
     table_memory: np.ndarray,
@@ -62,7 +62,7 @@ def _replicate(
             if r > 0:
                 for n in range(len(design)):
                     logs[n] = table[n, picks[r - 1, n]]
-            regress(design, logs, present, weighted, weights, own, fit, normal)
+            regress(design, logs, present, weights, own, fit, normal)
             store_constrained(queue, b * (1 + len(picks)) + r, fit, normal)
     settle(queue)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..core.signal_models import TENSOR, SignalModel
 from ..lanes import (
     Lanes,
     allocate,
@@ -18,7 +19,7 @@ from ..lanes import (
     where,
 )
 from ..tensor.algebra import eigen_dyad, eigenvalues, inner, load, scaled, store
-from ..tensor.measures import MEASURES, Measure, measure_all
+from ..tensor.measures import MEASURES, Measure, measure_all, reported
 from .map_metrics import CONE
 from .scratch import scratch
 from .support import SHAPE, SIZE
@@ -32,11 +33,15 @@ def _parts_of(measure: Measure) -> tuple[str, ...]:
     return (*parts, "_bias") if measure.biased_by_noise else parts
 
 
-MAPS = (*(measure.name + part for measure in MEASURES for part in _parts_of(measure)), CONE.name)
+def map_names(model: SignalModel) -> list[str]:
+    names = [measure.name + part for measure in reported(model).values() for part in _parts_of(measure)]
+    return names + [CONE.name] * (model is TENSOR)
 
 
-def error_bars(tensors: np.ndarray, t: np.ndarray, floor_biases: np.ndarray, widen: bool) -> np.ndarray:
-    """The values (maps, voxels) of `MAPS`, from tensors (bundles, 1 + replicates, 6, 16).
+def error_bars(
+    tensors: np.ndarray, t: np.ndarray, floor_biases: np.ndarray, model: SignalModel, widen: bool
+) -> np.ndarray:
+    """The values (maps, voxels) of `map_names`, from tensors (bundles, 1 + replicates, 6, 16).
 
     `t` (2, voxels) is NaN for a voxel with no error bar. With `widen`, intervals allow for the noise's bias,
     as they always do for `floor_biases` (measures, voxels).
@@ -50,9 +55,8 @@ def error_bars(tensors: np.ndarray, t: np.ndarray, floor_biases: np.ndarray, wid
     estimates, biases, errors = unbundle(moments, voxels)
     t, rows = t.astype(np.float32), []
     unknown = np.isnan(t[SIZE] * errors[0])
-    for measure, estimate, bias, se, of_floor in zip(
-        MEASURES, estimates, biases, errors, floor_biases, strict=True
-    ):
+    for m, measure in reported(model).items():
+        estimate, bias, se, of_floor = estimates[m], biases[m], errors[m], floor_biases[m]
         allowed_bias = bias if widen and measure.biased_by_noise else 0.0
         low, high = interval(
             measure, estimate, t[SHAPE if measure.of_shape else SIZE] * se, allowed_bias + of_floor
@@ -60,7 +64,7 @@ def error_bars(tensors: np.ndarray, t: np.ndarray, floor_biases: np.ndarray, wid
         se[unknown] = bias[unknown] = np.nan
         parts = (estimate, se, low, high, bias)[: len(_parts_of(measure))]
         rows += [part * np.float32(measure.to_file_unit) for part in parts]
-    return np.array([*rows, np.where(unknown, np.nan, unbundle(cones, voxels))])
+    return np.array(rows + [np.where(unknown, np.nan, unbundle(cones, voxels))] * (model is TENSOR))
 
 
 @kernel

@@ -6,7 +6,8 @@ each number of samples (or, for `roi`, of neighbours).
 
 import numpy as np
 
-from ..core.scheme import UNKNOWNS, Scheme, quadratic_form
+from ..core.scheme import Scheme, quadratic_form
+from ..core.signal_models import TENSOR
 
 SIZE, SHAPE = 0, 1
 LONE_LEVERAGE = 0.9  # above this, the fit follows a sample so closely that its residual says little
@@ -18,7 +19,7 @@ def unrepeated(scheme: Scheme) -> np.ndarray:
 
 def lone_samples(scheme: Scheme) -> np.ndarray:
     """Samples with no residual to speak of, such as a single reference image."""
-    return (scheme.fitted_axes() ** 2).sum(axis=1) > LONE_LEVERAGE
+    return scheme.slack < 1 - LONE_LEVERAGE
 
 
 def roi_freedom(scheme: Scheme, largest_pool: int) -> np.ndarray:
@@ -27,15 +28,14 @@ def roi_freedom(scheme: Scheme, largest_pool: int) -> np.ndarray:
 
 
 def residual_freedom(scheme: Scheme) -> np.ndarray:
-    """The samples that the fit and the decay's bend leave spare. The bend never takes the last."""
-    spare = np.arange(len(scheme) + 1.0) - UNKNOWNS
-    return np.tile(np.maximum(spare - len(scheme.bends), np.minimum(spare, 1)), (2, 1))
+    """The samples that the fit and its misfit leave spare. The misfit never takes the last."""
+    spare = np.arange(len(scheme) + 1.0) - scheme.model.unknowns
+    return np.tile(np.maximum(spare - len(scheme.misfit), np.minimum(spare, 1)), (2, 1))
 
 
 def wild_freedom(scheme: Scheme) -> np.ndarray:
     """The squared residuals covary as the squared correlations of I − H."""
-    axes = scheme.fitted_axes()
-    axes /= np.sqrt(np.maximum(1 - (axes**2).sum(axis=1, keepdims=True), 1e-6))
+    axes = scheme.fitted_axes / np.sqrt(scheme.slack.clip(1e-6))[:, None]
     own = axes @ axes.T
     own **= 2
     np.fill_diagonal(own, 1)
@@ -62,11 +62,14 @@ def _satterthwaite(scheme: Scheme, covariance: np.ndarray) -> np.ndarray:
     The bootstrap's variance is Σ cₙ vₙ, where vₙ estimates sample n's noise and cₙ is its influence.
     Welch and Satterthwaite's rule gives (Σ c)² / cᵀKc, with K = cov(v) / 2σ⁴ the `covariance`.
     """
-    mean = quadratic_form(np.zeros((1, 3)))
-    strongest = (scheme.shells == scheme.shells.max()) & scheme.bvecs.any(axis=1)
-    shapes = quadratic_form(scheme.bvecs[strongest]) - mean
-    influence = (
-        np.vstack([mean, shapes]) @ np.linalg.pinv(scheme.typically_weighted(scheme.design))[:6]
-    ) ** 2
+    influence = influences(scheme) ** 2
     freedom = influence.sum(axis=1) ** 2 / (influence @ covariance * influence).sum(axis=1)
-    return np.array([[freedom[0]], [freedom[1:].mean() if len(shapes) else freedom[0]]])
+    return np.array([[freedom[0]], [freedom[1:].mean() if len(freedom) > 1 else freedom[0]]])
+
+
+def influences(scheme: Scheme) -> np.ndarray:
+    """(1 + shapes, N): how MD, and the anisotropy along each direction, answer each volume's noise in typical tissue."""
+    mean = quadratic_form(np.zeros((1, 3)))
+    strongest = (scheme.shells == scheme.shells.max()) & scheme.bvecs.any(axis=1) & (scheme.model is TENSOR)
+    shapes = quadratic_form(scheme.bvecs[strongest]) - mean
+    return np.vstack([mean, shapes]) @ np.linalg.pinv(scheme.typically_weighted(scheme.design), 1e-9)[:6]

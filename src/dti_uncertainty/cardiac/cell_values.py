@@ -1,13 +1,14 @@
 """From the wall's cells to the rows that a place has beyond the measures."""
 
-from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from ..regions.frame_errors import FrameErrors
+from ..regions.table import EstimateRows
 from ..regions.values import Region, RegionValues
 from ..regions.voxels import Voxels
+from ..tensor.measures import MEASURES
 from . import fibre_rows
 from .cells import STEPS, Cells, Place
 from .fibre_rows import Patch, Row
@@ -47,25 +48,25 @@ class CellValues:
         kept, left_out = (int(self.s0[1, chosen & (self.cells.left_out == side)].sum()) for side in (0, 1))
         return {"voxels": kept, "left_out": left_out}
 
-    def profile(self, level: Place, values: RegionValues) -> Iterator[tuple[dict[str, Any], Row]]:
-        """For each step of depth, the columns of its place and its rows."""
+    def profile(self, level: Place, values: RegionValues, errors: FrameErrors, rows: EstimateRows) -> None:
+        """Add the rows of each step of depth."""
+        through = self.patch(level.cells, errors)
         for step in range(STEPS):
             chosen, depth = level.cells & (self.cells.step == step), (step + 0.5) / STEPS
-            if (patch := self.patch(chosen)).tally["voxels"]:
-                helix = fibre_rows.helix_row(patch, self.patch(level.cells), depth)
-                for row in (helix, *fibre_rows.profile_rows(patch.tally, values)):
-                    yield (
-                        {**level.columns, "depth": depth},
-                        row._replace(numbers=row.numbers | self.counts(chosen)),
-                    )
+            if (patch := self.patch(chosen, errors)).tally["voxels"]:
+                place, counts = {**level.columns, "depth": depth}, self.counts(chosen)
+                helix = fibre_rows.helix_row(patch, through, depth)
+                rows.put(place, helix.metric, helix.estimate, **helix.columns(), **counts)
+                measures, raw = fibre_rows.profile_measures(patch.tally, values)
+                rows.put(place, MEASURES, measures, raw=raw, noise_bias=raw - measures.value, **counts)
 
     def members(self, chosen: np.ndarray) -> np.ndarray:
         return np.flatnonzero((chosen & ~self.cells.left_out)[self.cell_of])
 
-    def patch(self, chosen: np.ndarray) -> Patch:
-        chosen = chosen & (self.cells.step >= 0)
-        tally = self.cells.tally(chosen & ~self.cells.left_out)
-        return Patch(tally, self._mean(self.thicknesses, chosen), self.radius, self.voxel)
+    def patch(self, chosen: np.ndarray, errors: FrameErrors, with_cap: bool = False) -> Patch:
+        chosen = chosen & ((self.cells.step >= 0) | with_cap)
+        tally = errors.added_to(self.cells.tally(chosen & ~self.cells.left_out))
+        return Patch(tally, errors, self._mean(self.thicknesses, chosen), self.radius, self.voxel)
 
     def sizes_in(self, members: np.ndarray) -> np.ndarray:
         sizes = self.sizes[members]
@@ -74,13 +75,15 @@ class CellValues:
     @cached_property
     def spread(self) -> float:
         every = np.ones(len(self.cells.k), bool)
-        return fibre_rows.sheetlet_spread(self.patch(every), self.sizes_in(self.members(every)))
+        return fibre_rows.sheetlet_spread(
+            self.patch(every, FrameErrors()), self.sizes_in(self.members(every))
+        )
 
-    def rows(self, place: Place, region: Region) -> list[Row]:
-        patch, kept, rows = self.patch(place.cells), place.cells & ~self.cells.left_out, []
+    def rows(self, place: Place, region: Region, errors: FrameErrors) -> list[Row]:
+        patch, kept, rows = self.patch(place.cells, errors), place.cells & ~self.cells.left_out, []
         is_whole_wall = np.array_equal(place.cells, place.through)
         if patch.tally["voxels"]:
-            rows.append(fibre_rows.helix_row(patch, self.patch(place.through), place.depth))
+            rows.append(fibre_rows.helix_row(patch, self.patch(place.through, errors), place.depth))
             rows += [fibre_rows.slope_row(patch)] if is_whole_wall else []
             rows.append(fibre_rows.e2a_row(patch, self.sizes_in(region.members), self.spread))
             rows.append(fibre_rows.transverse_row(patch))
@@ -88,7 +91,7 @@ class CellValues:
             whole, inner = (
                 fibre_rows.mode_of(*(self._mean(part, kept) for part in shape)) for shape in self.shapes
             )
-            rows.append(fibre_rows.mode_row(self.cells.tally(kept), contour=inner - whole))
+            rows.append(fibre_rows.mode_row(self.patch(kept, errors, with_cap=True), contour=inner - whole))
         snr = self._mean(self.s0, kept) / (np.sqrt(self._mean(self.variance, kept)) or np.nan)
         return [*rows, *fibre_rows.description_rows(patch.thickness if is_whole_wall else np.nan, snr)]
 

@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..bootstrap.regions import Tally, mean_of
-from ..bootstrap.support import SHAPE, SIZE
-from ..bootstrap.table import interval, t_factor
+from ..bootstrap.regions import Tally, answers_key, mean_of
+from ..bootstrap.support import SHAPE
+from ..bootstrap.table import t_factor
 from ..core.metrics import Metric, as_axis
-from ..regions.floor_doubt import floor_reaches
-from ..regions.values import RegionValues
-from ..tensor.measures import MEASURES
+from ..regions.estimate import CONTOUR, FLOOR, Allowance, Estimate
+from ..regions.frame_errors import FrameErrors
+from ..regions.values import FREEDOM, LIMITS, UNITS, RegionValues
 from . import angles
 from .heart_metrics import ABS_E2A, HELIX_ANGLE, HELIX_SLOPE, MODE, SNR, TRANSVERSE_ANGLE, WALL_THICKNESS
 from .sheetlets import Tissue, reading_of, spread_of
@@ -28,11 +28,15 @@ MIN_DEPTH_VARIANCE = 0.01  # for a slope; half a wall has 0.02
 
 
 class Row(NamedTuple):
-    """`numbers` are the table's columns. `replicates` lie about the estimate."""
+    """`raw` is the value before any correction, if there was one."""
 
     metric: Metric
-    numbers: dict[str, Any]
-    replicates: np.ndarray | None = None
+    estimate: Estimate
+    raw: float | None = None
+
+    def columns(self) -> dict[str, Any]:
+        value = self.estimate.value
+        return {"raw": value} if self.raw is None else {"raw": self.raw, "noise_bias": self.raw - value}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +46,13 @@ class Patch:
     Attributes
     ----------
     tally
-        The bootstrap's sums.
+        The bootstrap's sums, with the place's `errors` in them.
     thickness, radius, voxel
         In mm: the wall's mean thickness, the ventricle's mid-wall radius, and a voxel's width.
     """
 
     tally: Tally
+    errors: FrameErrors
     thickness: float
     radius: float
     voxel: float
@@ -88,30 +93,36 @@ def _draws(tally: Tally) -> np.ndarray:
     return draws
 
 
-def _freedom(tally: Tally, of: int = SHAPE) -> float:
+def _freedom(tally: Tally) -> float:
     """NaN where the bootstrap gave no replicates."""
-    return float(mean_of(tally, "freedom")[of] or np.nan) if len(tally["angles"]) > 1 else np.nan
+    return float(mean_of(tally, "freedom")[SHAPE] or np.nan) if len(tally["angles"]) > 1 else np.nan
 
 
-def _row(
+def _estimate(
     metric: Metric,
     draws: np.ndarray,
-    tally: Tally,
-    freedom_of: int = SHAPE,
+    place: Patch,
+    follows: dict[int, float],
+    contour: float,
     steps: float = 0.0,
-    **more: float,
-) -> Row:
-    """From the estimate and then its replicates. The interval also allows for `steps`, an SD that is not noise."""
-    least, greatest = metric.range
-    estimate, freedom = float(min(max(draws[0], least), greatest)), _freedom(tally, freedom_of)
-    estimate = as_axis(estimate) if metric.is_axis else estimate
-    numbers = {"estimate": estimate, "raw": estimate, "dof": freedom, **more}
-    if not math.isfinite(freedom + draws.sum()):
-        return Row(metric, numbers)
-    shifts = draws[1:] - draws[1:].sum() / (len(draws) - 1)
-    se = math.sqrt(shifts @ shifts / (len(shifts) - 1))
-    low, high = interval(metric, estimate, math.hypot(t_factor(freedom) * se, 1.96 * steps))
-    return Row(metric, numbers | {"se": se, "low": low, "high": high}, estimate + shifts)
+) -> Estimate:
+    """From the value and then its replicates.
+
+    The metric `follows` this sum of `angles`' columns, and `steps` is the share of `contour` that is in its interval.
+    """
+    shares = {}
+    if answers_key("angles") in place.tally:
+        columns, weights = list(follows), np.array(list(follows.values()))
+        answers = mean_of(place.tally, answers_key("angles"))[:, columns] @ weights
+        shares = place.errors.shares(answers, (weights @ place.draws[columns, 1:]).var())
+    return Estimate.of_draws(
+        draws + (as_axis(draws[0]) - draws[0] if metric.is_axis else 0),
+        _freedom(place.tally),
+        shares=shares,
+        allowances={CONTOUR: Allowance(sd=steps * contour)} if steps else {},
+        contour=contour,
+        limits=metric.range,
+    )
 
 
 def helix_row(place: Patch, through: Patch, depth: float) -> Row:
@@ -122,21 +133,29 @@ def helix_row(place: Patch, through: Patch, depth: float) -> Row:
     slopes = np.nan_to_num(through.slopes)
     draws = place.draws[angles.HELIX] + slopes * (depth - mean_of(place.tally, "depth")[0])
     contour = abs(slopes[0]) * CONTOUR_ERROR / 2**0.5 * place.voxel / place.thickness
-    return _row(HELIX_ANGLE, draws, place.tally, steps=contour * through.step_share, contour=contour)
+    return Row(
+        HELIX_ANGLE, _estimate(HELIX_ANGLE, draws, place, {angles.HELIX: 1}, contour, through.step_share)
+    )
 
 
 def slope_row(place: Patch) -> Row:
     """Errors of the two surfaces add up in the thickness, and so in the slope."""
-    slopes = place.slopes / 100
+    slopes, follows = (
+        place.slopes / 100,
+        {angles.HELIX_BY_DEPTH: 1, angles.HELIX: -mean_of(place.tally, "depth")[0]},
+    )
     contour = abs(slopes[0]) * 2**0.5 * CONTOUR_ERROR * place.voxel / place.thickness
-    return _row(HELIX_SLOPE, slopes, place.tally, steps=contour * place.step_share, contour=contour)
+    return Row(HELIX_SLOPE, _estimate(HELIX_SLOPE, slopes, place, follows, contour, place.step_share))
 
 
 def transverse_row(place: Patch) -> Row:
     cos, sin = place.draws[[angles.TRANSVERSE_COS, angles.TRANSVERSE_SIN]]
-    draws = np.degrees(np.arctan2(sin, cos)) / 2
-    draws, contour = draws[0] + as_axis(draws - draws[0]), place.normal_error
-    return _row(TRANSVERSE_ANGLE, draws, place.tally, steps=contour * place.step_share, contour=contour)
+    draws, follows = np.degrees(np.arctan2(sin, cos)) / 2, {angles.TRANSVERSE_SIN: 1.0}
+    draws = draws[0] + as_axis(draws - draws[0])
+    return Row(
+        TRANSVERSE_ANGLE,
+        _estimate(TRANSVERSE_ANGLE, draws, place, follows, place.normal_error, place.step_share),
+    )
 
 
 def _shapes(tally: Tally) -> tuple[np.ndarray, np.ndarray, float]:
@@ -159,9 +178,9 @@ def mode_of(square: Any, det: Any) -> Any:
     return 54**0.5 * det / (square + 1e-12) ** 1.5
 
 
-def mode_row(tally: Tally, contour: float) -> Row:
-    _, modes, raw = _shapes(tally)
-    return _row(MODE, modes, tally, raw=raw, noise_bias=raw - np.clip(modes[0], -1, 1), contour=contour)
+def mode_row(place: Patch, contour: float) -> Row:
+    _, modes, raw = _shapes(place.tally)
+    return Row(MODE, _estimate(MODE, modes, place, {angles.DEVIATOR_DET: 1}, contour), raw)
 
 
 def _tissue(tally: Tally) -> Tissue:
@@ -177,49 +196,44 @@ def sheetlet_spread(wall: Patch, sizes: np.ndarray) -> float:
 
 def e2a_row(place: Patch, sizes: np.ndarray, spread: float) -> Row:
     """`sizes` are the voxels' own |E2A|."""
-    raw, freedom = float(np.median(sizes)), _freedom(place.tally)
+    raw, draws = float(np.median(sizes)), place.draws[angles.ABS_E2A]
     contour = 2**0.5 * place.normal_error  # the normal can err both in the slice and across it
-    numbers = {"estimate": raw, "raw": raw, "dof": freedom, "contour": contour}
+    plain = _estimate(ABS_E2A, draws - draws[0] + raw, place, {angles.ABS_E2A: 1}, contour)
     linear = np.sqrt(mean_of(place.tally, "noise")[angles.E2A_VARIANCE])
-    if not np.isfinite(freedom + linear):
-        return Row(ABS_E2A, numbers)
-    reading, t = reading_of(_tissue(place.tally), spread), t_factor(freedom)
+    if plain.replicates is None or not np.isfinite(linear):
+        return Row(ABS_E2A, Estimate(value=raw, dof=plain.dof, contour=contour))
+    reading, t = reading_of(_tissue(place.tally), spread), t_factor(plain.dof)
     observed = np.clip(raw, *reading.medians[[0, -1]])
     # The bootstrap says how the voxels' noise averages out, and the simulation how far it moves a median.
-    shifts = place.draws[angles.ABS_E2A, 1:]
-    shifts = (shifts - shifts.mean()) / max(shifts.std(ddof=1), 1e-12)
-    averaging = place.draws[angles.ABS_E2A, 1:].std(ddof=1) / max(linear, 1e-12)
-    reach = t * averaging * np.interp(observed, reading.medians, reading.scatters)
-    low, estimate, high = reading.true_median(observed + np.array([-reach, 0, reach]))
-    se, doubt = (high - low) / (2 * t), CORRECTION_DOUBT * (estimate - raw)
-    low, high = np.clip([low - abs(doubt), high + abs(doubt)], *ABS_E2A.range)
-    numbers |= {"estimate": estimate, "se": se, "low": low, "high": high}
-    return Row(
-        ABS_E2A, numbers | {"noise_bias": raw - estimate, "floor_allowance": doubt}, estimate + se * shifts
+    reach = t * plain.se / max(linear, 1e-12) * np.interp(observed, reading.medians, reading.scatters)
+    low, value, high = reading.true_median(observed + np.array([-reach, 0, reach]))
+    se = (high - low) / (2 * t)
+    corrected = replace(
+        plain,
+        value=value,
+        se=se,
+        replicates=value + (plain.replicates - raw) * se / max(plain.se, 1e-12),
+        lopsided=(value - low, high - value),
+        allowances={FLOOR: Allowance(CORRECTION_DOUBT * (value - raw))},
     )
+    return Row(ABS_E2A, corrected, raw)
 
 
-def profile_rows(tally: Tally, level: RegionValues) -> Iterator[Row]:
-    """The measures at one depth. Noise is alike across the wall, so they take the correction of their whole level."""
-    means, columns = mean_of(tally, "values"), level.columns
-    stretches = columns["se"] / np.where(columns["raw_se"] > 0, columns["raw_se"], np.nan)
-    biases, doubts, extras = np.nan_to_num([columns["noise_bias"], columns["floor_allowance"], stretches - 1])
-    for m, measure in enumerate(MEASURES):
-        draws, bias, doubt, stretch = means[:, m] * measure.to_file_unit, biases[m], doubts[m], 1 + extras[m]
-        corrected = draws[0] - bias + stretch * (draws - draws[0])
-        row = _row(
-            measure, corrected, tally, SHAPE if measure.of_shape else SIZE, raw=draws[0], noise_bias=bias
-        )
-        if "low" in row.numbers:
-            down, up = floor_reaches(doubt, columns["hidden_floor"][m])
-            row.numbers.update(
-                low=row.numbers["low"] - down, high=row.numbers["high"] + up, floor_allowance=doubt
-            )
-        yield row
+def profile_measures(tally: Tally, level: RegionValues) -> tuple[Estimate, np.ndarray]:
+    """At one depth, and their raw values. Noise is alike across the wall, so they take their whole level's correction."""
+    draws, whole = mean_of(tally, "values") * UNITS, level.estimate
+    with np.errstate(all="ignore"):
+        stretch = np.nan_to_num(whole.se / level.columns["raw_se"], nan=1.0, posinf=1.0)
+    corrected = stretch * draws
+    corrected[0] = draws[0] + whole.value - level.columns["raw"]
+    freedom = mean_of(tally, "freedom")[FREEDOM]
+    return Estimate.of_draws(
+        corrected, np.where(freedom > 0, freedom, np.nan), allowances=whole.allowances, limits=LIMITS
+    ), draws[0]
 
 
 def description_rows(thickness: float, snr: float) -> Iterator[Row]:
     """They describe the wall and the scan, and have no interval."""
     for metric, value in ((WALL_THICKNESS, thickness), (SNR, snr)):
         if np.isfinite(value):
-            yield Row(metric, {"estimate": value, "raw": value})
+            yield Row(metric, Estimate(value=value))

@@ -33,7 +33,7 @@ def study_heart(
 ) -> Result:
     """With no points given, Pieciak's 33 are placed."""
     inside, quietly = wall.segments > 0, replace(control, progress=Control.progress)
-    voxels = fitted_voxels(scan, inside, settings.weighted, quietly)
+    voxels = fitted_voxels(scan, inside, settings.fit, quietly)
     fibres = sample_fibres(voxels, wall)
     axes = check_gradient_axes(scan, fibres, settings.gradient_axes)
     notices = [*axes.notices, *wall.notices]

@@ -1,27 +1,36 @@
-"""The heart's tables: segments, ventricle, profile and labels."""
+"""The heart's tables: segments, ventricle, profile, labels and budget."""
 
 from collections import defaultdict
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..bootstrap.methods import BootstrapSettings
-from ..bootstrap.table import Rows
 from ..core.blocks import Control, in_threads
 from ..core.errors import InputError
 from ..core.result import Result
 from ..regions.contour import edge_voxels
-from ..regions.flicker import with_gain_errors
-from ..regions.values import Region, floor_notices, measure_regions
+from ..regions.frame_errors import FrameErrors, frame_errors
+from ..regions.table import EstimateRows
+from ..regions.values import Region, RegionValues, floor_notices, measure_regions
 from ..regions.voxels import Voxels
-from ..tensor.measures import MEASURES
 from .cell_values import CellValues
-from .cells import Cells, places_in
+from .cells import Cells, Place, places_in
 from .fibre_rows import Row
 from .heart_metrics import MODE
 from .segments import LAYERS, LEVELS
 from .wall import Wall
+
+
+class _Entry(NamedTuple):
+    """A place's measures, and its further rows."""
+
+    place: Place
+    values: RegionValues
+    more: list[Row]
 
 
 def heart_tables(
@@ -38,56 +47,73 @@ def heart_tables(
     regions = {
         key: Region(fibres.members(own), cells.tally(own & ~cells.left_out)) for key, own in distinct.items()
     }
-    regions = {key: with_gain_errors(voxels, region, settings) for key, region in regions.items()}
-    found = dict(
-        zip(
-            regions,
-            measure_regions(voxels, list(regions.values()), is_edge, settings.seed, control),
-            strict=True,
-        )
-    )
-    measured = [found[place.cells.tobytes()] for place in places]
-    further = in_threads(lambda place: fibres.rows(place, regions[place.cells.tobytes()]), places, control)
-    rows: dict[str, Rows] = defaultdict(lambda: Rows(settings.replicates))
-    for place, values, more in zip(places, measured, further, strict=True):
+    measured = measure_regions(voxels, list(regions.values()), is_edge, settings, control)
+    found = dict(zip(regions, measured, strict=True))
+    profile = EstimateRows(settings.replicates)
+
+    def further_rows(place: Place) -> tuple[list[Row], FrameErrors]:
+        region, values = regions[key := place.cells.tobytes()], found[key]
+        errors = frame_errors(voxels, region.members, region.tally or {}, settings)
+        # Under the noise floor, angles mean nothing either.
+        return [] if values.note else fibres.rows(place, region, errors), errors
+
+    entries = []
+    for place, (more, errors) in zip(places, in_threads(further_rows, places, control), strict=True):
+        entries.append(_Entry(place, values := found[place.cells.tobytes()], more))
+        if place.columns.get("place") in ("whole", *LEVELS) and not values.note:
+            fibres.profile(place, values, errors, profile)
+    rows: dict[str, EstimateRows] = defaultdict(lambda: EstimateRows(settings.replicates))
+    for place, values, more in _with_typical_contour(entries):
         counts = fibres.counts(place.cells) | {"voxels": values.voxels}
-        values.add_to(rows[place.table], place.columns, **counts)
-        if values.note:  # under the noise floor, angles mean nothing either
-            continue
+        values.add_to(rows[place.table], place.columns, voxels.scan.model, **counts)
         for row in more:
-            _append(rows[place.table], place.columns, row, **counts, volume_ml=values.volume, note="")
-        if place.columns.get("place") in ("whole", *LEVELS):
-            for columns, row in fibres.profile(place, values):
-                _append(rows["profile"], columns, row)
-    finished = {name: table.finish() for name, table in rows.items()}
-    _add_typical_contour({name: table for name, (table, _) in finished.items() if name != "profile"})
+            extra = row.columns() | counts | {"volume_ml": values.volume, "note": ""}
+            rows[place.table].put(place.columns, row.metric, row.estimate, **extra)
+    finished = {name: table.finish() for name, table in (rows | {"profile": profile}).items()}
     segments = {
         f"segment {place.columns['segment']}": values
-        for place, values in zip(places, measured, strict=True)
+        for place, values, _ in entries
         if place.columns.get("layer") == "wall"
     }
     return Result(
-        tables={name: table for name, (table, _) in finished.items()},
-        replicates={name: replicates for name, (_, replicates) in finished.items()},
+        tables={name: table for name, (table, _) in finished.items() if len(table)} | _budget(rows),
+        replicates={name: replicates for name, (table, replicates) in finished.items() if len(table)},
         notices=tuple(floor_notices(voxels, segments)),
     )
 
 
-def _append(rows: Rows, place: dict[str, Any], row: Row, **more: Any) -> None:
-    first = dict.fromkeys(("estimate", "se", "low", "high", "voxels"), np.nan)
-    rows.append({**place, "metric": row.metric.name, **first, **row.numbers, **more}, row.replicates)
+def _budget(rows: dict[str, EstimateRows]) -> dict[str, pd.DataFrame]:
+    """That of the segments, and then that of the ventricle's parts."""
+    if not (parts := [table for name in ("segments", "ventricle") for table in rows[name].budget().values()]):
+        return {}
+    table = pd.concat(parts, ignore_index=True).reindex(
+        columns=["segment", "layer", "place", "metric", "source", "size"]
+    )
+    return {"budget": table.fillna({"layer": "", "place": ""})}
 
 
-def _add_typical_contour(tables: dict[str, pd.DataFrame]) -> None:
+def _with_typical_contour(entries: list[_Entry]) -> Iterator[_Entry]:
     """A place's own sensitivity to its contour can be near zero by chance, so that of a typical segment is added.
 
     They add in squares, and the sign is kept. The angles' is not measured but reckoned, and stays as it is.
     """
-    segments = tables["segments"]
-    measured = segments[segments.metric.isin([metric.name for metric in (*MEASURES, MODE)])]
-    squares = (measured.contour**2).groupby([measured.metric, measured.layer]).mean().dropna()
-    for table in tables.values():
-        places = table.get("layer", table.get("place", [""] * len(table)))
-        keys = zip(table.metric, [place if place in LAYERS else "wall" for place in places], strict=True)
-        typical, own = squares.reindex(list(keys)).to_numpy(), table.contour.fillna(0)
-        table["contour"] = table.contour.where(np.isnan(typical), np.copysign(np.sqrt(own**2 + typical), own))
+    own = np.array(
+        [
+            [
+                *values.estimate.contour,
+                next((row.estimate.contour for row in more if row.metric is MODE), np.nan),
+            ]
+            for _, values, more in entries
+        ]
+    )
+    layers = [entry.place.columns.get("layer") for entry in entries]
+    squares = pd.DataFrame(own**2).groupby(pd.Series(layers)).mean().reindex([*LAYERS, "wall"])
+    for (place, values, more), layer, contours in zip(entries, layers, own, strict=True):
+        name = layer or place.columns.get("place")
+        typical, known = squares.loc[name if name in LAYERS else "wall"].to_numpy(), np.nan_to_num(contours)
+        contours = np.where(np.isnan(typical), contours, np.copysign(np.sqrt(known**2 + typical), known))
+        more = [
+            row._replace(estimate=replace(row.estimate, contour=contours[-1])) if row.metric is MODE else row
+            for row in more
+        ]
+        yield _Entry(place, replace(values, estimate=replace(values.estimate, contour=contours[:-1])), more)

@@ -1,17 +1,16 @@
 """Tests between groups and between visits. The subject is the unit."""
 
-import warnings
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from ..core.metrics import as_axis
+from ..regions.difference import difference, p_value
+from ..regions.estimate import Estimate
 from ..study.places import place_keys, stacked
-from .summary import AXES, FLOORS, by_subject, floor_margins, unwrapped
+from .summary import AXES, FLOORS, by_subject, mean_of_subjects, unwrapped
 
 MIN_SUBJECTS = 2
 Z = stats.norm.ppf(0.975)
@@ -26,19 +25,12 @@ def _places_of(rows: pd.DataFrame) -> pd.MultiIndex:
     return pd.MultiIndex.from_frame(rows[[*place_keys(rows), "metric"]].drop_duplicates())
 
 
-def _tested(
-    test: Callable[..., Any], estimate: pd.Series, se: pd.Series, floors: Sequence[pd.Series]
-) -> pd.DataFrame:
-    """`floors` are the two sides' difference in each of `FLOORS`. The p-value is the highest that they allow."""
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of places with no spread
-        outcome = test(axis=1, nan_policy="omit")
-        low, high = outcome.confidence_interval()
-    down, up = floor_margins(floors[0], floors[1], se)
-    least_size = (abs(estimate) - np.where(estimate > 0, down, up)).clip(lower=0)
-    p = 2 * stats.t.sf(least_size / se, outcome.df)
-    tests = pd.DataFrame({"estimate": estimate, "se": se, "low": low - down, "high": high + up, "p": p})
+def _tested(change: Estimate, places: pd.Index) -> pd.DataFrame:
+    low, high = change.interval()
+    numbers = {"estimate": change.value, "se": change.se, "low": low, "high": high, "p": p_value(change)}
+    tests = pd.DataFrame(numbers, places)
     # Values without any spread are no sample: the same scan was listed several times.
-    tests.loc[~(se > 1e-9 * abs(estimate)), ["low", "high", "p"]] = np.nan
+    tests.loc[~(tests.se > 1e-9 * abs(tests.estimate)), ["low", "high", "p"]] = np.nan
     return tests
 
 
@@ -48,25 +40,18 @@ def compare_groups(table: pd.DataFrame, groups: Sequence[str]) -> list[pd.DataFr
     places, found = _places_of(rows), []
     rows = unwrapped(rows, list(places.names))
     for visit, visited in rows.groupby("visit", sort=False) if "visit" in rows else [(None, rows)]:
-        first, *others = (_wide(visited[visited.group == group], "estimate", places) for group in groups)
-        floors = [
-            visited[visited.group == group].groupby(places.names)[FLOORS].mean().reindex(places).fillna(0)
+        first, *others = (
+            mean_of_subjects(visited[visited.group == group].groupby(places.names)).reindex(places)
             for group in groups
-        ]
-        for group, other, floor in zip(groups[1:], others, floors[1:], strict=True):
-            enough = np.minimum(first.count(axis=1), other.count(axis=1)) >= MIN_SUBJECTS
-            if not enough.any():
+        )
+        for group, other in zip(groups[1:], others, strict=True):
+            if not (enough := (first.subjects >= MIN_SUBJECTS) & (other.subjects >= MIN_SUBJECTS)).any():
                 continue
             a, b = first[enough], other[enough]
-            tests = _tested(
-                partial(stats.ttest_ind, b.to_numpy(), a.to_numpy(), equal_var=False),
-                b.mean(axis=1) - a.mean(axis=1),
-                np.hypot(a.sem(axis=1), b.sem(axis=1)),
-                [(floor - floors[0])[name][enough] for name in FLOORS],
-            )
+            tests = _tested(difference(Estimate.of_rows(b), Estimate.of_rows(a)), a.index)
             tests.insert(0, "group", group)
             tests = tests.assign(
-                against=groups[0], subjects=b.count(axis=1), subjects_against=a.count(axis=1)
+                against=groups[0], subjects=b.subjects.astype(int), subjects_against=a.subjects.astype(int)
             )
             found.append((tests if visit is None else tests.assign(visit=visit)).reset_index())
     return found
@@ -88,13 +73,16 @@ def compare_visits(table: pd.DataFrame, visits: Sequence[str]) -> list[pd.DataFr
             if not enough.any():
                 continue
             changes = changes[enough]
-            floors = [_wide(later, name, places) - _wide(first, name, places) for name in FLOORS]
-            tests = _tested(
-                partial(stats.ttest_1samp, changes.to_numpy(), 0),
-                changes.mean(axis=1),
-                changes.sem(axis=1),
-                [floor[enough].mean(axis=1) for floor in floors],
-            )
+            floors = {
+                name: (_wide(later, name, places) - _wide(first, name, places)).mean(axis=1)
+                for name in FLOORS
+            }
+            paired = {
+                "estimate": changes.mean(axis=1),
+                "se": changes.sem(axis=1),
+                "dof": changes.count(axis=1) - 1,
+            }
+            tests = _tested(Estimate.of_rows(pd.DataFrame(paired | floors, changes.index)), changes.index)
             tests.insert(0, "group", group)
             tests = tests.assign(visit=visit, against=visits[0], subjects=changes.count(axis=1))
             noise = (before_se**2 + after_se**2)[enough].where(changes.notna())

@@ -2,31 +2,30 @@
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import DataFrameGroupBy
 
-from ..bootstrap.table import t_factor
 from ..core.metrics import as_axis
 from ..figures.catalogue import METRICS
-from ..regions import floor_doubt
+from ..regions.difference import at_one_height
+from ..regions.estimate import COLUMNS, Estimate
 from ..study.places import place_keys
 
 AXES = [name for name, metric in METRICS.items() if metric.is_axis]
 FLOORS = ["floor_allowance", "hidden_floor"]
-NEGLIGIBLE = 0.2  # standard errors; a bias of this size takes an interval's coverage from 95% to 94.5%
 
 
 def by_subject(table: pd.DataFrame) -> pd.DataFrame:
     """`estimate`, `se` and `FLOORS` for each subject, visit, place and metric. Points that share a name count once."""
     keys = [key for key in ("subject", "group", "visit", *place_keys(table), "metric") if key in table]
-    values = table.reindex(columns=[*keys, "estimate", "se", *floor_doubt.COLUMNS])
-    values["hidden_floor"] = floor_doubt.at_one_height(values.hidden_floor, values.hidden_height)
+    values = table.reindex(columns=[*keys, *COLUMNS])
+    values["hidden_floor"] = at_one_height(values.hidden_floor, values.hidden_height)
     return values.groupby(keys, sort=False)[["estimate", "se", *FLOORS]].mean().reset_index()
 
 
-def floor_margins(allowance: pd.Series, hidden: pd.Series, se: pd.Series) -> list[np.ndarray]:
-    """How far down and up the floor's doubt widens an interval. More subjects do not shrink that."""
-    return [
-        np.where(reach > NEGLIGIBLE * se, reach, 0) for reach in floor_doubt.floor_reaches(allowance, hidden)
-    ]
+def mean_of_subjects(grouped: DataFrameGroupBy) -> pd.DataFrame:
+    """Columns for `Estimate.of_rows`, with `sd` and `subjects`. More subjects do not shrink the floor's allowances."""
+    means = grouped.estimate.agg(estimate="mean", sd="std", se="sem", subjects="count")
+    return means.assign(dof=means.subjects - 1.0).join(grouped[FLOORS].mean())
 
 
 def unwrapped(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
@@ -42,10 +41,8 @@ def unwrapped(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
 def summarise_groups(table: pd.DataFrame) -> pd.DataFrame:
     """For each group, visit, place and metric: the subjects' mean and SD, and the mean's SE and 95% t interval."""
     keys = [key for key in ("group", "visit", *place_keys(table), "metric") if key in table]
-    grouped = unwrapped(by_subject(table), keys).groupby(keys, sort=False)
-    summary = grouped.estimate.agg(mean="mean", sd="std", se="sem", subjects="count")
-    summary = summary.join(grouped[FLOORS].mean()).reset_index()
-    down, up = floor_margins(summary.floor_allowance, summary.hidden_floor, summary.se)
-    half_width = t_factor(summary.subjects.to_numpy() - 1.0) * summary.se
-    summary = summary.assign(low=summary["mean"] - half_width - down, high=summary["mean"] + half_width + up)
-    return summary[[*keys, "mean", "sd", "se", "low", "high", "subjects"]]
+    means = mean_of_subjects(unwrapped(by_subject(table), keys).groupby(keys, sort=False)).reset_index()
+    low, high = Estimate.of_rows(means).interval()
+    return means.assign(mean=means.estimate, low=low, high=high)[
+        [*keys, "mean", "sd", "se", "low", "high", "subjects"]
+    ]

@@ -13,6 +13,7 @@ from .blocks import Block
 from .errors import InputError
 from .notices import Notice, Rank, ranked
 from .scheme import Scheme
+from .signal_models import SignalModel, model_for
 
 if TYPE_CHECKING:
     from dipy.core.gradients import GradientTable
@@ -79,6 +80,8 @@ class Scan:
         Every scan that the folder offers: its name for `series`, and its b-values and size.
     noise_levels
         (Z, N): each frame's relative noise SD, once preparation has found that they differ.
+    misfit
+        (Z, N, patterns): how the noise model saw the log signal leave the signal model, if it did.
     alignment_error
         Set when frames are aligned. It gives the changes of a block's tensors, (count, 6, voxels), whose
         random sum is the error that the alignment leaves and that residuals cannot show.
@@ -105,6 +108,7 @@ class Scan:
     slice_offsets: np.ndarray | None = field(default=None, repr=False)
     folder_scans: Mapping[str, str] = field(default_factory=dict, repr=False)
     noise_levels: np.ndarray | None = field(default=None, repr=False)
+    misfit: np.ndarray | None = field(default=None, repr=False)
     alignment_error: Callable[["Scan", Block], np.ndarray] | None = field(default=None, repr=False)
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -150,17 +154,26 @@ class Scan:
         return self.source.paths[0].name if self.source else "scan"
 
     @cached_property
+    def model(self) -> SignalModel:
+        """A tensor if the directions allow one, and otherwise the ADC alone. Leaving frames out does not change it."""
+        k = int(self.usable.sum(axis=1).argmax())
+        return model_for(Scheme(self.bvals[k], self.bvecs[k]).direction_count)
+
+    @cached_property
     def schemes(self) -> tuple[Scheme, ...]:
         """Each slice's usable frames. Slices with equal tables share one object."""
         known: dict[bytes, Scheme] = {}
-        columns = [self.bvals, self.bvecs, *([] if self.noise_levels is None else [self.noise_levels])]
-        tables = [[column[k, use] for column in columns] for k, use in enumerate(self.usable)]
-        return tuple(
-            known.setdefault(b"".join(part.tobytes() for part in table), Scheme(*table)) for table in tables
-        )
+
+        def scheme_of(k: int) -> Scheme:
+            columns = self.bvals, self.bvecs, self.noise_levels, self.misfit
+            table = [None if column is None else column[k, self.usable[k]] for column in columns]
+            key = b"".join(part.tobytes() for part in table if part is not None)
+            return known.setdefault(key, Scheme(*table, self.model))  # type: ignore[arg-type, call-arg]
+
+        return tuple(map(scheme_of, range(self.shape[2])))
 
     def check(self) -> None:
-        """Refuse a scan with a slice that gives no tensor."""
+        """Refuse a scan with a slice that cannot be fitted."""
         for k, scheme in enumerate(self.schemes):
             try:
                 scheme.check()

@@ -7,8 +7,9 @@ import numpy as np
 
 from .errors import InputError
 from .notices import counted
+from .signal_models import TENSOR, SignalModel
 
-UNKNOWNS = 7  # six tensor elements and log S0
+UNKNOWNS = 7  # that kernels solve for: six tensor elements and log S0
 UNIT = 1e-3  # mm²/s; kernels count diffusivity in this unit, which keeps their numbers near 1
 MAX_CONDITION = 100.0  # good schemes give 4–13, a poor one 40, b = 495–505 alone over 500
 MAX_BENDS = 8
@@ -29,13 +30,33 @@ def first_alike(alike: np.ndarray) -> np.ndarray:
     return np.unique(alike.argmax(axis=1), return_inverse=True)[1]
 
 
+def new_axes(patterns: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Orthonormal rows (axes, N) for what patterns (N, count) of about unit size add to known ones, largest first."""
+    axes, sizes, _ = np.linalg.svd(
+        patterns - known @ np.linalg.lstsq(known, patterns)[0], full_matrices=False
+    )
+    return axes.T[sizes > 0.1]
+
+
 @dataclass(frozen=True, eq=False)
 class Scheme:
-    """b-values (N) in s/mm², unit directions (N, 3) in scanner RAS and, if they differ, the volumes' noise SDs."""
+    """How some volumes were encoded, and what is fitted to them.
+
+    Attributes
+    ----------
+    bvals, bvecs
+        (N) in s/mm², and (N, 3) unit directions in scanner RAS.
+    noise
+        (N): the volumes' noise SDs, if they differ.
+    seen_misfit
+        (N, patterns): ways in which the scan was seen to leave the model, such as that of crossing fibres.
+    """
 
     bvals: np.ndarray
     bvecs: np.ndarray
     noise: np.ndarray | None = None
+    seen_misfit: np.ndarray | None = None
+    model: SignalModel = TENSOR
 
     def __len__(self) -> int:
         return len(self.bvals)
@@ -50,10 +71,19 @@ class Scheme:
         return bool((self.noise_levels == 1).all())
 
     @cached_property
+    def weighting(self) -> np.ndarray:
+        """(N, 6): from any tensor in 10⁻³ mm²/s to the log attenuation."""
+        return -self.bvals[:, None] * UNIT * quadratic_form(self.bvecs)
+
+    @cached_property
     def design(self) -> np.ndarray:
-        """X, such that log S = X · (D in 10⁻³ mm²/s, log S0)."""
-        weighting = self.bvals[:, None] * UNIT * quadratic_form(self.bvecs)
-        return np.column_stack([-weighting, np.ones(len(self))])
+        """X, such that log S = X · (D in 10⁻³ mm²/s, log S0) for the model's tensors."""
+        return np.column_stack([self.weighting @ self.model.span @ self.model.span.T, np.ones(len(self))])
+
+    @cached_property
+    def _free_design(self) -> np.ndarray:
+        """The same with a column for each of the model's unknowns."""
+        return np.column_stack([self.weighting @ self.model.span, np.ones(len(self))])
 
     @cached_property
     def shells(self) -> np.ndarray:
@@ -79,28 +109,51 @@ class Scheme:
         return first_alike(alike & (self.shells[:, None] == self.shells))
 
     @cached_property
-    def bends(self) -> np.ndarray:
-        """(bends, N): the ways in which the shells' means can leave the design's straight decay.
+    def misfit(self) -> np.ndarray:
+        """(patterns, N), orthonormal: what the log signal may hold beyond the model, and that is not noise.
 
-        Two shells have none. Of many shells, the smoothest bends are taken, which use at most half the spare volumes.
+        These are any anisotropy that the model leaves out, `seen_misfit`, and the bends of the shells' means. Two
+        shells have no bend. Of many, the smoothest bends are taken, which use at most half the spare volumes.
         """
-        shells = int(self.shells.max()) + 1
-        most = min(shells - 2, (len(self) - UNKNOWNS) // 2, MAX_BENDS)
-        if most < 1:
-            return np.empty((0, len(self)), np.float32)
-        waves = np.cos(np.pi * np.outer((self.shells + 0.5) / shells, np.arange(1, most + 2)))
-        new, sizes, _ = np.linalg.svd(
-            waves - self.design @ np.linalg.lstsq(self.design, waves)[0], full_matrices=False
+        seen = [] if self.seen_misfit is None else [self.seen_misfit]
+        known = new_axes(
+            np.hstack([self.weighting / max(self.bvals.max() * UNIT, 1e-9), *seen]), self._free_design
         )
-        return np.ascontiguousarray(new.T[sizes > 0.1][:most], np.float32)
+        shells = int(self.shells.max()) + 1
+        most = max(min(shells - 2, (len(self) - self.model.unknowns - len(known)) // 2, MAX_BENDS), 0)
+        waves = np.cos(np.pi * np.outer((self.shells + 0.5) / shells, np.arange(1, most + 2)))
+        bends = new_axes(waves, np.hstack([self._free_design, known.T]))[:most]
+        return np.ascontiguousarray(np.vstack([known, bends]), np.float32)
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        """(N, terms): the model's unknowns, and then its misfit."""
+        return np.hstack([self._free_design, self.misfit.T])
+
+    @property
+    def spare(self) -> int:
+        """How many volumes are left to measure the noise."""
+        return len(self) - self.columns.shape[1]
+
+    @cached_property
+    def unexplained(self) -> np.ndarray:
+        """(N, N): the matrix that leaves of the volumes' values what neither the model nor its misfit explains."""
+        axes = np.linalg.qr(self.columns)[0]
+        return np.eye(len(self)) - axes @ axes.T
 
     def typically_weighted(self, columns: np.ndarray) -> np.ndarray:
         """Rows (N, ...) weighted as in tissue whose signal falls by 1/e at the highest b."""
         return columns * (np.exp(-self.bvals / self.bvals.max()) / self.noise_levels)[:, None]
 
+    @cached_property
     def fitted_axes(self) -> np.ndarray:
-        """Q, such that the hat matrix H = QQᵀ turns weighted samples into their fit with the decay's bend."""
-        return np.linalg.qr(self.typically_weighted(np.column_stack([self.design, self.bends.T])))[0]
+        """Q, such that the hat matrix H = QQᵀ turns weighted samples into their fit with its misfit."""
+        return np.linalg.qr(self.typically_weighted(self.columns))[0]
+
+    @cached_property
+    def slack(self) -> np.ndarray:
+        """1 − leverage: the share of each volume's own error that its residual shows, in typical tissue."""
+        return (1 - (self.fitted_axes**2).sum(axis=1)).clip(0)
 
     @cached_property
     def direction_count(self) -> int:
@@ -111,29 +164,26 @@ class Scheme:
     @cached_property
     def condition(self) -> float:
         """The design's condition number, with b scaled to 1."""
-        if len(self) < UNKNOWNS or not self.bvals.any():
+        if len(self) < self.model.unknowns or not self.bvals.any():
             return np.inf
-        scale = np.append(np.full(6, self.bvals.max() * UNIT), 1)
-        return float(np.linalg.cond(self.design / scale))
+        scale = np.append(np.full(self.model.unknowns - 1, self.bvals.max() * UNIT), 1)
+        return float(np.linalg.cond(self._free_design / scale))
 
     def check(self) -> None:
-        """Refuse a scheme that gives no tensor, naming the cause."""
+        """Refuse a scheme that cannot be fitted, naming the cause."""
         if self.condition <= MAX_CONDITION:
             return
         if not self.bvals.any():
             cause = "every b-value is 0"
-        elif self.direction_count < 6:
+        elif self.model is TENSOR and self.direction_count < 6:
             cause = f"there are {self.direction_count} distinct directions"
         elif np.ptp(self.bvals) < 0.2 * self.bvals.max():
-            cause = f"the b-values span only {self.bvals.min():g} to {self.bvals.max():g}, so S0 and MD cannot be told apart"
-        elif len(self) < UNKNOWNS:
+            cause = f"the b-values span only {self.bvals.min():g} to {self.bvals.max():g}, which cannot tell S0 from the decay"
+        elif len(self) < self.model.unknowns:
             cause = f"there are only {len(self)} volumes"
         else:
             cause = "the directions lie too near one plane or cone"
-        raise InputError(
-            f"No tensor can be fitted: {cause}. "
-            "A tensor needs 7 volumes, with six well-spread directions and two distinct b-values."
-        )
+        raise InputError(f"No {self.model.fitted} can be fitted: {cause}. {self.model.needs}")
 
     def describe(self) -> list[str]:
         """One line for each shell."""

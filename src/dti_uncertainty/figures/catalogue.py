@@ -6,7 +6,7 @@ from ..bootstrap import map_metrics as bootstrap
 from ..cardiac import heart_metrics as cardiac
 from ..core.metrics import Metric
 from ..protocols import bias_metrics as bayes
-from ..tensor.measures import EIGENVALUES, MEASURES
+from ..tensor.measures import ADC, EIGENVALUES, MEASURES
 
 
 class _Metrics(dict[str, Metric]):
@@ -17,11 +17,11 @@ class _Metrics(dict[str, Metric]):
 
 METRICS = _Metrics(
     (metric.name, metric)
-    for metric in (*MEASURES, *EIGENVALUES, *bootstrap.METRICS, *cardiac.METRICS, *bayes.METRICS)
+    for metric in (*MEASURES, ADC, *EIGENVALUES, *bootstrap.METRICS, *cardiac.METRICS, *bayes.METRICS)
 )
 
 
 def measures_in(names: Iterable[str]) -> list[str]:
     """The measures that a table's `metric` column holds. Results of an earlier release have fewer."""
     present = set(names)
-    return [measure.name for measure in MEASURES if measure.name in present]
+    return [measure.name for measure in (*MEASURES, ADC) if measure.name in present]

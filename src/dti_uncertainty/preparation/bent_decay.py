@@ -7,10 +7,9 @@ import numpy as np
 from ..core.notices import Notice, Rank
 from ..core.scan import Scan
 from ..core.scheme import UNIT
-from ..tensor.air import floor_of
+from ..noise.model import noise_of
 from ..tensor.foreground import noise_level
 from ..tensor.voxels import fit_voxels
-from .frame_gains import gain_variances
 from .step import Request, Step
 
 SLICES, VOXELS = 12, 600  # that are looked at, and of each
@@ -47,7 +46,7 @@ def _slopes_in_slice(scan: Scan, labels: np.ndarray, k: int) -> _Slopes | None:
     tensors[:3] -= tensors[:3].mean(axis=0)
     with np.errstate(all="ignore"):
         # The noise floor bends the decay too, but regions are corrected for that.
-        above_floor = 1 - (floor_of(scan).height - 1) * (noise / (fitted := fit.signals(scheme))) ** 2
+        above_floor = 1 - (noise_of(scan).floor.height - 1) * (noise / (fitted := fit.signals(scheme))) ** 2
         isotropic = np.log(signals) + np.log(above_floor) / 2 - scheme.design[:, :6] @ tensors
         is_clear = (fitted * np.sqrt(above_floor)).min(axis=0) > CLEAR_SIGNAL * noise
     weights = np.zeros((2, len(scheme)))
@@ -61,7 +60,7 @@ def _slopes_in_slice(scan: Scan, labels: np.ndarray, k: int) -> _Slopes | None:
 
 def _error_of_flicker(scan: Scan, parts: list[_Slopes], names: np.ndarray) -> np.ndarray:
     """For each label. All voxels of a frame share its gain, so their scatter does not show this error."""
-    shared, own, _ = gain_variances(scan)
+    shared, own, _ = noise_of(scan).flicker
     slices = np.sum([np.isin(names, part.labels) for part in parts], axis=0)
     return np.sqrt((shared + own / slices) * np.mean([part.to_gains for part in parts]))
 

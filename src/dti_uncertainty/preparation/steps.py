@@ -8,17 +8,15 @@ from .b_range import B_RANGE
 from .bent_decay import BENT_DECAY
 from .clipping import CLIPPING
 from .denoising import DENOISING
-from .drift import DRIFT
 from .gradient_axes import GRADIENT_AXES
 from .motion import FRAMES
-from .references import REFERENCES
+from .noise import NOISE_LEVELS, NOISE_MODEL
 from .step import Request
-from .uneven_noise import UNEVEN_NOISE
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-STEPS = (DENOISING, CLIPPING, UNEVEN_NOISE, GRADIENT_AXES, FRAMES, B_RANGE, BENT_DECAY, DRIFT, REFERENCES)
+STEPS = (DENOISING, CLIPPING, NOISE_LEVELS, GRADIENT_AXES, FRAMES, B_RANGE, NOISE_MODEL, BENT_DECAY)
 
 
 class Prepared(NamedTuple):

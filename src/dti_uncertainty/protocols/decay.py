@@ -2,26 +2,31 @@
 
 A label's ADC is the mean of its voxels', so it is linear in the label's mean log signal of each image. So are the
 mean tensor and the bend, which one regression on those means gives, once the noise floor's lift is taken out of them.
-Its residuals hold all that differs from image to image, including the noise that neighbours share.
+The size of its errors is that of the label's bootstrap, and the errors of whole frames are the noise model's.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ..bootstrap.resampler import balanced_uniforms
+from ..bootstrap.methods import BootstrapSettings
+from ..bootstrap.regions import mean_of
 from ..core.blocks import Control
 from ..core.errors import InputError
 from ..core.scan import Scan
 from ..core.scheme import MAX_CONDITION, UNIT, UNKNOWNS, Scheme
-from ..regions.flicker import flicker_gains, measure_flicker, unseen_gains
+from ..noise.floor import FOUR_COILS, Floor, height_at
+from ..noise.model import noise_of
+from ..regions.contour import edge_voxels
+from ..regions.frame_errors import FrameErrors, frame_errors
+from ..regions.labels import measure_labels
 from ..regions.simulation import Tissue
-from ..regions.values import Region, measure_regions
-from ..regions.voxels import Voxels, fitted_voxels
-from ..tensor.air import Floor, floor_of, height_at
-from . import lift as floor
+from ..regions.tissue import IS_MD
+from ..regions.values import RegionValues
+from ..regions.voxels import Voxels
+from . import lift
 from .bend import interpolation
 from .memory import by_label
 
@@ -29,6 +34,7 @@ REPLICATES = 1000
 SAMPLE = 512  # the most voxels that stand for a label, where the noise floor's lift is averaged
 MIN_RESPONSE = 0.5  # a shell whose images show less of a change in signal is under the floor
 SIGMA_DOUBT = 0.1  # of log σ, since real noise is neither quite even nor quite Rician
+SETTLED, MOST_STEPS = 1e-6, 20  # of the log signal
 CLEAR = 11.0  # the log SNR of a label that has no noise
 UNDER_FLOOR, NO_VOXELS = "the pilot's signal is under the noise floor", "no voxel has a tensor"
 
@@ -42,7 +48,7 @@ class Decay:
     knots
         The b-values at which the bend was measured.
     covariance, freedom
-        Of the parameters, from the residual bootstrap.
+        Of the parameters.
     offset
         What the pilot's noise floor had added to the parameters.
     doubts
@@ -56,6 +62,8 @@ class Decay:
         Of that single image.
     averages_complex
         Whether the pilot's shells have unequal averages that left the floor as low as it is in one image.
+    highest_floor
+        The greatest height of one image's floor that is allowed for, if it was not measured.
     """
 
     voxels: int
@@ -71,6 +79,7 @@ class Decay:
     floor_doubt: float
     is_floor_measured: bool
     averages_complex: bool = False
+    highest_floor: float = FOUR_COILS
 
     @property
     def md(self) -> float:
@@ -81,12 +90,33 @@ class Decay:
         return self.parameters[6:]
 
 
+class Errors(NamedTuple):
+    """What a table needs of a decay's errors. The last axis is that of its parameters.
+
+    Attributes
+    ----------
+    answers
+        (volumes, parameters): to each of the scan's volumes' log signal.
+    hidden, contour
+        How far they move if the floor is as high as it may be, and without the voxels along the contour.
+    values
+        The label's measures, exactly as the bootstrap has them.
+    """
+
+    replicates: np.ndarray
+    of_frames: FrameErrors
+    answers: np.ndarray
+    hidden: np.ndarray
+    contour: np.ndarray
+    values: RegionValues
+
+
 class Measured(NamedTuple):
-    """A label's decay with the replicates (replicates, parameters) of its errors, or else why it has none."""
+    """A label's decay with its errors, or else why it has none."""
 
     voxels: int
     decay: Decay | None = None
-    errors: np.ndarray | None = None
+    errors: Errors | None = None
     problem: str = ""
 
 
@@ -103,12 +133,11 @@ def measure_decays(scan: Scan, labels: np.ndarray, seed: int, control: Control) 
     """Each label's, from its own voxels alone."""
 
     def measure(label: int, index: tuple[np.ndarray, ...]) -> Measured:
-        mask = np.zeros(scan.shape, bool, order="F")
-        mask[index] = True
-        alone = replace(control, threads=1)
-        return _measure(fitted_voxels(scan, mask, weighted=True, control=alone), seed, alone)
+        mask = np.zeros(scan.shape, np.int32, order="F")
+        mask[index] = 1
+        return _measure(scan, mask, floor, seed, Control(threads=1, cancel=control.cancel))
 
-    floor_of(scan)  # before the threads, so that it is measured once
+    floor = noise_of(scan).floor
     return by_label(control, "decays", scan, labels, seed, measure)
 
 
@@ -118,52 +147,78 @@ class _Part(NamedTuple):
     voxels: int
     knots: np.ndarray
     parameters: np.ndarray
-    changes: np.ndarray  # the offset, the two doubts, and then each replicate's error
-    freedom: int
+    changes: (
+        np.ndarray
+    )  # the offset, the two doubts and the hidden floor; then each volume's gain, and its noise
     log_snr: float
 
 
-def _measure(voxels: Voxels, seed: int, control: Control) -> Measured:
-    scan, count = voxels.scan, len(voxels.s0)
-    if not count:
+def _measure(scan: Scan, mask: np.ndarray, floor: Floor, seed: int, control: Control) -> Measured:
+    settings = BootstrapSettings(seed=seed, replicates=REPLICATES)
+    voxels, regions, found = measure_labels(scan, mask, settings, control)
+    (members, tally), values, slices = regions[1], found[1], voxels.index[2]
+    if not len(members) or tally is None:
         return Measured(0, problem=NO_VOXELS)
-    (values,) = measure_regions(voxels, [Region(np.arange(count))], np.zeros(count, bool), seed, control)
-    if values.note:
-        return Measured(count, problem=UNDER_FLOOR)
-    noise_floor, slices = floor_of(scan), voxels.index[2]
+    if values.estimate.replicates is None:
+        return Measured(len(members), problem=UNDER_FLOOR if values.note else NO_VOXELS)
     deviations, log_sigma = _deviations_of(voxels, values.tissue)
-    uniforms = balanced_uniforms(seed, REPLICATES, scan.data.shape[3])[0]
     parts = []
     for scheme in dict.fromkeys(scan.schemes[k] for k in np.unique(slices)):
         own = np.flatnonzero(np.isin(slices, [k for k, one in enumerate(scan.schemes) if one is scheme]))
-        fit = _Regression(_mean_logs(voxels, own, scheme) - log_sigma, scheme, deviations, noise_floor)
+        fit = _Regression(_mean_logs(voxels, own, scheme) - log_sigma, scheme, deviations, floor)
         if not fit.solve():
-            return Measured(count, problem=UNDER_FLOOR)
-        parts.append(fit.as_part(len(own), uniforms, *_gain_errors(scan, slices[own], seed)))
-    whole = _mean_of(parts)
-    offset, doubts, errors = whole.changes[0], whole.changes[1:3], whole.changes[3:]
-    single = scan.single_image_noise
-    sample = (deviations + np.append(whole.parameters[:6], whole.log_snr - np.log(single))).round(4)
+            return Measured(len(members), problem=UNDER_FLOOR)
+        parts.append(fit.as_part(len(own), scan.usable[slices[own[0]]]))
+    whole, freedom = _mean_of(parts), float(values.estimate.dof[IS_MD])
+    (offset, *doubts, hidden), (answers, to_noise) = whole.changes[:4], np.split(whole.changes[4:], 2)
+
+    # The bootstrap pools the residuals into one size of error, so matching its MD gives every parameter theirs.
+    rng = np.random.default_rng([seed, *(int(axis[0]) for axis in voxels.index)])
+    replicates = rng.standard_normal((REPLICATES, len(to_noise))) @ to_noise
+    stretch = values.estimate.se[IS_MD] / max(values.columns["raw_se"][IS_MD], 1e-30)
+    replicates *= stretch * mean_of(tally, "values")[1:, IS_MD].std() / replicates[:, :3].mean(axis=1).std()
+    if (of_frames := frame_errors(voxels, members, tally, settings)).missed is not None:
+        replicates += of_frames.missed @ answers
+    inner, contour = voxels.tensors[~edge_voxels(mask)[voxels.index]], np.zeros(len(offset))
+    contour[:6] = (
+        inner.mean(axis=0, dtype=float) - voxels.tensors.mean(axis=0, dtype=float) if len(inner) else np.nan
+    )
+
     # Neighbours share noise, so about every fourth voxel tells something new of σ.
-    snr_doubt = np.hypot(SIGMA_DOUBT, 2 / np.sqrt(2 * whole.freedom * max(1, count / 4)))
-    doubts = doubts * [[snr_doubt / SIGMA_DOUBT], [1]]
-    fitted = whole.knots, whole.parameters, np.cov(errors.T), whole.freedom, offset, doubts
-    decay = Decay(count, *fitted, sample, float(snr_doubt), *_floor_of_one_image(noise_floor, single))
-    return Measured(count, decay, errors)
+    snr_doubt, single = (
+        np.hypot(SIGMA_DOUBT, 2 / np.sqrt(2 * freedom * max(1, len(members) / 4))),
+        scan.single_image_noise,
+    )
+    height, doubt, is_measured, averages_complex = _floor_of_one_image(floor, single)
+    decay = Decay(
+        voxels=len(members),
+        knots=whole.knots,
+        parameters=whole.parameters,
+        covariance=np.cov(replicates.T),
+        freedom=freedom,
+        offset=offset,
+        doubts=np.array(doubts) * [[snr_doubt / SIGMA_DOUBT], [1]],
+        sample=(deviations + np.append(whole.parameters[:6], whole.log_snr - np.log(single))).round(4),
+        snr_doubt=float(snr_doubt),
+        floor_height=height,
+        floor_doubt=doubt,
+        is_floor_measured=is_measured,
+        averages_complex=averages_complex,
+        highest_floor=max(FOUR_COILS, floor.highest if floor.air == "unconfirmed" else 0),
+    )
+    return Measured(len(members), decay, Errors(replicates, of_frames, answers, hidden, contour, values))
 
 
 def _floor_of_one_image(stored: Floor, noise: float) -> tuple[float, float, bool, bool]:
     """Its height, its doubt, whether it is measured, and whether averages are complex. `noise` is its SD in σ."""
     is_complex = stored.is_measured and stored.height < (1 + noise**2) / 2
     magnitudes = noise**2 if stored.is_measured and not is_complex else 1.0
-    return max(stored.height / magnitudes, 1.0), stored.doubt / magnitudes, stored.is_measured, is_complex
-
-
-def _gain_errors(scan: Scan, slices: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Log gains (replicates, volumes) of some voxels, by their slices: of flicker, and of what residuals cannot show."""
-    shape, usable = (REPLICATES, scan.data.shape[3]), scan.usable[slices[0]]
-    flicker = flicker_gains(measure_flicker(scan), slices, seed, shape)
-    return flicker[:, usable], unseen_gains(scan, seed, shape)[:, usable]
+    return (
+        max(stored.height / magnitudes, float(stored.height >= 1)),
+        stored.doubt / magnitudes,
+        stored.is_measured,
+        is_complex,
+    )
 
 
 def _deviations_of(voxels: Voxels, tissue: Tissue | None) -> tuple[np.ndarray, float]:
@@ -205,9 +260,9 @@ class _Regression:
         means = np.empty(len(self.levels))
         for level in np.unique(self.levels):
             own = self.levels == level
-            means[own] = effect(log_snrs[:, own] - np.log(level), float(height_at(height, level))).mean(
-                axis=0
-            )
+            means[own] = effect(
+                log_snrs[:, own] - np.log(level), float(height_at(max(height, 0), level))
+            ).mean(axis=0)
         return means
 
     def solve(self) -> bool:
@@ -225,15 +280,16 @@ class _Regression:
         at_volumes = interpolation(shell_b, self.knots)
         design = np.hstack([scheme.design, at_volumes[:, 1:-1]])
         model = design @ np.linalg.lstsq(design, logs)[0]
-        for _ in range(8):
+        for _ in range(MOST_STEPS):
             self.log_snrs = model + deviations
-            self.lifts = self._mean(floor.lift, self.log_snrs, height)
-            self.response = self._mean(floor.response, self.log_snrs, height).clip(MIN_RESPONSE / 2)
-            self.spread = np.sqrt(self._mean(floor.log_variance, self.log_snrs, height))
+            self.lifts = self._mean(lift.lift, self.log_snrs, height)
+            self.response = self._mean(lift.response, self.log_snrs, height).clip(MIN_RESPONSE / 2)
+            self.spread = np.sqrt(self._mean(lift.log_variance, self.log_snrs, height))
             self.weighted = design * (self.response / self.spread)[:, None]
-            self.residuals = (logs - model - self.lifts) / self.spread
-            step = np.linalg.lstsq(self.weighted, self.residuals)[0]
-            model, self.residuals = model + design @ step, self.residuals - self.weighted @ step
+            step = design @ np.linalg.lstsq(self.weighted, (logs - model - self.lifts) / self.spread)[0]
+            model = model + step
+            if abs(step).max() < SETTLED:
+                break
         # The tensor takes over the straight part of the bend, so that its MD is that of a plain weighted fit.
         roots = (self.response / self.spread)[:, None]
         line = np.column_stack([-self.knots * UNIT, np.ones(len(self.knots))])
@@ -244,28 +300,28 @@ class _Regression:
         self.to_parameters[UNKNOWNS:, UNKNOWNS:] = np.eye(len(self.knots))[:, 1:-1] - line @ straight
         self.coefficients = np.linalg.lstsq(design, model)[0]
 
-    def as_part(self, voxels: int, uniforms: np.ndarray, flicker: np.ndarray, unseen: np.ndarray) -> _Part:
-        inverse, height = np.linalg.pinv(self.weighted), self.floor.height
-        freedom = len(self.weighted) - self.weighted.shape[1]
-        slack = 1 - (self.weighted * inverse.T).sum(axis=1)
-        # A lone image's residual says nothing, so it takes its noise from the others'.
-        pooled = slack > min(0.1, slack.max() / 2)
-        pool = self.residuals[pooled] / np.sqrt(slack[pooled])
-        if pool.std() <= 0.03 * abs(pool.mean()):  # with one spare image, they can all be the same
-            pool = np.arange(len(pool), dtype=float)
-        pool = (pool - pool.mean()) / max(pool.std(), 1e-30) * np.sqrt((self.residuals**2).sum() / freedom)
-        noise = pool[(uniforms[:, np.flatnonzero(self.used)] * len(pool)).astype(int)]
-        # Flicker is as large in bright images as in dim ones, so it exceeds the pooled residuals there.
-        flicker, unseen = (gains[:, self.used] * self.response / self.spread for gains in (flicker, unseen))
-        noise += flicker * np.sqrt((1 - pool.var() / flicker.var(axis=0).clip(1e-30)).clip(0)) + unseen
-        if_noisier = self._mean(floor.lift, self.log_snrs - SIGMA_DOUBT, height)
-        if_higher = self._mean(floor.lift, self.log_snrs, height + self.floor.doubt)
-        lifts = np.array([self.lifts, self.lifts - if_noisier, self.lifts - if_higher]) / self.spread
-        changes = np.vstack([lifts, noise]) @ (self.to_parameters @ inverse).T
-        fitted = self.to_parameters @ self.coefficients
-        return _Part(
-            voxels, self.knots, np.delete(fitted, 6), np.delete(changes, 6, axis=1), freedom, fitted[6]
+    def as_part(self, voxels: int, usable: np.ndarray) -> _Part:
+        """`usable` marks the scheme's volumes among the scan's."""
+        to_noise, volumes = (
+            (self.to_parameters @ np.linalg.pinv(self.weighted)).T,
+            np.flatnonzero(usable)[self.used],
         )
+        others = (
+            (self.log_snrs - SIGMA_DOUBT, self.floor.height),
+            (self.log_snrs, self.floor.height + self.floor.doubt),
+            (self.log_snrs, self.floor.highest),
+        )
+        if_noisier, if_higher, if_highest = (self._mean(lift.lift, *other) for other in others)
+        lifts = np.array(
+            [self.lifts, self.lifts - if_noisier, self.lifts - if_higher, if_higher - if_highest]
+        )
+        by_volume = np.zeros((2, len(usable), to_noise.shape[1]))
+        by_volume[:, volumes] = to_noise * (self.response / self.spread)[:, None], to_noise
+        changes, fitted = (
+            np.vstack([lifts / self.spread @ to_noise, *by_volume]),
+            self.to_parameters @ self.coefficients,
+        )
+        return _Part(voxels, self.knots, np.delete(fitted, 6), np.delete(changes, 6, axis=1), fitted[6])
 
 
 def _knots_of(scheme: Scheme, shell_b: np.ndarray) -> np.ndarray:
@@ -293,4 +349,4 @@ def _mean_of(parts: list[_Part]) -> _Part:
         own = np.vstack([part.parameters, part.changes]) * (part.voxels / total)
         rows += np.hstack([own[:, :6], own[:, 6:] @ interpolation(knots, part.knots).T])
     log_snr = sum(part.voxels * part.log_snr for part in parts) / total
-    return _Part(total, knots, rows[0], rows[1:], min(part.freedom for part in parts), log_snr)
+    return _Part(total, knots, rows[0], rows[1:], log_snr)

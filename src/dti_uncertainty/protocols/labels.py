@@ -3,18 +3,20 @@
 Neighbours share noise, so the intervals come from resampling whole images and not from the posteriors.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..bootstrap.table import Rows, t_factor
+from ..bootstrap.table import t_factor
 from ..core.blocks import Control
 from ..core.metrics import Metric
 from ..core.result import Result
 from ..core.scan import Scan
-from ..core.scheme import UNIT
-from ..tensor.measures import MD
+from ..regions.estimate import FLOOR, Allowance, Estimate
+from ..regions.table import EstimateRows
+from ..tensor.measures import MD, MEASURES
 from .bias_metrics import (
     B_VALUE_BIAS,
     BIAS,
@@ -27,9 +29,9 @@ from .bias_metrics import (
     TOTAL_BIAS,
 )
 from .decay import REPLICATES, Measured, measure_decays
-from .difference import Difference, difference_of, read, slopes_of
 from .memory import by_label
 from .protocol import FRAME_NAMES, Protocol, to_scanner
+from .reading import B_VALUES, Bias, bias_of, read, slopes_of
 from .settings import BiasSettings
 from .verdicts import (
     UNDECIDED,
@@ -44,38 +46,35 @@ from .verdicts import (
     verdicts_of,
 )
 
-COLUMNS = (
-    "region", "metric", "estimate", "se", "low", "high", "voxels", "verdict", "reference", "candidate",
-    "offset", "voxel_sd", "dof", "floor_allowance", "reason", "remedy",
-)  # fmt: skip
-_TEXT_COLUMNS = ("verdict", "reason", "remedy")
 _METRICS = (
     SYSTEMATIC_BIAS, TOTAL_BIAS, FLOOR_BIAS, B_VALUE_BIAS, BIAS, *DIAGONAL_BIASES, MEAN_ABS_BIAS, NOISE_SCATTER, MD,
 )  # fmt: skip
 
 
 class _LabelRows:
-    """One label's row and replicates for each metric. They stay blank where the pilot cannot tell."""
+    """One label's estimate and further columns for each metric. They stay blank where the pilot cannot tell."""
 
-    def __init__(
-        self, label: int, measured: Measured, protocols: tuple[Protocol, Protocol], tolerance: float
-    ) -> None:
+    def __init__(self, measured: Measured, protocols: tuple[Protocol, Protocol], tolerance: float) -> None:
         self.measured, self.reference, self.tolerance = measured, protocols[0], tolerance
-        blank: dict[str, Any] = dict.fromkeys(COLUMNS, np.nan) | dict.fromkeys(_TEXT_COLUMNS, "")
-        blank |= {"region": label, "voxels": measured.voxels}
-        blank |= {"reference": protocols[0].name, "candidate": protocols[1].name}
-        self.rows = {metric: blank | {"metric": metric.name} for metric in _METRICS}
-        self.replicates: dict[Metric, np.ndarray] = {}
+        blank = {
+            "voxels": measured.voxels,
+            "verdict": "",
+            "reference": protocols[0].name,
+            "candidate": protocols[1].name,
+        }
+        blank |= {"offset": np.nan, "voxel_sd": np.nan, **Doubt()._asdict()}
+        self.rows: dict[Metric, dict[str, Any]] = {metric: blank.copy() for metric in _METRICS}
+        self.estimates: dict[Metric, Estimate] = dict.fromkeys(_METRICS, Estimate(value=np.nan))
         self.reading = read(measured.decay, self.reference) if measured.decay else None
 
-    def judge(self, metric: Metric, candidate: Protocol) -> Difference | None:
+    def judge(self, metric: Metric, candidate: Protocol) -> Bias | None:
         """Fill in anisotropy's part, and the verdict on all three. Return them if the pilot can tell."""
         decay, protocols = self.measured.decay, (self.reference, candidate)
         row, obstacle = self.rows[metric], obstacle_to(self.measured, protocols)
         row |= {"candidate": candidate.name, "verdict": UNDECIDED, **(obstacle or Doubt())._asdict()}
         if decay is None or self.reading is None:
             return None
-        difference = difference_of(decay, self.reading, read(decay, candidate))
+        difference = bias_of(decay, self.reading, read(decay, candidate))
         self.fill(metric, difference.anisotropy[0], difference.contrast[0] * self._is_tensor)
         if obstacle:
             return None
@@ -90,49 +89,65 @@ class _LabelRows:
         assert self.measured.decay is not None
         return np.arange(len(self.measured.decay.parameters)) < 6
 
-    def fill(self, metric: Metric, estimate: float, contrast: np.ndarray, per_md: bool = True) -> None:
+    def fill(self, metric: Metric, value: float, contrast: np.ndarray) -> None:
         decay, errors = self.measured.decay, self.measured.errors
         assert decay is not None and errors is not None
-        slopes = slopes_of(contrast[None], np.array([estimate]), decay.md)[0] if per_md else contrast
-        self.replicates[metric] = estimate + errors @ slopes
-        se, doubts = self.replicates[metric].std(ddof=1), decay.doubts @ slopes
-        reach = t_factor(decay.freedom) * se + np.linalg.norm(doubts)
-        self.rows[metric] |= {
-            "estimate": estimate,
-            "se": se,
-            "low": estimate - reach,
-            "high": estimate + reach,
-            "offset": decay.offset @ slopes,
-            "dof": float(decay.freedom),
-            "floor_allowance": doubts[1],
-        }
+        slopes = slopes_of(contrast[None], np.array([value]), decay.md)[0]
+        shifts, (if_noisier, if_higher) = errors.replicates @ slopes, decay.doubts @ slopes
+        self.estimates[metric] = Estimate.of_draws(
+            np.append(value, shifts),
+            decay.freedom,
+            shares=errors.of_frames.shares(errors.answers @ slopes, shifts.var()),
+            allowances={
+                FLOOR: Allowance(
+                    np.copysign(np.hypot(if_noisier, if_higher), if_higher), errors.hidden @ slopes
+                )
+            },
+            hidden_height=errors.values.estimate.hidden_height,
+            contour=errors.contour @ slopes,
+        )
+        self.rows[metric]["offset"] = decay.offset @ slopes
 
-    def add_parts(self, difference: Difference) -> None:
+    def add_parts(self, bias: Bias) -> None:
         """The total, whose interval is the one that was judged, and the two parts besides anisotropy."""
-        assert self.measured.decay is not None
-        self.fill(TOTAL_BIAS, difference.total[0], difference.contrast[0])
-        (low,), (high,) = difference.interval(float(t_factor(self.measured.decay.freedom)))
+        allowances = {name: Allowance(*map(np.squeeze, one)) for name, one in bias.allowances.items()}
+        self.fill(TOTAL_BIAS, bias.total[0], bias.contrast[0])
+        self.estimates[TOTAL_BIAS] = total = replace(self.estimates[TOTAL_BIAS], allowances=allowances)
+        (low,), (high,) = bias.interval(float(t_factor(total.dof)))
         self.rows[TOTAL_BIAS] |= {"low": low, "high": high}
-        self.fill(B_VALUE_BIAS, difference.b_values[0], difference.contrast[0] * ~self._is_tensor)
-        self.rows[B_VALUE_BIAS]["low"] -= difference.bend_allowance[0, 0]
-        self.rows[B_VALUE_BIAS]["high"] += difference.bend_allowance[1, 0]
-        floor, allowance = difference.floor[0], difference.floor_allowance[0]
-        self.rows[FLOOR_BIAS] |= {"estimate": floor, "low": floor - allowance, "high": floor + allowance}
+        self.fill(B_VALUE_BIAS, bias.b_values[0], bias.contrast[0] * ~self._is_tensor)
+        of_b = self.estimates[B_VALUE_BIAS]
+        self.estimates[B_VALUE_BIAS] = replace(
+            of_b, allowances={**of_b.allowances, B_VALUES: allowances[B_VALUES]}
+        )
+        self.estimates[FLOOR_BIAS] = Estimate(
+            value=bias.floor[0], lopsided=(0, 0), allowances={FLOOR: allowances[FLOOR]}
+        )
 
     def add_voxels(self, values: dict[str, np.ndarray]) -> None:
         """Summaries of the maps' values in the label."""
         known = np.isfinite(values["systematic_bias"])
         if not known.any():
             return
-        systematic, row = values["systematic_bias"][known].astype(float), self.rows[SYSTEMATIC_BIAS]
-        row["voxel_sd"] = systematic.std(ddof=1) if len(systematic) > 1 else np.nan
-        self.rows[MEAN_ABS_BIAS]["estimate"] = abs(systematic).mean()
-        self.rows[NOISE_SCATTER]["estimate"] = float(np.median(values["noise_scatter"][known]))
-        if SYSTEMATIC_BIAS in self.replicates:
+        systematic, plain = values["systematic_bias"][known].astype(float), self.estimates[SYSTEMATIC_BIAS]
+        self.rows[SYSTEMATIC_BIAS]["voxel_sd"] = systematic.std(ddof=1) if len(systematic) > 1 else np.nan
+        self.estimates[MEAN_ABS_BIAS] = Estimate(value=abs(systematic).mean())
+        self.estimates[NOISE_SCATTER] = Estimate(value=float(np.median(values["noise_scatter"][known])))
+        if plain.replicates is not None:
             shift = (values["bias"][known] - systematic).mean()
-            self.rows[BIAS] |= {name: row[name] + shift for name in ("estimate", "low", "high")}
-            self.rows[BIAS] |= {name: row[name] for name in ("se", "dof", "floor_allowance")}
-            self.replicates[BIAS] = self.replicates[SYSTEMATIC_BIAS] + shift
+            self.estimates[BIAS] = replace(
+                plain, value=plain.value + shift, replicates=plain.replicates + shift
+            )
+
+    def add_to(self, rows: EstimateRows, label: int) -> None:
+        """MD's row is the bootstrap's own."""
+        for metric, columns in self.rows.items():
+            if metric is MD and (errors := self.measured.errors):
+                only_md = [measure if measure is MD else None for measure in MEASURES]
+                offset = errors.values.columns["raw"] - errors.values.estimate.value
+                rows.put({"region": label}, only_md, errors.values.estimate, **columns | {"offset": offset})
+            else:
+                rows.put({"region": label}, metric, self.estimates[metric], **columns)
 
 
 def bias_table(
@@ -154,13 +169,12 @@ def bias_table(
     }
 
     def rows_of(label: int, index: tuple[np.ndarray, ...]) -> _LabelRows:
-        own = _LabelRows(label, decays[label], protocols, settings.tolerance)
+        own = _LabelRows(decays[label], protocols, settings.tolerance)
         if difference := own.judge(SYSTEMATIC_BIAS, candidate):
             own.add_parts(difference)
         for metric, diagonal in diagonals.items():
             own.judge(metric, diagonal)
         if decay := decays[label].decay:
-            own.fill(MD, decay.md * UNIT, UNIT / 3 * (np.arange(len(decay.parameters)) < 3), per_md=False)
             for metric, protocol in {SYSTEMATIC_BIAS: candidate, **diagonals}.items():
                 if decay.is_floor_measured or own.rows[metric]["verdict"] != WITHIN:
                     continue
@@ -171,10 +185,11 @@ def bias_table(
         return own
 
     recipe = settings, scan.affine.tobytes(), *(protocol.digest for protocol in protocols)
-    rows, found = Rows(REPLICATES), by_label(control, "labels' rows", scan, labels, recipe, rows_of)
-    for own in found.values():
-        for metric, row in own.rows.items():
-            rows.append(row, own.replicates.get(metric))
+    rows, found = EstimateRows(REPLICATES), by_label(control, "labels' rows", scan, labels, recipe, rows_of)
+    for label, own in found.items():
+        own.add_to(rows, label)
     table, replicates = rows.finish()
     notices = obstacle_notices(decays, protocols)
-    return Result(tables={"regions": table}, replicates={"regions": replicates}, notices=notices)
+    return Result(
+        tables={"regions": table} | rows.budget(), replicates={"regions": replicates}, notices=notices
+    )

@@ -1,7 +1,7 @@
 """What the noise floor does to the log of an image, from which a scanner computes its ADC.
 
 In units of σ, a magnitude of the signal a is M = √((a + z)² + χ²), where χ² has as many degrees of freedom as the
-floor's height (see `tensor.air`). So M² / 2 is a Poisson mixture of gamma variables, and its moments are sums.
+floor's height (see `noise.floor`). So M² / 2 is a Poisson mixture of gamma variables, and its moments are sums.
 """
 
 from functools import lru_cache

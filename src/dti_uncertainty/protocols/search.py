@@ -18,8 +18,8 @@ from ..core.errors import InputError
 from ..core.presets import hemisphere
 from ..core.scheme import quadratic_form
 from .decay import Decay, Measured
-from .difference import Difference, Reading, difference_of, read, read_along, variance_shares
 from .protocol import DIGITS, MAX_AVERAGES, Protocol, as_typed, typed_b_values, typed_protocol
+from .reading import Bias, Reading, bias_of, read, read_along, variance_shares
 from .settings import ProtocolSettings
 from .verdicts import BEYOND, UNDECIDED, WITHIN, high_floor_bias, obstacle_to, sizes_of, verdicts_of
 
@@ -49,8 +49,8 @@ class _Known(NamedTuple):
         """How many standard errors reach the end of an interval that holds for all directions at once."""
         return float(np.sqrt(ANISOTROPIES * fdtri(ANISOTROPIES, self.decay.freedom, 0.95)))
 
-    def against(self, candidates: Reading) -> Difference:
-        return difference_of(self.decay, self.reading, candidates)
+    def against(self, candidates: Reading) -> Bias:
+        return bias_of(self.decay, self.reading, candidates)
 
 
 def judged(table: pd.DataFrame, tolerance: float) -> pd.DataFrame:
@@ -125,7 +125,7 @@ class _Search:
         return self._worst(differences, lambda decay: read(decay, protocol))
 
     def _worst(
-        self, differences: Sequence[Difference], read_candidates: Callable[[Decay], Reading]
+        self, differences: Sequence[Bias], read_candidates: Callable[[Decay], Reading]
     ) -> pd.DataFrame:
         """A row for each candidate. `least_bias` and `most_bias` bound the worst label's true |bias|.
 

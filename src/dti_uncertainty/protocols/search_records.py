@@ -18,7 +18,8 @@ def labels_table(labels: Sequence[Label]) -> pd.DataFrame:
     """A row for each label. `model` holds its decay and the reference, as JSON."""
     rows = []
     for title, (voxels, decay, _, problem), reference in labels:
-        model = {"decay": decay and asdict(decay), "reference": asdict(reference)}
+        encodings = {"bvals": reference.scheme.bvals, "bvecs": reference.scheme.bvecs}
+        model = {"decay": decay and asdict(decay), "reference": asdict(reference) | {"scheme": encodings}}
         text = json.dumps(model, default=np.ndarray.tolist, separators=(",", ":"))
         rows.append({"name": title, "voxels": voxels, "problem": problem, "model": text})
     return pd.DataFrame(rows)

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.notices import Notice, Rank, listed_labels
-from ..tensor.air import FOUR_COILS
 from .bend import snapped
 from .decay import NO_VOXELS, UNDER_FLOOR, Decay, Measured
-from .difference import Difference, Reading, difference_of, read
 from .protocol import Protocol
+from .reading import Bias, Reading, bias_of, read
 
 WITHIN, UNDECIDED, BEYOND = "within", "undecided", "beyond"
 FARTHEST_B = 2.0  # × the pilot's highest; past this, neither anisotropy nor the floor can be foreseen
@@ -84,13 +83,13 @@ def obstacle_notices(decays: dict[int, Measured], protocols: tuple[Protocol, Pro
 def high_floor_bias(
     decay: Decay, reference: Protocol, read_candidates: Callable[[Decay], Reading]
 ) -> np.ndarray:
-    """Each candidate's |bias| if the scanner added four coils in squares, which a pilot with no air cannot rule out."""
-    higher = replace(decay, floor_height=FOUR_COILS)
-    return abs(difference_of(higher, read(higher, reference), read_candidates(higher)).total)
+    """Each candidate's |bias| under the highest floor that a pilot with no measured one allows."""
+    higher = replace(decay, floor_height=decay.highest_floor)
+    return abs(bias_of(higher, read(higher, reference), read_candidates(higher)).total)
 
 
 def doubt_about(
-    difference: Difference,
+    difference: Bias,
     factor: float,
     tolerance: float,
     knots: np.ndarray,

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from .matching import IS_NOISE, ISOTROPIC, SOLVED, Match, excess_of, measures_from, solve, statistics_of
-from .model import FA_SQUARED, IS_FA, IS_MD, MEAN_MD, MODE, measures_of_spectra, spectra_of
+from .tissue import FA_SQUARED, IS_FA, IS_MD, MEAN_MD, MODE, measures_of_spectra, spectra_of
 
 
 class Errors(NamedTuple):
-    """Arrays (regions, ..., measures), in the kernels' unit."""
+    """Arrays (regions, ..., measures), in the kernels' unit. `down` and `up` lead to the interval's ends."""
 
     replicates: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
+    down: np.ndarray
+    up: np.ndarray
 
 
 def _typical_excess(parameters: np.ndarray) -> np.ndarray:
@@ -54,15 +54,12 @@ def errors_of(match: Match, shifts: np.ndarray, t: np.ndarray) -> Errors:
     may_be_isotropic = low[:, IS_FA, None] <= 0
     low = np.where(may_be_isotropic, np.minimum(low, low[:, IS_MD, None] * ISOTROPIC), low)
     high = np.where(may_be_isotropic, np.maximum(high, high[:, IS_MD, None] * ISOTROPIC), high)
-    under_doubt, estimate = means_under_doubt(match), measures_from(match.excess)
-    least, greatest = under_doubt.min(axis=0), under_doubt.max(axis=0)
-    low = np.minimum(low, estimate) - (estimate - least).clip(0)
-    high = np.maximum(high, estimate) + (greatest - estimate).clip(0)
-    return Errors(replicates, low, high)
+    estimate = measures_from(match.excess)
+    return Errors(replicates, (estimate - low).clip(0), (high - estimate).clip(0))
 
 
-def means_under_doubt(match: Match) -> np.ndarray:
-    """The true means (3, regions, measures) if the noise floor is lower by its doubt, higher by it, and at its highest.
+def floor_shifts(match: Match) -> np.ndarray:
+    """The shifts (regions, 3, measures + 1) of a floor that is lower by its doubt, higher by it, and at its highest.
 
     A floor that is higher explains more of the fitted means, as if they lay that much the other way.
     """
@@ -70,5 +67,4 @@ def means_under_doubt(match: Match) -> np.ndarray:
     simulated = match.simulated[:, None]
     excess = np.sign(simulated) * np.sqrt((simulated**2 + effects[..., :IS_NOISE]).clip(0)) - simulated
     excess[..., IS_MD] = effects[..., IS_MD]
-    shifts = np.concatenate([measures_from(excess), effects[..., IS_NOISE:]], axis=-1)
-    return true_means(match, shifts).swapaxes(0, 1)
+    return np.concatenate([measures_from(excess), effects[..., IS_NOISE:]], axis=-1)

@@ -4,27 +4,47 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from operator import call
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ..bootstrap.mask import resample_regions
 from ..bootstrap.methods import BootstrapSettings
 from ..bootstrap.regions import Tally
-from ..bootstrap.table import Rows, check_table_size
+from ..bootstrap.table import check_table_size
 from ..core.blocks import Control, in_threads
 from ..core.result import Result
 from ..core.scan import Scan
 from ..tensor.estimators import FitSettings
 from ..tensor.maps import fit_maps
-from ..tensor.measures import EIGENVALUES, MEASURES
+from ..tensor.measures import reported
 from .contour import edge_voxels
-from .flicker import with_gain_errors
 from .reuse import resample_changes
+from .table import EstimateRows
 from .values import Region, RegionValues, floor_notices, measure_regions
 from .voxels import Voxels, fitted_voxels
 
 BINS = 32
+
+
+class Labelled(NamedTuple):
+    """A mask's fitted voxels, and each label's sums over the bootstrap and its values."""
+
+    voxels: Voxels
+    regions: dict[int, Region]
+    values: dict[int, RegionValues]
+
+
+def measure_labels(scan: Scan, labels: np.ndarray, settings: BootstrapSettings, control: Control) -> Labelled:
+    """What `bootstrap_labels` has of each label, without its maps and tables."""
+    tallies = resample_regions(scan, labels, settings, control)
+    voxels = fitted_voxels(scan, labels > 0, settings.fit, control)
+    regions = {label: Region(own, tallies.get(label)) for label, own in voxels.by_label(labels).items()}
+    found = measure_regions(
+        voxels, list(regions.values()), edge_voxels(labels)[voxels.index], settings, control
+    )
+    return Labelled(voxels, regions, dict(zip(regions, found, strict=True)))
 
 
 def label_tables(
@@ -35,28 +55,26 @@ def label_tables(
     control: Control,
     known: dict[int, RegionValues],
 ) -> Result:
-    """`regions` and `histograms`. Labels with the bootstrap's tally get intervals.
+    """`regions` and `histograms`. Labels with the bootstrap's tally get intervals, and rows in `budget`.
 
     `known` holds the values of labels that need no new work, and gains the others'.
     """
-    voxels = fitted_voxels(scan, labels > 0, settings.weighted, control)
+    voxels = fitted_voxels(scan, labels > 0, settings.fit, control)
     members = voxels.by_label(labels)
     new = {label: Region(own, tallies.get(label)) for label, own in members.items() if label not in known}
-    if isinstance(settings, BootstrapSettings):
-        new = {label: with_gain_errors(voxels, region, settings) for label, region in new.items()}
     is_edge = edge_voxels(labels)[voxels.index]
     jobs: list[Callable[[], Any]] = [
-        partial(measure_regions, voxels, list(new.values()), is_edge, settings.seed, control),
+        partial(measure_regions, voxels, list(new.values()), is_edge, settings, control),
         partial(histograms, voxels, labels),  # beside it, since one label keeps only one thread busy
     ]
     found, counted = in_threads(call, jobs, control)
     known |= zip(new, found, strict=True)
-    rows = Rows(getattr(settings, "replicates", 0))
+    rows = EstimateRows(getattr(settings, "replicates", 0))
     for label in members:
-        known[label].add_to(rows, {"region": label})
+        known[label].add_to(rows, {"region": label}, scan.model)
     table, replicates = rows.finish()
     return Result(
-        tables={"regions": table, "histograms": counted},
+        tables={"regions": table, "histograms": counted} | rows.budget(),
         replicates={"regions": replicates} if tallies else {},
         notices=tuple(floor_notices(voxels, {f"label {label}": known[label] for label in members})),
     )
@@ -69,7 +87,8 @@ def histograms(voxels: Voxels, labels: np.ndarray) -> pd.DataFrame:
     """
     names, label_of = np.unique(labels[voxels.index], return_inverse=True)
     parts = [pd.DataFrame(columns=["region", "metric", "low", "high", "voxels"])] if not len(names) else []
-    for measure, values in zip(MEASURES, voxels.measures.T if len(names) else (), strict=False):
+    for m, measure in reported(voxels.scan.model).items() if len(names) else ():
+        values = voxels.measures[:, m]
         low, high = np.percentile(values, [0.5, 99.5])
         inner = np.linspace(low, high, BINS - 1)
         edges = np.concatenate([[values.min()], inner, [values.max()]]) * measure.to_file_unit
@@ -103,5 +122,5 @@ def bootstrap_labels(scan: Scan, labels: np.ndarray, settings: BootstrapSettings
     )
     regions = label_tables(scan, labels, resampled.by_label(), settings, control, resampled.values)
     missing = tuple(notice for notice in fitted.notices if notice.code == "missing-samples")
-    maps = voxels.maps | {metric.name: fitted.maps[metric.name] for metric in EIGENVALUES}
+    maps = voxels.maps | {name: values for name, values in fitted.maps.items() if name != "tensor"}
     return replace(regions, maps=maps, notices=voxels.notices + missing + regions.notices)

@@ -13,10 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..tensor.air import Floor, floor_of
-from ..tensor.hidden_floor import highest_floor
+from ..core.signal_models import TENSOR
+from ..noise.floor import Floor
+from ..noise.model import noise_of
 from ..tensor.measures import AD, MEASURES
-from .model import (
+from .simulation import Simulator, Tissue, sum_scans
+from .tissue import (
     FA_SQUARED,
     FA_VARIANCE_SHARE,
     GREATEST,
@@ -31,7 +33,6 @@ from .model import (
     Sample,
     measures_of_spectra,
 )
-from .simulation import Simulator, Tissue, sum_scans
 from .voxels import Voxels
 
 SOLVED = 4  # the first parameters, which Newton's method moves
@@ -40,6 +41,9 @@ ROUGH_VOXELS = 48  # of a region, that are simulated while searching
 FEWEST_VOXELS, MOST_VOXELS = 192, 4096  # and at the end
 MIN_RESPONSE = 0.6  # the fitted MD must follow the true one by this share, or the signal is under the floor
 MIN_SIGNAL = 2.1  # the fitted signal over the upper half of b, in SDs of the residuals; noise alone gives 1.6
+SETTLED = 0.1  # of the standard error of independent voxels
+MOST_STEPS, MOST_ROUNDS = 8, 4  # with the same slopes, and with new ones
+FAR = 0.05  # the share by which MD may move before the slopes are found again
 FLOOR_STEPS = 4  # towards the tissue that the highest floor would hide
 CEILING_DOUBT = 0.2  # σ; how near its signal lies to a ceiling is known only roughly for each voxel
 # Each measure of a tensor with MD 1 and no anisotropy.
@@ -91,7 +95,7 @@ class Match:
     slopes
         (regions, statistics, `SOLVED`): how the simulation's statistics follow the parameters.
     floor_effect, highest_floor_effect
-        What the statistics gain if the noise floor is higher by its doubt, and if it is as high as `highest_floor`.
+        What the statistics gain if the noise floor is higher by its doubt, and if it is at its highest.
     """
 
     parameters: np.ndarray
@@ -129,7 +133,7 @@ class _Search:
     """The parameters of several regions, and the sample of their voxels that is being simulated."""
 
     def __init__(self, voxels: Voxels, regions: Sequence[np.ndarray], seed: int) -> None:
-        self.voxels, self.seed, self.floor = voxels, seed, floor_of(voxels.scan)
+        self.voxels, self.seed, self.floor = voxels, seed, noise_of(voxels.scan).floor
         self.regions = [members[np.argsort(voxels.measures[members, IS_FA])] for members in regions]
         means = np.array([voxels.measures[members].mean(axis=0, dtype=float) for members in regions])
         log_noise = np.log([np.nanmean(voxels.noise[members], dtype=float) for members in regions])
@@ -142,13 +146,15 @@ class _Search:
 
     def take_sample(self, sizes: np.ndarray) -> None:
         self.sample = Sample(self.voxels, self.regions, sizes.tolist())
-        self.simulator = Simulator(self.voxels, self.sample.members, self.seed)
+        self.simulator = Simulator.of_voxels(self.voxels, self.sample.members, self.seed)
 
     def simulate(self, parameters: np.ndarray, doubted_height: float | None = None) -> _Simulated:
         """With `doubted_height`, the floor is that high, and any ceiling is as much lower as it may be."""
         sample, (tissue, spectra) = self.sample, self.sample.tissue(parameters)
-        headroom_lost = CEILING_DOUBT if doubted_height else 0
-        fits = self.simulator(tissue, doubted_height or self.floor.height, headroom_lost=headroom_lost)
+        headroom_lost = 0 if doubted_height is None else CEILING_DOUBT
+        fits = self.simulator(
+            tissue, self.floor.height if doubted_height is None else doubted_height, headroom_lost
+        )
         sums = sum_scans(fits)
         scans = np.maximum(sample.mean(sums.scans), 1e-9)
         means, squares = (sample.mean(values) / scans[:, None] for values in (sums.measures, sums.squares))
@@ -172,12 +178,12 @@ class _Search:
         )
         steps[:, MODE] = np.where(self.parameters[:, MODE] > 0, -0.4, 0.4)
         steps[:, LOG_SIGMA] = 0.05
-        slopes = []
-        for n, step in enumerate(steps.T):
+        slopes = np.zeros((*here.statistics.shape, SOLVED))
+        for n in range(SOLVED) if self.voxels.scan.model is TENSOR else (MEAN_MD, LOG_SIGMA):
             moved = self.parameters.copy()
-            moved[:, n] += step
-            slopes.append((self.simulate(moved).statistics - here.statistics) / step[:, None])
-        return np.stack(slopes, axis=-1)
+            moved[:, n] += steps[:, n]
+            slopes[..., n] = (self.simulate(moved).statistics - here.statistics) / steps[:, n, None]
+        return slopes
 
     def effect_of_floor(self, height: float, here: _Simulated, slopes: np.ndarray) -> np.ndarray:
         """The change of the statistics that, along `slopes`, gives the tissue which a floor of this height would hide.
@@ -209,36 +215,50 @@ class _Search:
         self.parameters[:, FA_VARIANCE_SHARE] += lacking[:, IS_FA] / true_share**2
         self.parameters = self.parameters.clip(LEAST, GREATEST)
 
+    def corrected(self, here: _Simulated) -> np.ndarray:
+        """The tissue's true means, plus whatever the simulation has yet to match."""
+        signs = np.sign(here.excess)
+        return signs * np.maximum(signs * (here.true_excess + self.observed - here.excess), 0)
+
+    def settle(self, here: _Simulated, slopes: np.ndarray, moving: np.ndarray) -> _Simulated:
+        """Step the `moving` regions, each until its corrected means stand still."""
+        sizes = np.array([len(members) for members in self.regions])[:, None]
+        for _ in range(MOST_STEPS):
+            parameters, before = self.parameters.copy(), self.corrected(here)
+            self.advance(here, slopes)
+            self.parameters[~moving] = parameters[~moving]
+            here = self.simulate(self.parameters)
+            allowed = SETTLED * np.sqrt(here.variances.clip(0) / sizes) + 1e-5
+            if not (moving := moving & (abs(self.corrected(here) - before) > allowed).any(axis=1)).any():
+                break
+        return here
+
 
 def match(voxels: Voxels, regions: Sequence[np.ndarray], seed: int) -> Match:
     """Match regions, each of which has members with a noise above zero. No region's result depends on another's."""
     search, sizes = _Search(voxels, regions, seed), np.array([len(members) for members in regions])
     search.take_sample(np.minimum(sizes, (sizes // 2).clip(8, ROUGH_VOXELS)))
-    slopes = search.find_slopes(here := search.simulate(search.parameters))
-    for _ in range(3):
-        search.advance(here, slopes)
-        here = search.simulate(search.parameters)
-    slopes, floor = search.find_slopes(here), search.floor
+    slopes, far = search.find_slopes(here := search.simulate(search.parameters)), np.ones(len(regions), bool)
+    for _ in range(MOST_ROUNDS):
+        start, here = search.parameters[:, MEAN_MD].copy(), search.settle(here, slopes, far)
+        slopes[far] = search.find_slopes(here)[far]
+        if not (far := far & (abs(search.parameters[:, MEAN_MD] / start - 1) > FAR)).any():
+            break
+    floor = search.floor
     is_in_doubt = floor.doubt or voxels.scan.ceiling < np.inf
-    doubted, greatest = floor.height + floor.doubt, highest_floor(voxels.scan)
-    higher = search.simulate(search.parameters, doubted) if is_in_doubt else here
+    higher = search.simulate(search.parameters, floor.height + floor.doubt) if is_in_doubt else here
     floor_effect = higher.statistics - here.statistics
-    highest_effect = search.effect_of_floor(greatest, here, slopes) if greatest > doubted else floor_effect
-    search.advance(here, slopes)
+    highest_effect = search.effect_of_floor(floor.highest, here, slopes) if floor.hidden else floor_effect
     search.take_sample(
         np.maximum(search.sample.sizes, (sizes // 8).clip(np.minimum(sizes // 2, FEWEST_VOXELS), MOST_VOXELS))
     )
-    for _ in range(2):
-        search.advance(search.simulate(search.parameters), slopes)
-    here = search.simulate(search.parameters)
-    signs = np.sign(here.excess)
-    excess = signs * np.maximum(signs * (here.true_excess + search.observed - here.excess), 0)
-    least_signal = search.target[:, IS_NOISE] + np.log(MIN_SIGNAL * np.sqrt((1 + floor.height) / 2))
+    here = search.settle(search.simulate(search.parameters), slopes, np.ones(len(regions), bool))
+    least_signal = search.target[:, IS_NOISE] + np.log(MIN_SIGNAL * np.sqrt((1 + max(floor.height, 1)) / 2))
     signal = search.sample.mean(search.sample.log_weighted_signal)
     is_measurable = (slopes[:, IS_MD, MEAN_MD] > MIN_RESPONSE) & (signal > least_signal)
     return Match(
         search.parameters,
-        excess,
+        search.corrected(here),
         here.excess,
         slopes,
         floor_effect,

@@ -1,4 +1,4 @@
-"""Scans of known tissue, simulated with a real scan's scheme, missing samples and clipping, and fitted as that scan was."""
+"""Scans of known tissue, simulated with a scheme, its missing samples and its clipping, and fitted as a real scan is."""
 
 import math
 from functools import lru_cache
@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaincinv
 
-from ..core.scheme import UNKNOWNS
-from ..lanes import allocate, as_lanes, exp, kernel, local, sqrt, view
+from ..core.scheme import UNKNOWNS, Scheme
+from ..lanes import allocate, as_lanes, exp, kernel, local, maximum, sqrt, view, where
 from ..lanes.random import NORMAL, pick, streams, table_of
-from ..tensor.air import height_at
+from ..noise.floor import height_at
+from ..tensor.estimators import Estimator
 from ..tensor.measures import MD, MEASURES
 from ..tensor.regression import design_table, predict
 from ..tensor.voxels import measure_bundles
@@ -32,32 +33,49 @@ class Tissue(NamedTuple):
 
 @lru_cache(maxsize=8)
 def _floor_table(height: float) -> np.ndarray:
-    """χ² with κ degrees of freedom: the noise power that lies across the signal."""
-    return NORMAL**2 if height == 1 else table_of(lambda share: 2 * gammaincinv(height / 2, share))
+    """χ² with κ degrees of freedom: the noise power that lies across the signal. Under 1, some was taken off."""
+    if height > 1:
+        return table_of(lambda share: 2 * gammaincinv(height / 2, share))
+    return NORMAL**2 + np.float32(height - 1) if height else 0 * NORMAL
 
 
-class Simulator:
-    """Simulates the same voxels again and again with the same noise, so that results vary smoothly with the tissue."""
+class Simulator(NamedTuple):
+    """Simulates the same voxels again and again with the same noise, so that results vary smoothly with the tissue.
 
-    def __init__(self, voxels: Voxels, members: np.ndarray, seed: int) -> None:
-        scan, (i, j, k) = voxels.scan, (axis[members] for axis in voxels.index)
-        self.weighted, self.ceiling, self.parts = voxels.weighted, scan.ceiling, []
-        self.streams = streams(seed, _PURPOSE, np.ravel_multi_index((i, j, k), scan.shape))
+    Attributes
+    ----------
+    parts
+        Each has a scheme, the places of some voxels in the tissue, and which of their samples are present.
+    """
+
+    parts: list[tuple[Scheme, np.ndarray, np.ndarray]]
+    streams: np.ndarray
+    estimator: Estimator
+    ceiling: float = np.inf
+
+    @classmethod
+    def of_voxels(cls, voxels: Voxels, members: np.ndarray, seed: int) -> "Simulator":
+        """As they were really scanned."""
+        scan, (i, j, k), parts = voxels.scan, (axis[members] for axis in voxels.index), []
         slices = np.unique(k).tolist()
         for scheme in dict.fromkeys(scan.schemes[one] for one in slices):
             own = np.flatnonzero(np.isin(k, [one for one in slices if scan.schemes[one] is scheme]))
             signals = scan.data[i[own], j[own], k[own]][scan.usable[k[own]]].reshape(len(own), -1)
-            present, size = (
-                (signals > 0) & ((signals < np.inf) | (scan.ceiling < np.inf)),
-                max(1, BLOCK_SAMPLES // len(scheme)),
-            )
-            self.parts += [
-                (scheme, own[n : n + size], present[n : n + size]) for n in range(0, len(own), size)
-            ]
+            present = (signals > 0) & ((signals < np.inf) | (scan.ceiling < np.inf))
+            size = max(1, BLOCK_SAMPLES // len(scheme))
+            parts += [(scheme, own[n : n + size], present[n : n + size]) for n in range(0, len(own), size)]
+        keys = np.ravel_multi_index((i, j, k), scan.shape)
+        return cls(parts, streams(seed, _PURPOSE, keys), voxels.estimator, scan.ceiling)
 
-    def __call__(
-        self, tissue: Tissue, floor_height: float, constrained: bool = True, headroom_lost: float = 0
-    ) -> Fits:
+    @classmethod
+    def of_scheme(cls, scheme: Scheme, count: int, estimator: Estimator, seed: int) -> "Simulator":
+        """So many voxels in a scan that is yet to be made."""
+        every = np.arange(count)
+        return cls(
+            [(scheme, every, np.ones((count, len(scheme)), bool))], streams(seed, _PURPOSE, every), estimator
+        )
+
+    def __call__(self, tissue: Tissue, floor_height: float, headroom_lost: float = 0) -> Fits:
         """Tensors (members, 2, 6, 16), with S0 and noise (members, 2, 16) in units of σ.
 
         Each voxel gets 16 draws of noise, each with its opposite, which cancels most of their scatter.
@@ -70,7 +88,8 @@ class Simulator:
             table = _floor_table(floor_height)
             levels = scheme.noise_levels
             scales = np.array(
-                [levels, levels**2 * height_at(floor_height, levels) / floor_height], np.float32
+                [levels, levels**2 * height_at(max(floor_height, 1), levels) / max(floor_height, 1)],
+                np.float32,
             )
             design = design_table(scheme)
             _scan(design, truths[own], present, scales, NORMAL, table, self.streams[own], signals)
@@ -78,9 +97,7 @@ class Simulator:
                 signals[
                     signals >= np.repeat(self.ceiling / tissue.sigma[own] - headroom_lost, 2)[:, None, None]
                 ] = 0
-            for whole, part in zip(
-                out, fit_with_noise(signals, scheme, self.weighted, constrained), strict=True
-            ):
+            for whole, part in zip(out, fit_with_noise(signals, scheme, self.estimator), strict=True):
                 whole[own] = part.reshape(len(own), *whole.shape[1:])
         return out
 
@@ -109,8 +126,10 @@ def _scan(
             )
             for side in range(2):
                 noisy = clean + along if side else clean - along
+                # A real-valued sample has nothing across, and is missing where it is negative.
+                square = where(across == 0.0, noisy * abs(noisy), noisy * noisy + across)
                 view(signals)[2 * v + side, n] = (
-                    sqrt(noisy * noisy + across) if present[v, n] else as_lanes(0.0)
+                    sqrt(maximum(square, 0.0)) if present[v, n] else as_lanes(0.0)
                 )
 
 

@@ -1,33 +1,49 @@
 """Each region's rows: its measures freed of the noise's bias, their intervals, and what its voxels are like."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..bootstrap.regions import Tally, mean_of
+from ..bootstrap.methods import BootstrapSettings
+from ..bootstrap.regions import Tally, answers_key, mean_of
 from ..bootstrap.support import SHAPE, SIZE
-from ..bootstrap.table import Rows, t_factor
+from ..bootstrap.table import t_factor
 from ..core.blocks import Control, in_threads, usable_cores
 from ..core.notices import Notice, Rank, listed
-from ..tensor.air import floor_of
-from ..tensor.hidden_floor import hidden_height
-from ..tensor.measures import MEASURES
-from .intervals import errors_of, means_under_doubt
+from ..core.signal_models import SignalModel
+from ..noise.model import noise_of
+from ..tensor.estimators import FitSettings
+from ..tensor.measures import MEASURES, reported
+from .estimate import FLOOR, Allowance, Estimate
+from .frame_errors import frame_errors
+from .intervals import errors_of, floor_shifts, true_means
 from .matching import match, measures_from
-from .model import IS_MD
 from .simulation import Tissue
+from .table import EstimateRows
+from .tissue import IS_MD
 from .voxels import Voxels
 
 UNDER_FLOOR = "under the noise floor"
+UNMEASURED_FLOORS = {  # the cause, and what would narrow the intervals
+    "none": (
+        "The images show no air, so the noise floor could not be measured.",
+        "To narrow them, use a scan whose background was neither masked nor cropped away.",
+    ),
+    "unconfirmed": (
+        "The air shows a high noise floor, but its noise is unlike the tissue's, as after parallel imaging or denoising.",
+        "To narrow them, let the scanner combine its coils adaptively, and not in squares.",
+    ),
+}
 NOTED, WARNED = 0.01, 0.1  # by which share of itself an unseen floor may have lowered MD
 LEAST_NOISE = 1e-4  # of the signal; less leaves no bias, and is too little for float32 to match
 _BATCH_DRAWS = 2**16  # regions × replicates
 _BATCH_VOXELS = 2**19  # small batches reuse their memory, and share the threads evenly
-_UNITS = np.array([measure.to_file_unit for measure in MEASURES])
-_FREEDOM = [SHAPE if measure.of_shape else SIZE for measure in MEASURES]
+UNITS = np.array([measure.to_file_unit for measure in MEASURES])
+LIMITS = tuple(np.transpose([measure.range for measure in MEASURES]))
+FREEDOM = [SHAPE if measure.of_shape else SIZE for measure in MEASURES]
 
 
 class Region(NamedTuple):
@@ -47,10 +63,10 @@ class RegionValues:
 
     Attributes
     ----------
+    estimate
+        Of each of `MEASURES`, in the files' unit.
     columns
-        For each column of the table, a number for each of `MEASURES`, in the files' unit.
-    replicates
-        (replicates, measures), if the region has intervals.
+        The table's further columns, which describe the voxels as they were fitted.
     tissue
         A sample of its voxels freed of noise, with that noise's SD, for further simulations. None if the noise
         is unknown or nil, or if the signal is under the floor.
@@ -60,23 +76,26 @@ class RegionValues:
 
     voxels: int
     volume: float
+    estimate: Estimate
     columns: dict[str, np.ndarray]
-    replicates: np.ndarray | None = None
     tissue: Tissue | None = None
     note: str = ""
 
-    def add_to(self, rows: Rows, place: dict[str, Any], **more: Any) -> None:
-        """A row for each measure. `more` are further columns."""
-        for m, measure in enumerate(MEASURES):
-            numbers = {name: float(values[m]) for name, values in self.columns.items()}
-            first = {name: numbers.pop(name) for name in ("estimate", "se", "low", "high")}
-            row = {**place, "metric": measure.name, **first, "voxels": self.voxels, **numbers}
-            replicates = None if self.replicates is None else self.replicates[:, m]
-            rows.append(row | {"volume_ml": self.volume, "note": self.note, **more}, replicates)
+    def add_to(self, rows: EstimateRows, place: dict[str, Any], model: SignalModel, **more: Any) -> None:
+        """A row for each of the model's measures. `more` are further columns."""
+        bias = self.columns["raw"] - self.estimate.value if self.tissue else np.nan
+        columns = {
+            "voxels": self.voxels,
+            **self.columns,
+            "noise_bias": bias,
+            "volume_ml": self.volume,
+            "note": self.note,
+        }
+        rows.put(place, list(map(reported(model).get, range(len(MEASURES)))), self.estimate, **columns | more)
 
 
 def measure_regions(
-    voxels: Voxels, regions: Sequence[Region], is_edge: np.ndarray, seed: int, control: Control
+    voxels: Voxels, regions: Sequence[Region], is_edge: np.ndarray, settings: FitSettings, control: Control
 ) -> list[RegionValues]:
     """The values of regions, which may overlap or be empty. `is_edge` marks the voxels along the contour."""
     replicates = max((len(region.tally["values"]) for region in regions if region.tally), default=1)
@@ -86,15 +105,16 @@ def measure_regions(
 
     def measure_batch(start: int) -> list[RegionValues]:
         batch = regions[start : start + size]
-        found = [_plain_values(voxels, region, is_edge) for region in batch]
+        found = [_plain_values(voxels, region, is_edge, settings) for region in batch]
         for has_replicates in (True, False):
             chosen = [
                 n
                 for n, region in enumerate(batch)
-                if region.has_replicates == has_replicates and _has_noise(voxels, region.members)
+                if (found[n].estimate.replicates is not None) == has_replicates
+                and _has_noise(voxels, region.members)
             ]
             if chosen:
-                _correct(voxels, [batch[n] for n in chosen], [found[n] for n in chosen], seed)
+                _correct(voxels, [batch[n] for n in chosen], [found[n] for n in chosen], settings.seed)
         return found
 
     return list(chain.from_iterable(in_threads(measure_batch, range(0, len(regions), size), control)))
@@ -104,83 +124,81 @@ def _has_noise(voxels: Voxels, members: np.ndarray) -> bool:
     return bool((voxels.noise[members] > LEAST_NOISE * voxels.s0[members]).sum() > len(members) / 2)
 
 
-def _plain_values(voxels: Voxels, region: Region, is_edge: np.ndarray) -> RegionValues:
+def _plain_values(voxels: Voxels, region: Region, is_edge: np.ndarray, settings: FitSettings) -> RegionValues:
     """With the fitted means as the estimates."""
     count, unknown = len(region.members), np.full(len(MEASURES), np.nan)
     values = voxels.measures.T.take(region.members, axis=1) if count else unknown[:, None]
     inner = values.compress(~is_edge[region.members], axis=1) if count else values
-    mean = values.mean(axis=1, dtype=float) * _UNITS
-    lower, median, upper = (
-        np.percentile(np.sort(values), [25, 50, 75], axis=1) * _UNITS
-    )  # sorting first is quicker
-    columns = {"estimate": mean, "se": unknown, "low": unknown, "high": unknown}
-    columns["voxel_sd"] = values.std(axis=1, ddof=1, dtype=float) * _UNITS if count > 1 else unknown
-    columns |= {
-        "raw": mean,
-        "raw_se": unknown,
-        "noise_bias": unknown,
-        "dof": unknown,
-        "floor_allowance": unknown,
-        "hidden_floor": unknown,
-        "hidden_height": unknown,
-    }
-    columns["contour"] = inner.mean(axis=1, dtype=float) * _UNITS - mean if inner.size else unknown
-    columns |= {"median": median, "lower_quartile": lower, "upper_quartile": upper}
-    found = RegionValues(count, count * float(np.prod(voxels.scan.voxel_size)) / 1000, columns)
-    if region.tally and region.has_replicates:
-        draws, freedom = (
-            mean_of(region.tally, "values")[1:] * _UNITS,
-            mean_of(region.tally, "freedom")[_FREEDOM],
+    mean = values.mean(axis=1, dtype=float) * UNITS
+    contour = inner.mean(axis=1, dtype=float) * UNITS - mean if inner.size else unknown
+    estimate = Estimate(value=mean, contour=contour, limits=LIMITS)
+    if region.tally and region.has_replicates and isinstance(settings, BootstrapSettings):
+        errors = frame_errors(voxels, region.members, region.tally, settings)
+        draws = mean_of(errors.added_to(region.tally), "values")[1:] * UNITS
+        shares = errors.shares(mean_of(region.tally, answers_key("values")) * UNITS, draws.var(axis=0))
+        freedom = mean_of(region.tally, "freedom")[FREEDOM]
+        estimate = Estimate.of_draws(
+            np.vstack([mean, draws]), freedom, shares=shares, contour=contour, limits=LIMITS
         )
-        found.replicates, se = draws - draws.mean(axis=0) + mean, draws.std(axis=0, ddof=1)
-        reach = t_factor(freedom) * se
-        columns |= {"se": se, "raw_se": se, "low": mean - reach, "high": mean + reach, "dof": freedom}
-    return found
+    lower, median, upper = np.percentile(np.sort(values), [25, 50, 75], axis=1) * UNITS  # quicker when sorted
+    columns = {
+        "voxel_sd": values.std(axis=1, ddof=1, dtype=float) * UNITS if count > 1 else unknown,
+        "raw": mean,
+        "raw_se": estimate.se,
+        "median": median,
+        "lower_quartile": lower,
+        "upper_quartile": upper,
+    }
+    return RegionValues(count, count * float(np.prod(voxels.scan.voxel_size)) / 1000, estimate, columns)
 
 
 def _correct(voxels: Voxels, regions: Sequence[Region], found: Sequence[RegionValues], seed: int) -> None:
     """Take the noise's bias out of the plain values. All of the regions have replicates, or none has."""
     matched = match(voxels, [region.members for region in regions], seed)
-    lower_floor, higher_floor, highest_floor = means_under_doubt(matched)
-    corrected = {
-        "estimate": measures_from(matched.excess),
-        "floor_allowance": (higher_floor - lower_floor) / 2,
-        "hidden_floor": highest_floor - higher_floor,
-    }
-    if regions[0].has_replicates:
-        shifts = [
-            _shifts_of(voxels, region.members, values, variance, seed)
-            for region, values, variance in zip(regions, found, matched.md_noise_variance, strict=True)
-        ]
-        errors = errors_of(
-            matched, np.array(shifts), t_factor(np.array([values.columns["dof"] for values in found]))
+    floor, of_floor = matched.floor, floor_shifts(matched)
+    lower, higher, highest = true_means(matched, of_floor).swapaxes(0, 1) * UNITS
+    means, errors = measures_from(matched.excess) * UNITS, None
+    if found[0].estimate.replicates is not None:
+        shifts = np.array(
+            [
+                _shifts_of(voxels, region.members, values.estimate, variance, seed)
+                for region, values, variance in zip(regions, found, matched.md_noise_variance, strict=True)
+            ]
         )
-        least, greatest = np.transpose([measure.range for measure in MEASURES]) / _UNITS
-        corrected |= {"low": errors.low.clip(least), "high": errors.high.clip(max=greatest)}
-        corrected |= {"se": errors.replicates.std(axis=1, ddof=1)}
+        if floor.scatter:  # a second scan would measure another height, and so get another correction
+            heights = _standard_normals([seed, 5], shifts.shape[1]) * floor.scatter / max(floor.doubt, 1e-9)
+            shifts += heights[:, None] * of_floor[:, 1:2]
+        errors = errors_of(matched, shifts, t_factor(np.array([values.estimate.dof for values in found])))
     for n, (values, tissue) in enumerate(zip(found, matched.tissues(), strict=True)):
-        if matched.is_measurable[n]:
-            values.columns |= {name: column[n] * _UNITS for name, column in corrected.items()}
-            values.columns["noise_bias"] = values.columns["raw"] - values.columns["estimate"]
-            values.columns["hidden_height"] = np.full(len(MEASURES), hidden_height(voxels.scan))
-            values.tissue = tissue
-            values.replicates = errors.replicates[n] * _UNITS if regions[0].has_replicates else None
-        else:
-            values.columns |= dict.fromkeys(corrected, np.full(len(MEASURES), np.nan))
-            values.replicates, values.note = None, UNDER_FLOOR
+        plain = values.estimate
+        if not matched.is_measurable[n]:
+            values.estimate, values.note = (
+                Estimate(value=np.nan, dof=plain.dof, contour=plain.contour),
+                UNDER_FLOOR,
+            )
+            continue
+        allowances = {FLOOR: Allowance((higher[n] - lower[n]) / 2, highest[n] - higher[n])}
+        values.estimate = replace(plain, value=means[n], allowances=allowances, hidden_height=floor.hidden)
+        values.tissue = tissue
+        if errors:
+            replicates, down, up = (part[n] * UNITS for part in errors)
+            se = replicates.std(axis=0, ddof=1)
+            values.estimate = replace(values.estimate, se=se, replicates=replicates, lopsided=(down, up))
+
+
+def _standard_normals(seed: list[int], count: int) -> np.ndarray:
+    draws = np.random.default_rng(seed).standard_normal(count)
+    return (draws - draws.mean()) / draws.std()
 
 
 def _shifts_of(
-    voxels: Voxels, members: np.ndarray, values: RegionValues, md_noise_variance: float, seed: int
+    voxels: Voxels, members: np.ndarray, plain: Estimate, md_noise_variance: float, seed: int
 ) -> np.ndarray:
     """(replicates, measures + 1): the bootstrap's scatter of the fitted means, and that of the log of the noise."""
-    assert values.replicates is not None
-    shifts = (values.replicates - values.columns["estimate"]) / _UNITS
+    shifts = (plain.replicates - plain.value) / UNITS
     independent_voxels = np.clip(md_noise_variance / max(shifts[:, IS_MD].var(), 1e-30), 1, len(members))
-    first_voxel = [int(axis[members[0]]) for axis in voxels.index]
-    noise = np.random.default_rng([seed, *first_voxel]).standard_normal(len(shifts))
-    spread = 1 / np.sqrt(2 * values.columns["dof"].max() * independent_voxels)
-    return np.column_stack([shifts, (noise - noise.mean()) / noise.std() * spread])
+    noise = _standard_normals([seed, *(int(axis[members[0]]) for axis in voxels.index)], len(shifts))
+    return np.column_stack([shifts, noise / np.sqrt(2 * plain.dof.max() * independent_voxels)])
 
 
 def floor_notices(voxels: Voxels, found: dict[str, RegionValues]) -> list[Notice]:
@@ -195,16 +213,14 @@ def floor_notices(voxels: Voxels, found: dict[str, RegionValues]) -> list[Notice
     if len(voxels.noise) and np.isnan(voxels.noise).all():
         text = "No volume is spare to measure the noise, so regions' values keep its bias: FA reads too high."
         notices.append(Notice("noise-unknown", Rank.WARNING, text))
+    air = noise_of(voxels.scan).floor.air
     shares = [
-        (one.columns["floor_allowance"] + one.columns["hidden_floor"])[IS_MD] / one.columns["raw"][IS_MD]
+        one.estimate.allowances[FLOOR].reaches()[1, IS_MD] / one.columns["raw"][IS_MD]
         for one in found.values()
         if one.tissue
     ]
-    if not floor_of(voxels.scan).is_measured and (loss := max(shares, default=0)) > NOTED:
-        text = (
-            "The images show no air, so the noise floor could not be measured. If the scanner added its coils in "
-            f"squares or averaged magnitudes, MD may read up to {loss:.0%} too low. Regions' intervals are wider to "
-            "allow for that. To narrow them, use a scan whose background was neither masked nor cropped away."
-        )
+    if air != "confirmed" and (loss := max(shares, default=0)) > NOTED:
+        cause, way_out = UNMEASURED_FLOORS[air]
+        text = f"{cause} Diffusivity may read up to {loss:.0%} too low, and regions' intervals allow for that. {way_out}"
         notices.append(Notice("floor-assumed", Rank.WARNING if loss > WARNED else Rank.NOTE, text))
     return notices

@@ -9,23 +9,23 @@ from ..core.blocks import Control, in_threads
 from ..core.scan import Scan
 from ..core.scheme import Scheme
 from ..lanes import bundle, unbundle
+from ..tensor.estimators import BY_NOISE, Estimator
 from ..tensor.maps import BLOCK_SAMPLES
 from ..tensor.voxels import NOISE, S0, fit_bundles, measure_bundles
 
 
 class Fits(NamedTuple):
-    """In lanes, as `fit_bundles` has them. The noise is σ, from the weighted fit without the decay's bend."""
+    """In lanes, as `fit_bundles` has them. The noise is σ, from the fit that is weighted by it, without the misfit."""
 
     tensors: np.ndarray  # (bundles, 6, 16) in 10⁻³ mm²/s
     s0: np.ndarray  # (bundles, 16)
     noise: np.ndarray
 
 
-def fit_with_noise(signals: np.ndarray, scheme: Scheme, weighted: bool, constrained: bool = True) -> Fits:
+def fit_with_noise(signals: np.ndarray, scheme: Scheme, estimator: Estimator) -> Fits:
     """The one way in which regions fit signals (bundles, volumes, 16), whether real or simulated."""
-    fits = fit_bundles(signals, scheme, constrained=constrained, by_noise=True, without_bend=True)
-    is_same = weighted and scheme.has_even_noise
-    tensors = fits if is_same else fit_bundles(signals, scheme, weighted, constrained)
+    fits = fit_bundles(signals, scheme, BY_NOISE, without_misfit=True)
+    tensors = fits if estimator.measures_noise(scheme) else fit_bundles(signals, scheme, estimator)
     return Fits(tensors[:, :6], fits[:, S0], fits[:, NOISE])
 
 
@@ -41,8 +41,6 @@ class Voxels:
         (voxels, 6) and (voxels, `MEASURES`), with diffusivities in 10⁻³ mm²/s.
     s0, noise
         In signal units. The noise is NaN where no sample is spare.
-    weighted
-        Whether the fit was.
     """
 
     scan: Scan
@@ -51,7 +49,7 @@ class Voxels:
     measures: np.ndarray
     s0: np.ndarray
     noise: np.ndarray
-    weighted: bool
+    estimator: Estimator
 
     def by_label(self, labels: np.ndarray) -> dict[int, np.ndarray]:
         """The members of each label of a map, in order of label. A label with no fitted voxel has none."""
@@ -61,7 +59,7 @@ class Voxels:
         return {name: order[start:end] for name, start, end in zip(names.tolist(), starts, ends, strict=True)}
 
 
-def fitted_voxels(scan: Scan, mask: np.ndarray, weighted: bool, control: Control) -> Voxels:
+def fitted_voxels(scan: Scan, mask: np.ndarray, estimator: Estimator, control: Control) -> Voxels:
     """Fit the voxels of a mask that is not empty."""
     k, j, i = np.nonzero(mask.T)
     size = BLOCK_SAMPLES // scan.data.shape[3]
@@ -69,7 +67,7 @@ def fitted_voxels(scan: Scan, mask: np.ndarray, weighted: bool, control: Control
 
     def fit_part(part: np.ndarray) -> np.ndarray:
         signals = scan.signals(k[part[0]], i[part], j[part])
-        fits = fit_with_noise(bundle(signals, fill=1.0), scan.schemes[k[part[0]]], weighted)
+        fits = fit_with_noise(bundle(signals, fill=1.0), scan.schemes[k[part[0]]], estimator)
         measures = measure_bundles(np.ascontiguousarray(fits.tensors[:, None]))[:, 0]
         return np.vstack(
             [unbundle(values, len(part)) for values in (fits.s0, fits.noise, fits.tensors, measures)]
@@ -78,4 +76,4 @@ def fitted_voxels(scan: Scan, mask: np.ndarray, weighted: bool, control: Control
     rows = np.hstack([*in_threads(fit_part, np.split(np.arange(len(k)), breaks), control)])
     fitted = np.isfinite(rows[0] + rows[2])
     s0, noise, tensors, measures = np.split(rows.compress(fitted, axis=1), [1, 2, 8])
-    return Voxels(scan, (i[fitted], j[fitted], k[fitted]), tensors.T, measures.T, s0[0], noise[0], weighted)
+    return Voxels(scan, (i[fitted], j[fitted], k[fitted]), tensors.T, measures.T, s0[0], noise[0], estimator)

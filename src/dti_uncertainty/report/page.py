@@ -14,6 +14,7 @@ from ..figures.catalogue import METRICS
 from ..figures.overlays import strip_of
 from ..protocols.bias_metrics import DIAGONAL_METRICS
 from ..study.analysis import Analysis
+from ..study.budget import budget_of
 from ..study.description import describe_scan
 from .methods import describe_methods
 from .sheets import MAX_ROWS, UNBROKEN, fitted
@@ -60,6 +61,7 @@ def prepare_report(analysis: Analysis, subject: str | None, versions: dict[str, 
         notices=analysis.notices,
         strip=strip_of(analysis.scan, maps, marks.labels, marks.label_names) if maps else None,
         sheets=list(kind.sheets(analysis)),
+        budget=budget_of(analysis),
         definitions=_definitions(analysis),
         methods=methods,
         references=references,

@@ -6,24 +6,16 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from ..bootstrap.table import t_factor
 from ..core.errors import InputError
-from ..core.metrics import as_axis
 from ..core.notices import Notice, Rank, listed
 from ..core.result import Result
 from ..figures.catalogue import METRICS
 from ..protocols.bias_metrics import DIAGONAL_METRICS
-from ..regions import floor_doubt
+from ..regions.difference import difference, threshold, verdict
+from ..regions.estimate import COLUMNS, Estimate
 from .analysis import Analysis
 from .places import WHOLE_ORGAN, place_keys, place_titles, with_common_labels
 
-WITHIN_NOISE, WITHIN_CONTOUR = "within noise", "within the contour's effect"
-WITHIN_REPEATABILITY = "within repeatability"
-BEYOND_NOISE, BEYOND_CONTOUR = "beyond noise", "beyond noise and contour"
-BEYOND_REPEATABILITY = "beyond repeatability"
-CHANGED = (BEYOND_NOISE, BEYOND_CONTOUR, BEYOND_REPEATABILITY)
-
-NUMBERS = ["estimate", "se", "dof", "contour", *floor_doubt.COLUMNS]
 # These settings leave a place's expected value as it is.
 HARMLESS_SETTINGS = ("seed", "replicates", "draws", "tolerance", "levels")
 SAME_B, SAME_LOW_B = 0.05, 5.0  # as a share, and in s/mm²; perfusion makes b = 50 read far from b = 0
@@ -73,58 +65,36 @@ def _paired(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
             keys, keep=False
         )
         index = [*keys, "label_name"] if "label_name" in rows else keys
-        sides.append(rows.set_index(index).reindex(columns=NUMBERS))
+        sides.append(rows.set_index(index).reindex(columns=COLUMNS))
     places = sides[0].index.append(sides[1].index).unique()
     first, second = (side.reindex(places) for side in sides)
     return first.add_suffix("_before").join(second.add_suffix("_after")).reset_index()
 
 
 def _differences(pairs: pd.DataFrame, repeatability: Mapping[str, float]) -> pd.DataFrame:
-    """Two scans' noise is independent, whatever their seeds, so their variances add and no replicates pair up."""
-    is_axis = pairs.metric.map(lambda name: METRICS[name].is_axis).astype(bool)
-    change = pairs.estimate_after - pairs.estimate_before
-    change = change.mask(is_axis, as_axis(change))
-    se = np.hypot(pairs.se_before, pairs.se_after)
-    shares = [(pairs[f"se_{side}"] / se) ** 4 / pairs[f"dof_{side}"] for side in ("before", "after")]
-    freedom = 1 / (shares[0] + shares[1])  # Welch and Satterthwaite's
-    down, up = ((t_factor(freedom) * se).mask(se == 0, 0) + floor for floor in _floor_reaches(pairs))
-    reach = down.where(change > 0, up)  # towards no change
-    knows_contour = pairs.contour_before.notna() | pairs.contour_after.notna()
-    contour = np.hypot(pairs.contour_before.fillna(0), pairs.contour_after.fillna(0))
-    usual = (
-        pairs.metric.map(repeatability) / 100 * (abs(pairs.estimate_before) + abs(pairs.estimate_after)) / 2
+    """Two scans' noise is independent, whatever their seeds, so no replicates pair up."""
+    is_axis = pairs.metric.map(lambda name: METRICS[name].is_axis).to_numpy(bool)
+    before, after = (
+        Estimate.of_rows(pairs.rename(columns={f"{name}_{side}": name for name in COLUMNS}))
+        for side in ("before", "after")
     )
-    size = abs(change)
-    verdicts = {
-        "": reach.isna(),
-        WITHIN_NOISE: size <= reach,
-        WITHIN_CONTOUR: size <= reach + contour,
-        WITHIN_REPEATABILITY: size <= usual,
-        BEYOND_REPEATABILITY: usual.notna(),
-        BEYOND_CONTOUR: knows_contour,
-    }
+    change = difference(after, before, is_axis)
+    usual = pairs.metric.map(repeatability).to_numpy(float) / 100 * (abs(before.value) + abs(after.value)) / 2
+    low, high = change.interval()
     table = pairs[[*place_keys(pairs), "metric"]].assign(
-        estimate=change,
-        se=se,
-        low=change - down,
-        high=change + up,
-        verdict=np.select(list(verdicts.values()), list(verdicts), BEYOND_NOISE),
-        before=pairs.estimate_before,
-        after=pairs.estimate_after,
-        percent=(100 * change / abs(pairs.estimate_before)).mask(is_axis | (pairs.estimate_before == 0)),
-        dof=freedom,
-        contour=contour.where(knows_contour),
-        threshold=np.maximum(reach + contour, usual.fillna(0)),
+        estimate=change.value,
+        se=change.se,
+        low=low,
+        high=high,
+        verdict=verdict(change, usual),
+        before=before.value,
+        after=after.value,
+        percent=100 * change.value / np.where(is_axis | (before.value == 0), np.nan, abs(before.value)),
+        dof=change.dof,
+        contour=change.contour,
+        threshold=threshold(change, usual),
     )
     return table.assign(label_name=pairs.label_name) if "label_name" in pairs else table
-
-
-def _floor_reaches(pairs: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    allowances, hidden, heights = (
-        pairs[[f"{name}_before", f"{name}_after"]].fillna(0).to_numpy(float) for name in floor_doubt.COLUMNS
-    )
-    hidden = floor_doubt.at_one_height(hidden, heights)
-    return floor_doubt.floor_reaches(allowances[:, 1] - allowances[:, 0], hidden[:, 1] - hidden[:, 0])
 
 
 def _notices(before: Analysis, after: Analysis, unmatched: list[str]) -> Iterator[Notice]:

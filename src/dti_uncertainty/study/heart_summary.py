@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from ..cardiac.segments import CAP, SEGMENTS
 from ..figures.catalogue import METRICS
 from ..figures.tables import with_interval
+from ..regions.difference import REAL, difference, verdict
 from .analysis import Analysis
-from .comparison import difference
+from .comparison import estimates_at
 
 _SPOILS_ANGLES = ("gradient-axes", "no-helix")
 
@@ -33,8 +34,6 @@ def summarise_heart(analysis: Analysis) -> Iterator[str]:
 
 def _outlier(analysis: Analysis) -> Iterator[str]:
     """The segment whose MD lies furthest from the median was picked from all, so its test is Bonferroni's."""
-    from scipy.special import stdtrit
-
     table = analysis.tables["segments"]
     rows = table[(table.metric == "md") & (table.layer == "wall") & (table.segment != CAP)]
     if len(rows := rows.dropna(subset=["estimate", "se"])) < 3:
@@ -42,10 +41,9 @@ def _outlier(analysis: Analysis) -> Iterator[str]:
     furthest = rows.loc[(rows.estimate - rows.estimate.median()).abs().idxmax()]
     others = [number for number in rows.segment if number != furthest.segment]
     places = ({"segment": numbers, "layer": "wall", "metric": "md"} for numbers in (furthest.segment, others))
-    (found,) = difference(table, analysis.replicates["segments"], *places).itertuples()
-    stricter = (stdtrit(found.dof, 1 - 0.025 / len(rows)) - stdtrit(found.dof, 0.975)) * found.se
-    if abs(found.estimate) > found.high - found.estimate + stricter + found.contour:
-        share = found.estimate / (furthest.estimate - found.estimate)
+    one, rest = (estimates_at(table, analysis.replicates["segments"], place)["md"] for place in places)
+    if verdict(found := difference(one, rest), picked_from=len(rows)).item() in REAL:
+        share = found.value / rest.value
         yield (
             f"MD stands out most in segment {furthest.segment} ({SEGMENTS[furthest.segment].name}): it is "
             f"{abs(share):.0%} {'above' if share > 0 else 'below'} that of the other segments, which is more than "

@@ -2,25 +2,23 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from ..bootstrap.table import t_factor
 from ..core.directions import DIRECTIONS
 from ..core.errors import InputError
 from ..core.notices import Notice, Rank, listed_labels
-from ..core.presets import scheme_of
+from ..core.presets import hemisphere, scheme_of
 from ..core.result import Result
-from ..core.scheme import UNKNOWNS, UNWEIGHTED_B, Scheme
-from ..phantoms.signal import spiral_scheme
+from ..core.scheme import UNWEIGHTED_B, Scheme
+from ..regions.difference import difference, threshold
+from ..regions.estimate import FLOOR, Estimate
 from ..regions.planning import Forecast, forecast
-from ..tensor.measures import MEASURES
+from ..tensor.measures import reported
 from .kind import Job
-
-if TYPE_CHECKING:
-    from ..analyses.plan import PlanSettings
+from .plan_settings import PlanSettings
 
 LISTED_REPEATS = np.array([1, 2, 3, 4, 6, 8, 12, 16])
 MOST_REPEATS, MOST_SUBJECTS, MOST_DIRECTIONS, MOST_IMAGES = 100, 100_000, 256, 1250
@@ -33,7 +31,7 @@ FAR_B = 1.25  # times the pilot's greatest b
 def _spread_directions(count: int) -> np.ndarray:
     from dipy.core.sphere import HemiSphere, disperse_charges
 
-    start = HemiSphere(xyz=spiral_scheme(count, 1000, references=0).bvecs)
+    start = HemiSphere(xyz=hemisphere(count))
     return disperse_charges(start, 200)[0].vertices
 
 
@@ -62,9 +60,7 @@ def _b_values(text: str, pilot: Scheme) -> np.ndarray:
     return np.array(words, float)
 
 
-def planned_scheme(
-    settings: "PlanSettings", pilot: Scheme, from_files: Mapping[str, Scheme]
-) -> Scheme | None:
+def planned_scheme(settings: PlanSettings, pilot: Scheme, from_files: Mapping[str, Scheme]) -> Scheme | None:
     """One repeat of the new protocol, or None for the pilot's own."""
     from_file = from_files.get("directions")
     if from_file and not settings.b_values.strip():
@@ -102,14 +98,9 @@ def subjects_needed(effect_sizes: np.ndarray, power: float, alpha: float) -> np.
     return np.where(enough > MOST_SUBJECTS, np.nan, enough)
 
 
-def _lasting(one: Forecast) -> np.ndarray:
-    """The part of the detectable change that repeats do not reduce."""
-    return np.sqrt(2) * one.contour + one.floor_allowance
-
-
-def _detectable(one: Forecast, repeats: np.ndarray) -> np.ndarray:
+def _detectable(scans: Estimate) -> np.ndarray:
     """What the difference of two such scans must exceed, as `change` would judge it."""
-    return t_factor(2 * one.freedom(repeats))[:, None] * np.sqrt(2) * one.se(repeats) + _lasting(one)
+    return threshold(difference(scans, scans))
 
 
 def _percent(amounts: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -117,36 +108,39 @@ def _percent(amounts: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def _plan_rows(label: int, one: Forecast) -> Iterator[dict[str, object]]:
-    se, detectable = one.se(LISTED_REPEATS), _detectable(one, LISTED_REPEATS)
-    percent = _percent(detectable, one.values)
-    for m, measure in enumerate(MEASURES):
+    scans = one.with_repeats(LISTED_REPEATS)
+    detectable, (low, high) = _detectable(scans), scans.interval()
+    percent = _percent(detectable, one.lasting.value)
+    for m, measure in reported(one.scheme.model).items():
         for r, repeats in enumerate(LISTED_REPEATS.tolist()):
             yield {
                 "region": label,
                 "metric": measure.name,
                 "repeats": repeats,
-                "se": se[r, m],
+                "se": scans.se[r, m],
                 "detectable_change": detectable[r, m],
                 "detectable_percent": percent[r, m],
                 "images": repeats * len(one.scheme),
-                "value": one.values[m],
+                "value": one.lasting.value[m],
                 "frame_share": one.frame_share[m],
-                "contour": one.contour[m],
-                "floor_allowance": one.floor_allowance[m],
+                "contour": scans.contour[m],
+                "floor_allowance": scans.allowances[FLOOR].either_way[m],
                 "voxels": one.voxels,
+                "low": low[r, m],
+                "high": high[r, m],
             }
 
 
 def _need_rows(label: int, one: Forecast, wanted: float) -> Iterator[dict[str, object]]:
     repeats = np.arange(1, MOST_REPEATS + 1)
-    reaches = _percent(_detectable(one, repeats), one.values) <= wanted
-    limits = _percent(_lasting(one), one.values)
-    for m, measure in enumerate(MEASURES):
+    reaches = _percent(_detectable(one.with_repeats(repeats)), one.lasting.value) <= wanted
+    limits = _percent(_detectable(replace(one.lasting, se=0.0)), one.lasting.value)
+    for m, measure in reported(one.scheme.model).items():
         if reaches[:, m].any():
             needed, verdict = float(repeats[reaches[:, m]][0]), REACHED
         elif np.isnan(one.variances[:, m]).any():
             needed, verdict = np.nan, UNKNOWN
-        elif one.values[m] == 0:
+        elif one.lasting.value[m] == 0:
             needed, verdict = np.nan, IS_ZERO
         else:
             needed, verdict = np.nan, TOO_MANY if limits[m] < wanted else NEVER
@@ -172,7 +166,7 @@ def _notices(
         )
         yield Notice("noise-floor", Rank.WARNING, text)
     if shared := [label for label, one in forecasts.items() if one and one.frame_share.max() > 0.5]:
-        doubt = 2 / np.sqrt(2 * max(len(pilot) - UNKNOWNS - len(pilot.bends), 1))
+        doubt = 2 / np.sqrt(2 * max(pilot.spare, 1))
         text = (
             f"In {listed_labels(shared)}, most of the scatter is shared by whole frames, as motion and pulsation make "
             f"it. A higher SNR does not reduce it, and the pilot's {len(pilot)} frames fix its standard error only "
@@ -187,7 +181,7 @@ def _notices(
         yield Notice("beyond-pilot", Rank.WARNING, text)
 
 
-def make_plan(job: Job["PlanSettings"]) -> Result:
+def make_plan(job: Job[PlanSettings]) -> Result:
     """The tables `plan`, `repeats` and `protocol`."""
     settings, pilot = job.settings, job.scan.schemes[job.scan.shape[2] // 2]
     scheme = planned_scheme(settings, pilot, job.marks.protocols)

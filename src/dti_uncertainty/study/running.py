@@ -11,6 +11,7 @@ from ..core.errors import InputError
 from ..core.notices import ranked
 from ..core.scan import Scan
 from ..core.settings import ScanSettings, Settings
+from ..core.signal_models import TENSOR
 from ..preparation.step import Request
 from ..preparation.steps import prepare
 from ..tensor.foreground import as_labels
@@ -29,6 +30,10 @@ def run(
 ) -> Analysis:
     """Check the inputs, prepare the scan, and analyse it."""
     chosen, control = _checked(kind, settings), control or Control()
+    if scan.model is not TENSOR:
+        raise InputError(
+            f"{scan.name}: No tensor can be fitted: there are too few distinct directions. {TENSOR.needs}"
+        )
     if kind.complete_marks:
         marks = kind.complete_marks(scan, marks, chosen, control)
     if marks.labels is None and kind.needs("mask"):

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.scan import MAX_LABELS, Scan
-from ..core.scheme import UNKNOWNS
+from .estimators import BY_NOISE
 from .voxels import fit_voxels
 
 MIN_SNR = 4.0  # pure noise passes this in 3 voxels of 10,000
@@ -64,8 +64,8 @@ def _noise_in_slice(scan: Scan, k: int) -> np.ndarray:
     if not len(i):
         return np.empty(0)
     i, j = i[:: 1 + len(i) // _SAMPLED_VOXELS], j[:: 1 + len(i) // _SAMPLED_VOXELS]
-    if len(scheme) > UNKNOWNS:
-        return fit_voxels(scan.signals(k, i, j), scheme, constrained=False, by_noise=True).noise
+    if len(scheme) > scheme.model.unknowns:
+        return fit_voxels(scan.signals(k, i, j), scheme, BY_NOISE, constrained=False).noise
     # With no residual, neighbours' attenuations differ mostly by noise; 1.05 turns the median into an SD.
     beside = abs(i - 1) % scan.shape[0]
     with np.errstate(all="ignore"):

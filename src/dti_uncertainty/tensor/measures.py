@@ -1,4 +1,4 @@
-"""The measures of a tensor. Every bootstrap, table, map, figure and layer loops over `MEASURES`."""
+"""The measures of a tensor. Every bootstrap, table, map, figure and layer loops over them."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ..core.metrics import Metric
 from ..core.scheme import UNIT
+from ..core.signal_models import SignalModel
 from ..lanes import Lanes, inline, maximum
 from .algebra import fractional_anisotropy, invariants, load, spectrum_of, trace
 
@@ -84,12 +85,25 @@ AD = _diffusivity("ad", "AD", "Axial diffusivity: the tensor's largest eigenvalu
 RD = _diffusivity(
     "rd", "RD", "Radial diffusivity: the mean of the two smaller eigenvalues.", _radial_diffusivity
 )
-MEASURES = (MD, FA, AD, RD)
+MEASURES = (MD, FA, AD, RD)  # that kernels work out
+ADC = _diffusivity(
+    "adc",
+    "ADC",
+    "Apparent diffusion coefficient: the slope of a straight line through the log signal, averaged over directions.",
+    _mean_diffusivity,
+    biased_by_noise=False,
+)
 
 EIGENVALUES = tuple(
     Metric(f"eigenvalue_{n}", f"λ{n}", definition=f"The tensor's {rank} eigenvalue.", **DIFFUSIVITY)  # type: ignore[arg-type]
     for n, rank in enumerate(("largest", "middle", "smallest"), 1)
 )
+
+
+def reported(model: SignalModel) -> dict[int, Measure]:
+    """A model's measures, each by the place in `MEASURES` at which kernels give its value."""
+    by_name, formulas = {one.name: one for one in (*MEASURES, ADC)}, [one.formula for one in MEASURES]
+    return {formulas.index(by_name[name].formula): by_name[name] for name in model.measures}
 
 
 def _writer(measures: Sequence[Measure]) -> Callable[[Lanes, Lanes, Lanes], None]:

@@ -8,27 +8,40 @@ from ..core.scheme import UNKNOWNS, Scheme
 from ..lanes import LOG_2, Lanes, any_lane, as_lanes, blank, exp2, inline, local, log, minimum, sqrt, where
 from ..lanes.cholesky import at, factorise, solve
 from ..lanes.compiler import HAS_AVX512
+from .estimators import WLS, Estimator
 
 PACKED = UNKNOWNS * (UNKNOWNS + 1) // 2
 _INVERSE, _PRODUCTS = UNKNOWNS, 2 * UNKNOWNS  # where these begin in a row of `design_table`
 GAIN = _PRODUCTS + PACKED  # and this
-_LOG2_PRECISION = GAIN + 1
+_LOG2_PRECISION, _POWER, _FREE = GAIN + 1, GAIN + 2, GAIN + 3
 MIN_PIVOT = 1e-4  # of its diagonal element: below this, the samples that are left do not fix the tensor
 _AT_ONCE = 7 if HAS_AVX512 else 4  # sums that stay in the processor's registers
 
 
 @lru_cache(maxsize=256)
-def design_table(scheme: Scheme, by_noise: bool = False) -> np.ndarray:
-    """For each volume: its row x of the design, its column of the pseudo-inverse, x xᵀ packed, a gain, and log₂ gain².
+def design_table(scheme: Scheme, estimator: Estimator = WLS) -> np.ndarray:
+    """All that a kernel knows of the scheme, its model and the estimator.
 
-    The gains are 1 for the estimator. With `by_noise`, they bring each volume's noise to σ, so that a weighted fit's
-    residuals are all alike.
+    Each volume has its row x of the design, its column of the pseudo-inverse, x xᵀ packed, the root of its fixed weight
+    (its gain), log₂ gain², the estimator's power ÷ log 2, and the model's number of unknowns. What the model holds at
+    zero is added to x xᵀ. No sample bears on those combinations, so that makes them zero and moves nothing else.
     """
-    design, gains = scheme.design, 1 / scheme.noise_levels if by_noise else np.ones(len(scheme))
-    rows, columns = np.tril_indices(UNKNOWNS)
-    products = design[:, rows] * design[:, columns]
-    table = np.column_stack([design, np.linalg.pinv(design).T, products, gains, 2 * np.log2(gains)])
+    design, (power, gains), (rows, columns) = (
+        scheme.design,
+        estimator.weights(scheme),
+        np.tril_indices(UNKNOWNS),
+    )
+    products = design[:, rows] * design[:, columns] + scheme.model.held[rows, columns]
+    constants = np.tile([power / LOG_2, scheme.model.unknowns], (len(scheme), 1))
+    table = np.column_stack(
+        [design, np.linalg.pinv(design, 1e-9).T, products, gains, 2 * np.log2(gains), constants]
+    )
     return np.ascontiguousarray(table, np.float32)
+
+
+@inline
+def spare_samples(design: np.ndarray, present: Lanes) -> Lanes:
+    return count(present) - design[0, _FREE]
 
 
 @inline
@@ -81,24 +94,23 @@ def _project(design: np.ndarray, start: int, values: Lanes, out: Lanes) -> None:
 
 @inline
 def regress(
-    design: np.ndarray, logs: Lanes, present: Lanes, weighted: bool,
-    weights: Lanes, work: Lanes, fit: Lanes, normal: Lanes,
-) -> None:  # fmt: skip
+    design: np.ndarray, logs: Lanes, present: Lanes, weights: Lanes, work: Lanes, fit: Lanes, normal: Lanes
+) -> None:
     """Fill in the free fit (D, log S0), its weights, and its normal matrix XᵀWX. `work` is overwritten.
 
     Notes
     -----
-    The weights are the squared signal that an unweighted pass predicts. Each pass solves for a
+    The weights come from the signal that an unweighted pass predicts. Each pass solves for a
     correction to the last, which keeps float32 accurate. The fit is NaN where too few samples are left.
     """
     _project(design, _INVERSE, logs, fit)
-    samples = count(present)
+    samples, weighted = count(present), design[0, _POWER] > 0
     incomplete = samples < len(design)
     # With no sample missing, the pseudo-inverse has already made the unweighted pass.
     for stage in range(0 if any_lane(incomplete) or not weighted else 1, 2 if weighted else 1):
         pivot = _correct(design, logs, present, stage == 1, weights, work, fit, normal)
         if stage == 0:
-            undetermined = incomplete & (~(pivot > MIN_PIVOT) | (samples < UNKNOWNS))
+            undetermined = incomplete & (~(pivot > MIN_PIVOT) | (samples < design[0, _FREE]))
             for p in range(UNKNOWNS):
                 fit[p] = where(undetermined, np.nan, fit[p])
 
@@ -109,11 +121,11 @@ def _correct(
     weights: Lanes, work: Lanes, fit: Lanes, normal: Lanes,
 ) -> Lanes:  # fmt: skip
     """Add (XᵀWX)⁻¹ XᵀW · residuals to the fit. Return the smallest relative pivot."""
-    factor, step = blank(PACKED), blank(UNKNOWNS)
+    factor, step, power = blank(PACKED), blank(UNKNOWNS), design[0, _POWER] if weighted else np.float32(0)
     # Short loops keep their numbers in registers, and let the processor overlap volumes.
     for n in range(len(design)):
         work[n] = predict(design, n, fit)
-        weights[n] = minimum(work[n] * (2 / LOG_2) + design[n, _LOG2_PRECISION], 60.0) if weighted else 0.0
+        weights[n] = minimum(work[n] * power + design[n, _LOG2_PRECISION], 60.0)
     for n in range(len(design)):
         weights[n] = exp2(weights[n])
     for n in range(len(design)):
@@ -145,5 +157,5 @@ def residual_variance(design: np.ndarray, logs: Lanes, present: Lanes, weights: 
     for n in range(len(design)):
         residual = logs[n] - predict(design, n, fit)
         squares += weights[n] * residual * residual
-    spare = count(present) - UNKNOWNS
+    spare = spare_samples(design, present)
     return where(spare > 0.0, squares / spare, np.nan)

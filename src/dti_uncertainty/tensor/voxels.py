@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.scheme import UNIT, UNKNOWNS, Scheme
+from ..core.signal_models import TENSOR, SignalModel
 from ..lanes import allocate, bundle, exp, kernel, local, sqrt, unbundle, view, where
 from .algebra import eigen_dyad, eigenvalues, load, store
-from .bend import remove_bend
 from .constraint import constrain
-from .measures import EIGENVALUES, MEASURES, measure_all
+from .estimators import WLS, Estimator
+from .measures import EIGENVALUES, MEASURES, measure_all, reported
+from .misfit import remove_misfit
 from .regression import PACKED, count, design_table, regress, take_logs, weigh_residuals
 
 S0, NOISE, SAMPLES = 6, 7, 8  # the kernel's rows, after the tensor's
@@ -21,7 +23,7 @@ class VoxelFit(NamedTuple):
 
     tensor: np.ndarray  # (6, voxels), mm²/s
     s0: np.ndarray
-    noise: np.ndarray  # the residuals' SD in signal units; for the weighted fit only
+    noise: np.ndarray  # the residuals' SD in signal units; σ, if the estimator is `BY_NOISE`
     samples: np.ndarray  # how many were not missing
 
     def signals(self, scheme: Scheme) -> np.ndarray:
@@ -30,49 +32,32 @@ class VoxelFit(NamedTuple):
 
 
 def fit_voxels(
-    signals: np.ndarray,
-    scheme: Scheme,
-    weighted: bool = True,
-    constrained: bool = True,
-    by_noise: bool = False,
+    signals: np.ndarray, scheme: Scheme, estimator: Estimator = WLS, constrained: bool = True
 ) -> VoxelFit:
-    """Fit signals of shape (volumes, voxels). `s0` and `noise` belong to the unconstrained fit.
-
-    With `by_noise`, the weights allow for the volumes' noise levels, so that `noise` is σ.
-    """
-    fits = fit_bundles(bundle(signals, fill=1.0), scheme, weighted, constrained, by_noise)
-    rows = unbundle(fits, signals.shape[1])
+    """Fit signals of shape (volumes, voxels). `s0` and `noise` belong to the unconstrained fit."""
+    rows = unbundle(fit_bundles(bundle(signals, fill=1.0), scheme, estimator, constrained), signals.shape[1])
     return VoxelFit(rows[:6] * np.float32(UNIT), *rows[6:])
 
 
 def fit_bundles(
     signals: np.ndarray,
     scheme: Scheme,
-    weighted: bool = True,
+    estimator: Estimator = WLS,
     constrained: bool = True,
-    by_noise: bool = False,
-    without_bend: bool = False,
+    without_misfit: bool = False,
 ) -> np.ndarray:
     """From signals (bundles, volumes, 16) to (bundles, 9, 16): the tensor in 10⁻³ mm²/s, then `S0`, `NOISE` and `SAMPLES`."""
-    bends, fits = scheme.bends if without_bend else scheme.bends[:0], allocate(len(signals), 9)
-    _fit(
-        design_table(scheme, by_noise),
-        bends,
-        signals,
-        weighted,
-        constrained,
-        allocate(4 + len(bends), len(scheme)),
-        fits,
-    )
+    misfit = scheme.misfit if without_misfit else np.empty((0, len(scheme)), np.float32)
+    fits, work = allocate(len(signals), 9), allocate(4 + len(misfit), len(scheme))
+    _fit(design_table(scheme, estimator), misfit, signals, constrained, work, fits)
     return fits
 
 
 @kernel
 def _fit(
     design: np.ndarray,
-    bends: np.ndarray,
+    misfit: np.ndarray,
     signals: np.ndarray,
-    weighted: bool,
     constrained: bool,
     work: np.ndarray,
     out: np.ndarray,
@@ -82,11 +67,11 @@ def _fit(
     for b in range(len(signals)):
         result = view(out)[b]
         peak = take_logs(view(signals)[b], logs, present)
-        regress(design, logs, present, weighted, weights, residuals, fit, normal)
+        regress(design, logs, present, weights, residuals, fit, normal)
         result[S0] = where(fit[6] == fit[6], peak * exp(fit[6]), np.nan)
         result[SAMPLES] = count(present)
         weigh_residuals(design, logs, weights, fit, residuals)
-        variance = remove_bend(design, bends, weights, normal, result[SAMPLES], residuals, view(work)[4:])
+        variance = remove_misfit(design, misfit, weights, normal, present, residuals, view(work)[4:])
         result[NOISE] = peak * sqrt(variance)
         if constrained:
             constrain(fit, normal)
@@ -106,13 +91,10 @@ def _measure(tensors: np.ndarray, spectra: np.ndarray, out: np.ndarray) -> None:
         measure_all(view(tensors)[b], view(spectra), view(out)[b])
 
 
-def measures_of(tensors: np.ndarray) -> dict[str, np.ndarray]:
-    """Each measure by name, of tensors (6, voxels) in mm²/s."""
+def measures_of(tensors: np.ndarray, model: SignalModel = TENSOR) -> dict[str, np.ndarray]:
+    """Each of a model's measures by name, of tensors (6, voxels) in mm²/s."""
     values = unbundle(measure_bundles(bundle(tensors / UNIT)[:, None]), tensors.shape[1])[0]
-    return {
-        measure.name: row * np.float32(measure.to_file_unit)
-        for measure, row in zip(MEASURES, values, strict=True)
-    }
+    return {one.name: values[place] * np.float32(one.to_file_unit) for place, one in reported(model).items()}
 
 
 def eigenvalues_of(tensors: np.ndarray) -> dict[str, np.ndarray]:

@@ -19,6 +19,7 @@ from ..study.running import run
 from ..viewer import warm_up
 from ..viewer.session import Session
 from ..viewer.tags import Role
+from .budget import BudgetView
 from .controls.form import SettingsForm
 from .controls.map_chooser import MapChooser
 from .controls.parts import button, column, row
@@ -49,6 +50,7 @@ class Panel(QWidget):
         self.form = SettingsForm(session, self.kind, self.usual)
         self.message, self.maps, self.views = Status(), MapChooser(session, self.kind), QTabWidget()
         self.table, self.frames = Table(table_tooltip), FramesView(session, self.maps)
+        self.budget = BudgetView()
         self.saving = Saving(self, session, self.kind, self.to_save, partial(figure_on_show, self.views))
         self.run_button = button("Run", "Analyse with the present marks and settings.", self.run)
         self.clean_up = button(
@@ -81,7 +83,7 @@ class Panel(QWidget):
 
     def lay_out(self, inputs: Sequence[QWidget], views: dict[str, QWidget]) -> None:
         """`views` become tabs, by title."""
-        for title, view in {**views, "Frames": self.frames}.items():
+        for title, view in {**views, "Budget": self.budget, "Frames": self.frames}.items():
             self.views.addTab(view, title)
         self._inputs = column(*inputs)
         above = (
@@ -196,6 +198,10 @@ class Panel(QWidget):
     def _fill(self, analysis: Analysis | None, table: pd.DataFrame | None) -> None:
         frames = analysis.tables.get("frames") if analysis else None
         self.table.fill(table)
+        self.budget.display(analysis)
+        self.views.setTabVisible(
+            self.views.indexOf(self.budget), bool(analysis and "budget" in analysis.tables)
+        )
         self.frames.display(frames)
         self.views.setTabVisible(self.views.indexOf(self.frames), frames is not None)
         self.display(analysis)

@@ -16,7 +16,7 @@ from dti_uncertainty.core.settings import ScanSettings
 from dti_uncertainty.phantoms.heart import S0
 from dti_uncertainty.phantoms.signal import add_noise
 from dti_uncertainty.preparation.frames import PreparedFrames, prepare_frames
-from dti_uncertainty.regions.model import IS_FA, IS_MD
+from dti_uncertainty.regions.tissue import IS_FA, IS_MD
 from dti_uncertainty.tensor.estimators import FitSettings
 from dti_uncertainty.tensor.maps import fit_maps
 

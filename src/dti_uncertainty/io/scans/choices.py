@@ -114,7 +114,8 @@ def _describe(group: Group) -> str:
     """As in 'b = 50, 400 and 800, trace, 160×130×20'."""
     if isinstance(group[0].opened, InputError):
         return "cannot be opened as it is"
-    scheme = Scheme(*(np.concatenate([one.series().gradients[n] for one in group]) for n in (0, 1)))
+    bvals, bvecs = (np.concatenate([one.series().gradients[n] for one in group]) for n in (0, 1))
+    scheme = Scheme(bvals, bvecs)
     parts = [f"b = {listed(f'{b:.0f}' for b in scheme.shell_b_values)}"]
     if scheme.bvals.max() > UNWEIGHTED_B:
         parts.append(counted(scheme.direction_count, "direction") if scheme.direction_count else "trace")

@@ -11,11 +11,12 @@ import numpy as np
 
 from ..core.presets import hemisphere
 from ..core.scheme import UNIT, quadratic_form
-from . import bend
-from . import lift as floor
+from ..regions.estimate import FLOOR, Allowance, Estimate
+from . import bend, lift
 from .decay import Decay
 from .protocol import Protocol
 
+B_VALUES = "b-values"  # the heading of their allowance in a budget
 NODES, DEGREE = 64, 6  # the directions at which a search works out the floor, and the polynomial through them
 FLOOR_SHARE = 0.1  # of the floor's part, for what the model of the voxels misses
 ANISOTROPY_DRIFT = 0.2  # the share by which anisotropy's part may differ at twice the pilot's highest b
@@ -82,9 +83,9 @@ def _read(decay: Decay, protocol: Protocol, designs: np.ndarray) -> Reading:
             (max(gaps[n], 0) + decay.snr_doubt, height),
             (0.0, height + decay.floor_doubt),
             # If the pilot's images are means, a lower SNR may stand for fewer of them, whose floor is lower.
-            (0.0, max(height * min(protocol.snr, 1) ** 2, 1)),
+            (0.0, max(height * min(protocol.snr, 1) ** 2, min(height, 1))),
         )
-        lifts = {(shift, own): floor.lift(log_snrs + shift, own, averages) for shift, own in set(cases)}
+        lifts = {(shift, own): lift.lift(log_snrs + shift, own, averages) for shift, own in set(cases)}
         for total, case in zip(floors, cases, strict=True):
             total += weight * lifts[case]
     contrast = np.hstack([protocol.weights @ designs, np.tile(protocol.weights @ at_b, (len(designs), 1))])
@@ -99,7 +100,7 @@ def variance_shares(decay: Decay, protocol: Protocol) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Difference:
+class Bias:
     """100 × (reference's ADC − candidate's) / MD. Each array has a value for each candidate.
 
     Attributes
@@ -132,14 +133,21 @@ class Difference:
     def total(self) -> np.ndarray:
         return self.anisotropy + self.floor + self.b_values
 
+    @property
+    def allowances(self) -> dict[str, Allowance]:
+        below, above = self.bend_allowance
+        return {
+            FLOOR: Allowance(self.floor_allowance),
+            B_VALUES: Allowance(np.minimum(below, above), above - below),
+        }
+
     def interval(self, factor: float) -> tuple[np.ndarray, np.ndarray]:
-        """`factor` standard errors and the allowances. It holds in per cent of the reference's ADC too."""
-        below, above = factor * self.se + self.floor_allowance + self.bend_allowance
-        low, high = self.total - below, self.total + above
+        """With `factor` standard errors. It holds in per cent of the reference's ADC too."""
+        low, high = Estimate(value=self.total, se=self.se, allowances=self.allowances).interval(factor)
         return np.minimum(low, low * self.stretch), np.maximum(high, high * self.stretch)
 
 
-def difference_of(decay: Decay, reference: Reading, candidates: Reading) -> Difference:
+def bias_of(decay: Decay, reference: Reading, candidates: Reading) -> Bias:
     per_cent = 100 / decay.md
     contrast = per_cent * (reference.contrast - candidates.contrast).round(12)  # equal parts cancel exactly
     anisotropy, b_values = contrast[:, :6] @ decay.parameters[:6], contrast[:, 6:] @ decay.bend
@@ -158,7 +166,7 @@ def difference_of(decay: Decay, reference: Reading, candidates: Reading) -> Diff
     )
     highest = max(reference.b_values.max(), candidates.b_values.max())
     drift = ANISOTROPY_DRIFT * max(0, highest / decay.knots[-1] - 1) * abs(anisotropy)
-    return Difference(
+    return Bias(
         anisotropy,
         plain,
         b_values,

@@ -1,7 +1,6 @@
-"""The bend in the decay that perfusion and kurtosis give, which is misfit and not noise.
+"""Misfit is what the signal holds beyond its model, as from perfusion or crossing fibres. It is not noise.
 
-Residuals are taken about each shell's own mean, by adding to the design a few columns that are constant within a shell.
-The tensor is still fitted without them.
+Residuals are taken about a fit that also has the columns of `Scheme.misfit`. The tensor is still fitted without them.
 """
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from ..core.scheme import UNKNOWNS
 from ..lanes import Lanes, as_lanes, inline, local, sqrt, where
 from ..lanes.cholesky import factorise, solve
-from .regression import PACKED, predict
+from .regression import PACKED, predict, spare_samples
 
 MIN_NEW_SHARE = (
     1e-3  # of a column's squared length; missing samples can leave it nothing that the design lacks
@@ -17,34 +16,34 @@ MIN_NEW_SHARE = (
 
 
 @inline
-def remove_bend(
+def remove_misfit(
     design: np.ndarray,
-    bends: np.ndarray,
+    patterns: np.ndarray,
     weights: Lanes,
     normal: Lanes,
-    samples: Lanes,
+    present: Lanes,
     residuals: Lanes,
     axes: Lanes,
 ) -> Lanes:
-    """Project `Scheme.bends` out of the weighted residuals. Return their unbiased variance, NaN if no sample is spare.
+    """Project `Scheme.misfit` out of the weighted residuals. Return their unbiased variance, NaN if no sample is spare.
 
-    `axes` (bends, volumes) gets the unit vectors that were projected out, or zeros.
+    `axes` (patterns, volumes) gets the unit vectors that were projected out, or zeros.
     """
-    spare = samples - UNKNOWNS
+    spare = spare_samples(design, present)
     factor, explained = local(PACKED), local(UNKNOWNS)
-    if len(bends):
+    if len(patterns):
         factorise(normal, factor, UNKNOWNS)
-    for e in range(len(bends)):
+    for e in range(len(patterns)):
         axis, whole = axes[e], as_lanes(0.0)
         for p in range(UNKNOWNS):
             explained[p] = 0.0
         for n in range(len(design)):
-            whole += weights[n] * (bends[e, n] * bends[e, n])
+            whole += weights[n] * (patterns[e, n] * patterns[e, n])
             for p in range(UNKNOWNS):
-                explained[p] += weights[n] * (bends[e, n] * design[n, p])
+                explained[p] += weights[n] * (patterns[e, n] * design[n, p])
         solve(factor, explained, UNKNOWNS)
         for n in range(len(design)):
-            axis[n] = sqrt(weights[n]) * (bends[e, n] - predict(design, n, explained))
+            axis[n] = sqrt(weights[n]) * (patterns[e, n] - predict(design, n, explained))
         for earlier in range(e):
             _project_out(axis, axes[earlier])
         new = dot(axis, axis)

@@ -5,16 +5,12 @@ The air can. Without air, smooth tissue sets a limit on the noise of each shell 
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
-from ..core.notices import Notice, Rank
 from ..core.scan import Scan
-from ..tensor.air import BOX, MIN_VOXELS, air_in, boxes_of
 from ..tensor.foreground import has_noise, sampled_slices
-from .frames.wall_signal import hat_matrix
-from .step import Outcome, Request, Step
+from .air import BOX, MIN_VOXELS, air_in, boxes_of
 
 LEAST_RATIO = 1.4  # of two shells' variances. Two averages against three give 1.5, and ghosts in real air 1.2
 MIN_SCORE = 4.0  # standard errors
@@ -31,7 +27,9 @@ def _variances_in_air(scan: Scan, k: int, shells: np.ndarray) -> np.ndarray:
 def _variances_in_shell(boxes: np.ndarray, design: np.ndarray) -> np.ndarray:
     """Of each image less what its shell predicts: by a tensor if there are enough images, or else by their mean."""
     model = design if len(boxes) >= TENSOR_IMAGES else np.ones((len(boxes), 1))
-    unexplained = np.eye(len(boxes)) - hat_matrix(model, np.ones(len(boxes), bool))
+    unexplained = np.eye(len(boxes)) - model @ np.linalg.pinv(
+        model, 1e-3
+    )  # b-values that jitter are one shell
     residuals = np.tensordot(unexplained, np.log(boxes), 1) * boxes.mean(axis=-1, keepdims=True)
     return residuals.var(axis=-1) / unexplained.diagonal().clip(0.01)[:, None]
 
@@ -86,25 +84,3 @@ def measure_noise_levels(scan: Scan) -> np.ndarray | None:
     if (ratios[known] == 1).all() or not has_noise(scan):
         return None
     return np.sqrt(np.interp(b_values, b_values[known], ratios[known]))[shells]
-
-
-def _with_levels(scan: Scan) -> Scan | None:
-    if (levels := measure_noise_levels(scan)) is None:
-        return None
-    k = scan.shape[2] // 2
-    low, high = scan.bvals[k].argmin(), scan.bvals[k].argmax()
-    differing = low if levels[k, low] != 1 else abs(np.log(levels[k])).argmax()
-    text = (
-        f"The noise at b = {scan.bvals[k, differing]:.0f} is {levels[k, differing]:.1f} times that at "
-        f"b = {scan.bvals[k, high]:.0f}, as when the scanner averages unequal numbers of images. The error bars allow "
-        "for that."
-    )
-    notices = (*scan.notices, Notice("uneven-noise", Rank.NOTE, text))
-    return replace(scan, noise_levels=levels, notices=notices)
-
-
-def _allow_for(scan: Scan, request: Request) -> Outcome:
-    return Outcome(scan.derived("with noise levels", lambda: _with_levels(scan)) or scan)
-
-
-UNEVEN_NOISE = Step("uneven noise", _allow_for)

@@ -1,0 +1,74 @@
+"""The air around the body: the places that hold noise alone."""
+
+import numpy as np
+
+from ..core.scan import Scan
+
+RAYLEIGH = np.pi / (4 - np.pi)  # mean² ÷ variance of one coil's noise
+MIN_VOXELS = 150
+BOX = 4  # voxels along a side of the squares that are judged as air or not
+MOST_BOXES = 400  # of one slice, which give the floor to about a per cent
+MOST_MAGNITUDES = 32  # a steadier signal is tissue that does not decay, such as fat
+MOST_DECAY = 4.5  # of air, with 20 times as many complex averages at high b
+
+
+def boxes_of(images: np.ndarray) -> np.ndarray:
+    """Images (..., j, i) as (..., rows, columns, `BOX`²). What is left over at their far edges is cut."""
+    *others, (rows, columns) = *images.shape[:-2], np.array(images.shape[-2:]) // BOX
+    boxes = images[..., : rows * BOX, : columns * BOX].reshape(*others, rows, BOX, columns, BOX)
+    return boxes.swapaxes(-2, -3).reshape(*others, rows, columns, BOX**2)
+
+
+def air_in(scan: Scan, k: int) -> np.ndarray:
+    """(volumes, boxes, `BOX`²): a sample of the boxes that hold noise alone, and that reach the image's edge."""
+
+    def find() -> np.ndarray:
+        frames = scan.frames(k).swapaxes(1, 2)  # in the order of their memory
+        if min(frames.shape[1:]) < 2 * BOX:
+            return np.empty((len(frames), 0, BOX**2), np.float32)
+        is_air = _reaching_the_edge(_holds_noise(frames, scan.schemes[k].shells))
+        if is_air.any():
+            level = boxes_of(frames.mean(axis=0)).mean(axis=-1)
+            is_air &= level < 1.3 * np.percentile(level[is_air], 20)  # ghosts and fat are brighter
+        j, i = boxes_of(np.indices(frames.shape[1:]))[:, is_air]
+        every = 1 + len(j) // MOST_BOXES
+        samples = frames[:, j[::every], i[::every]]
+        is_whole = (samples > 0).all(axis=(0, 2))  # a threshold leaves zeros, and a false scatter
+        return samples if is_whole.all() or _is_rounded(samples) else samples[:, is_whole]
+
+    return scan.derived(("air", k), find)
+
+
+def _is_rounded(samples: np.ndarray) -> bool:
+    """Whether the least values are 0, 1 and 2 steps. Zeros are then noise too, where a threshold would leave a gap."""
+    least = np.unique(samples)[:3]
+    return len(least) == 3 and least[0] == 0 and bool(np.isclose(least[2] / least[1], 2))
+
+
+def _holds_noise(frames: np.ndarray, shells: np.ndarray) -> np.ndarray:
+    """Air does not decay with b, unless more complex images were averaged there. It then scatters as one coil's does."""
+    ends = frames[shells == 0], frames[shells == shells.max()]
+    with np.errstate(all="ignore"):
+        low, high = (boxes_of(end.mean(axis=0)).mean(axis=-1) for end in ends)
+        within_boxes = relative_variance(np.moveaxis(boxes_of(ends[0]), -1, 0)).mean(axis=0)
+        over_frames = boxes_of(relative_variance(ends[1])).mean(axis=-1)
+        is_rayleigh = (np.minimum(within_boxes, over_frames) > 0.5 / RAYLEIGH) & (
+            abs(np.log(low / high)) < np.log(MOST_DECAY)
+        )
+        varies = boxes_of(relative_variance(frames)).min(axis=-1) > 0.25 / (RAYLEIGH * MOST_MAGNITUDES)
+        return varies & ((abs(low / high - 1) < 0.25) | is_rayleigh)
+
+
+def relative_variance(samples: np.ndarray) -> np.ndarray:
+    """Variance ÷ mean², over the first axis. It is 0 for a lone sample."""
+    shares, count = samples / samples.mean(axis=0), len(samples)
+    return (np.einsum("n...,n...->...", shares, shares) - count) / max(count - 1, 1)
+
+
+def _reaching_the_edge(mask: np.ndarray) -> np.ndarray:
+    """Those of a mask's cells from which an unbroken row or column of it leads to an edge."""
+    reached = np.zeros_like(mask)
+    for axis in (0, 1):
+        reached |= np.logical_and.accumulate(mask, axis)
+        reached |= np.flip(np.logical_and.accumulate(np.flip(mask, axis), axis), axis)
+    return reached

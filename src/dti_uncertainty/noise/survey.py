@@ -1,0 +1,83 @@
+"""A sample of the scan's tissue in small squares, fitted once. All that residuals can tell is read from it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.scan import Scan
+from ..core.scheme import Scheme
+from ..tensor.estimators import BY_NOISE
+from ..tensor.foreground import foreground_of_slice, sampled_slices
+from ..tensor.voxels import fit_voxels
+
+SLICES, SAMPLES = 16, 2**20  # the most in all, which take about 50 ms
+SIDE = 8  # voxels; errors in different tiles count as independent
+Lag = tuple[int, int]
+
+
+class Tiles(NamedTuple):
+    """Those of one slice, in order of position. Arrays end in (tiles, `SIDE`, `SIDE`), and are 0 outside the tissue.
+
+    Attributes
+    ----------
+    volumes
+        Which of the scan's volumes the slice uses.
+    signals, fitted
+        Each begins with an axis of those volumes.
+    """
+
+    k: int
+    scheme: Scheme
+    volumes: np.ndarray
+    signals: np.ndarray
+    fitted: np.ndarray
+    s0: np.ndarray
+
+    @property
+    def is_tissue(self) -> np.ndarray:
+        return self.s0 > 0
+
+    def gains(self) -> np.ndarray:
+        """By what share each sample exceeds its fit, less what the scheme's misfit explains."""
+        excess = (self.signals - self.fitted) / np.where(self.is_tissue, self.fitted, np.float32(1))
+        return np.tensordot(self.scheme.unexplained.astype(np.float32), excess, 1)
+
+
+def survey_of(scan: Scan) -> list[Tiles]:
+    """Of some slices. One that has no tissue or no spare volume is left out."""
+    slices = [k for k in sampled_slices(scan, SLICES).tolist() if scan.schemes[k].spare > 0]
+    most = max(SAMPLES // (max(len(slices), 1) * scan.data.shape[3] * SIDE**2), 8)
+    return [tiles for k in slices if (tiles := _tiles_in(scan, k, most)).s0.any()]
+
+
+def _tiles_in(scan: Scan, k: int, most: int) -> Tiles:
+    scheme, tissue = scan.schemes[k], foreground_of_slice(scan, k)
+    tissue = np.pad(tissue, [(0, -size % SIDE) for size in tissue.shape])
+    squares = tissue.reshape(-1, SIDE, tissue.shape[1] // SIDE, SIDE).swapaxes(1, 2)
+    counts = squares.sum(axis=(2, 3))
+    rows, columns = np.nonzero(counts > counts.max() // 4)
+    chosen = np.unique(np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int))
+    rows, columns = rows[chosen], columns[chosen]
+    tile, i, j = np.nonzero(squares[rows, columns])
+    samples = scan.signals(k, SIDE * rows[tile] + i, SIDE * columns[tile] + j)
+    fit = fit_voxels(samples, scheme, BY_NOISE, constrained=False)
+    with np.errstate(over="ignore"):
+        expected = fit.signals(scheme).astype(np.float32)
+    whole = (fit.samples == len(scheme)) & ((expected > 0) & (expected < np.inf)).all(axis=0)
+    stack = np.zeros((2 * len(scheme) + 1, len(rows), SIDE, SIDE), np.float32)
+    stack[:, tile[whole], i[whole], j[whole]] = np.vstack([samples, expected, fit.s0])[:, whole]
+    return Tiles(
+        k, scheme, np.flatnonzero(scan.usable[k]), stack[: len(scheme)], stack[len(scheme) : -1], stack[-1]
+    )
+
+
+def lagged_products(values: np.ndarray, lags: Sequence[Lag]) -> np.ndarray:
+    """(lags, tiles): of values (volumes, tiles, `SIDE`, `SIDE`), the sum of the products of all pairs at each lag."""
+    by_voxel = np.ascontiguousarray(np.moveaxis(values, 0, -1))
+
+    def ends(steps: Lag, sign: int) -> np.ndarray:
+        rows, columns = (slice(max(sign * step, 0), SIDE + min(sign * step, 0)) for step in steps)
+        return by_voxel[:, rows, columns]
+
+    return np.array([np.einsum("tijn,tijn->t", ends(lag, 1), ends(lag, -1)) for lag in lags], float)

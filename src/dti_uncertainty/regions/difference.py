@@ -1,0 +1,119 @@
+"""The difference of two estimates, and the verdict on it: between places, scans, visits or groups."""
+
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from ..core.metrics import as_axis
+from .estimate import FLOOR, Allowance, Estimate
+
+
+class Verdict(StrEnum):
+    """The first thing that explains a difference, or else the last that it exceeds."""
+
+    UNKNOWN = ""
+    WITHIN_NOISE = "within noise"
+    WITHIN_CONTOUR = "within the contour's effect"
+    WITHIN_REPEATABILITY = "within repeatability"
+    BEYOND_NOISE = "beyond noise"
+    BEYOND_CONTOUR = "beyond noise and contour"
+    BEYOND_REPEATABILITY = "beyond repeatability"
+
+
+REAL = (Verdict.BEYOND_NOISE, Verdict.BEYOND_CONTOUR, Verdict.BEYOND_REPEATABILITY)
+
+
+def at_one_height(hidden: Any, heights: Any) -> np.ndarray:
+    """Several scans' `hidden_floor` as if the same floor were hidden in all of them.
+
+    Each scan allows for the height that its own tissue permits, and those bounds scatter far more than floors do.
+    """
+    hidden, heights = np.broadcast_arrays(np.asarray(hidden, float), np.asarray(heights, float))
+    hides, scales = heights > 0, np.ones(heights.shape)
+    if hides.any():
+        scales[hides] = np.median(heights[hides]) / heights[hides]
+    return hidden * scales
+
+
+def difference(first: Estimate, second: Estimate, is_axis: Any = False) -> Estimate:
+    """First − second.
+
+    Parameters
+    ----------
+    first, second
+        If both have replicates, they are places of one scan, and those pair up. Otherwise they are independent.
+    is_axis
+        Whether they are angles with a period of 180°.
+
+    Notes
+    -----
+    Independent variances add, with Welch's degrees of freedom. Scans from one scanner share their floor, so its
+    allowances are subtracted. Contours err separately, so their effects add in squares.
+    """
+    value = np.where(is_axis, as_axis(first.value - second.value), first.value - second.value)
+    if first.replicates is not None and second.replicates is not None:
+        se, dof = (
+            (first.replicates - second.replicates).std(axis=0, ddof=1),
+            np.minimum(first.dof, second.dof),
+        )
+    else:
+        se = np.hypot(first.se, second.se)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            dof = 1 / sum((side.se / se) ** 4 / side.dof for side in (first, second))
+    sides = [(side.allowances.get(FLOOR, Allowance()), side) for side in (first, second)]
+    either_way, one_way, heights, contours = (
+        np.array(np.broadcast_arrays(*pair, value)[:2])
+        for pair in zip(
+            *((*floor[:2], side.hidden_height, side.contour) for floor, side in sides), strict=True
+        )
+    )
+    one_way = at_one_height(one_way, heights)
+    return Estimate(
+        value=value,
+        se=se,
+        dof=dof,
+        allowances={FLOOR: Allowance(either_way[0] - either_way[1], one_way[0] - one_way[1])},
+        contour=np.where(np.isnan(contours).all(axis=0), np.nan, np.hypot(*np.nan_to_num(contours))),
+    )
+
+
+def _towards_zero(change: Estimate, factor: Any = None) -> Any:
+    return np.where(change.value > 0, *change.margins(factor))
+
+
+def threshold(change: Estimate, repeatability: Any = np.nan, picked_from: int = 1) -> Any:
+    """What a difference must exceed to be real.
+
+    Parameters
+    ----------
+    change
+        From `difference`.
+    repeatability
+        By how much unchanged tissue differs between visits, in the estimates' unit, if that is known.
+    picked_from
+        Of how many differences this is the largest. The test is then Bonferroni's.
+    """
+    reach = _towards_zero(change, stdtrit(change.dof, 1 - 0.025 / picked_from))
+    return np.maximum(reach + np.nan_to_num(change.contour), np.nan_to_num(repeatability))
+
+
+def verdict(change: Estimate, repeatability: Any = np.nan, picked_from: int = 1) -> Any:
+    """A `Verdict`'s text for each difference. The parameters are those of `threshold`."""
+    size, with_contour = abs(change.value), threshold(change, picked_from=picked_from)
+    rules = {
+        Verdict.UNKNOWN: np.isnan(with_contour),
+        Verdict.WITHIN_NOISE: size <= with_contour - np.nan_to_num(change.contour),
+        Verdict.WITHIN_CONTOUR: size <= with_contour,
+        Verdict.WITHIN_REPEATABILITY: size <= repeatability,
+        Verdict.BEYOND_REPEATABILITY: np.isfinite(repeatability),
+        Verdict.BEYOND_CONTOUR: np.isfinite(change.contour),
+    }
+    return np.select(np.broadcast_arrays(*rules.values()), list(map(str, rules)), str(Verdict.BEYOND_NOISE))
+
+
+def p_value(change: Estimate) -> Any:
+    """Two-sided, against no difference: the highest that the allowances permit."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return 2 * stdtr(change.dof, -np.maximum(abs(change.value) - _towards_zero(change, 0), 0) / change.se)

@@ -1,0 +1,128 @@
+"""A region's errors from the noise model's `SOURCES`, and how much of them its bootstrap has found already.
+
+A frame's gain errs in proportion to the signal, so most in the few bright frames on which MD rests. The residual
+bootstrap gives every frame the same error in signal units, mostly that of the dim ones. What it misses is added to the
+replicates. The other bootstraps keep each frame's own error.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import chdtri
+
+from ..bootstrap.methods import RESIDUAL, BootstrapSettings
+from ..bootstrap.regions import Tally, answers_key, mean_of
+from ..bootstrap.support import SIZE
+from ..core.scan import Scan
+from ..core.scheme import Scheme
+from ..noise import sources
+from ..noise.correlation import variance_factor
+from ..noise.model import noise_of
+from .tissue import IS_MD
+from .voxels import Voxels
+
+CHANCE = 0.005  # that noise alone scatters so much that the budget blames the frames
+
+
+@dataclass(frozen=True, eq=False)
+class FrameErrors:
+    """Errors (replicates, volumes) of a region's log signal.
+
+    Attributes
+    ----------
+    missed
+        Those that its bootstrap lacks, if any.
+    by_source
+        All of them, found or missed.
+    noise_share
+        The share of the variance of its MD that noise is known to cause.
+    """
+
+    missed: np.ndarray | None = None
+    by_source: dict[str, np.ndarray] = field(default_factory=dict)
+    noise_share: float = 1.0
+
+    def added_to(self, tally: Tally) -> Tally:
+        """Every metric that has replicates gets them."""
+        if self.missed is None:
+            return tally
+        added = {name: part.copy() for name, part in tally.items() if answers_key(name) in tally}
+        for name, part in added.items():
+            part[1:] += self.missed @ tally[answers_key(name)]
+        return tally | added
+
+    def shares(self, answers: np.ndarray, variances: np.ndarray | float) -> dict[str, np.ndarray]:
+        """Each source's share of some metrics' whole variances, given their answers (volumes, ...)."""
+        parts = {source.heading: np.zeros(answers.shape[1:]) for source in sources.SOURCES}
+        if not self.by_source:
+            return parts
+        parts |= {heading: (errors @ answers).var(axis=0) for heading, errors in self.by_source.items()}
+        whole = np.maximum(
+            variances, sum(parts.values()) + self.noise_share * variances
+        )  # few frames measure it
+        return {heading: part / np.maximum(whole, 1e-300) for heading, part in parts.items()}
+
+
+def sharing_factor(voxels: Voxels, members: np.ndarray) -> float:
+    """By how much the noise that neighbours share raises a region's variance, as in its fullest slice."""
+    i, j, k = (axis[members] for axis in voxels.index)
+    fullest = k == np.bincount(k).argmax()
+    return variance_factor(noise_of(voxels.scan).correlation, i[fullest], j[fullest])
+
+
+def _weighting(scan: Scan, k: int) -> np.ndarray:
+    """Of all of a slice's volumes, since another slice of the region may use those that this one leaves out."""
+    return scan.derived(("weighting", k), lambda: Scheme(scan.bvals[k], scan.bvecs[k]).weighting)
+
+
+def frame_errors(
+    voxels: Voxels, members: np.ndarray, tally: Tally, settings: BootstrapSettings
+) -> FrameErrors:
+    """Of the region with these members and this tally."""
+    if answers_key("values") not in tally or not (len(members) and tally["voxels"]):
+        return FrameErrors()
+    scan, noise = voxels.scan, noise_of(voxels.scan)
+    slices = np.bincount(voxels.index[2][members], minlength=scan.shape[2]) / len(members)
+    k, typical = int(slices.argmax()), voxels.tensors[members[:: 1 + len(members) // 256]].mean(axis=0)
+    attenuation = np.maximum(_weighting(scan, k) @ typical, -7)
+    seen = np.ones(len(attenuation))  # the share of each frame's gain variance that the bootstrap gives it
+    if settings.bootstrap.for_noise(scan) is RESIDUAL:
+        squared_snrs = np.exp(2 * attenuation) / (
+            1 if scan.noise_levels is None else scan.noise_levels[k] ** 2
+        )
+        seen = (
+            squared_snrs[scan.usable[k]] @ scan.schemes[k].slack / scan.schemes[k].slack.sum() / squared_snrs
+        )
+    answers, found = (
+        mean_of(tally, answers_key("values"))[:, IS_MD],
+        mean_of(tally, "values")[1:, IS_MD].var(),
+    )
+    independent, per_gain = (
+        float(tally["md_variance"][0] / tally["voxels"] ** 2),
+        max(answers**2 @ seen, 1e-30),
+    )
+    name = str([int(axis[members[0]]) for axis in voxels.index])
+    region = sources.Exposure(
+        slices, attenuation, (found - independent) / per_gain, name, settings.seed, settings.replicates
+    )
+
+    missed, by_source, explained = [], dict[str, np.ndarray](), 0.0
+    for heading, errors_of, is_in_residuals in sources.SOURCES:
+        if (errors := errors_of(noise, region)) is None:
+            continue
+        missed.append(errors * np.sqrt((1 - seen).clip(0)) if is_in_residuals else errors)
+        if is_in_residuals:
+            explained, errors = (
+                explained + (errors @ (answers * np.sqrt(seen))).var(),
+                errors * np.sqrt(seen.clip(1)),
+            )
+        by_source[heading] = by_source.get(heading, 0) + errors
+
+    # Scatter that neither noise nor a source explains is that of whole frames too, as motion leaves it.
+    of_noise, freedom = independent * sharing_factor(voxels, members), max(mean_of(tally, "freedom")[SIZE], 1)
+    if found * freedom > (of_noise + explained) * chdtri(freedom, CHANCE):
+        rest = np.sqrt((found - of_noise - explained) / per_gain * seen) * region.draws("unexplained")
+        by_source[sources.FRAMES] = by_source.get(sources.FRAMES, 0) + rest
+    added = np.sum(missed, axis=0) if missed else None
+    whole = found + (0 if added is None else (added @ answers).var())
+    return FrameErrors(added, by_source, min(of_noise / max(whole, 1e-300), 1.0) if by_source else 1.0)
