@@ -29,7 +29,7 @@ contributions:
       python_name: dti_uncertainty.widgets.bias:BiasWidget
   readers:
     - command: napari-dti-uncertainty.read
-      filename_patterns: ["*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.dcm", "*.ima", "*.par", "*.rec", "*analysis.json"]
+      filename_patterns: ["*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.mgz", "*.mgh", "*.dcm", "*.ima", "*.par", "*.rec", "*analysis.json"]
       accepts_directories: true
   writers:
     - command: napari-dti-uncertainty.write_image

@@ -187,8 +187,17 @@ def write_trace_series(folder, number, bvals, kind="TRACEW", value=None, edit=No
             image.ImageType = ["DERIVED", "PRIMARY", "DIFFUSION", kind, *["MFSPLIT"] * (number > 1000)]
             image.SequenceName, image[0x0019100C].value = f"*ep_b{b:.0f}t", int(b)
             image.SoftwareVersions = "syngo MR XA30" if number > 1000 else "syngo MR E11"
+            image.FrameOfReferenceUID = "1.2.826.0.1.3680043.8.498.1"
             del image[0x0019100E]
             if edit:
                 edit(image)
             image.save_as(folder / f"{number}.{volume}.{k}.dcm", enforce_file_format=True)
     return folder
+
+
+def structures():
+    """By DICOM's column, row and slice. The rim has a hole and skips a slice, and the organ holds the lesion."""
+    lesion, rim, organ = np.zeros((3, *SHAPE), bool)
+    lesion[2:5, 3:7, :2] = lesion[5, 3, 0] = organ[1:7, 1:9] = rim[9:15, 8:15, ::2] = True
+    rim[11:13, 10:13] = False
+    return {"Lesion": lesion, "Rim": rim, "Organ": organ}

@@ -24,6 +24,7 @@ from .core.notices import Rank as Rank
 from .core.points import Point as Point
 from .core.scan import Scan as Scan
 from .io.masks.matching import load_mask as load_mask
+from .io.masks.matching import read_mask as read_mask
 from .io.scans.arrays import scan_from_arrays as scan_from_arrays
 from .io.scans.load import load_scan as load_scan
 from .protocols.settings import BiasSettings as BiasSettings

@@ -3,6 +3,7 @@ import nrrd
 import numpy as np
 import pytest
 from scan_files import AFFINE, SHAPE, refused, save, shifted, signals, write_fsl
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from dti_uncertainty.core.errors import MaskHeaderError
@@ -179,6 +180,13 @@ def test_slicers_layers_are_merged_and_keep_their_names(scan, tmp_path):
             {13: "Soleus"},
         ),
         (".csv", "Name;Label\nSoleus;13\n", {13: "Soleus"}),
+        (
+            ".txt",
+            "#No. Label Name: R G B A\n\n0 Unknown 0 0 0 0\n13  Left-Soleus  70 130 180 0\n",
+            {13: "Left-Soleus"},
+        ),
+        (".nii.txt", "13 Soleus_L 2001\r\n255 Soleus_R 2002\r\n", {13: "Soleus_L", 255: "Soleus_R"}),
+        (".txt", "13\tLesion 1\n255\tLesion 2\n", {13: "Lesion 1", 255: "Lesion 2"}),
         (".csv", "name,i,j,k\na,1,1,1\n", {}),
         (".txt", "The name of each label is in the paper.", {}),
     ],
@@ -186,6 +194,38 @@ def test_slicers_layers_are_merged_and_keep_their_names(scan, tmp_path):
 def test_names_come_from_a_table_beside_the_mask(scan, path, ending, text, names):
     path.with_name(f"mask{ending}").write_text(text)
     assert read_mask(save(path, LABELS), scan).names == names
+
+
+def test_freesurfers_labels_with_names_from_the_top_of_a_bids_data_set(scan, tmp_path):
+    (path := tmp_path / "sub-1/anat/sub-1_desc-legs_dseg.mgz").parent.mkdir(parents=True)
+    nib.save(nib.MGHImage(LABELS.astype("i4"), AFFINE), path)
+    (tmp_path / "dseg.tsv").write_text("index\tname\n13\tSoleus\n")
+    (tmp_path / "desc-arms_dseg.tsv").write_text("index\tname\n13\tBiceps\n")
+    mask = read_mask(path, scan)
+    assert np.array_equal(mask.labels, LABELS) and mask.names == {13: "Soleus"}
+    assert np.array_equal(read_mask(path, scan, structures="soleus").labels, LABELS * (LABELS == 13))
+
+
+@pytest.mark.parametrize("width", [2, 4, 15])
+def test_a_tract_map_in_per_cent_is_no_label_map(path, width):
+    radii = np.linalg.norm(np.indices((60, 60, 9)).T - (30, 28.3, 4), axis=-1)
+    per_cent = (100 * np.exp(-((radii / width) ** 2) / 2)).round().astype(np.uint8)
+    with refused("Threshold it"):
+        read_label_map(save(path, per_cent))
+    assert read_label_map(path, is_known=True).labels.max() == per_cent.max()
+    path.with_name("mask.txt").write_text("".join(f"{n} shell_{n}\n" for n in range(1, 101)))
+    assert read_label_map(path).names[7] == "shell_7"
+
+
+@pytest.mark.parametrize("order", [0, 1, 3])
+def test_an_enlarged_image_is_no_label_map_but_an_enlarged_atlas_is(order):
+    random, places = np.random.default_rng(0), np.indices((20, 20, 4)).T
+    image = random.normal(80 + 60 * (np.linalg.norm(places - (10, 10, 2), axis=-1) < 6), 6)
+    assert not is_label_map(ndimage.zoom(image, (1, 4, 4), order=order).round())
+    seeds = random.uniform(0, (20, 20, 4), (40, 3))
+    half = 1 + np.linalg.norm(places[..., None, :] - seeds, axis=-1).argmin(axis=-1)
+    both_sides = np.concatenate([half, 0 * half, half[::-1]])
+    assert is_label_map(ndimage.zoom(both_sides, order + 1, order=0))
 
 
 def test_the_limit_is_five_thousand_labels(path):

@@ -64,6 +64,9 @@ def _scan_options(kind: Kind) -> tuple[Decorator, Decorator]:
         metavar="CSV",
         help="Frames to reject or restore by hand: slice,frame,rejected.",
     )
+    if any(given.name == "mask" for given in kind.inputs):
+        help = "Which of the mask's structures to use, by name. Repeat it for several, or give 'all'."
+        marks.append(click.option("--structure", "structures", multiple=True, metavar="NAME", help=help))
     return together([scan_argument, *marks]), together([frames, by_index_option, gradient_options])
 
 

@@ -61,7 +61,7 @@ gradient_options = together(
             "--steam-rr",
             type=float,
             metavar="MS",
-            help="For STEAM, the RR interval that the protocol's b-values assume. 0 keeps the nominal b-values.",
+            help="For STEAM, the RR interval that the protocol's b-values assume. 0 says that the scan is not STEAM.",
         ),
     ]
 )

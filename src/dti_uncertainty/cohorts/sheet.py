@@ -14,7 +14,7 @@ from ..io.text.sheets import filled
 MISSING = ("", "n/a", "#n/a")  # as BIDS and Excel write it
 BLANK = (*MISSING, "na", "nan", "-")  # in columns where these cannot be names, as they can be of groups
 FILES = ("mask", "landmarks", "points", "contours", "frames", "bval", "bvec", "grad")
-OPTIONAL = (*FILES, "group", "series", "visit", "steam_rr", "at")
+OPTIONAL = (*FILES, "group", "series", "visit", "steam_rr", "at", "structures")
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Subject:
     contours: Path | None = None
     at: str | None = None
     covariates: tuple[str, ...] = ()
+    structures: tuple[str, ...] = ()
 
 
 def _steam_rr(path: Path, row: dict[str, Cell]) -> float | None:
@@ -66,6 +67,7 @@ def _subject(path: Path, row: dict[str, Cell], adjust: Sequence[str]) -> Subject
         steam_rr=_steam_rr(path, row),
         at=words("at") or None,
         covariates=tuple(words(column, MISSING) for column in adjust),
+        structures=(words("structures"),) if words("structures") else (),
         **files,
     )
 

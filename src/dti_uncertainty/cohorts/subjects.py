@@ -103,7 +103,9 @@ def load_subject(subject: Subject) -> Scan:
 def given_marks(subject: Subject, task: Task, scan: Scan) -> Marks:
     """Those that the sheet gives."""
     files = {given.name: getattr(subject, given.name) for given in KINDS[task.kind].inputs}
-    return gather_marks(scan, **files, frames=subject.frames, mask_by_index=task.mask_by_index)
+    return gather_marks(
+        scan, **files, frames=subject.frames, mask_by_index=task.mask_by_index, structures=subject.structures
+    )
 
 
 def _refuse_empty_cells(subject: Subject, task: Task) -> None:

@@ -10,6 +10,7 @@ from ..core.errors import InputError
 from .text.parsing import read_text
 
 NIFTI, NRRD = (".nii", ".nii.gz"), (".nrrd", ".nhdr")
+MGH = (".mgz", ".mgh")
 PARREC, MRTRIX = (".par", ".rec"), (".mif", ".mif.gz", ".mih")
 MAX_DEPTH = 5  # of folders within a folder; dcm2niix looks as deep
 BIDS_DEPTH = 4  # dwi, session, subject, data set
@@ -36,7 +37,7 @@ def has_suffix(path: Path, suffixes: tuple[str, ...]) -> bool:
 
 
 def stem(image: Path) -> str:
-    return re.sub(r"\.(nii|nii\.gz|nrrd|nhdr|par|rec)$", "", image.name, flags=re.IGNORECASE)
+    return re.sub(r"\.(nii|nii\.gz|nrrd|nhdr|mg[zh]|par|rec)$", "", image.name, flags=re.IGNORECASE)
 
 
 def is_bids(image: Path) -> bool:
@@ -68,13 +69,12 @@ def gradient_deviations(image: Path) -> Path | None:
     return next((path for path in found if path != image), None)
 
 
-def _inherited(image: Path, kind: str) -> list[Path]:
+def inherited(image: Path, ending: str) -> list[Path]:
     """BIDS: the nearest file whose name has only parts that the image's has, and the most of them."""
-    parts = set(stem(image).split("_"))
-    for folder in image.parents[:BIDS_DEPTH] if is_bids(image) else ():
-        found = [
-            path for path in _matching(folder, rf"(.*_)?dwi\.{kind}") if set(path.stem.split("_")) <= parts
-        ]
+    *_, suffix = parts = stem(image).split("_")
+    for folder in image.parents[:BIDS_DEPTH] if parts[0].startswith("sub-") else ():
+        alike = _matching(folder, rf"(.*_)?{re.escape(suffix)}\.{ending}")
+        found = [path for path in alike if set(path.stem.split("_")) <= set(parts)]
         if found:
             return [max(found, key=lambda path: path.stem.count("_"))]
         if (folder / "dataset_description.json").exists():
@@ -86,7 +86,7 @@ def _find(image: Path, kind: str, shared: bool) -> Path | None:
     ending = r"\.b" if kind == "b" else rf"[._]{SHARED_NAMES[kind]}"
     found = _matching(image.parent, re.escape(stem(image)) + ending)
     if shared and not found:
-        found = _inherited(image, kind) or _matching(image.parent, SHARED_NAMES[kind])
+        found = inherited(image, kind) or _matching(image.parent, SHARED_NAMES[kind])
     if len(found) > 1 and len({tuple(read_text(path).split()) for path in found}) > 1:
         raise InputError(
             f"{found[0].name} and {found[1].name} differ, and either could belong to {image.name}. "

@@ -12,6 +12,7 @@ from .. import PRODUCT, __version__
 from ..core.errors import InputError, SteamRRError
 from ..core.scan import Scan
 from ..core.settings import Settings
+from ..io.dicom.steam import NOT_STEAM, UNCORRECTED
 from ..io.names import stem
 from ..io.scans.choices import EVERY_SERIES
 from ..io.scans.load import load_scan
@@ -155,4 +156,5 @@ def _load(source: Record, folder: Path) -> Scan:
         return load()
     except SteamRRError:  # the release that saved it saw no reason to ask, and kept the nominal b-values
         scan = load(steam_rr=0)
-        return replace(scan, source=scan.source and replace(scan.source, steam_rr=None))
+        notices = tuple(UNCORRECTED if notice == NOT_STEAM else notice for notice in scan.notices)
+        return replace(scan, notices=notices, source=scan.source and replace(scan.source, steam_rr=None))

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,8 +22,10 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from ..io.masks.layers import Layer
+    from ..io.masks.matching import Mask as PlacedMask
 
-Mask: TypeAlias = Union[np.ndarray, "Layer", str, Path]
+MAX_HANDLES = 500  # of one contour in one slice
+Mask: TypeAlias = Union[np.ndarray, "Layer", "PlacedMask", str, Path]
 Points: TypeAlias = Union[Sequence[Point], "DataFrame", "Layer", str, Path]
 Click: TypeAlias = Sequence[float] | Point | str
 Decisions: TypeAlias = Mapping[tuple[int, int], bool] | str | Path
@@ -85,9 +88,11 @@ def gather_marks(
     mask_by_index: bool = False,
     at: Click | None = None,
     contours: Points | None = None,
+    structures: Sequence[str] = (),
 ) -> Marks:
     """Each may be given in memory or as a file."""
     from ..io.masks.layers import Layer, landmarks_of_layer, mask_of_layer, points_of_layer
+    from ..io.masks.matching import Mask as PlacedMask
     from ..io.masks.matching import read_mask
     from ..io.text.sheets import read_frame_decisions, read_landmarks, read_points
 
@@ -95,7 +100,13 @@ def gather_marks(
     if isinstance(mask, Layer):
         labels, names, notices = mask_of_layer(mask, scan)
     elif isinstance(mask, str | Path):
-        labels, names, notices = read_mask(mask, scan, mask_by_index)
+        labels, names, notices = read_mask(mask, scan, mask_by_index, structures)
+    elif isinstance(mask, PlacedMask):
+        labels, names, notices = mask
+    elif structures:
+        raise InputError(
+            "Structures were chosen, but there is no file to choose them from. Give it as the mask."
+        )
     else:
         labels, names, notices = mask, {}, ()
     return Marks(
@@ -108,7 +119,7 @@ def gather_marks(
         notices=ranked(notices),
         label_names=names,
         at=None if at is None else _clicked(at),
-        contours=tuple(map(_as_handle, _gathered(contours, scan, read_points, points_of_layer))),
+        contours=_handles(_gathered(contours, scan, read_points, points_of_layer)),
     )
 
 
@@ -136,6 +147,17 @@ def _clicked(at: Click) -> Point:
     except (TypeError, ValueError):
         raise InputError(f"{at!r} is no voxel. Give three indices, such as 38 29 1.") from None
     return _checked(Point("cavity", i, j, k))
+
+
+def _handles(points: tuple[Point, ...]) -> tuple[Point, ...]:
+    handles = tuple(map(_as_handle, points))
+    for (name, k), count in Counter((point.name, point.voxel[2]) for point in handles).most_common(1):
+        if count > MAX_HANDLES:
+            raise InputError(
+                f"The {name} contour of slice {k} has {count:,} handles, and the limit is {MAX_HANDLES}. A smooth "
+                "curve is drawn through them, so a dozen are enough."
+            )
+    return handles
 
 
 def _as_handle(point: Point) -> Point:

@@ -36,14 +36,14 @@ class ClosedScan(NamedTuple):
 
 
 def oldest_first(draft: Draft | None, closed: ClosedScan | None) -> list[Marks]:
-    """The draft's marks, each result's, and those on show at the close. No result needs older points."""
+    """What the draft set aside, its marks, each result's, and those on show at the close. No result needs older points."""
     dated = [(draft.saved, draft.marks)] if draft else []
     if closed:
         dated += [(closed.saved, run.marks) for run in closed.runs.values()]
         dated.append((closed.saved, closed.marks))
     ordered = [marks for _, marks in sorted(dated, key=lambda pair: pair[0])]
     points = next((marks.points for marks in reversed(ordered) if marks.points), ())
-    return [replace(marks, points=points) for marks in ordered]
+    return [*(draft.set_aside if draft else ()), *(replace(marks, points=points) for marks in ordered)]
 
 
 class ClosedScans:

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,18 +12,22 @@ from napari.layers.base import ActionType
 
 MAX_WATCHED_BYTES = 2**27
 _UNFINISHED = (ActionType.ADDING, ActionType.CHANGING, ActionType.REMOVING)
+_SILENT_IF_HIDDEN = ("undo", "redo")
 _TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine")
 
 
 def _checksum(layer: Labels) -> int | None:
-    """None for labels that would be too slow to read at each change of slice. Run then finds an undo."""
+    """None for labels that would be too slow to read at each change of slice."""
     if not isinstance(layer.data, np.ndarray) or layer.data.nbytes > MAX_WATCHED_BYTES:
         return None
     return zlib.crc32(np.ravel(layer.data, order="K").data)
 
 
 class Edits:
-    """napari announces a stroke at its end, a script's paint before it is applied, and an undo only as a redraw."""
+    """napari announces a stroke at its end, a script's paint before it is applied, and an undo only as a redraw.
+
+    A hidden layer is not redrawn, so its `undo` and `redo` are wrapped.
+    """
 
     def __init__(
         self, on_edit: Callable[[Layer], None], on_move: Callable[[Layer], None], on_rename: Callable[[], Any]
@@ -42,7 +47,10 @@ class Edits:
                 (events.paint, self._painted),
                 (events.labels_update, self._partly_redrawn),
                 (events.set_data, self._redrawn),
+                (events.features, self._relabelled),
             ]
+            for name in _SILENT_IF_HIDDEN:
+                setattr(layer, name, partial(self._step_through_history, layer, name))
         else:
             links.append((events.data, self._data_changed))
         self._links[layer] = links
@@ -51,6 +59,8 @@ class Edits:
 
     def forget(self, layer: Layer) -> None:
         self._checksums.pop(layer, None)
+        for name in _SILENT_IF_HIDDEN:
+            vars(layer).pop(name, None)
         for event, slot in self._links.pop(layer, ()):
             event.disconnect(slot)
 
@@ -85,6 +95,14 @@ class Edits:
 
     def _redrawn(self, event: Any) -> None:
         self._report_new_paint(event.source)
+
+    def _step_through_history(self, layer: Labels, name: str) -> None:
+        getattr(type(layer), name)(layer)
+        if not self._report_new_paint(layer) and self._checksums[layer] is None:
+            self._on_edit(layer)
+
+    def _relabelled(self, event: Any) -> None:
+        self._on_edit(event.source)
 
     def _data_changed(self, event: Any) -> None:
         if event.action not in _UNFINISHED and not self._is_ignoring:

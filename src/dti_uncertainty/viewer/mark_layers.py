@@ -13,7 +13,7 @@ from ..core.errors import InputError
 from ..core.notices import Notice
 from ..core.points import Point
 from ..core.scan import Scan
-from ..io.masks.layers import landmarks_of_layer, mask_of_layer, points_of_layer
+from ..io.masks.layers import lacks_scale, landmarks_of_layer, mask_of_layer, points_of_layer
 from ..study.marks import Marks
 from .edits import Edits
 from .grid import placement, share_grid
@@ -126,6 +126,8 @@ class MarkLayers:
             tag = tag_of(layer) or Tag(role, self.scan, is_users=True)
             scan = self.scan if share_grid(tag.scan, self.scan) else tag.scan
             layer.metadata[KEY] = replace(tag, role=role, scan=scan)
+            if lacks_scale(layer, self.scan):
+                layer.scale = placement(tag, volumes=True)["scale"][-layer.ndim :]
             if layer.ndim in (3, 4) and not any((1 * unit).check("[length]") for unit in layer.units):
                 layer.units = placement(tag, volumes=layer.ndim == 4)[
                     "units"
@@ -286,15 +288,23 @@ class MarkLayers:
         if role == Role.MASK:  # or the next stroke would go to the earlier layer
             self.viewer.layers.selection.active = layer
 
-    def propose_mask(self, marks: Marks, name: str) -> None:
+    def propose_mask(self, marks: Marks, name: str) -> Layer:
         """Use a mask from a file. If it would take the place of the user's own work, it waits as `proposed`."""
         layer = self.layer(Role.MASK)
         is_own_work = self.marks.labels is not None and (layer in self._painted or tag_of(layer).is_users)  # type: ignore[union-attr]
         if is_own_work and not self._holds(Role.MASK, marks):
             self.proposed = self._add(Role.MASK, marks, name)
             self.layers_changed.emit()
-        else:
-            self.put(Role.MASK, marks, name)
+            return self.proposed
+        self.put(Role.MASK, marks, name)
+        return self.layer(Role.MASK)
+
+    def withdraw(self, layer: Layer | None) -> None:
+        """Remove a layer that came from a file, which is being read in another way, unless it has been edited."""
+        if any(layer is one for one in self.viewer.layers) and (
+            layer in self._as_in_file or not isinstance(layer, Labels)
+        ):
+            self.viewer.layers.remove(layer)
 
     def answer_proposal(self, accept: bool) -> None:
         """The layer that is not used is hidden."""

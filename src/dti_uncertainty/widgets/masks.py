@@ -1,19 +1,27 @@
 """The row that gives a mask: a layer of the user's, new paint, a file, or all the tissue."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+from napari.layers import Layer
 from qtpy.QtWidgets import QWidget
 
-from ..core.errors import MaskHeaderError
+from ..core.errors import MaskHeaderError, SeveralStructuresError
+from ..core.notices import listed
+from ..io.masks.matching import mask_of_structures
+from ..io.masks.structures import Structures, contour_file, read_structures
 from ..io.names import stem
 from ..study.marks import Marks, gather_marks
 from ..tensor.foreground import as_labels
+from ..viewer.grid import go_to
 from ..viewer.session import Session
 from ..viewer.tags import Role
 from .controls.layer_chooser import LayerChooser
 from .controls.parts import Message, button, choose_file, column, row
 from .running.jobs import Worker
+from .structures import StructureList
 
 
 class MaskRow(QWidget):
@@ -25,7 +33,11 @@ class MaskRow(QWidget):
         )
         buttons = [
             self.paint,
-            button("Load…", "A NIfTI or NRRD label map. Dropping it on the canvas works too.", self._choose),
+            button(
+                "Load…",
+                "A label map, or DICOM contours (RTSTRUCT or SEG). Dropping it on the canvas works too.",
+                self._choose,
+            ),
         ]
         if offer_tissue:
             buttons.append(
@@ -43,7 +55,11 @@ class MaskRow(QWidget):
             "Keep my paint", "The other mask stays, in a hidden layer.", partial(self._answer, False)
         )
         self._proposal = column(self.question, row(self.accept, self.decline))
-        column(self.chooser, self._proposal, self.message, self.by_index, inside=self)
+        self.structures = StructureList()
+        self._found: Structures | None = None
+        self._layer: Layer | None = None  # that the ticked structures gave
+        column(self.chooser, self._proposal, self.message, self.structures, self.by_index, inside=self)
+        self.structures.chosen.connect(self._use_structures)
         self.worker.failed.connect(self._refuse)
         session.mark_layers_changed.connect(self._ask)
         session.scan_changed.connect(self.clear)
@@ -55,16 +71,52 @@ class MaskRow(QWidget):
 
     def _choose(self) -> None:
         if path := choose_file(
-            self, "Load a mask", "Masks (*.nii *.nii.gz *.nrrd *.nhdr)", self.session.folder
+            self, "Load a mask", "Masks (*.nii *.nii.gz *.nrrd *.nhdr *.mgz *.dcm)", self.session.folder
         ):
             self.load(path)
 
     def load(self, path: Path, by_index: bool = False) -> None:
-        if scan := self.session.scan:
-            self._path = path
+        self._path = path
+        if (scan := self.session.scan) and (file := contour_file(path)):
+            self.clear()
+            self.worker.start(lambda control: read_structures(file), self._offer_structures)
+        elif scan:
             self.worker.start(
                 lambda control: gather_marks(scan, path, mask_by_index=by_index),
                 partial(self._take, stem(path)),
+            )
+
+    def _offer_structures(self, found: Structures) -> None:
+        self._found = found
+        self.structures.offer([one.name for one in found.each], ticked=True)
+        self._place(())
+
+    def _use_structures(self, names: list[str]) -> None:
+        if names:
+            self._place(names)
+        elif self.session.mark_layers:
+            self.worker.cancel()
+            self.session.mark_layers.withdraw(self._layer)
+
+    def _place(self, names: Sequence[str]) -> None:
+        if (scan := self.session.scan) and (found := self._found):
+            name = self._path.name
+            self.worker.start(
+                lambda control: gather_marks(scan, mask_of_structures(name, found, scan, names)),
+                self._take_structures,
+            )
+
+    def _take_structures(self, marks: Marks) -> None:
+        self.message.say()
+        if (mark_layers := self.session.mark_layers) and marks.labels is not None:
+            names = marks.label_names.values()
+            mark_layers.withdraw(self._layer)
+            self._layer = mark_layers.propose_mask(marks, listed(names) if len(names) < 3 else "structures")
+            # A lesion is on a few of many slices.
+            go_to(
+                self.session.viewer,
+                mark_layers.scan,
+                int(np.count_nonzero(marks.labels, axis=(0, 1)).argmax()),
             )
 
     def _use_tissue(self) -> None:
@@ -88,7 +140,11 @@ class MaskRow(QWidget):
             self.session.mark_layers.answer_proposal(accept)
 
     def _refuse(self, error: Exception) -> None:
-        self.offer(self._path, error)
+        if isinstance(error, SeveralStructuresError):
+            self.message.say(warning="Tick the structures to measure.")
+            self.structures.offer(error.choices)
+        else:
+            self.offer(self._path, error)
 
     def offer(self, path: Path, error: Exception) -> None:
         """Show why a mask was refused, with the way out if there is one."""
@@ -100,4 +156,6 @@ class MaskRow(QWidget):
         self.worker.cancel()
         self.message.say()
         self.by_index.hide()
+        self.structures.offer(())
+        self._found = self._layer = None
         self._ask()

@@ -229,12 +229,12 @@ def _batch(image: "Dataset") -> Batch:
     return Batch(number, origin(str(image.get("ImageType"))))
 
 
-def read_start(path: Path) -> "Dataset":
+def read_start(path: Path, before: int = FUNCTIONAL_GROUPS) -> "Dataset":
     """The tags before the frames' own groups and the pixels."""
     from pydicom.filereader import read_partial
 
     with path.open("rb") as file:
-        return read_partial(file, lambda tag, *_: tag >= FUNCTIONAL_GROUPS, force=True)
+        return read_partial(file, lambda tag, *_: tag >= before, force=True)
 
 
 def _read_frames(path: Path, image: "Dataset") -> tuple[str, list[Stack]]:

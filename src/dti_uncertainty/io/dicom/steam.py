@@ -28,7 +28,7 @@ PAUSE = 1.35  # times the usual time between images; a missed trigger makes it 1
 UNCORRECTED = Notice(
     "steam-uncorrected",
     Rank.WARNING,
-    "The header says STEAM, but its nominal b-values were kept. At 80 beats a minute, MD would read 25% low.",
+    "The header points to STEAM, but its nominal b-values were kept. At 80 beats a minute, MD would read 25% low.",
 )
 NOT_STEAM = Notice(
     "not-steam", Rank.ROUTINE, "The scan was taken not to be STEAM, as was asked, so its b-values were kept."

@@ -11,8 +11,9 @@ from ..names import absolute
 from ..scans.series import open_image
 from .image import check_memory
 
-FEW_LABELS = 100  # up to this many values are labels, however they are scattered
-LEAST_COHESION = 0.8  # regions give nearly 1, and a noisy 8-bit image under 0.5
+FEW_LABELS = 20  # up to this many values are labels however they lie, as a brain's 17 networks are
+MOST_PIECES = 2.5  # of a label; one may have a left and a right part
+NESTED = 0.8  # of the values; among labels, hardly one lies within the one before
 NEARLY_WHOLE = 1e-3
 
 
@@ -45,22 +46,34 @@ def read_volume(path: str | Path) -> Volume:
     return Volume(abs(values) if np.iscomplexobj(values) else values, image.affine)
 
 
-def _cohesion(labels: np.ndarray, repeated: np.ndarray) -> float:
-    """Of the voxels with one of the repeated values, the share that touch a voxel of the same value."""
-    touches = np.zeros(labels.shape, bool)
-    for axis in range(labels.ndim):
-        along, touches_along = np.moveaxis(labels, axis, 0), np.moveaxis(touches, axis, 0)
-        same = along[1:] == along[:-1]
-        touches_along[1:] |= same
-        touches_along[:-1] |= same
-    return float(touches[np.isin(labels, repeated)].mean()) if len(repeated) else 1.0
+def _are_levels(ranks: np.ndarray) -> bool:
+    """Whether values, numbered from 1, are the levels of an intensity: scattered in pieces, or nested like shells."""
+    from scipy.ndimage import find_objects
+    from skimage.measure import label
+
+    pieces = label(ranks, connectivity=1)[ranks > 0]
+    sizes, owners = np.bincount(pieces).astype(float), np.zeros(pieces.max() + 1, int)
+    owners[pieces] = ranks[ranks > 0]
+    voxels, squares = (np.bincount(owners, weights)[1:] for weights in (sizes, sizes**2))
+    # voxels² ÷ squares counts a value's pieces, and overlooks stray specks beside a large one.
+    is_scattered = (voxels**2 > MOST_PIECES * squares) | ((voxels > 1) & (voxels == squares))
+    boxes = np.array([[(-side.start, side.stop) for side in box] for box in find_objects(ranks)])
+    is_nested = (np.diff(boxes, axis=0) <= 0).all(axis=(1, 2))
+    return bool(is_scattered[voxels > 1].sum() > (voxels > 1).sum() / 2 or is_nested.mean() > NESTED)
+
+
+def is_whole(values: np.ndarray) -> bool:
+    """Whether the values could be labels: whole numbers, with 0 or NaN outside."""
+    distinct = np.unique(values[~np.isnan(values)]).astype(float)
+    in_range = (distinct > -NEARLY_WHOLE) & (distinct < 2**31)
+    return bool(in_range.all() and (abs(distinct - distinct.round()) <= NEARLY_WHOLE).all())
 
 
 def is_label_map(values: np.ndarray) -> bool:
     """Whether an image holds labels rather than intensities.
 
-    Labels are whole numbers, with 0 or NaN outside. Intensities can be whole too, but there are many of
-    them, and each is scattered over the image.
+    Labels are whole numbers, with 0 or NaN outside. Intensities, counts and per cent can be whole too. But
+    there are many of them, and each is scattered in pieces or lies round the next like a shell.
 
     Parameters
     ----------
@@ -72,9 +85,8 @@ def is_label_map(values: np.ndarray) -> bool:
     >>> is_label_map(np.array([[0, 2], [2, 7]])), is_label_map(np.array([[0, 0.2], [0.2, 0.7]]))
     (True, False)
     """
-    distinct, counts = np.unique(values[(values != 0) & ~np.isnan(values)], return_counts=True)
-    distinct = distinct.astype(float)
-    in_range = (distinct > -NEARLY_WHOLE) & (distinct < 2**31)
-    if not in_range.all() or (abs(distinct - distinct.round()) > NEARLY_WHOLE).any():
+    if not is_whole(values):
         return False
-    return len(distinct) <= FEW_LABELS or _cohesion(values, distinct[counts > 1]) >= LEAST_COHESION
+    whole = np.nan_to_num(values).round()
+    distinct = np.unique(whole[whole > 0])
+    return len(distinct) <= FEW_LABELS or not _are_levels(np.searchsorted(distinct, whole, side="right"))

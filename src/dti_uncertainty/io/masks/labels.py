@@ -1,6 +1,8 @@
 """The labels in a mask's file and their names, on the file's own grid."""
 
 import math
+import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,13 +13,14 @@ from ...core.notices import Notice, Rank
 from ...core.scan import MAX_LABELS
 from ..images.image import Image, check_memory
 from ..images.nrrd import Segment, nrrd_segments
-from ..images.volumes import NEARLY_WHOLE, is_label_map
-from ..names import NRRD, absolute, beside, has_suffix
+from ..images.volumes import FEW_LABELS, NEARLY_WHOLE, is_label_map, is_whole
+from ..names import NRRD, absolute, beside, has_suffix, inherited
 from ..scans.series import open_image
 from ..text.sheets import is_label_table, read_label_names
 
-BYTES_PER_VOXEL = 24  # while the values are tested
-TABLE_ENDINGS = (".tsv", ".csv", ".txt", ".label")
+BYTES_PER_VOXEL = 40  # while the values are tested
+TABLE_ENDINGS = (".tsv", ".csv", ".txt", ".nii.txt", ".label", ".ctab", "_LUT.txt")
+FREESURFER_TABLE = "FreeSurferColorLUT.txt"
 
 
 class LabelMap(NamedTuple):
@@ -41,24 +44,24 @@ def _unscaled(values: np.ndarray, slope: float, intercept: float) -> np.ndarray:
     return stored if slope >= 0.01 and values.max() > 1 + NEARLY_WHOLE else values
 
 
-def _as_labels(image: Image, values: np.ndarray) -> np.ndarray:
+def _as_labels(image: Image, values: np.ndarray, is_known: bool = True) -> np.ndarray:
     values = np.where(np.isnan(values), 0, values.real)
     if image.scaling:
         values = _unscaled(values, *image.scaling)
-    if not is_label_map(values):
+    if not (is_whole if is_known else is_label_map)(values):
         raise InputError(
             f"{image.name} has {len(np.unique(values)):,} distinct values from {values.min():g} to "
-            f"{values.max():g}, like probabilities or intensities. Threshold it: labels are whole numbers, "
-            "with 0 outside."
+            f"{values.max():g}, like probabilities, counts or intensities. Threshold it: labels are whole numbers, "
+            "with 0 outside. If these are labels, put a table of their names beside the file."
         )
     return values.round().astype(np.int32)
 
 
-def _painted_volume(image: Image) -> np.ndarray:
+def _painted_volume(image: Image, is_known: bool) -> np.ndarray:
     """A mask that was painted over a 4-D scan lies on one of its volumes, or is the same on several."""
     labels = np.zeros(image.shape[:3], np.int32)
     for values in image.volumes():
-        painted = _as_labels(image, values)
+        painted = _as_labels(image, values, is_known)
         if not labels.any():
             labels = painted
         elif painted.any() and not np.array_equal(painted, labels):
@@ -94,9 +97,16 @@ def _merged_segments(image: Image, segments: list[Segment]) -> tuple[np.ndarray,
 
 def _names_beside(path: Path, notices: list[Notice]) -> dict[int, str]:
     """Another sheet may have the mask's name too, so the table is known by its contents."""
+    tables = [*(beside(path, ending) for ending in TABLE_ENDINGS), *inherited(path, "tsv")]
+    if re.search("aseg|aparc|wmparc", path.name):
+        tables += [
+            Path(folder, FREESURFER_TABLE)
+            for folder in (path.parent, os.environ.get("FREESURFER_HOME"))
+            if folder
+        ]
     try:
-        for ending in TABLE_ENDINGS:
-            if (table := beside(path, ending)) and is_label_table(table):
+        for table in tables:
+            if table and table.is_file() and is_label_table(table):
                 return read_label_names(table)
     except InputError:
         text = "The table of names beside the mask could not be read, so the labels go by number."
@@ -104,13 +114,15 @@ def _names_beside(path: Path, notices: list[Notice]) -> dict[int, str]:
     return {}
 
 
-def read_label_map(path: str | Path) -> LabelMap:
+def read_label_map(path: str | Path, is_known: bool = False) -> LabelMap:
     """Read a mask or a 3D Slicer segmentation on its own grid.
 
     Parameters
     ----------
     path
-        A NIfTI or NRRD file.
+        A NIfTI, NRRD or MGZ file.
+    is_known
+        Whether its whole numbers are labels, however much they look like intensities. A table of names says so too.
 
     Examples
     --------
@@ -124,7 +136,8 @@ def read_label_map(path: str | Path) -> LabelMap:
         labels, names = _merged_segments(image, segments)
         how = "The layers of the segmentation were merged."
     else:
-        labels, names = _painted_volume(image), _names_beside(path, notices)
+        names = _names_beside(path, notices)
+        labels = _painted_volume(image, is_known or len(names) > FEW_LABELS)
         how = f"The mask has {image.shape[3]} volumes; the painted one was used."
     if image.shape[3] > 1:
         notices.append(Notice("mask-volumes", Rank.ROUTINE, how))

@@ -13,6 +13,7 @@ from ...core.errors import InputError
 from ...core.points import LANDMARKS, Point
 from ...core.scan import Scan
 from .matching import Mask, place_labels
+from .outlines import enclosed
 
 MAX_VOXELS = 2**28  # a layer is copied after each stroke
 ELLIPSE_CORNERS = 96
@@ -76,17 +77,38 @@ def label_names(layer: Any) -> dict[int, str]:
     return {int(label): str(name) for label, name in zip(names["index"], names["name"], strict=True) if label}
 
 
+def lacks_scale(layer: Any, scan: Scan) -> bool:
+    """Whether a Labels layer has the scan's shape but no place of its own, as TIFF files and other plugins give."""
+    return hasattr(layer, "selected_label") and _is_unplaced(layer) and _on_file_axes(layer) == scan.shape
+
+
+def _is_unplaced(layer: Any) -> bool:
+    probes = np.vstack([np.zeros(layer.ndim), np.eye(layer.ndim)])
+    return all(np.allclose(layer.data_to_world(probe), probe) for probe in probes)
+
+
+def _on_file_axes(layer: Any) -> tuple[int, ...]:
+    return (*layer.data.shape[::-1], 1)[:3]
+
+
 def _painted(layer: Any, scan: Scan) -> Mask:
     _check_size(layer)
     to_voxels, painted = to_scan_voxels(layer, scan), np.atleast_3d(np.asarray(layer.data).T)
     if painted.ndim > 3:  # napari's button makes a volume of labels for each of the scan's
         painted = painted.max(axis=tuple(range(3, painted.ndim)))
     labels = painted.astype(np.int32, order="F")
-    if labels.shape == scan.shape and np.allclose(to_voxels, np.eye(4), atol=1e-4):
+    if lacks_scale(layer, scan) or (
+        labels.shape == scan.shape and np.allclose(to_voxels, np.eye(4), atol=1e-4)
+    ):
         return Mask(labels, label_names(layer), ())
+    if labels.any() and _is_unplaced(layer) and sorted(labels.shape) == sorted(scan.shape):
+        raise InputError(
+            f"{layer.name!r} has no scale, and has the scan's axes in another order, so its position is unknown. "
+            "Open its file with this plugin."
+        )
     if not labels.any():
         return Mask(np.zeros(scan.shape, np.int32), {}, ())
-    placed, notices = place_labels(labels, scan.affine @ to_voxels, scan, label_names(layer))
+    placed, notices = place_labels(labels, scan.affine @ to_voxels, scan, label_names(layer), as_shown=True)
     if not placed.any():
         raise InputError(
             f"{layer.name!r} marks no voxel: its paint lies outside the scan, or fills less than half of any voxel."
@@ -102,41 +124,41 @@ def _ellipse(box: np.ndarray) -> np.ndarray:
 
 def _enclosed(outline: np.ndarray, shape: tuple[int, ...], name: str) -> tuple[np.ndarray, int]:
     """The voxels (rows of i, j, k) in a flat outline, and the axis that is nearest to its normal."""
-    from matplotlib.path import Path
-
     centre = outline.mean(axis=0)
     normal = np.linalg.svd(outline - centre, full_matrices=False).Vh[-1]
     if abs((outline - centre) @ normal).max() > FLAT:
         raise InputError(f"A shape of {name!r} is not flat. Draw each shape in one slice.")
     through = int(abs(normal).argmax())
-    plane = [axis for axis in range(3) if axis != through]
-    columns = np.indices([shape[axis] for axis in plane]).reshape(2, -1).T
-    columns = columns[Path(outline[:, plane]).contains_points(columns)]
-    depths = centre[through] - (columns - centre[plane]) @ normal[plane] / normal[through]
-    depths = np.floor(depths + 0.5).astype(int)
-    voxels = np.insert(columns, through, depths, axis=1)
-    return voxels[(depths >= 0) & (depths < shape[through])], through
-
-
-def _label_beside(labels: np.ndarray, voxels: np.ndarray, through: int) -> int:
-    """The commonest label in the slices on either side of the voxels, or 0."""
-    step = np.eye(3, dtype=int)[through]
-    beside = np.concatenate([voxels - step, voxels + step])
-    beside = beside[(beside[:, through] >= 0) & (beside[:, through] < labels.shape[through])]
-    found = labels[tuple(beside.T)]
-    return int(np.bincount(found[found > 0], minlength=1).argmax())
+    normal *= np.sign(normal[through])
+    slab = centre @ normal + np.array([-0.5, 0.5]) * normal[through]
+    return enclosed([outline], normal, slab, shape, np.eye(4)), through
 
 
 def _drawn(layer: Any, scan: Scan) -> Mask:
-    """Each closed shape is a region, or continues the one that it overlaps in the next slice."""
-    to_voxels, labels = to_scan_voxels(layer, scan), np.zeros(scan.shape, np.int32, order="F")
+    """Each closed shape is a region, together with those that it overlaps in the slices on either side."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    to_voxels, shapes, drawn = to_scan_voxels(layer, scan), np.zeros(scan.shape, np.int32, order="F"), []
     for corners, form in zip(layer.data, layer.shape_type, strict=True):
         if form in OPEN_SHAPES or len(corners) < 3:
             continue
         outline = _in_voxels(corners, to_voxels)
-        outline = _ellipse(outline) if form == "ellipse" else outline
-        voxels, through = _enclosed(outline, scan.shape, layer.name)
-        labels[tuple(voxels.T)] = _label_beside(labels, voxels, through) or labels.max() + 1
+        voxels, through = _enclosed(
+            _ellipse(outline) if form == "ellipse" else outline, scan.shape, layer.name
+        )
+        if len(voxels):
+            drawn.append((voxels, through))
+            shapes[tuple(voxels.T)] = len(drawn)
+    links = [(0, 0)]
+    for voxels, through in drawn:
+        own = voxels[voxels[:, through] > 0]
+        pairs = np.column_stack(
+            [shapes[tuple(own.T)], shapes[tuple((own - np.eye(3, dtype=int)[through]).T)]]
+        )
+        links += np.unique(pairs[pairs.all(axis=1)], axis=0).tolist()
+    graph = coo_array((np.ones(len(links)), np.transpose(links)), shape=(len(drawn) + 1,) * 2)
+    labels = connected_components(graph, directed=False)[1].astype(np.int32)[shapes]
     if len(layer.data) and not labels.any():
         raise InputError(
             f"No shape of {layer.name!r} encloses the centre of a voxel. Draw a polygon, an ellipse or a rectangle on the scan."

@@ -3,7 +3,9 @@
 from itertools import product
 
 import numpy as np
-from nibabel.affines import apply_affine
+from nibabel.affines import apply_affine, from_matvec
+
+from ...core.scan import Scan
 
 MOST_SAMPLES = 5  # along each axis of a voxel
 
@@ -91,6 +93,16 @@ def resample_labels(
     return placed
 
 
+def is_outside(indices: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return np.asarray(((indices < -0.501) | (indices > np.subtract(shape, 0.499))).any(axis=1))
+
+
+def true_grids(scan: Scan, as_shown: bool = False) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Which slices share an even grid, with its affine. There are several only where stations lie off one grid."""
+    offsets = np.zeros(scan.shape[2]) if as_shown or scan.slice_offsets is None else scan.slice_offsets
+    return [(offsets == one, scan.affine @ from_matvec(np.eye(3), (0, 0, one))) for one in np.unique(offsets)]
+
+
 def shares_outside(
     labels: np.ndarray, affine: np.ndarray, shape: tuple[int, ...], onto: np.ndarray
 ) -> dict[int, float]:
@@ -98,9 +110,7 @@ def shares_outside(
     to_grid, outside = np.linalg.solve(onto, affine), []
     for i, plane in enumerate(labels):
         moved = apply_affine(to_grid, np.insert(np.argwhere(plane), 0, i, axis=1))
-        outside.append(
-            plane[plane != 0][((moved < -0.501) | (moved > np.subtract(shape, 0.499))).any(axis=1)]
-        )
+        outside.append(plane[plane != 0][is_outside(moved, shape)])
     losing, lost = np.unique(np.concatenate(outside), return_counts=True)
     whole = np.unique(labels[np.isin(labels, losing)], return_counts=True)[1]
     return dict(zip(losing.tolist(), (lost / whole).tolist(), strict=True))

@@ -15,6 +15,7 @@ from ...core.scheme import Scheme
 from ..checksums import checksum
 from ..dicom.series import GLANCE, holds_dicom, is_dicom
 from ..dicom.steam import check_steam_rr, without_heartbeats
+from ..masks.structures import contour_file
 from ..names import (
     MRTRIX,
     NIFTI,
@@ -134,7 +135,8 @@ def _stamps(files: Sequence[Path]) -> list[tuple[int, int, int]]:
 
 def looks_like_scan(path: str | Path) -> bool:
     """Whether `load_scan` is worth trying, from names and headers alone."""
-    path = absolute(path)
+    if contour_file(path := absolute(path)):
+        return False
     if path.is_dir():
         return holds_dicom(path) or any(map(looks_like_series, islice(files_under(path), GLANCE)))
     return is_dicom(path) or looks_like_series(path)

@@ -9,10 +9,12 @@ from ...core.errors import InputError, MissingGradientsError
 from ...core.notices import Notice, Rank
 from ...core.scan import describe_shape, unit_axes
 from ..images.image import Image
+from ..images.mgh import open_mgh
 from ..images.nifti import open_nifti
 from ..images.nrrd import nrrd_gradients, open_nrrd
 from ..images.parrec import open_parrec, parrec_gradients
 from ..names import (
+    MGH,
     MRTRIX,
     NIFTI,
     NRRD,
@@ -65,6 +67,8 @@ def open_image(path: Path, name: str = "") -> Image:
         raise InputError(f"{path} does not exist. Check the path.")
     if has_suffix(path, NIFTI):
         return open_nifti(path, name or path.name)
+    if has_suffix(path, MGH):
+        return open_mgh(path, name or path.name)
     if has_suffix(path, NRRD):
         return open_nrrd(path, name or path.name)
     if has_suffix(path, PARREC):
@@ -75,7 +79,7 @@ def open_image(path: Path, name: str = "") -> Image:
             "-export_grad_fsl dwi.bvec dwi.bval -json_export dwi.json (for a mask, leave out both options)."
         )
     raise InputError(
-        f"{path.name} is not a NIfTI or NRRD image. Choose a .nii, .nii.gz, .nrrd, .nhdr or .par file, or a "
+        f"{path.name} is not a NIfTI or NRRD image. Choose a .nii, .nii.gz, .nrrd, .nhdr, .mgz or .par file, or a "
         "DICOM folder."
     )
 

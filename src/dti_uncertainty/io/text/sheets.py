@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Mapping
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +21,10 @@ from .parsing import (
 )
 
 YES, NO = ("true", "yes", "y", "1", "1.0"), ("false", "no", "n", "0", "0.0")
+MAX_PLACES = 20_000  # rows; the results of 2,000 points have several for each
 TOTALS = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 LABEL_HEADER = re.compile(r"(?im)^(?=.*\bname\b).*?\b(label|index)\b")
+NUMBERED_ROW = re.compile(r'[\s"]*(\d+)[\s,;|"]+(\S*[^\W\d].*)')
 # ITK-SNAP's label descriptions: the label, six numbers for its look, and its name in quotes.
 SNAP_ROW = re.compile(r'(?m)^[ \t]*(\d+)(?:[ \t]+[\d.]+){6}[ \t]+"(.*)"')
 
@@ -39,6 +42,10 @@ def read_points(path: str | Path) -> tuple[Point, ...]:
     rows = read_sheet(path, Point._fields)
     if not rows:
         raise InputError(f"{path.name} holds no points. Add a row for each below the header.")
+    if len(rows) > MAX_PLACES:
+        raise InputError(
+            f"{path.name} has {len(rows):,} rows, and the limit is {MAX_PLACES:,}. Leave some out."
+        )
     places = number_columns(path, rows, ("i", "j", "k")).tolist()
     points = [Point(filled(path, row, "name"), *place) for row, place in zip(rows, places, strict=True)]
     return tuple(dict.fromkeys(_without_totals(points)))
@@ -107,9 +114,31 @@ def read_frame_decisions(path: str | Path) -> dict[tuple[int, int], bool]:
     return decisions
 
 
+def _has_header(text: str) -> bool:
+    """FreeSurfer's comment, "#No. Label Name: R G B A", is none."""
+    return bool(LABEL_HEADER.search(re.sub(r"(?im)^#\s*No\b.*", "", text)))
+
+
+def _numbered_names(text: str) -> dict[int, str]:
+    """FreeSurfer's and MRIcron's rows: a label, its name, and then as many numbers on every row."""
+    lines = [line for line in text.split("\n") if re.search(r"\w", line.partition("#")[0])]
+    rows = [row for line in lines if (row := NUMBERED_ROW.fullmatch(line.partition("#")[0]))]
+    if len(rows) <= len(lines) / 2:
+        return {}
+    words = [re.findall(r'[^\s,;|"]+', row[2]) for row in rows]
+    numbers = min(len(list(takewhile(str.isdigit, reversed(own)))) for own in words)
+    if len({tuple(own[: len(own) - numbers]) for own in words}) < len(words) and numbers % 4:
+        numbers -= 1  # as in Lesion 1 and Lesion 2
+    return {
+        int(row[1]): " ".join(own[: len(own) - numbers])
+        for row, own in zip(rows, words, strict=True)
+        if int(row[1])
+    }
+
+
 def is_label_table(path: Path) -> bool:
     text = read_text(path)
-    return bool(SNAP_ROW.search(text) or LABEL_HEADER.search(text))
+    return bool(SNAP_ROW.search(text) or _has_header(text) or _numbered_names(text))
 
 
 def read_label_names(path: str | Path) -> dict[int, str]:
@@ -118,8 +147,8 @@ def read_label_names(path: str | Path) -> dict[int, str]:
     Parameters
     ----------
     path
-        A sheet with the columns label and name, a BIDS table with index and name, or ITK-SNAP's label
-        descriptions.
+        A sheet with the columns label and name, a BIDS table with index and name, ITK-SNAP's label
+        descriptions, or rows that start with a label and its name, as FreeSurfer and MRIcron have them.
 
     Examples
     --------
@@ -131,6 +160,8 @@ def read_label_names(path: str | Path) -> dict[int, str]:
     text = read_text(path)
     if described := SNAP_ROW.findall(text):
         return {int(label): name for label, name in described if int(label) and name}
+    if not _has_header(text) and (numbered := _numbered_names(text)):
+        return numbered
     column = "index" if "index" in map(str.lower, LABEL_HEADER.findall(text)) else "label"
     rows, names = read_sheet(path, (column, "name")), dict[int, str]()
     for row, (label,) in zip(rows, index_columns(path, rows, (column,)), strict=True):
