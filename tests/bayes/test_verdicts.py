@@ -89,6 +89,28 @@ def test_isotropic_tissue_can_be_beyond(tissue, b_values, averages, snr, part):
     assert rows.estimate["total_bias"] == pytest.approx(parts.sum())
 
 
+def test_each_protocols_adc_and_their_precisions_are_those_of_real_scans():
+    tissue, rng, b_values = tissue_of(fa=0.1, snr=25, blood=0.1), np.random.default_rng(1), (50, 600, 900)
+    rows = rows_of(
+        pilot_of(tissue), reference_averages=2, b_values="50,600,900", reference_b_values="50,600,900"
+    )
+
+    def scanned(directions, averages):
+        clean = np.array([tissue.signal(scheme_of(directions, (b,)))[0, 0] for b in b_values])
+        noise = rng.normal(size=(2, averages, 20_000, *clean.shape))
+        images = np.hypot(clean + noise[0], noise[1]).mean(axis=0)
+        return -np.polyfit(b_values, np.log(images).mean(axis=2).T, 1)[0]
+
+    reference, candidate = scanned(np.eye(3), 2), scanned(DIAGONAL[None], 1)
+    for metric, own, other in (
+        ("reference_adc", reference, candidate),
+        ("candidate_adc", candidate, reference),
+    ):
+        assert rows.low[metric] < own.mean() < rows.high[metric]
+        assert not rows.low[metric] < other.mean() < rows.high[metric]
+    assert rows.estimate["noise_ratio"] == pytest.approx(candidate.std() / reference.std(), rel=0.1)
+
+
 @pytest.mark.parametrize(
     ("tissue", "scheme", "settings", "reason", "remedy"),
     [

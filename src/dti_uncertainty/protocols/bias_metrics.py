@@ -31,6 +31,24 @@ B_VALUE_BIAS = Metric(
     "%",
     "The part of the total bias that comes from different b-values, where perfusion or kurtosis bends the decay.",
 )
+REFERENCE_ADC, CANDIDATE_ADC = (
+    Metric(
+        f"{role}_adc",
+        f"{role.capitalize()} ADC",
+        "10⁻³ mm²/s",
+        f"The mean ADC that a scanner would read in the label with the {role} protocol, noise floor included.",
+        scale=1e3,
+        digits=3,
+    )
+    for role in ("reference", "candidate")
+)
+NOISE_RATIO = Metric(
+    "noise_ratio",
+    "Noise ratio",
+    "",
+    "The SD of one voxel's ADC with the candidate ÷ that with the reference. Over 1, the candidate is less precise.",
+    digits=2,
+)
 BIAS = Metric(
     "bias",
     "Bias with noise",
@@ -81,6 +99,9 @@ METRICS = (
     TOTAL_BIAS,
     FLOOR_BIAS,
     B_VALUE_BIAS,
+    REFERENCE_ADC,
+    CANDIDATE_ADC,
+    NOISE_RATIO,
     BIAS,
     MEAN_ABS_BIAS,
     NOISE_SCATTER,

@@ -14,24 +14,28 @@ from ..core.blocks import Control
 from ..core.metrics import Metric
 from ..core.result import Result
 from ..core.scan import Scan
+from ..core.scheme import UNIT
 from ..regions.estimate import FLOOR, Allowance, Estimate
 from ..regions.table import EstimateRows
 from ..tensor.measures import MD, MEASURES
 from .bias_metrics import (
     B_VALUE_BIAS,
     BIAS,
+    CANDIDATE_ADC,
     DIAGONAL_BIASES,
     DIAGONAL_METRICS,
     FLOOR_BIAS,
     MEAN_ABS_BIAS,
+    NOISE_RATIO,
     NOISE_SCATTER,
+    REFERENCE_ADC,
     SYSTEMATIC_BIAS,
     TOTAL_BIAS,
 )
 from .decay import REPLICATES, Measured, measure_decays
 from .memory import by_label
 from .protocol import FRAME_NAMES, Protocol, to_scanner
-from .reading import B_VALUES, Bias, bias_of, read, slopes_of
+from .reading import B_VALUES, Bias, adc_of, bias_of, read, slopes_of, voxel_variance
 from .settings import BiasSettings
 from .verdicts import (
     UNDECIDED,
@@ -48,6 +52,7 @@ from .verdicts import (
 
 _METRICS = (
     SYSTEMATIC_BIAS, TOTAL_BIAS, FLOOR_BIAS, B_VALUE_BIAS, BIAS, *DIAGONAL_BIASES, MEAN_ABS_BIAS, NOISE_SCATTER, MD,
+    REFERENCE_ADC, CANDIDATE_ADC, NOISE_RATIO,
 )  # fmt: skip
 
 
@@ -124,6 +129,23 @@ class _LabelRows:
             value=bias.floor[0], lopsided=(0, 0), allowances={FLOOR: allowances[FLOOR]}
         )
 
+    def add_readings(self, candidate: Protocol) -> None:
+        """The ADC that each protocol would read, and how their precisions compare."""
+        decay, errors = self.measured.decay, self.measured.errors
+        assert decay is not None and errors is not None and self.reading is not None
+        for metric, reading in {REFERENCE_ADC: self.reading, CANDIDATE_ADC: read(decay, candidate)}.items():
+            (value, allowances), slopes = adc_of(decay, reading), UNIT * reading.contrast[0]
+            shifts = errors.replicates @ slopes
+            self.estimates[metric] = Estimate.of_draws(
+                np.append(value, shifts),
+                decay.freedom,
+                shares=errors.of_frames.shares(errors.answers @ slopes, shifts.var()),
+                allowances=allowances,
+                contour=errors.contour @ slopes,
+            )
+        ratio = voxel_variance(decay, candidate) / voxel_variance(decay, self.reference)
+        self.estimates[NOISE_RATIO] = Estimate(value=np.sqrt(ratio))
+
     def add_voxels(self, values: dict[str, np.ndarray]) -> None:
         """Summaries of the maps' values in the label."""
         known = np.isfinite(values["systematic_bias"])
@@ -172,6 +194,7 @@ def bias_table(
         own = _LabelRows(decays[label], protocols, settings.tolerance)
         if difference := own.judge(SYSTEMATIC_BIAS, candidate):
             own.add_parts(difference)
+            own.add_readings(candidate)
         for metric, diagonal in diagonals.items():
             own.judge(metric, diagonal)
         if decay := decays[label].decay:

@@ -99,6 +99,22 @@ def variance_shares(decay: Decay, protocol: Protocol) -> np.ndarray:
     return (protocol.weights * np.exp(-log_snrs)) ** 2
 
 
+def voxel_variance(decay: Decay, protocol: Protocol) -> float:
+    """Of a typical voxel's ADC."""
+    return float((variance_shares(decay, protocol) / protocol.averages).sum())
+
+
+def adc_of(decay: Decay, reading: Reading) -> tuple[float, dict[str, Allowance]]:
+    """What one protocol would read, in mm²/s, and the allowances for that."""
+    contrast, floor = reading.contrast, reading.floor
+    errors = reading.weights * _gaps(decay, reading.b_values)
+    below, above = -UNIT * errors.clip(max=0).sum(), UNIT * errors.clip(min=0).sum()
+    return UNIT * (contrast[0] @ decay.parameters + floor[0, 0]), {
+        FLOOR: Allowance(UNIT * _floor_allowance(decay, contrast, floor, reading.voxels_floor)[0]),
+        B_VALUES: Allowance(min(below, above), above - below),
+    }
+
+
 @dataclass(frozen=True, eq=False)
 class Bias:
     """100 × (reference's ADC − candidate's) / MD. Each array has a value for each candidate.
@@ -151,19 +167,10 @@ def bias_of(decay: Decay, reference: Reading, candidates: Reading) -> Bias:
     per_cent = 100 / decay.md
     contrast = per_cent * (reference.contrast - candidates.contrast).round(12)  # equal parts cancel exactly
     anisotropy, b_values = contrast[:, :6] @ decay.parameters[:6], contrast[:, 6:] @ decay.bend
-    plain, darker, brighter, higher, of_means = per_cent * (reference.floor - candidates.floor)
+    floors = per_cent * (reference.floor - candidates.floor)
+    plain, of_means = floors[0], floors[4]
     slopes = slopes_of(contrast, anisotropy + plain + b_values, decay.md)
-    # σ and the floor's height are the same in the pilot and the new scans, so their effects on the two are added.
-    if_noisier, if_higher = decay.doubts @ slopes.T
-    floor_doubts = (
-        np.maximum(abs(darker - plain + if_noisier), abs(brighter - plain - if_noisier)),
-        higher - plain + if_higher,
-        FLOOR_SHARE * plain,
-        2
-        * per_cent
-        * (reference.voxels_floor - candidates.voxels_floor).std(axis=1)
-        / np.sqrt(len(decay.sample)),
-    )
+    of_voxels = per_cent * (reference.voxels_floor - candidates.voxels_floor)
     highest = max(reference.b_values.max(), candidates.b_values.max())
     drift = ANISOTROPY_DRIFT * max(0, highest / decay.knots[-1] - 1) * abs(anisotropy)
     return Bias(
@@ -172,11 +179,25 @@ def bias_of(decay: Decay, reference: Reading, candidates: Reading) -> Bias:
         b_values,
         contrast,
         np.sqrt(((slopes @ decay.covariance) * slopes).sum(axis=1).clip(0)),
-        np.linalg.norm(floor_doubts, axis=0) + abs(of_means - plain),
+        _floor_allowance(decay, slopes, floors, of_voxels) + abs(of_means - plain),
         abs(of_means - plain),
         per_cent * _bend_allowance(decay, reference, candidates)[:, None] + drift,
         max(1.0, decay.md / max(decay.md + reference.contrast[0, 6:] @ decay.bend, decay.md / 2)),
     )
+
+
+def _floor_allowance(
+    decay: Decay, slopes: np.ndarray, floors: np.ndarray, of_voxels: np.ndarray
+) -> np.ndarray:
+    """σ and the floor's height are the same in the pilot and the new scans, so their effects on the two are added."""
+    (plain, darker, brighter, higher, _), (if_noisier, if_higher) = floors, decay.doubts @ slopes.T
+    doubts = (
+        np.maximum(abs(darker - plain + if_noisier), abs(brighter - plain - if_noisier)),
+        higher - plain + if_higher,
+        FLOOR_SHARE * plain,
+        2 * of_voxels.std(axis=1) / np.sqrt(len(decay.sample)),
+    )
+    return np.linalg.norm(doubts, axis=0)
 
 
 def slopes_of(contrast: np.ndarray, bias: np.ndarray, md: float) -> np.ndarray:

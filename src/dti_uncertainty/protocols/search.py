@@ -19,7 +19,7 @@ from ..core.presets import hemisphere
 from ..core.scheme import quadratic_form
 from .decay import Decay, Measured
 from .protocol import DIGITS, MAX_AVERAGES, Protocol, as_typed, typed_b_values, typed_protocol
-from .reading import Bias, Reading, bias_of, read, read_along, variance_shares
+from .reading import Bias, Reading, bias_of, read, read_along, variance_shares, voxel_variance
 from .settings import ProtocolSettings
 from .verdicts import BEYOND, UNDECIDED, WITHIN, high_floor_bias, obstacle_to, sizes_of, verdicts_of
 
@@ -202,7 +202,7 @@ class _Search:
         shares = np.array(
             [
                 np.bincount(shells, variance_shares(label.decay, plain))
-                / (variance_shares(label.decay, label.reference) / label.reference.averages).sum()
+                / voxel_variance(label.decay, label.reference)
                 for label in self.labels
             ]
         )
