@@ -37,3 +37,18 @@ def test_the_muscles_come_back_from_a_finer_grid(real_data, tmp_path):
     fine = nib.Nifti1Image(np.kron(labels, np.ones((2, 2, 3))).astype(np.uint8), scan.affine @ finer)
     nib.save(fine.as_reoriented(np.array([[2, 1], [0, -1], [1, 1]])), tmp_path / "t2_labels.nii")
     assert np.array_equal(load_mask(tmp_path / "t2_labels.nii", scan)[0], labels)
+
+
+@pytest.mark.parametrize(
+    ("folder", "mask", "bvals"),
+    [
+        ("adc-phantom/run-1", "adc-phantom/vials.nii.gz", [0, 500, 1000, 1500, 2000]),
+        ("prostate/trace-dicom", "prostate/gland.nii.gz", [0, 100, 400, 800]),
+    ],
+)
+def test_trace_dicom_agrees_with_the_map_beside_it(real_data, folder, mask, bvals):
+    scan = load_scan(real_data / folder)
+    inside = load_mask(real_data / mask, scan)[0] > 0
+    adc = -np.polyfit(bvals, np.log(scan.data[inside].clip(1)).T, 1)[0]
+    assert scan.bvals[0].tolist() == bvals
+    assert np.nanmedian(adc / scan.scanner_adc[inside]) == pytest.approx(1, abs=0.03)

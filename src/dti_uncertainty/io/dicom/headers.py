@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 LPS_TO_RAS = (-1, -1, 1)
 SIEMENS_B, SIEMENS_DIRECTION, FUNCTIONAL_GROUPS = 0x0019100C, 0x0019100E, 0x52009229
+GE_B, GE_OFFSET = 0x00431039, 10**9  # GE may add this to b
 NOT_SCANS = ("RTSTRUCT", "SEG", "RTDOSE")
 FEW_FRAMES = 32  # in one file
 GATED_OPTIONS = {"CT", "CG", "PPG"}  # cardiac triggering, cardiac gating, and the finger's pulse
@@ -164,7 +165,11 @@ def _clock(text: str) -> float:
 
 
 def _encoding(image: "Dataset", number: int) -> tuple[float, tuple[float, ...]]:
-    """b and direction from Siemens' tags or the standard ones. Other vendors' are left to dcm2niix."""
+    """b and direction from Siemens' tags or the standard ones, and GE's b. The rest is left to dcm2niix."""
+    if _manufacturer(image).startswith("GE") and (
+        stated := re.search(r"\d+", str(getattr(image.get(GE_B), "value", "")))
+    ):
+        return int(stated[0]) % GE_OFFSET, ()
     if "SIEMENS" in _manufacturer(image) and SIEMENS_B in image:
         b, direction = image[SIEMENS_B].value, getattr(image.get(SIEMENS_DIRECTION), "value", None)
     else:
@@ -242,8 +247,10 @@ def _read_frames(path: Path, image: "Dataset") -> tuple[str, list[Stack]]:
     from pydicom import dcmread
 
     # Groups are slow to read, and a scanner neither tracks nor retimes a large stack that is not gated.
+    # But dcm2niix loses the b of a trace image that has a series to itself.
     if frames := image.get("NumberOfFrames"):
-        if frames > FEW_FRAMES and image.get("CardiacSynchronizationTechnique", "NONE") == "NONE":
+        is_gated = image.get("CardiacSynchronizationTechnique", "NONE") != "NONE"
+        if frames > FEW_FRAMES and not is_gated and contrast_of(image.get("ImageType", ())) != "trace":
             return "", []
         image = dcmread(path, stop_before_pixels=True, force=True)
     singles, comment = [], str(image.get("ImageComments", ""))

@@ -57,7 +57,8 @@ ON_GEOMETRY = r"(?i)slice|spatial|orient|position|spacing|tilt|mosaic|missing|pa
 ON_DIRECTIONS = r"(?i)gradient|vec|b-?val|matrix|DTI|GE slice|phase-encoding"
 HARMLESS = (
     r"(?i)^Convert|tim(e|ing)|slice order from|stacked|derived|ADC|isotropic|trace|Swizzling|re-order|single slice|"
-    r"without gradients|B0 \(reference|Only one B-value|Validate vectors\.$|instance number|4D Siemens XA|Multiband"
+    r"without gradients|B0 \(reference|Only one B-value|Validate vectors\.$|instance number|4D Siemens XA|Multiband|"
+    "GE protocol data"
 )
 UNEVEN = "Interslice distance varies|equalize slice distances|equidistant|Distance from first slice"
 
@@ -176,7 +177,7 @@ def _own_encoding(image: Image, stack: Stack | None) -> Gradients | None:
 
 
 def open_converted(conversion: Conversion, given: GradientFiles, path: Path, name: str) -> Series:
-    """dcm2niix writes b = 0 for any series of one file, and no table for some of one b-value or without private tags."""
+    """dcm2niix writes b = 0 for a series of one file and for GE's trace images, and no table for some others."""
     image, stack = open_image(path, f"DICOM series {name}"), _stack_of(path, conversion)
     try:
         series = open_series(image, given)
@@ -184,11 +185,12 @@ def open_converted(conversion: Conversion, given: GradientFiles, path: Path, nam
         if not (own := _own_encoding(image, stack)):
             raise without_gradients(name) from None
         series = Series(image, own)
-    if not series.gradients.bvals.any() and (own := _own_encoding(image, stack)):
-        series = Series(image, own)
+    gradients = series.gradients
+    if not gradients.bvals.any() or not (gradients.bvecs.any() or any(given)):
+        gradients = _own_encoding(image, stack) or gradients
     if contrast_of(read_sidecar(path).get("ImageType", ())) == "trace":  # it may keep one direction's tag
-        return Series(image, series.gradients._replace(bvecs=np.zeros_like(series.gradients.bvecs)))
-    return series
+        gradients = gradients._replace(bvecs=np.zeros_like(gradients.bvecs))
+    return replace(series, gradients=gradients)
 
 
 def _quoted(line: str) -> Notice:

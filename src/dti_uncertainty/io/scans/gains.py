@@ -89,7 +89,7 @@ def match_gains(
         if gain is None:
             text = (
                 "Some joined series have no image in common, so their gains could not be compared. They were "
-                "taken to be equal; a difference would bias MD."
+                "taken to be equal; a difference would bias MD and ADC."
             )
             notices.append(Notice("gain-unknown", Rank.NOTE, text))
         elif gain != 1:
