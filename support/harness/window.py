@@ -8,6 +8,7 @@ from typing import Any
 import napari
 import numpy as np
 from qtpy.QtCore import QEvent, QPoint, Qt
+from qtpy.QtGui import QKeySequence
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QComboBox, QOpenGLWidget
 
@@ -136,6 +137,16 @@ class Window:
         across, up = plot.figure.axes[axes].transData.transform((x, y))
         _mouse.mouseClick(plot, LEFT, pos=QPoint(round(across), round(plot.figure.bbox.height - up)))
         self.settle()
+
+    def click_frame(self, frames: Any, frame: int) -> None:
+        _mouse.mouseClick(frames.grid, LEFT, pos=frames.grid.places[frame].center())
+        pause()
+
+    def key(self, keys: str) -> None:
+        """As in "Ctrl+Z", with the canvas in focus."""
+        self.main.activateWindow()
+        self.wait_until(self.main.isActiveWindow, seconds=10)
+        _mouse.keySequence(self.canvas, QKeySequence(keys))
 
     def screenshot(self, path: str | Path) -> None:
         self.settle()

@@ -99,6 +99,12 @@ def test_dragging_changes_one_slice_and_keeps_paint_and_view(window, hard):
     assert window.session.marks.contours == handles and "not inside" in panel.wall_row.message.plain
     window.press(panel.wall_row.clear_button)
     assert window.map(Role.MASK)[..., 0].sum() == 1 and window.map(Role.MASK)[..., 1].any()
+    window.press(panel.wall_row.undo_button)
+    assert window.session.marks.contours == handles
+    window.key("Ctrl+Z")
+    assert np.array_equal(window.session.marks.labels, before)
+    window.key("Ctrl+Shift+Z")
+    assert window.session.marks.contours == handles and np.array_equal(window.map(Role.MASK), before + added)
 
 
 def test_where_the_click_fails_four_clicks_draw_each_contour(window, hard):

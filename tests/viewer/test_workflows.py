@@ -26,6 +26,7 @@ from dti_uncertainty.figures.heart.discs import ACROSS
 from dti_uncertainty.io.images.maps import write_map, write_scan
 from dti_uncertainty.phantoms.signal import spiral_scheme
 from dti_uncertainty.study.marks import Marks
+from dti_uncertainty.viewer.styles import CONE_LINES
 from dti_uncertainty.widgets.controls.progress import time_left
 
 
@@ -115,7 +116,13 @@ def test_from_the_heart_sample_to_an_exported_bullseye(window, tmp_path, answer)
 
     assert len(window.layer("points").data) == 33 and window.points.analysis.settings.align
     window.request(window.heart, "fibres")
-    starts, steps = window.layer("fibres").data[:, :, 1:].swapaxes(0, 1)
+    glyphs = window.layer("fibres").data.reshape(-1, CONE_LINES + 1, 2, 3)  # the last line is the fibre
+    lines = glyphs[:, :, 1] * window.layer("fibres").scale
+    lines /= np.linalg.norm(lines, axis=-1, keepdims=True)
+    voxels = (glyphs[:, -1, 0] + glyphs[:, -1, 1] / 2).round().astype(int)
+    cones = np.radians(window.heart.analysis.maps["cone"].T[tuple(voxels.T)])
+    assert np.allclose((lines[:, :-1] * lines[:, -1:]).sum(axis=-1), np.cos(cones)[:, None], atol=1e-4)
+    starts, steps = glyphs[:, -1, :, 1:].swapaxes(0, 1)
     outwards = starts + steps / 2 - starts.mean(axis=0)
     assert (
         np.median(abs((outwards * steps).sum(axis=1)) / np.hypot(*outwards.T)) < 0.1
@@ -205,7 +212,12 @@ def test_a_moving_heart_is_noticed_and_its_frames_can_be_decided(window, tmp_pat
     window.settle()
     corrupted, clean = moving.corrupted[0].argmax(), np.flatnonzero(~moving.corrupted[0])[20]
     for frame in (corrupted, clean):
-        window.click_plot(frames.plot, frame, 0, axes=1)
+        before = window.masks.analysis
+        window.click_frame(frames, frame)
+        assert window.masks.analysis is before and window.viewer.dims.current_step[0] == frame
+        assert [layer.name for layer in window.viewer.layers if layer.visible] == ["DWI"]
+        assert (frame in frames.grid.rejected) == (frame == corrupted)
+        window.press(frames.decide)
     decided = window.masks.analysis.tables["frames"].query("decided_by == 'user'")
     assert dict(zip(decided.frame, decided.rejected, strict=True)) == {corrupted: False, clean: True}
     window.press(frames.players["prepared"], settle=False)

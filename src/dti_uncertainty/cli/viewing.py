@@ -25,13 +25,16 @@ def _why_no_window() -> str | None:
 @click.argument("scan", nargs=-1, type=PATH)
 @gradient_options
 def view(**options: Any) -> None:
-    """Open napari with the widgets docked, on a scan or a saved analysis."""
+    """Open napari with the widgets docked, on a scan, a saved analysis or a study."""
     if reason := _why_no_window():
         raise InputError(f"The viewer cannot open: {reason}. The other commands need no window.")
     from ..viewer.hooks import is_saved_analysis
+    from ..viewer.studies import is_study
     from ..widgets.window import show_window
 
-    if all(map(is_saved_analysis, options["scan"])):
+    if len(options["scan"]) == 1 and not options["series"] and is_study(options["scan"][0]):
+        show_window(study=options["scan"][0])
+    elif all(map(is_saved_analysis, options["scan"])):
         show_window(analyses=options["scan"])
     else:
         show_window(take_scan(options))

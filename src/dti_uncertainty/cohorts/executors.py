@@ -128,11 +128,11 @@ def _reason(error: BaseException) -> str:
 
 
 def run_subjects(
-    subjects: Sequence[Subject], task: Task, scheduler: str | None, control: Control
+    subjects: Sequence[Subject], task: Task, scheduler: str | None, control: Control, in_processes: bool
 ) -> Iterator[tuple[Subject, Outcome | str]]:
     """As they finish, each subject's results or the reason for its failure."""
     cores = control.threads or usable_cores()
-    workers = min(most_processes(cores), len(subjects))
+    workers = min(most_processes(cores), len(subjects)) if in_processes else 1
     if scheduler or workers > 1:
         task = task._replace(threads=control.threads if scheduler else cores // workers)
         yield from _run_in_pool(subjects, task, workers, scheduler, control)

@@ -92,8 +92,8 @@ class Study:
         """A scan's images, its marks as they now are, and its analysis if that is up to date."""
         return show_subject(self._subject(scan), self.task)
 
-    def verify(self, scan: str) -> None:
-        """Find out whether a scan's saved results are up to date, so that the next `update` need not."""
+    def verify(self, scan: str) -> bool:
+        """Whether a scan's saved results are up to date. The next `update` then need not read it."""
         edits = self._edits[scan]
         try:
             outcome: Outcome | str | None = saved_outcome(self._subject(scan), self.task)
@@ -108,6 +108,7 @@ class Study:
             outcome = FAILED_BEFORE
         if outcome is not None and scan not in self.outcomes:
             self._note(scan, outcome, edits)
+        return outcome is not None
 
     def _note(self, scan: str, outcome: Outcome | str, edits: int) -> None:
         with self._writing:
@@ -162,6 +163,7 @@ class Study:
         control: Control | None = None,
         scheduler: str | None = None,
         on_tables: Callable[[Cohort], None] = lambda cohort: None,
+        in_processes: bool = True,
     ) -> Cohort:
         """Analyse the scans that have changed, and save the cohort's tables and report.
 
@@ -171,6 +173,8 @@ class Study:
             As for `run_batch`.
         on_tables
             Called with the cohort as soon as its tables are known, before its figures are drawn.
+        in_processes
+            Whether several scans may run at once. Each process imports the script that Python was started with.
         """
         end_if_imported_by_a_worker()
         control = control or Control()
@@ -181,7 +185,7 @@ class Study:
             with self._writing:
                 outcomes, edits = dict(self.outcomes), dict(self._edits)
             waiting = [row for title, row in self.subjects.items() if title not in outcomes]
-            for subject, outcome in run_subjects(waiting, self.task, scheduler, control):
+            for subject, outcome in run_subjects(waiting, self.task, scheduler, control, in_processes):
                 outcomes[title := title_of(subject)] = outcome
                 self._note(title, outcome, edits[title])
             with self._writing:

@@ -12,9 +12,11 @@ from ..core.scan import Scan
 from ..figures.heart.contours import COLOURS
 from .grid import placement
 from .mark_layers import CONTOURS
-from .styles import grey_limits
-from .tags import Role, Tag, find_layer, insert_layer
+from .refills import refill
+from .styles import sharp_layer
+from .tags import KEY, Role, Tag, find_layer, insert_layer
 
+DRAWN = "dti_handles"  # in the metadata: those that the layer shows
 DOTS = 150  # along a curve
 DOT, HANDLE = 0.012, 0.05  # sizes, as shares of the heart's width
 
@@ -22,7 +24,7 @@ DOT, HANDLE = 0.012, 0.05  # sizes, as shares of the heart's width
 def show_contours(viewer: ViewerModel, scan: Scan, handles: Sequence[Point]) -> None:
     """Curves and handles are dots in one layer. It is not editable, as napari's tools would move single dots."""
     layer = find_layer(viewer, CONTOURS)
-    if layer is None and not handles:
+    if (layer is None and not handles) or (layer is not None and layer.metadata.get(DRAWN) == tuple(handles)):
         return
     width = max(np.ptp([handle[1:3] for handle in handles], axis=0).max(), 25) if handles else 0
     places, sizes, colours = [np.empty((0, 3))], list[float](), list[str]()
@@ -40,14 +42,10 @@ def show_contours(viewer: ViewerModel, scan: Scan, handles: Sequence[Point]) -> 
     if sizes:
         layer.size, layer.face_color = np.array(sizes), colours
     layer.selected_data, layer.editable = set(), False
+    layer.metadata[DRAWN] = tuple(handles)
 
 
 def show_sharp_image(viewer: ViewerModel, image: np.ndarray, wall: np.ndarray | None) -> None:
-    """In place of the blurred mean of the frames, with a contrast that suits the wall."""
-    if (layer := find_layer(viewer, Role.MEAN)) is None:
-        return
-    layer.data = np.ascontiguousarray(image.T)
-    layer.contrast_limits = grey_limits(image if wall is None else image[wall > 0])
-    if layer.name == "mean DWI":
-        layer.name = "aligned mean DWI"
-    layer.visible = True
+    if (layer := find_layer(viewer, Role.MEAN)) is not None:
+        scan = layer.metadata[KEY].scan
+        refill(layer, scan, {Role.MEAN: sharp_layer(scan, image, wall)})

@@ -23,6 +23,7 @@ from ..study.analysis import Analysis
 from .docks import LOAD
 from .images import WAITING, ImageFile, read_dicom_image, read_image_file, waiting_layer
 from .session import Session
+from .studies import is_study
 from .styles import labels_layer, points_layer, scan_layers
 from .tags import KEY, Role
 
@@ -59,10 +60,12 @@ def is_image_file(path: Path) -> bool:
 
 
 def get_reader(path: str | Sequence[str]) -> Callable[[Any], list] | None:
-    """For scans, saved analyses, 3-D images and masks. All else is left to other readers."""
+    """For scans, saved analyses, studies, 3-D images and masks. All else is left to other readers."""
     paths = _as_paths(path)
     if len(paths) == 1 and is_saved_analysis(paths[0]):
         return _read_analysis
+    if len(paths) == 1 and is_study(paths[0]):
+        return _read_study
     if all(map(looks_like_scan, paths)):
         return _read_scan
     return _read_images if all(map(is_image_file, paths)) else None
@@ -127,6 +130,13 @@ def _read_analysis(path: str | Sequence[str]) -> list:
     if session is None:
         return list(scan_layers(analysis.scan))
     session.open_analysis(analysis)
+    return NO_LAYERS
+
+
+def _read_study(path: str | Sequence[str]) -> list:
+    if (session := _session()) is None or session.dock(LOAD) is None:
+        raise InputError("A study opens in napari's window. Without one, use run_batch or open_study.")
+    session.study_dropped.emit(_as_paths(path)[0])
     return NO_LAYERS
 
 

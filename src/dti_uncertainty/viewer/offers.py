@@ -75,7 +75,6 @@ def _segments_layer(scan: Scan, segments: np.ndarray) -> LayerData:
 _PICTURES: tuple[tuple[Role, str, Callable[..., LayerData], tuple[str, ...]], ...] = (
     (Role.COLOUR_FA, "colour FA", colour_fa_layer, ("tensor", "fa")),
     (Role.SEGMENTS, "segments", _segments_layer, ("segments",)),
-    (Role.FIBRES, "first eigenvectors", fibre_layer, ("tensor", "helix_angle")),
 )
 
 
@@ -89,6 +88,9 @@ def offers_of(analysis: Analysis, prepared: Scan | None = None, caption: str = "
         if all(name in maps for name in sources):
             make = partial(build, scan, *(maps[name] for name in sources))
             offers.append(Offer(role, title, make, role in kind.layers))
+    if "tensor" in maps and "cone" in maps:
+        make = partial(fibre_layer, scan, maps["tensor"], maps["cone"], maps.get("helix_angle"))
+        offers.append(Offer(Role.FIBRES, "fibres and cones", make))
     if prepared is not None and prepared.data is not scan.data:
         offers.append(Offer(Role.PREPARED, "prepared DWI", partial(prepared_layer, scan, prepared)))
     return offers

@@ -14,7 +14,7 @@ from .tags import KEY, Role, find_layer, insert_layer, remove_layers, role_of, t
 
 OUT_OF_DATE = " (out of date)"
 ENOUGH_VALUES = 100  # colour limits that rest on fewer give way when more values arrive
-_COVERING = (Role.COLOUR_FA, Role.SEGMENTS)  # like a map, each hides what is under it
+_COVERING = (Role.COLOUR_FA, Role.SEGMENTS, Role.FIBRES)  # like a map, each hides what is under it
 
 
 @dataclass

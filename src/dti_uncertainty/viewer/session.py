@@ -30,9 +30,11 @@ from .mark_layers import LAYER_TYPES, MarkLayers
 from .offers import offers_of
 from .opengl import guard_opengl
 from .overlays import Legend, SideLetters
+from .refills import contents_of, look_at_mask, refill, set_changed
 from .result_layers import ResultLayers, is_map
-from .styles import scan_layers
+from .styles import LayerData, scan_layers
 from .tags import KEY, Role, find_layer, remove_layers, role_of, tag_of
+from .wall_edits import FAINT_MASK, WallEdits
 
 _sessions: weakref.WeakKeyDictionary[ViewerModel, "Session"] = weakref.WeakKeyDictionary()
 
@@ -43,13 +45,16 @@ class Session:
     Settings, runs and memory are by the name of their kind of analysis.
     """
 
+    scan_closing = Signal()
     scan_changed = Signal()
+    wall_changed = Signal()
     marks_changed = Signal(str)  # the role
     marks_edited = Signal(str)  # the same, after a change by the user's own hand
     marking_begun = Signal(str)
     mark_layers_changed = Signal()
     settings_changed = Signal(str)
     analysis_opened = Signal(Analysis)
+    study_dropped = Signal(Path)
     load_refused = Signal(tuple, Exception)
 
     def __init__(self, viewer: ViewerModel) -> None:
@@ -66,7 +71,9 @@ class Session:
         self.memory: dict[str, dict[str, Any]] = defaultdict(dict)
         self.closed_scans = ClosedScans()
         self.mark_layers: MarkLayers | None = None
+        self.wall: WallEdits | None = None
         self.drafts: Drafts | None = None
+        self._is_painted = False  # napari then has strokes to undo, which must not reach another scan
         self.protocols: dict[tuple[str, str], Scheme] = {}  # of opened analyses, by setting and file name
         guard_opengl(viewer)
         viewer.layers.events.removed.connect(self._on_removed, position="last")
@@ -125,12 +132,17 @@ class Session:
         if self.mark_layers and event.value is not None and WAITING not in event.value.metadata:
             self.mark_layers.on_selected(event.value)
 
-    def _switch(self, scan: Scan | None) -> None:
+    def _switch(self, scan: Scan | None, contents: dict[str, LayerData] | None = None) -> None:
+        """`contents` are the new scan's, by role. They go into the earlier scan's layers, where it has those."""
+        self.scan_closing.emit()
         earlier, saved = self.scan, self.drafts is None or self.drafts.flush()
         if self.mark_layers:
             self.closed_scans.put(self.mark_layers.scan, self.runs, self.marks)
             self.mark_layers.close()
         self.mark_layers, self.drafts, self.runs, self.memory = None, None, {}, defaultdict(dict)
+        if contents and self._is_painted:
+            contents = {role: content for role, content in contents.items() if role != Role.MASK}
+        self.wall, self._is_painted = None, False
         for name, settings in self.settings.items():
             if isinstance(settings, ScanSettings):  # the next scan may be no beating heart
                 usual = type(settings)()
@@ -140,7 +152,7 @@ class Session:
             if (tag := tag_of(layer)) and tag.scan is earlier:
                 if tag.is_users or (tag.role in LAYER_TYPES and not saved):
                     tag.role, tag.is_users, layer.visible = Role.NONE, True, False
-                else:
+                elif not (scan and contents and refill(layer, scan, contents)):
                     spent.append(layer)
         remove_layers(self.viewer, spent)
         if scan is not None:
@@ -149,7 +161,10 @@ class Session:
             self.mark_layers.edited.connect(self._on_edit)
             self.mark_layers.begun.connect(self.marking_begun)
             self.mark_layers.layers_changed.connect(self.mark_layers_changed)
-            show_upright(self.viewer, scan)
+            self.wall = WallEdits(self.mark_layers, self.keep_draft)
+            self.wall.changed.connect(self.wall_changed)
+            if not contents:
+                show_upright(self.viewer, scan)
         self.side_letters.show(scan)
         self.scan_changed.emit()
 
@@ -158,6 +173,7 @@ class Session:
         self.mark_stale_layers()
 
     def _on_edit(self, role: str) -> None:
+        self._is_painted |= role == Role.MASK
         self.keep_draft()
         self.marks_edited.emit(role)
 
@@ -177,6 +193,25 @@ class Session:
             self.close_scan()
             for content in scan_layers(scan):
                 self.viewer.layers.append(Layer.create(*content))
+
+    def turn_to(self, scan: Scan, marks: Marks, sharp_image: np.ndarray | None = None) -> None:
+        """Open a study's next scan with its marks, quickly, and look at its mask."""
+        contents = contents_of(scan, marks, sharp_image)
+        if self.scan is None or any(find_layer(self.viewer, role) is None for role in (Role.DWI, Role.MEAN)):
+            self.close_scan()
+            for role in (Role.DWI, Role.MEAN):
+                self.viewer.layers.append(Layer.create(*contents[role]))
+        else:
+            self._switch(scan, contents)
+        if self.mark_layers and self.wall:
+            self.mark_layers.restore(marks, all_decisions=True)
+            if not marks.contours:
+                self.wall.draw()
+            if marks.labels is not None and (mask := self.mark_layers.layer(Role.MASK)) is not None:
+                set_changed(
+                    mask, opacity=FAINT_MASK if marks.contours else contents[Role.MASK].options["opacity"]
+                )
+        look_at_mask(self.viewer, scan, marks.labels)
 
     def open_image_file(self, file: ImageFile, edited: np.ndarray | None = None) -> None:
         """An image goes under the marks and maps. Without a scan, the file waits on its own grid."""

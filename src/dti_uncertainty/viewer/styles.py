@@ -15,11 +15,19 @@ from .grid import placement
 from .tags import KEY, Role, Tag
 
 HEADROOM = 1.25  # keeps tissue dark enough for the points' names to show
-MAX_VECTORS = 40_000
+MAX_FIBRES = 30_000  # of more, every second or third is drawn
+CONE_LINES, CONE_OPACITY = 10, 0.3
 COLORMAPS: dict[tuple[str, ...], Colormap] = {
     colours: Colormap(list(colours), name=f"dti {name}", display_name=f"DTI {name}")
     for name, colours in (("value", VALUE), ("error", ERROR), ("signed", SIGNED))
 }
+HELIX = (
+    "#1e50ff",
+    "#00b4ff",
+    "#00d800",
+    "#ffb400",
+    "#ff1e1e",
+)  # from −90° to 90°; none is pale, as tissue is
 MARKER = "#ffd21e"
 
 
@@ -81,6 +89,13 @@ def scan_layers(scan: Scan) -> list[LayerData]:
     return [_grey(scan, Role.DWI, "DWI", scan.data.T, False), _grey(scan, Role.MEAN, "mean DWI", mean, True)]
 
 
+def sharp_layer(scan: Scan, image: np.ndarray, wall: np.ndarray | None) -> LayerData:
+    """In place of the blurred mean of the frames, with a contrast that suits the wall."""
+    layer = _grey(scan, Role.MEAN, "aligned mean DWI", np.ascontiguousarray(image.T), True)
+    layer.options["contrast_limits"] = grey_limits(image if wall is None else image[wall > 0])
+    return layer
+
+
 def prepared_layer(scan: Scan, prepared: Scan) -> LayerData:
     return _grey(scan, Role.PREPARED, "prepared DWI", prepared.data.T, False)
 
@@ -123,26 +138,48 @@ def colour_fa_layer(scan: Scan, tensor: np.ndarray, fa: np.ndarray) -> LayerData
     )
 
 
-def fibre_layer(scan: Scan, tensor: np.ndarray, helix_angle: np.ndarray) -> LayerData:
-    """First eigenvectors, coloured by helix angle."""
-    voxels = np.argwhere(np.isfinite(helix_angle))
-    voxels = voxels[(voxels[:, :2] % int(1 + np.sqrt(len(voxels) / MAX_VECTORS)) == 0).all(axis=1)]
+def _cone_lines(axes: np.ndarray, cones: np.ndarray) -> np.ndarray:
+    """(voxels, CONE_LINES, 3): unit vectors that lie all round each axis (voxels, 3), at its cone's angle."""
+    across = np.cross(axes, np.eye(3)[abs(axes).argmin(axis=1)])
+    across /= np.linalg.norm(across, axis=1, keepdims=True)
+    turns, angles = (
+        np.linspace(0, 2 * np.pi, CONE_LINES, endpoint=False)[:, None],
+        np.radians(cones)[:, None, None],
+    )
+    outwards = np.cos(turns) * across[:, None] + np.sin(turns) * np.cross(axes, across)[:, None]
+    return np.cos(angles) * axes[:, None] + np.sin(angles) * outwards
+
+
+def fibre_layer(
+    scan: Scan, tensor: np.ndarray, cone: np.ndarray, helix_angle: np.ndarray | None = None
+) -> LayerData:
+    """Each first eigenvector as a line, within faint lines on its cone of uncertainty.
+
+    The colour is the helix angle's or else, as in colour FA, the direction's.
+    """
+    voxels = np.argwhere(np.isfinite(cone if helix_angle is None else cone + helix_angle))
+    voxels = voxels[(voxels[:, :2] % int(1 + np.sqrt(len(voxels) / MAX_FIBRES)) == 0).all(axis=1)]
     index = tuple(voxels.T)
-    in_mm = np.linalg.solve(unit_axes(scan.affine), first_eigenvectors(tensor[index].T)).T
-    steps = 0.95 * min(scan.voxel_size) * in_mm / scan.voxel_size
+    axes = first_eigenvectors(tensor[index].T).T
+    lines = np.concatenate([_cone_lines(axes, cone[index]), axes[:, None]], axis=1)
+    steps = 0.95 * min(scan.voxel_size) * (lines @ np.linalg.inv(unit_axes(scan.affine)).T) / scan.voxel_size
+    colours = np.ones((*lines.shape[:2], 4))
+    if helix_angle is None:
+        colours[..., :3] = (abs(axes) / abs(axes).max(axis=1, keepdims=True))[:, None]
+    else:
+        colours[..., :3] = coloured(helix_angle[index] / 180 + 0.5, HELIX)[:, None] / 255
+    colours[:, :-1, 3] = CONE_OPACITY
     options = {
-        "name": "first eigenvectors",
-        "edge_width": 0.2,
+        "name": "fibres and cones",
+        "edge_width": 0.09,
+        "edge_color": colours.reshape(-1, 4),
         "vector_style": "line",
+        "blending": "translucent_no_depth",
         "opacity": 1,
         "visible": False,
     }
-    options["edge_color"] = coloured(helix_angle[index] / 180 + 0.5, SIGNED) / 255
-    return LayerData(
-        np.stack([voxels - steps / 2, steps], axis=1)[..., ::-1],
-        options | placement(Tag(Role.FIBRES, scan)),
-        "vectors",
-    )
+    vectors = np.stack([voxels[:, None] - steps / 2, steps], axis=2).reshape(-1, 2, 3)
+    return LayerData(vectors[..., ::-1], options | placement(Tag(Role.FIBRES, scan)), "vectors")
 
 
 def label_features(names: Mapping[int, str]) -> dict[str, Any]:

@@ -29,6 +29,7 @@ from ..viewer import hooks, warm_up
 from ..viewer.drafts import Draft, Drafts
 from ..viewer.images import ImageFile, read_image_file
 from ..viewer.offers import offers_of
+from ..viewer.studies import is_study
 from ..viewer.styles import mean_image
 from .controls.map_chooser import MapChooser
 from .controls.parts import Message, button, choose_file, column, row
@@ -36,9 +37,12 @@ from .controls.progress import Progress
 from .dock import Dock
 from .earlier import EarlierWork
 from .masks import MaskRow
+from .review.tabs import StudyTabs
 from .running.jobs import Worker
 
-INVITATION = "Open a scan or a saved analysis, or drop it on the canvas. To try things out, open a sample."
+INVITATION = (
+    "Open a scan, a saved analysis or a study, or drop it on the canvas. To try things out, open a sample."
+)
 MOTION = Notice(
     "motion",
     Rank.WARNING,
@@ -90,10 +94,12 @@ class LoadWidget(Dock):
         openers = row(
             button(
                 "Open file…",
-                "A diffusion scan, an anatomical image, a mask, or a saved analysis.json.",
+                "A diffusion scan, an anatomical image, a mask, a study's sheet, or a saved analysis.json.",
                 self._choose_file,
             ),
-            button("Open folder…", "A DICOM or BIDS folder, or a saved analysis.", self._choose_folder),
+            button(
+                "Open folder…", "A DICOM or BIDS folder, a saved analysis, or a study.", self._choose_folder
+            ),
         )
         self.samples = {
             name: button(
@@ -106,7 +112,9 @@ class LoadWidget(Dock):
         opening = openers, row(*self.samples.values()), Progress(self.reader), self.message
         questions = self.series_row, self.gradients, self.steam_row, self.earlier
         contents = self.summary, Progress(self.fitter), self.maps, self.mask_row, self.mask_notices
-        self.setWidget(column(*opening, *questions, *contents, filler := QWidget(), stretch=filler))
+        scan_view = column(*opening, *questions, *contents, filler := QWidget(), stretch=filler)
+        self.study = StudyTabs(self, scan_view)
+        self.setWidget(self.study)
         self.reader.failed.connect(self._refuse)
         self.fitter.failed.connect(self._refuse)
         self.session.scan_changed.connect(self._on_scan)
@@ -125,7 +133,7 @@ class LoadWidget(Dock):
         self.fitter.cancel()
 
     def _choose_file(self) -> None:
-        patterns = "Images and analyses (*.nii *.nii.gz *.nrrd *.nhdr *.dcm *.ima *.par *.PAR analysis.json);;All files (*)"
+        patterns = "Images and more (*.nii *.nii.gz *.nrrd *.nhdr *.dcm *.ima *.par *.PAR analysis.json *.csv *.xlsx);;All files (*)"
         names, _ = QFileDialog.getOpenFileNames(self, "Open a scan", str(self.session.folder or ""), patterns)
         if names:
             self.open(*map(Path, names))
@@ -160,11 +168,13 @@ class LoadWidget(Dock):
             self.session.viewer.layers.append(Layer.create(*content))
 
     def open(self, *paths: Path, **options: Any) -> None:
-        """A scan, with `load_scan`'s options, a saved analysis, or 3-D images."""
+        """A scan, with `load_scan`'s options, a saved analysis, a study, or 3-D images."""
         self._paths, self._answers, shown = paths, options, self.session.scan
         self._refuse(None)
         if hooks.is_saved_analysis(paths[0]):
             self.reader.start(lambda control: hooks.open_beside(paths[0], shown), self.session.open_analysis)
+        elif not options and len(paths) == 1 and is_study(paths[0]):
+            self.study.open(paths[0])
         elif not options and all(map(hooks.is_image_file, paths)):
             self.reader.start(lambda control: list(map(read_image_file, paths)), self._show_images)
         else:
@@ -185,6 +195,7 @@ class LoadWidget(Dock):
 
     def _on_dropped(self, paths: tuple[Path, ...], error: Exception) -> None:
         self._paths, self._answers = paths, {}
+        self.study.setCurrentIndex(0)
         self.bring_forward()
         if isinstance(error, MaskHeaderError):
             self.mask_row.offer(paths[0], error)

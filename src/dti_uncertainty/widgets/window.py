@@ -33,7 +33,7 @@ def _use_the_screen(dock: Any) -> None:
     window.resizeDocks([dock], [window.width() * 3 // 10], Qt.Orientation.Horizontal)
 
 
-def show_window(scan: Scan | None = None, analyses: Sequence[Path] = ()) -> None:
+def show_window(scan: Scan | None = None, analyses: Sequence[Path] = (), study: Path | None = None) -> None:
     """Return when the user closes it."""
     opened = []
     for path in analyses:
@@ -46,4 +46,6 @@ def show_window(scan: Scan | None = None, analyses: Sequence[Path] = ()) -> None
         session.open_analysis(analysis)
     if scan is not None:
         session.open_scan(scan)
+    if study is not None:
+        session.study_dropped.emit(study)
     napari.run()

@@ -1,21 +1,23 @@
-"""The mouse on the canvas, while the wall is edited: plain clicks, and drags of the contours' handles."""
+"""The mouse and the keys on the canvas, while the wall is edited: clicks, drags of handles and insertions, and undo."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from qtpy.QtCore import QObject, Signal
+from qtpy.QtCore import QEvent, QObject, Qt, Signal
+from qtpy.QtWidgets import QOpenGLWidget, QWidget
 
 from ...cardiac.contours.handles import curves_of
 from ...core.points import Point
-from ...viewer.contours import show_contours
 from ...viewer.grid import to_indices
 from ...viewer.mark_layers import CONTOURS
 from ...viewer.session import Session
-from ...viewer.tags import find_layer
+from ...viewer.tags import Role, find_layer
 
 GRIP = 8  # pixels within which a press takes hold of a handle or a curve
+CTRL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
 STEADY = 4  # pixels; a press that moves less is a click
 
 
@@ -29,8 +31,30 @@ class HandleMouse(QObject):
         super().__init__(parent)
         self.session, self._is_wanted = session, is_wanted
         session.viewer.mouse_drag_callbacks.append(self._on_mouse)
+        self._window: QWidget | None = None
+
+    def listen_to_keys(self, window: QWidget) -> None:
+        """Keys that no control takes end at the window. The canvas would hand them to napari first."""
+        if window is not self._window:
+            self._window = window
+            for target in (window, *window.findChildren(QOpenGLWidget)):
+                target.installEventFilter(self)
+
+    def eventFilter(self, target: Any, event: Any) -> bool:
+        if event.type() != QEvent.Type.KeyPress or not (wall := self.session.wall) or not self._is_free():
+            return False
+        for keys, steps, take in ((CTRL, wall.done, wall.undo), (CTRL | SHIFT, wall.undone, wall.redo)):
+            if steps and (event.key(), event.modifiers()) == (Qt.Key.Key_Z, keys):
+                take()
+                return True
+        return False
+
+    def _is_free(self) -> bool:
+        active = self.session.viewer.layers.selection.active
+        return (active is None or active.mode == "pan_zoom") and self._is_wanted()
 
     def shut_down(self) -> None:
+        self._is_wanted = lambda: False
         self.session.viewer.mouse_drag_callbacks.remove(self._on_mouse)
 
     def _place(self, event: Any) -> Point | None:
@@ -41,30 +65,50 @@ class HandleMouse(QObject):
         return point if point.lies_in(scan.shape) else None
 
     def _on_mouse(self, viewer: ViewerModel, event: Any) -> Iterator[None]:
-        active, scan, dims = viewer.layers.selection.active, self.session.scan, viewer.dims
+        scan, wall, dims = self.session.scan, self.session.wall, viewer.dims
         shows_slice = set(dims.displayed) == {dims.ndim - 2, dims.ndim - 1}
-        is_free = event.button == 1 and shows_slice and (active is None or active.mode == "pan_zoom")
-        if scan is None or not (is_free and self._is_wanted()) or (place := self._place(event)) is None:
+        is_ours = event.button == 1 and shows_slice and self._is_free()
+        if scan is None or wall is None or not is_ours or (place := self._place(event)) is None:
             return
         camera, start, has_moved = viewer.scene.camera, np.array(event.pos), False
-        held = self._held(place, GRIP / camera.zoom / min(scan.voxel_size[:2]))
-        could_pan, camera.mouse_pan = camera.mouse_pan, camera.mouse_pan and held is None
-        handles = None
+        grip = GRIP / camera.zoom / min(scan.voxel_size[:2])
+        insertion = self._insertion(place, grip)
+        held = self._held(place, grip) if insertion is None else None
+        could_pan, camera.mouse_pan = (
+            camera.mouse_pan,
+            camera.mouse_pan and held is None and insertion is None,
+        )
+        end, handles = None, []
         try:
             # The release counts too, since napari drops moves when it is busy.
             while event.type != "mouse_release":
                 yield
                 has_moved = has_moved or np.hypot(*(event.pos - start)) >= STEADY
-                if held and has_moved and self.session.scan is scan and (now := self._place(event)):
-                    name, others = held
-                    handles = [*others, Point(name, now.i, now.j, place.k)]
-                    show_contours(viewer, scan, handles)
+                if has_moved and self.session.scan is scan and (now := self._place(event)):
+                    end = now._replace(k=place.k)
+                    if held:
+                        wall.draw(handles := [*held[1], end._replace(name=held[0])])
+                    elif insertion is not None:
+                        wall.show_insertion(insertion, end)
         finally:
             camera.mouse_pan = could_pan
-        if handles and self.session.scan is scan:
-            self.dragged.emit(place.voxel[2], handles)
-        elif not has_moved:
+        if not has_moved:
             self.clicked.emit(place)
+        elif end and self.session.scan is scan:
+            if held:
+                self.dragged.emit(place.voxel[2], handles)
+            elif insertion is not None:
+                wall.move_insertion(insertion, end)
+
+    def _insertion(self, place: Point, grip: float) -> int | None:
+        """The one that a press takes hold of, by its number. They lie on the epicardium, whose handles may be nearer."""
+        layer, marks = find_layer(self.session.viewer, Role.LANDMARKS), self.session.marks
+        near = [point for point in (*marks.landmarks, *marks.contours) if point.voxel[2] == place.k]
+        if layer is None or not layer.visible or layer.ndim != 3 or not near:
+            return None
+        nearest = min(near, key=lambda point: math.dist(point[1:3], place[1:3]))
+        is_held = nearest in marks.landmarks and math.dist(nearest[1:3], place[1:3]) < 1.5 * grip
+        return marks.landmarks.index(nearest) if is_held else None
 
     def _held(self, place: Point, grip: float) -> tuple[str, list[Point]] | None:
         """The contour that a press takes hold of, and the handles that stay. On a curve, the drag adds one."""

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QWidget
 
 from ...analyses.wall import KIND, WallSettings, marks_of
 from ...cardiac.contours import ENDO, EPI
-from ...cardiac.contours.handles import MIN_HANDLES, curves_of, problem_of, wall_of
+from ...cardiac.contours.handles import MIN_HANDLES
 from ...cardiac.contours.tracing import NoWallError, sharp_image
 from ...core.blocks import Control
 from ...core.errors import InputError
@@ -20,19 +20,17 @@ from ...core.scan import Scan
 from ...study.analysis import Analysis
 from ...study.marks import Marks
 from ...study.running import prepared_scan, run
-from ...viewer.contours import show_contours, show_sharp_image
+from ...viewer.contours import show_sharp_image
 from ...viewer.grid import slice_shown
-from ...viewer.mark_layers import CONTOURS
 from ...viewer.session import Session
-from ...viewer.tags import Role, find_layer
+from ...viewer.tags import Role
 from ..controls.parts import Message, button, column, row
 from ..controls.progress import Progress
 from ..running.jobs import Worker
 from .handles import HandleMouse
 
 CLICK_CAVITY = "Click in the left ventricle's cavity, on any slice."
-NOT_FOUND = "No ring of muscle shows there. Click nearer the middle of the cavity, or press Draw by hand."
-FAINT_MASK = 0.12  # its opacity, so that the edges under it can be judged
+NOT_FOUND = "No ring of muscle was found. Click in the middle of the cavity, or press Draw by hand."
 
 
 class _NotFound(NamedTuple):
@@ -44,17 +42,25 @@ class WallRow(QWidget):
 
     changed = Signal()  # what the user is to do next
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, takes_saved_walls: bool = True) -> None:
         super().__init__()
+        self._takes_saved_walls = takes_saved_walls
         self.session, self.worker, self.message = session, Worker(self), Message()
         self.find_button = button(
-            "Find wall", "Then click in the left ventricle's cavity.", self._await_click
+            "Find wall",
+            "Look for the left ventricle. If there is a mask already, then click in the cavity.",
+            self._await_click,
         )
         self.draw_button = button("Draw by hand", "Four clicks a contour, on one slice.", self._await_handles)
         self.clear_button = button(
             "Clear slice", "Remove this slice's contours and their wall.", self._clear_slice
         )
-        buttons = row(self.find_button, self.draw_button, self.clear_button)
+        self.undo_button = button(
+            "Undo",
+            "Take back the last change of a contour or an insertion (Ctrl+Z). Ctrl+Shift+Z redoes it.",
+            self._undo,
+        )
+        buttons = row(self.find_button, self.draw_button, self.clear_button, self.undo_button)
         column(buttons, Progress(self.worker, instead_of=buttons), self.message, inside=self)
         self.mouse = HandleMouse(self, session, lambda: not self.visibleRegion().isEmpty())
         self._sharpener = Worker(self)
@@ -62,14 +68,13 @@ class WallRow(QWidget):
         self._awaits_click = False
         self._drawn: list[Point] | None = None  # the clicks so far, while the user draws
         self._proposed = Marks()  # as they were found, to tell whether the user has changed them
-        self._mask_layer: Any = None  # the one that follows the contours
         self.mouse.clicked.connect(self._on_click)
         self.mouse.dragged.connect(self._edit_slice)
         self.worker.failed.connect(lambda error: self.message.say(error=str(error)))
         self.worker.busy_changed.connect(lambda is_busy: self.changed.emit())
         self._links: list[tuple[Any, Any]] = [
             (session.scan_changed, self._on_scan),
-            (session.marks_changed, self._on_marks),
+            (session.wall_changed, self._enable),
             (session.analysis_opened, self._on_opened),
         ]
         for signal, slot in self._links:
@@ -82,6 +87,10 @@ class WallRow(QWidget):
         self._sharpener.cancel()
         for signal, slot in self._links:
             signal.disconnect(slot)
+
+    def showEvent(self, event: Any) -> None:
+        if window := self.window():
+            self.mouse.listen_to_keys(window)
 
     def next_step(self) -> str | None:
         if self.worker.job:
@@ -96,7 +105,7 @@ class WallRow(QWidget):
                 f"Click round the {edge} of the wall: {len(self._drawn) % MIN_HANDLES + 1} of {MIN_HANDLES}."
             )
         if self.session.marks.labels is None:
-            return f"{CLICK_CAVITY} Or paint or load its wall."
+            return "Press Find wall, or click in the left ventricle's cavity. Or paint or load its wall."
         return CLICK_CAVITY if self._awaits_click else None
 
     # What the clicks mean.
@@ -111,7 +120,10 @@ class WallRow(QWidget):
         self.changed.emit()
 
     def _await_click(self) -> None:
+        """With no mask yet, the scan may show the ventricle by itself."""
         self._await(click=not self._awaits_click)
+        if self._awaits_click and self.session.marks.labels is None:
+            self._look(Marks())
 
     def _await_handles(self) -> None:
         self._await(handles=self._drawn is None)
@@ -138,6 +150,10 @@ class WallRow(QWidget):
             k = slice_shown(self.session.viewer, scan)
             self._edit_slice(k, self._on_other_slices(k))
 
+    def _undo(self) -> None:
+        if self.session.wall:
+            self.session.wall.undo()
+
     def _on_other_slices(self, k: int) -> list[Point]:
         return [handle for handle in self.session.marks.contours if handle.voxel[2] != k]
 
@@ -161,11 +177,11 @@ class WallRow(QWidget):
             show_sharp_image(self.session.viewer, found.sharp_image, None)
             self.message.say(error=NOT_FOUND)
         else:
-            self._propose(found, with_contours=found.marks.at is not None)
+            self._propose(found, with_contours=not found.marks.contours)
 
     def _propose(self, found: Analysis, with_contours: bool = True) -> None:
         """The user's own insertions stay, and a mask that they have changed stays in a hidden layer."""
-        if (mark_layers := self.session.mark_layers) is None:
+        if (mark_layers := self.session.mark_layers) is None or (edits := self.session.wall) is None:
             return
         proposed = marks_of(found)
         contours, landmarks = proposed.contours, proposed.landmarks
@@ -173,8 +189,8 @@ class WallRow(QWidget):
         try:
             if with_contours:
                 if not np.array_equal(marks.labels, self._proposed.labels):  # type: ignore[arg-type]
-                    self._mask_layer = None
-                self._set_wall(contours, wall)
+                    edits.leave_mask()
+                edits.set_wall(contours, wall)
             if landmarks and marks.landmarks in ((), self._proposed.landmarks):
                 mark_layers.put(Role.LANDMARKS, Marks(landmarks=landmarks))
                 self._proposed = Marks(wall, landmarks=mark_layers.marks.landmarks)
@@ -191,69 +207,41 @@ class WallRow(QWidget):
         is_settled = notice.code == "insertions-missing" and bool(self.session.marks.landmarks)
         return notice.rank is Rank.WARNING and not is_settled
 
-    # Keeping the mask, the contours and their picture in step.
+    # Editing.
 
     def _edit_slice(self, k: int, handles: Sequence[Point]) -> bool:
-        """Only voxels that the change takes in or gives up are set, so that the user's own paint stays."""
-        if (scan := self.session.scan) is None:
-            return False
-        if (curves := curves_of(handles).get(k)) and (problem := problem_of(curves)):
-            self.message.say(error=f"That was not taken: {problem}")
-            self._draw()
-            return False
-        marks = self.session.marks
+        self.message.say()
         try:
-            after, before = (wall_of(own, scan.shape) for own in (handles, marks.contours))
+            if self.session.wall:
+                self.session.wall.edit_slice(k, handles)
         except InputError as error:
             self.message.say(error=str(error))
             self._draw()
             return False
-        wall = after if marks.labels is None else np.where(after != before, after, marks.labels)
-        self.message.say()
-        self._set_wall(handles, wall if self._follows_contours() else after)
-        self.session.keep_draft()
         return True
 
-    def _follows_contours(self) -> bool:
-        return self._mask_layer is not None and self._mask_layer is find_layer(self.session.viewer, Role.MASK)
-
-    def _set_wall(self, handles: Sequence[Point], wall: np.ndarray) -> None:
-        if (mark_layers := self.session.mark_layers) is None:
-            return
-        if self._follows_contours():
-            self._mask_layer.data = np.ascontiguousarray(wall.T, np.int32)
-            mark_layers.read(Role.MASK)
-        elif wall.any():
-            mark_layers.put(Role.MASK, Marks(wall))
-            mark_layers.layer(Role.MASK).opacity = FAINT_MASK
-        mark_layers.set_contours(handles)
-
     def _draw(self) -> None:
-        if scan := self.session.scan:
-            kept = (
-                self._on_other_slices(self._drawn[0].voxel[2]) if self._drawn else self.session.marks.contours
-            )
-            show_contours(self.session.viewer, scan, [*kept, *(self._drawn or ())])
-        if (layer := find_layer(self.session.viewer, CONTOURS)) is not None:
-            layer.visible = self._follows_contours() or self._drawn is not None
-        self.clear_button.setEnabled(bool(self.session.marks.contours) and self._follows_contours())
+        if wall := self.session.wall:
+            drawn = self._drawn
+            kept = self._on_other_slices(drawn[0].voxel[2]) if drawn else self.session.marks.contours
+            wall.draw(None if drawn is None else [*kept, *drawn])
+        self._enable()
 
-    def _on_marks(self, role: str) -> None:
-        if role == CONTOURS:
-            self._mask_layer = find_layer(self.session.viewer, Role.MASK)
-        if role in (CONTOURS, Role.MASK):
-            self._draw()
+    def _enable(self) -> None:
+        wall = self.session.wall
+        self.clear_button.setEnabled(bool(self.session.marks.contours and wall and wall.is_followed))
+        self.undo_button.setEnabled(bool(wall and wall.done))
 
     def _on_scan(self) -> None:
         self.worker.cancel()
         self._sharpener.cancel()
         self.message.say()
-        self._proposed = Marks()
-        self._mask_layer = find_layer(self.session.viewer, Role.MASK) if self.session.marks.contours else None
-        self._await()
+        self._proposed, self._awaits_click, self._drawn = Marks(), False, None
+        self._enable()
+        self.changed.emit()
 
     def _on_opened(self, analysis: Analysis) -> None:
-        if analysis.kind == KIND.name:
+        if analysis.kind == KIND.name and self._takes_saved_walls:
             self._propose(analysis)
 
 

@@ -1,0 +1,1 @@
+"""Going through a study, scan by scan."""

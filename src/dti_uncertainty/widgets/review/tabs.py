@@ -1,0 +1,50 @@
+"""The Load widget's contents: the open scan, and a tab for a study once one is opened."""
+
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from qtpy.QtWidgets import QTabWidget, QWidget
+
+from ..dock import Dock
+from ..running.jobs import Worker
+
+if TYPE_CHECKING:
+    from .panel import StudyPanel
+
+
+class StudyTabs(QTabWidget):
+    def __init__(self, dock: Dock, scan_view: QWidget) -> None:
+        super().__init__()
+        self._dock, self._importer = dock, Worker(self)
+        self.panel: StudyPanel | None = None
+        self.setTabBarAutoHide(True)
+        self.addTab(scan_view, "Scan")
+        dock.session.study_dropped.connect(self.open)
+        dock.session.scan_changed.connect(self._on_scan)
+        dock.closed.connect(self._shut_down)
+
+    def open(self, path: Path) -> None:
+        """The panel's module imports all that a batch needs, which takes a second or two."""
+        self._importer.start(lambda control: import_module(".panel", __package__), partial(self._show, path))
+
+    def _show(self, path: Path, module: ModuleType) -> None:
+        if self.panel is None:
+            self.panel = module.StudyPanel(self._dock.session)
+            self.addTab(self.panel, "Study")
+        self.setCurrentWidget(self.panel)
+        self._dock.bring_forward()
+        self.panel.open(path)
+
+    def _on_scan(self) -> None:
+        """A scan that the user opens beside the study gets its own summary."""
+        if self.panel and self._dock.session.scan and not self.panel.editor.reader.job:
+            self.setCurrentIndex(0)
+
+    def _shut_down(self) -> None:
+        self._dock.session.scan_changed.disconnect(self._on_scan)
+        self._dock.session.study_dropped.disconnect(self.open)
+        if self.panel:
+            self.panel.shut_down()
