@@ -308,7 +308,7 @@ def test_a_reopened_widget_shows_its_results_and_settings(painted):
 CLOSE = """
 import napari
 from qtpy.QtCore import QTimer
-from dti_uncertainty.widgets.testing import Window
+from harness.window import Window
 window = Window(viewer := napari.Viewer())
 window.open_sample("body")
 window.session.mark_layers.begin("mask")
