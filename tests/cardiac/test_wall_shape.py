@@ -157,10 +157,39 @@ def test_taper_and_tilt_do_not_bias_the_angles(slices, size, tilt):
     assert abs(lone.tables["segments"].query("metric == 'abs_e2a'").estimate - 25).max() > 8
 
 
-def test_slices_of_separate_breath_holds_are_no_tilt():
-    heart = ellipsoid_ventricle(3)
-    wall = np.dstack([np.roll(heart.wall[:, :, k], k - 1, axis=0) for k in range(3)])
-    assert abs(divide_wall(heart.scan(30), wall, heart.landmarks, keep_edges=True).long_axis[2]) == 1
+@pytest.mark.parametrize(("tilt", "step"), [(0, 3), (0, -1), (15, 0), (15, 3)])
+def test_the_fibres_tell_a_tilt_from_shifted_breath_holds(tilt, step):
+    heart = ellipsoid_ventricle(3, (2, 2, 16), tilt=tilt)
+
+    def shifted(array):
+        return np.stack([np.roll(array[:, :, k], step * (k - 1), axis=0) for k in range(3)], axis=2)
+
+    wall, scan = shifted(heart.wall), heart.scan(20)
+    found = divide_wall(replace(scan, data=np.asfortranarray(shifted(scan.data))), wall, heart.landmarks)
+    assert np.degrees(np.arccos(min(abs(found.long_axis @ heart.long_axis), 1))) < 2
+    # With no fibres to go by, the drift of the centres is not applied, and stays in doubt.
+    blind = divide_wall(scan_with(wall), wall, heart.landmarks, keep_edges=True)
+    assert abs(blind.long_axis[2]) > 0.99
+
+
+def test_angles_in_the_slices_frame_ignore_the_taper_and_say_so():
+    heart = ellipsoid_ventricle(3, (2, 2, 20), length=45)
+    tables = {
+        frame: dti.analyse_heart(heart.scan(40), heart.wall & only, heart.landmarks, replace(STILL, angles=asked))
+        .tables["ventricle"].query("place == 'slice 1'").set_index("metric")
+        for frame, asked, only in [("wall", "wall", True), ("slice", "slice", True), ("alone", "wall", [False, True, False])]
+    }
+    assert tables["wall"].estimate.abs_e2a == pytest.approx(25, abs=2)
+    assert abs(tables["slice"].estimate.abs_e2a - 25) > 4
+    assert tables["alone"].estimate.abs_e2a == pytest.approx(tables["slice"].estimate.abs_e2a, abs=1)
+    assert [table.angles.abs_e2a for table in tables.values()] == ["wall", "slice", "slice"]
+
+
+def test_a_lesion_one_voxel_deep_stays_unless_blood_could_have_made_it():
+    rim = WALL & (RADIUS < 22) & (abs(ANGLE) < 60)
+    md = np.where(CAVITY, 8e-3, np.where(rim, 2.1e-3, 1.5e-3))
+    dark, bright = (divide_wall(scan_with(tissue, md), WALL, LANDMARKS) for tissue in (WALL, WALL | CAVITY))
+    assert dark.left_out[rim].mean() < 0.15 and bright.left_out[rim].mean() > 0.5
 
 
 def test_a_volume_that_is_cut_across_its_base_loses_only_those_slices():

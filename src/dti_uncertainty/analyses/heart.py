@@ -65,6 +65,16 @@ class HeartSettings(BullseyeSettings):
         "Levels",
         "How many slices are basal, mid and apical, as in '2,3,2'. Empty splits the slices with a cavity into thirds.",
     )
+    angles: str = setting(
+        "wall",
+        "Frame of the angles",
+        "The axes against which the fibres' angles are measured.",
+        choices={
+            "wall": "the wall's own, with its taper and tilt",
+            "slice": "the slice's, as in most published values",
+        },
+    )
+    vtk: bool = setting(False, "Write heart.vtk", "Also write the wall's voxels and fibres as heart.vtk, for ParaView.")
 
 
 def analyse_heart(
@@ -168,7 +178,7 @@ def _run(job: Job[HeartSettings]) -> Result:
     scan, marks, settings = job.scan, job.marks, job.settings
     labels, notices = choose_wall(job.labels, scan.voxel_size[:2], settings.wall_labels, marks.label_names)
     divided = divide_wall(
-        scan, labels > 0, marks.landmarks, settings.levels, settings.keep_edges, job.control
+        scan, labels > 0, marks.landmarks, settings.levels, settings.keep_edges, job.control, settings.angles
     )
     result = study_heart(scan, labels, divided, marks.points, settings, job.control)
     under_contours = {"aligned": sharp_image(scan)} if marks.contours else {}

@@ -1,7 +1,8 @@
 """Voxels along the contour that are not myocardium, or only partly.
 
 Each is compared with the wall's inner voxels next to it, and not with its segment. So a lesion that goes on into
-the wall stays, and so does the dark side of a coil's field.
+the wall stays, and so does the dark side of a coil's field. A voxel that has the wall's full signal at the lowest b
+holds no air or suppressed blood. So if only those lie beyond it, it stays however unlike it is.
 """
 
 from dataclasses import replace
@@ -23,6 +24,7 @@ FOREIGN = (
 TOLERANCES = np.array([0.15, 0.2, 0.25])
 MAX_TOLERANCES = np.array([0.3, np.inf, np.inf])
 SCATTERS = 3.5  # a tolerance is this many SDs of the inner voxels' own ratios, if that is more
+FULL, DARK_BEYOND = 0.85, 0.3  # of the neighbours' signal at the lowest b
 LAYERS = 3  # of voxels that may be taken off each surface
 DARK, MAX_DARK_SHARE = 0.35, 0.2
 _EDGE_WEIGHT = 0.03  # where the wall is too thin to have inner voxels, its edge voxels stand in
@@ -55,7 +57,18 @@ def trim_edges(scan: Scan, k: int, ring: Ring) -> Trimmed:
         )
     trimmed = replace(ring, cavity=cavity, outside=outside)
     _refuse_blood_pool(images[0], wall, trimmed, k)
-    return Trimmed(trimmed, ((edge & is_unlike.any(axis=0)) | cavity | outside)[ring.wall])
+    is_mixed = edge & is_unlike.any(axis=0) & ~_is_pure(scan, k, ring, wall, edge)
+    return Trimmed(trimmed, (is_mixed | cavity | outside)[ring.wall])
+
+
+def _is_pure(scan: Scan, k: int, ring: Ring, wall: np.ndarray, edge: np.ndarray) -> np.ndarray:
+    """In the ring's box: the voxels with the full signal of the inner ones, and nothing bright beyond them."""
+    i, j = (np.indices(wall.shape).reshape(2, -1).T + ring.corner).clip(0, np.array(scan.shape[:2]) - 1).T
+    lowest = scan.signals(k, i, j)[scan.schemes[k].shells == 0]
+    reference = np.nan_to_num(lowest, posinf=0, neginf=0).mean(axis=0).reshape(wall.shape)
+    ratios = _against_neighbours(reference[None], np.where(edge, _EDGE_WEIGHT, 1.0) * wall)[0]
+    beyond = ndimage.maximum_filter(reference * ~ndimage.binary_dilation(wall), 5)
+    return (ratios > FULL) & (beyond * ratios < DARK_BEYOND * reference)
 
 
 def _images(scan: Scan, k: int, ring: Ring) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from ..bootstrap.mask import resample_mask, voxel_notices
 from ..bootstrap.methods import RESIDUAL, ROI, BootstrapSettings
@@ -17,6 +18,7 @@ from ..regions.voxels import fitted_voxels
 from ..tensor.maps import fit_maps
 from .angles import FibreAngles
 from .cells import Cells, cell_codes, has_few_slices
+from .heart_metrics import IN_A_FRAME
 from .helix import check_gradient_axes, overall_helix, sample_fibres
 from .segments import astray
 from .tables import heart_tables
@@ -59,7 +61,12 @@ def study_heart(
         notices.append(Notice("points-astray", Rank.NOTE, text))
     return Result(
         maps=maps,
-        tables=places.tables | clicked.tables | axes.tables,
+        tables={name: _with_frame(table, wall) for name, table in places.tables.items()} | clicked.tables | axes.tables,
         replicates=places.replicates | clicked.replicates,
         notices=ranked(notices),
     )
+
+
+def _with_frame(table: pd.DataFrame, wall: Wall) -> pd.DataFrame:
+    """The column `angles` names the frame in the rows that depend on it."""
+    return table.assign(angles=np.where(table.metric.isin(IN_A_FRAME), wall.angles, ""))

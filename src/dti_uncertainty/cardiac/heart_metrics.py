@@ -89,3 +89,4 @@ METRICS = (
     DEPTH,
     LEFT_OUT,
 )
+IN_A_FRAME = tuple(metric.name for metric in (HELIX_ANGLE, HELIX_SLOPE, ABS_E2A, TRANSVERSE_ANGLE, WALL_THICKNESS))

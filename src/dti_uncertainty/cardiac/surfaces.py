@@ -11,11 +11,11 @@ from scipy import ndimage
 from ..core.blocks import Control, in_threads
 from ..core.scan import Scan, unit_axes
 from .ring import Ring
+from .tilt import Tilt, confirmed_tilt, drift_of_fibres
 
 THIN = 0.4  # of the wall's thickness: the greatest spacing of slices that are treated as a volume
 STAIRCASE = 1.4  # voxels: the SD over which a thick slice's contours are smoothed
 MAX_TAPER = 1.5  # mm of radius for each mm of length
-BREATH_HOLD = 1.5  # mm: the SD by which slices may lie off each other, with no tilt
 _SAMPLED_NORMALS = 20_000
 
 
@@ -28,23 +28,29 @@ class Layer(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """`layers` has the slices with a cavity. `axis` is the long axis in scanner RAS, towards higher k."""
+    """`layers` has the slices with a cavity. `axis` is the long axis in scanner RAS, towards higher k.
+
+    `lean` is a vector in scanner RAS: how far the tip of that unit vector may be off.
+    """
 
     layers: dict[int, Layer]
     axis: np.ndarray
     is_volume: bool
+    lean: np.ndarray = np.zeros(3)
 
 
-def find_shape(scan: Scan, rings: dict[int, Ring], control: Control) -> Shape:
-    """`rings` are in order of slice, and at least one has a cavity."""
+def find_shape(scan: Scan, rings: dict[int, Ring], as_cylinder: bool, control: Control) -> Shape:
+    """`rings` are in order of slice, and at least one has a cavity. `as_cylinder` ignores taper and tilt."""
     hollow = {k: ring for k, ring in rings.items() if not ring.is_cap}
     inner, outer = np.median([ring.radii for ring in hollow.values()], axis=0)
     spacing, has_gaps = scan.voxel_size[2], max(rings) - min(rings) >= len(rings)
-    if has_gaps or spacing > THIN * (outer - inner) or len(hollow) * spacing < outer:
-        return _of_stack(scan, hollow)
+    if as_cylinder or has_gaps or spacing > THIN * (outer - inner) or len(hollow) * spacing < outer:
+        return _of_stack(scan, hollow, as_cylinder)
     layers = _layers_of_volume(scan, rings, outer - inner, control)
     axis = _axis_of_normals(scan, hollow, layers)
-    return Shape(layers, _line_of_centres(scan, hollow)[0] if axis is None else axis, True)
+    if axis is None:
+        axis = _slice_axes(scan) @ _unit(np.append(_line_of_centres(scan, hollow)[0], 1))
+    return Shape(layers, axis, True)
 
 
 def _distance_from(region: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
@@ -107,42 +113,38 @@ def _slice_axes(scan: Scan) -> np.ndarray:
     return np.column_stack([axes[:, 0], axes[:, 1], normal * np.sign(normal @ axes[:, 2])])
 
 
-def _line_of_centres(scan: Scan, rings: dict[int, Ring]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The long axis; its drift along i and j for each mm across the slices; and each ring's height in mm.
-
-    Slices of separate breath-holds lie off each other, so the axis leaves their normal only on clear evidence.
-    """
+def _line_of_centres(scan: Scan, rings: dict[int, Ring]) -> tuple[np.ndarray, np.ndarray]:
+    """The drift of two or more rings along i and j, for each mm across the slices, and each one's height in mm."""
     frame = _slice_axes(scan)
     centres = np.array([[*ring.centre, k * scan.voxel_size[2]] for k, ring in rings.items()])
     centres = (centres - centres.mean(axis=0)) @ unit_axes(scan.affine).T @ frame
-    heights, drift = centres[:, 2], np.zeros(2)
-    if len(rings) > 2:
-        fitted = heights @ centres[:, :2] / (heights @ heights)
-        scatter = np.sqrt(((centres[:, :2] - np.outer(heights, fitted)) ** 2).sum() / (2 * len(rings) - 4))
-        if np.hypot(*fitted) * np.linalg.norm(heights) > 3.5 * max(scatter, BREATH_HOLD):
-            drift = fitted
-    return frame @ _unit(np.append(drift, 1)), drift, heights
+    heights = centres[:, 2]
+    return heights @ centres[:, :2] / (heights @ heights), heights
 
 
 def _tapers(rings: dict[int, Ring], heights: np.ndarray) -> np.ndarray:
     """How fast the mid-wall radius grows with height. Its square is a parabola if the wall is an ellipsoid."""
-    if len(rings) == 1:
-        return np.zeros(1)
     radii = np.array([ring.radii.mean() for ring in rings.values()])
     squares = np.polynomial.Polynomial.fit(heights, radii**2, 3 if len(rings) > 5 else min(len(rings) - 1, 2))
     return (squares.deriv()(heights) / (2 * radii)).clip(-MAX_TAPER, MAX_TAPER)
 
 
-def _of_stack(scan: Scan, rings: dict[int, Ring]) -> Shape:
-    axis, drift, heights = _line_of_centres(scan, rings)
-    layers = {}
-    for (k, ring), taper in zip(rings.items(), _tapers(rings, heights), strict=True):
+def _of_stack(scan: Scan, rings: dict[int, Ring], as_cylinder: bool) -> Shape:
+    frame, sizes, outward = _slice_axes(scan), {}, {}
+    for k, ring in rings.items():
         inner, outer = (_smooth_distance_from(side, ring.spacing) for side in (ring.cavity, ring.outside))
-        depth, width = _depth_and_thickness(inner[ring.wall], outer[ring.wall])
-        flat = _normals(inner - outer, ring.spacing, float(np.ptp(ring.radii)), np.argwhere(ring.wall).T)
-        normal = _unit(np.column_stack([flat, -taper - flat @ drift]))
-        layers[k] = Layer(depth, width * np.hypot(*normal.T[:2]), normal @ _slice_axes(scan).T)
-    return Shape(layers, axis, False)
+        sizes[k] = _depth_and_thickness(inner[ring.wall], outer[ring.wall])
+        outward[k] = _normals(inner - outer, ring.spacing, float(np.ptp(ring.radii)), np.argwhere(ring.wall).T)
+    tilt, tapers = Tilt(), np.zeros(len(rings))
+    if not as_cylinder:
+        suggested, heights = _line_of_centres(scan, rings)
+        tilt = confirmed_tilt(suggested, *drift_of_fibres(scan, rings, outward, frame))
+        tapers = _tapers(rings, heights)
+    layers = {}
+    for (k, (depth, width)), taper in zip(sizes.items(), tapers, strict=True):
+        normal = _unit(np.column_stack([outward[k], -taper - outward[k] @ tilt.drift]))
+        layers[k] = Layer(depth, width * np.hypot(*normal.T[:2]), normal @ frame.T)
+    return Shape(layers, frame @ _unit(np.append(tilt.drift, 1)), False, frame[:, :2] @ tilt.doubt)
 
 
 def _layers_of_volume(

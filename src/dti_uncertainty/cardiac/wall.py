@@ -39,6 +39,10 @@ class Wall:
         (X, Y, Z, 3): the outward unit vector, in scanner RAS.
     radius
         In mm, halfway through the wall of a typical slice.
+    angles
+        The frame of the angles: "wall" if the normals allow for taper and tilt, and "slice" if they lie in the slice.
+    lean
+        A vector in scanner RAS: how far the tip of the long axis may be off.
     """
 
     segments: np.ndarray
@@ -49,6 +53,8 @@ class Wall:
     normal: np.ndarray
     long_axis: np.ndarray
     radius: float
+    angles: str
+    lean: np.ndarray
     notices: tuple[Notice, ...]
 
     def axes_at(self, index: tuple) -> np.ndarray:
@@ -66,6 +72,7 @@ def divide_wall(
     levels: str = "",
     keep_edges: bool = False,
     control: Control | None = None,
+    angles: str = "wall",
 ) -> Wall:
     """The insertions fix both the numbering and which end is the apex, however the file is stored."""
     control = control or Control()
@@ -83,7 +90,8 @@ def divide_wall(
     base_first = sorted(rings, reverse=base > 0)
     _check_caps(base_first, rings)
     level_of, about_levels = choose_levels(rings, base_first, scan.shape[2], levels)
-    shape = find_shape(scan, rings, control)
+    used = "slice" if len(hollow) == 1 else angles
+    shape = find_shape(scan, rings, used == "slice", control)
     maps = empty_maps(["depth", "thickness", "angle"], scan.shape, control)
     maps |= empty_maps(["normal"], (*scan.shape, 3), control)
     segments = np.zeros(scan.shape, np.int32, order="F")
@@ -101,12 +109,12 @@ def divide_wall(
         notices += check_apex(scan, segments > 0, base_first, base)
     notices += [
         *_describe_edges(left_out, segments),
-        _describe_shape(scan, shape),
+        _describe_shape(scan, shape, angles),
         *about_levels,
     ]
     radius = float(np.median([ring.radii.mean() for ring in hollow.values()]))
     return Wall(
-        segments, left_out, **maps, long_axis=base * shape.axis, radius=radius, notices=tuple(notices)
+        segments, left_out, **maps, long_axis=base * shape.axis, radius=radius, angles=used, lean=shape.lean, notices=tuple(notices)
     )
 
 
@@ -191,20 +199,23 @@ def _describe_edges(left_out: np.ndarray, segments: np.ndarray) -> list[Notice]:
     return [Notice("edge-voxels", Rank.NOTE if share > 0.1 else Rank.ROUTINE, text)]
 
 
-def _describe_shape(scan: Scan, shape: Shape) -> Notice:
+def _describe_shape(scan: Scan, shape: Shape, angles: str) -> Notice:
+    if angles == "slice":
+        return Notice("taper", Rank.ROUTINE, "The angles are in the slice's frame, which takes the wall as a cylinder.")
     if len(shape.layers) == 1:
         text = (
-            "One slice cannot show how the wall tapers, so the angles take it as a cylinder. "
-            "Towards the apex, that draws |E2A| towards 45°."
+            "One slice cannot show how the wall tapers, so the angles are in the slice's frame, which takes the wall "
+            "as a cylinder. To compare them with those of a stack, analyse that with --angles slice."
         )
         return Notice("taper", Rank.NOTE, text)
     normal = np.linalg.inv(scan.affine[:3, :3])[2]
     tilt = np.degrees(np.arccos(min(abs(shape.axis @ normal) / np.linalg.norm(normal), 1)))
     source = "its surfaces in three dimensions" if shape.is_volume else "how the slices' rings widen"
     axis = f"lies {tilt:.0f}° off the slices' normal" if tilt >= 0.5 else "is taken as the slices' normal"
-    return Notice(
-        "taper", Rank.ROUTINE, f"The wall's taper comes from {source}. The heart's long axis {axis}."
-    )
+    text = f"The wall's taper comes from {source}. The heart's long axis {axis}."
+    if (lean := np.degrees(np.arctan(np.linalg.norm(shape.lean)))) >= 1:
+        text += f" The rings and the fibres leave {lean:.0f}° of its tilt in doubt, which widens the angles' intervals."
+    return Notice("taper", Rank.NOTE if lean >= 5 else Rank.ROUTINE, text)
 
 
 def place_points(wall: Wall) -> tuple[Point, ...]:
