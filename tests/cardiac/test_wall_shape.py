@@ -167,17 +167,39 @@ def test_the_fibres_tell_a_tilt_from_shifted_breath_holds(tilt, step):
     wall, scan = shifted(heart.wall), heart.scan(20)
     found = divide_wall(replace(scan, data=np.asfortranarray(shifted(scan.data))), wall, heart.landmarks)
     assert np.degrees(np.arccos(min(abs(found.long_axis @ heart.long_axis), 1))) < 2
-    # With no fibres to go by, the drift of the centres is not applied, and stays in doubt.
+    # With no fibres to go by, the drift of the centres is not applied.
     blind = divide_wall(scan_with(wall), wall, heart.landmarks, keep_edges=True)
     assert abs(blind.long_axis[2]) > 0.99
+
+
+def test_rings_that_widen_are_no_taper_unless_the_fibres_slope_too():
+    tapered, straight = (ellipsoid_ventricle(3, (2, 2, 20), length=length) for length in (45, np.inf))
+    assert np.nanmax(abs(divide_wall(tapered.scan(30), tapered.wall, tapered.landmarks).normal[..., 2])) > 0.2
+    scan, wall = straight.scan(30), straight.wall.copy()
+    for image in (scan.data, wall):  # the first slice shrinks to three quarters, and stays a cylinder
+        zoom = [4 / 3, 4 / 3, *[1] * (image.ndim - 3)]
+        offset = (1 - np.array(zoom)) * (np.array(image[:, :, 0].shape) - 1) / 2
+        image[:, :, 0] = ndimage.affine_transform(image[:, :, 0], zoom, offset, order=0, mode="nearest")
+    found = divide_wall(scan, wall, straight.landmarks)
+    assert np.nanmax(abs(found.normal[..., 2])) < 0.06 and any(
+        "than the fibres confirm" in text for text in found.notices
+    )
 
 
 def test_angles_in_the_slices_frame_ignore_the_taper_and_say_so():
     heart = ellipsoid_ventricle(3, (2, 2, 20), length=45)
     tables = {
-        frame: dti.analyse_heart(heart.scan(40), heart.wall & only, heart.landmarks, replace(STILL, angles=asked))
-        .tables["ventricle"].query("place == 'slice 1'").set_index("metric")
-        for frame, asked, only in [("wall", "wall", True), ("slice", "slice", True), ("alone", "wall", [False, True, False])]
+        frame: dti.analyse_heart(
+            heart.scan(40), heart.wall & only, heart.landmarks, replace(STILL, angles=asked)
+        )
+        .tables["ventricle"]
+        .query("place == 'slice 1'")
+        .set_index("metric")
+        for frame, asked, only in [
+            ("wall", "wall", True),
+            ("slice", "slice", True),
+            ("alone", "wall", [False, True, False]),
+        ]
     }
     assert tables["wall"].estimate.abs_e2a == pytest.approx(25, abs=2)
     assert abs(tables["slice"].estimate.abs_e2a - 25) > 4

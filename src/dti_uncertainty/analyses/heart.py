@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..bootstrap.methods import BootstrapSettings
+from ..cardiac.heart_metrics import frame_note, frame_of
 from ..core.blocks import Control
 from ..core.citations import CERQUEIRA
 from ..core.errors import InputError
@@ -27,9 +29,11 @@ from . import wall
 from .points import BullseyeSettings, point_drawings, point_sheets
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
     from pandas import DataFrame
 
 SHOWN = ("md", "fa", "helix_slope", "abs_e2a")  # in the main table
+VTK_MAPS = ("md", "fa", "helix_angle", "e2a", "transverse_angle", "depth", "segments", "left_out")
 REVISIONS = (
     "Only the labels of the left ventricle's wall are analysed, and edge voxels that are not myocardium stay out of "
     "the values, which mostly lowers MD. Angles use the wall's own normal and the heart's own long axis. A place's "
@@ -37,6 +41,8 @@ REVISIONS = (
     "freed of the noise floor. Segments that were not scanned have no rows.",
     "Frames that deform are registered, and error bars include the error of the alignment.",
     f"{UNEVEN_REVISION} A frame that is too bright is rejected, and a scan of three slices keeps their levels.",
+    "Distortion that follows the gradient is undone. A tilt is applied only as far as the fibres confirm it. A thin lesion "
+    "beside dark blood is kept, and the first of three references is no longer rejected for being the brightest.",
 )
 
 
@@ -74,7 +80,9 @@ class HeartSettings(BullseyeSettings):
             "slice": "the slice's, as in most published values",
         },
     )
-    vtk: bool = setting(False, "Write heart.vtk", "Also write the wall's voxels and fibres as heart.vtk, for ParaView.")
+    vtk: bool = setting(
+        False, "Write heart.vtk", "Also write the wall's voxels and fibres as heart.vtk, for ParaView."
+    )
 
 
 def analyse_heart(
@@ -181,8 +189,9 @@ def _run(job: Job[HeartSettings]) -> Result:
         scan, labels > 0, marks.landmarks, settings.levels, settings.keep_edges, job.control, settings.angles
     )
     result = study_heart(scan, labels, divided, marks.points, settings, job.control)
-    under_contours = {"aligned": sharp_image(scan)} if marks.contours else {}
-    return replace(result, maps=result.maps | under_contours, notices=notices + result.notices)
+    return replace(
+        result, maps=result.maps | {"aligned": sharp_image(scan)}, notices=notices + result.notices
+    )
 
 
 def _printed(analysis: Analysis) -> Iterator[str]:
@@ -191,6 +200,8 @@ def _printed(analysis: Analysis) -> Iterator[str]:
         yield ""
     yield as_text(analysis.tables["segments"].query("layer == 'wall'"), ["md", "fa"])
     yield INTERVALS_KEY
+    if note := frame_note(analysis.tables["segments"]):
+        yield f"{note}."
     if analysis.marks.contours:
         yield "Check the contours in the report."
 
@@ -202,23 +213,34 @@ def _conclusion(analysis: Analysis) -> Iterator[str]:
 
 
 def _drawings(analysis: Analysis) -> Iterator[Drawing]:
-    from ..figures.catalogue import measures_in
     from ..figures.heart.bullseye import draw_bullseyes
+    from ..figures.heart.maps import draw_maps
     from ..figures.heart.profile import draw_profile
 
-    if analysis.marks.contours and "aligned" in analysis.maps:
-        yield wall.contour_drawing(analysis, analysis.marks)
-    measures = measures_in(analysis.tables["segments"].metric)
-    draw = partial(draw_bullseyes, table=analysis.tables["segments"], ranges=analysis.settings.colour_ranges)
+    segments, maps, ranges = analysis.tables["segments"], analysis.maps, analysis.settings.colour_ranges
+    if {"aligned", "left_out"} <= set(maps):  # which earlier releases did not always save
+        yield Drawing(
+            "maps",
+            "Each slice's maps over the mean weighted image, on fixed scales. A is anterior, and S septal. "
+            "Edge voxels that were left out stay grey.",
+            partial(
+                draw_maps, maps=maps, affine=analysis.scan.affine, ranges=ranges, frame=frame_note(segments)
+            ),
+        )
+        if analysis.marks.contours:
+            yield wall.contour_drawing(analysis, analysis.marks)
     yield Drawing(
         "bullseye_segments",
-        "Whole segments, each above its standard errors, seen from the apex. Grey: no value.",
-        partial(draw, metrics=(*measures, "helix_slope", "abs_e2a"), split=False),
-    )
-    yield Drawing(
-        "bullseye_layers",
-        "The endocardial and epicardial half of each segment. The table of segments has their intervals.",
-        partial(draw, metrics=(*measures, "helix_angle"), split=True, errors=False),
+        f"The segments, seen from the apex; grey ones have no value. {_usual_intervals(segments)}",
+        partial(
+            draw_bullseyes,
+            table=segments,
+            metrics=SHOWN,
+            split=False,
+            ranges=ranges,
+            errors=False,
+            note=frame_note(segments),
+        ),
     )
     if "profile" in analysis.tables:
         yield Drawing(
@@ -226,7 +248,42 @@ def _drawings(analysis: Analysis) -> Iterator[Drawing]:
             "The transmural profile of each level, with its 95% band.",
             partial(draw_profile, table=analysis.tables["profile"]),
         )
+    if "frames" in analysis.tables and analysis.tables["frames"][["shift_i", "shift_j"]].any(axis=None):
+        yield Drawing(
+            "frames",
+            "A line through the ventricle in every frame. After alignment, the wall should run level between the "
+            "blue lines of its mask. Triangles mark rejected frames.",
+            partial(_draw_alignment, analysis=analysis),
+        )
     yield from point_drawings(analysis, each_point=False)
+
+
+def _usual_intervals(segments: "DataFrame") -> str:
+    from ..figures.catalogue import METRICS
+
+    rows = segments[segments.layer == "wall"]
+    reaches = ((rows.high - rows.low) / 2).groupby(rows.metric).median().reindex(SHOWN).dropna()
+    listed = ", ".join(
+        f"±{METRICS[name].show(reach)} ({METRICS[name].title})" for name, reach in reaches.items()
+    )
+    return f"A typical 95% interval is {listed}." if listed else ""
+
+
+def _draw_alignment(figure: "Figure", analysis: Analysis) -> None:
+    from ..figures.heart.alignment import draw_alignment
+    from ..study.running import prepared_scan
+
+    aligned = prepared_scan(KIND, analysis.scan, analysis.marks, analysis.settings, Control(threads=1))
+    draw_alignment(figure, analysis.scan, aligned, analysis.maps["segments"] > 0, analysis.tables["frames"])
+
+
+def _write_files(analysis: Analysis, folder: Path) -> None:
+    if analysis.settings.vtk:
+        from ..io.images.vtk import write_vtk
+
+        maps = analysis.maps
+        shown = {name: maps[name] for name in VTK_MAPS}
+        write_vtk(folder / "heart.vtk", maps["segments"] > 0, analysis.scan.affine, shown, maps["tensor"])
 
 
 def _sheets(analysis: Analysis) -> Iterator[Sheet]:
@@ -236,10 +293,11 @@ def _sheets(analysis: Analysis) -> Iterator[Sheet]:
         if (table := analysis.tables.get(name)) is not None:
             table = table[table.estimate.notna() | (table.voxels > 0)]
             is_main = table.metric.isin([*SHOWN, "helix_angle"])
-            yield Sheet(f"{title}: estimate (95% interval)", readable(table[is_main]), name)
+            frame = f". {note}" if (note := frame_note(table)) else ""
+            yield Sheet(f"{title}: estimate (95% interval){frame}", readable(table[is_main]), name)
             more = table[~is_main & (table.get("layer", "wall") == "wall")]
             if len(more):
-                yield Sheet(f"{title}, further metrics: estimate (95% interval)", readable(more), name)
+                yield Sheet(f"{title}, further metrics: estimate (95% interval){frame}", readable(more), name)
     if analysis.tables["regions"].region.nunique() > 1:
         yield from label_sheets(analysis)
     yield from point_sheets(analysis)
@@ -256,12 +314,18 @@ def _methods(analysis: Analysis) -> Iterator[str]:
         whole = parts[parts.place == "whole"].iloc[0]
         if not analysis.settings.keep_edges:
             yield (
-                "Edge voxels whose weighted signal, MD or FA was unlike that of the wall beside them were left out "
-                f"({whole.left_out:,} of {whole.left_out + whole.voxels:,} voxels)."
+                "A voxel on a contour was left out if it differed from the inner voxels beside it by over 15% in "
+                "weighted signal, 20% in MD or 25% in FA (more in noisy slices), unless it had their full signal and "
+                f"bordered only on dark voxels. That removed {whole.left_out:,} of {whole.left_out + whole.voxels:,} voxels."
             )
+        frame = (
+            "in the slice's frame, as if the wall were a cylinder"
+            if frame_of(parts) == "slice"
+            else "from the wall's own normal, with its taper and tilt as far as the scan showed them"
+        )
         yield (
-            "Angles were measured from the wall's own normal, with its taper as far as the slices showed it. Helix "
-            "angles were taken at fixed depths, and the median |E2A| was corrected for noise by a matched simulation."
+            f"Angles were measured {frame}. Helix angles were taken at fixed depths, and the median |E2A| was "
+            "corrected for noise by a matched simulation."
         )
     yield from bootstrap_sentences(analysis)
 
@@ -281,12 +345,17 @@ def _place(analysis: Analysis, text: str) -> tuple[str, dict[str, Any]]:
 
 
 def _cohort_drawings(summary: "DataFrame", settings: HeartSettings) -> Iterator[Drawing]:
-    from ..figures.catalogue import measures_in
     from ..figures.heart.bullseye import draw_group_bullseyes
 
-    for metric in (*measures_in(summary.metric), "helix_slope", "abs_e2a"):
+    for metric in SHOWN:
+        note = frame_note(summary[summary.metric == metric])
         draw = partial(
-            draw_group_bullseyes, summary=summary, metric=metric, split=False, ranges=settings.colour_ranges
+            draw_group_bullseyes,
+            summary=summary,
+            metric=metric,
+            split=False,
+            ranges=settings.colour_ranges,
+            note=note,
         )
         yield Drawing(f"bullseye_{metric}", "Each group's mean over its subjects.", draw)
 
@@ -314,7 +383,8 @@ KIND = Kind(
     conclusion=_conclusion,
     drawings=_drawings,
     sheets=_sheets,
-    overlays=("md", "md_se", "fa", "fa_se", "helix_angle", "cone", "left_out"),
+    files=_write_files,
+    overlays=("md_se", "fa_se", "helix_angle_se", "left_out"),
     caveat="The cardiac analysis has been checked on simulated hearts only.",
     methods=_methods,
     place=_place,

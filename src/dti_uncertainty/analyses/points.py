@@ -98,7 +98,6 @@ def _run(job: Job[PointSettings]) -> Result:
 
 def point_drawings(analysis: Analysis, each_point: bool = True) -> Iterator[Drawing]:
     """By segment, if points are named for segments. Without `each_point`, those figures then stand alone."""
-    from ..figures.catalogue import measures_in
     from ..figures.densities import draw_point_densities, draw_segment_densities
     from ..figures.heart.bullseye import draw_bullseyes
     from ..figures.tables import by_segment
@@ -111,7 +110,7 @@ def point_drawings(analysis: Analysis, each_point: bool = True) -> Iterator[Draw
             partial(
                 draw_bullseyes,
                 table=named,
-                metrics=measures_in(named.metric),
+                metrics=("md", "fa"),
                 split=True,
                 ranges=analysis.settings.colour_ranges,
             ),

@@ -61,7 +61,9 @@ def study_heart(
         notices.append(Notice("points-astray", Rank.NOTE, text))
     return Result(
         maps=maps,
-        tables={name: _with_frame(table, wall) for name, table in places.tables.items()} | clicked.tables | axes.tables,
+        tables={name: _with_frame(table, wall) for name, table in places.tables.items()}
+        | clicked.tables
+        | axes.tables,
         replicates=places.replicates | clicked.replicates,
         notices=ranked(notices),
     )

@@ -1,6 +1,11 @@
 """The heart's own metrics."""
 
+from typing import TYPE_CHECKING
+
 from ..core.metrics import Metric
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 HELIX_ANGLE = Metric(
     "helix_angle",
@@ -89,4 +94,16 @@ METRICS = (
     DEPTH,
     LEFT_OUT,
 )
-IN_A_FRAME = tuple(metric.name for metric in (HELIX_ANGLE, HELIX_SLOPE, ABS_E2A, TRANSVERSE_ANGLE, WALL_THICKNESS))
+IN_A_FRAME = tuple(
+    metric.name for metric in (HELIX_ANGLE, HELIX_SLOPE, ABS_E2A, TRANSVERSE_ANGLE, WALL_THICKNESS)
+)
+
+
+def frame_of(table: "DataFrame") -> str:
+    """The frame of a table's angles: "wall" or "slice". Empty if it has none, or is older than that column."""
+    return next((frame for frame in table.get("angles", ()) if frame in ("wall", "slice")), "")
+
+
+def frame_note(table: "DataFrame") -> str:
+    """For a figure or a caption."""
+    return f"Angles in the {frame}'s frame" if (frame := frame_of(table)) else ""

@@ -11,32 +11,34 @@ from scipy import ndimage
 from ..core.blocks import Control, in_threads
 from ..core.scan import Scan, unit_axes
 from .ring import Ring
-from .tilt import Tilt, confirmed_tilt, drift_of_fibres
+from .tilt import Shown, Slope, slopes_of_fibres
 
 THIN = 0.4  # of the wall's thickness: the greatest spacing of slices that are treated as a volume
 STAIRCASE = 1.4  # voxels: the SD over which a thick slice's contours are smoothed
+NOTABLE = 0.15  # a slope of about 9°
 MAX_TAPER = 1.5  # mm of radius for each mm of length
 _SAMPLED_NORMALS = 20_000
 
 
 class Layer(NamedTuple):
-    """Of a ring's voxels. `normal` (voxels, 3) points outwards in scanner RAS, and `thickness` is in mm."""
+    """Of a ring's voxels. `normal` (voxels, 3) points outwards in scanner RAS, and `thickness` is in mm.
+
+    `doubt` is in degrees: how far the normal may be off across the slices, as the rings and the fibres leave it.
+    """
 
     depth: np.ndarray
     thickness: np.ndarray
     normal: np.ndarray
+    doubt: np.ndarray
 
 
 class Shape(NamedTuple):
-    """`layers` has the slices with a cavity. `axis` is the long axis in scanner RAS, towards higher k.
-
-    `lean` is a vector in scanner RAS: how far the tip of that unit vector may be off.
-    """
+    """`layers` has the slices with a cavity. `axis` is the long axis in scanner RAS, towards higher k."""
 
     layers: dict[int, Layer]
     axis: np.ndarray
     is_volume: bool
-    lean: np.ndarray = np.zeros(3)
+    is_contradicted: bool = False  # whether the fibres ruled out much of the slope that the rings suggested
 
 
 def find_shape(scan: Scan, rings: dict[int, Ring], as_cylinder: bool, control: Control) -> Shape:
@@ -134,17 +136,23 @@ def _of_stack(scan: Scan, rings: dict[int, Ring], as_cylinder: bool) -> Shape:
     for k, ring in rings.items():
         inner, outer = (_smooth_distance_from(side, ring.spacing) for side in (ring.cavity, ring.outside))
         sizes[k] = _depth_and_thickness(inner[ring.wall], outer[ring.wall])
-        outward[k] = _normals(inner - outer, ring.spacing, float(np.ptp(ring.radii)), np.argwhere(ring.wall).T)
-    tilt, tapers = Tilt(), np.zeros(len(rings))
+        outward[k] = _normals(
+            inner - outer, ring.spacing, float(np.ptp(ring.radii)), np.argwhere(ring.wall).T
+        )
+    suggested = [np.zeros(2), *np.zeros((len(rings), 1))]
+    slopes = [Slope(zero, zero) for zero in suggested]
     if not as_cylinder:
-        suggested, heights = _line_of_centres(scan, rings)
-        tilt = confirmed_tilt(suggested, *drift_of_fibres(scan, rings, outward, frame))
-        tapers = _tapers(rings, heights)
-    layers = {}
+        drift, heights = _line_of_centres(scan, rings)
+        suggested = [drift, *_tapers(rings, heights)[:, None]]
+        slopes = list(map(Shown.confirm, slopes_of_fibres(scan, rings, outward, frame), suggested))
+    (tilt, *tapers), layers = slopes, {}
     for (k, (depth, width)), taper in zip(sizes.items(), tapers, strict=True):
-        normal = _unit(np.column_stack([outward[k], -taper - outward[k] @ tilt.drift]))
-        layers[k] = Layer(depth, width * np.hypot(*normal.T[:2]), normal @ frame.T)
-    return Shape(layers, frame @ _unit(np.append(tilt.drift, 1)), False, frame[:, :2] @ tilt.doubt)
+        rise = taper.value + outward[k] @ tilt.value
+        normal = _unit(np.column_stack([outward[k], -rise]))
+        doubt = np.degrees(np.arctan(np.hypot(taper.doubt, outward[k] @ tilt.doubt) / (1 + rise**2)))
+        layers[k] = Layer(depth, width * np.hypot(*normal.T[:2]), normal @ frame.T, doubt)
+    unused = max(np.linalg.norm(own - slope.value) for own, slope in zip(suggested, slopes, strict=True))
+    return Shape(layers, frame @ _unit(np.append(tilt.value, 1)), False, bool(unused > NOTABLE))
 
 
 def _layers_of_volume(
@@ -172,7 +180,8 @@ def _layers_of_volume(
     normal = _unit(slopes @ np.linalg.inv(unit_axes(scan.affine)).astype(np.float32))
     ends = np.cumsum([place.shape[1] for place in places.values()])[:-1]
     parts = [
-        np.split(values, ends) for values in (*_depth_and_thickness(inner[*every], outer[*every]), normal)
+        np.split(values, ends)
+        for values in (*_depth_and_thickness(inner[*every], outer[*every]), normal, np.zeros(len(normal)))
     ]
     return dict(zip(places, map(Layer, *parts), strict=True))
 

@@ -37,12 +37,12 @@ class Wall:
         Degrees on the bull's-eye.
     normal
         (X, Y, Z, 3): the outward unit vector, in scanner RAS.
+    normal_doubt
+        Degrees by which the normal may be off across the slices, where the scan cannot confirm a tilt or a taper.
     radius
         In mm, halfway through the wall of a typical slice.
     angles
         The frame of the angles: "wall" if the normals allow for taper and tilt, and "slice" if they lie in the slice.
-    lean
-        A vector in scanner RAS: how far the tip of the long axis may be off.
     """
 
     segments: np.ndarray
@@ -51,10 +51,10 @@ class Wall:
     thickness: np.ndarray
     angle: np.ndarray
     normal: np.ndarray
+    normal_doubt: np.ndarray
     long_axis: np.ndarray
     radius: float
     angles: str
-    lean: np.ndarray
     notices: tuple[Notice, ...]
 
     def axes_at(self, index: tuple) -> np.ndarray:
@@ -92,7 +92,7 @@ def divide_wall(
     level_of, about_levels = choose_levels(rings, base_first, scan.shape[2], levels)
     used = "slice" if len(hollow) == 1 else angles
     shape = find_shape(scan, rings, used == "slice", control)
-    maps = empty_maps(["depth", "thickness", "angle"], scan.shape, control)
+    maps = empty_maps(["depth", "thickness", "angle", "normal_doubt"], scan.shape, control)
     maps |= empty_maps(["normal"], (*scan.shape, 3), control)
     segments = np.zeros(scan.shape, np.int32, order="F")
     for k, ring in rings.items():
@@ -103,7 +103,10 @@ def divide_wall(
             segments[index] = CAP
             continue
         segments[index] = segment_at(_levels_along_axis(scan, shape, ring, k, level_of), angle)
-        maps["depth"][index], maps["thickness"][index], maps["normal"][index] = shape.layers[k]
+        for name, values in zip(
+            ("depth", "thickness", "normal", "normal_doubt"), shape.layers[k], strict=True
+        ):
+            maps[name][index] = values
     notices += check_right_ventricle(scan, hollow, insertions)
     if len(hollow) == len(rings):  # a cap has settled it
         notices += check_apex(scan, segments > 0, base_first, base)
@@ -114,7 +117,13 @@ def divide_wall(
     ]
     radius = float(np.median([ring.radii.mean() for ring in hollow.values()]))
     return Wall(
-        segments, left_out, **maps, long_axis=base * shape.axis, radius=radius, angles=used, lean=shape.lean, notices=tuple(notices)
+        segments,
+        left_out,
+        **maps,
+        long_axis=base * shape.axis,
+        radius=radius,
+        angles=used,
+        notices=tuple(notices),
     )
 
 
@@ -201,7 +210,9 @@ def _describe_edges(left_out: np.ndarray, segments: np.ndarray) -> list[Notice]:
 
 def _describe_shape(scan: Scan, shape: Shape, angles: str) -> Notice:
     if angles == "slice":
-        return Notice("taper", Rank.ROUTINE, "The angles are in the slice's frame, which takes the wall as a cylinder.")
+        return Notice(
+            "taper", Rank.ROUTINE, "The angles are in the slice's frame, which takes the wall as a cylinder."
+        )
     if len(shape.layers) == 1:
         text = (
             "One slice cannot show how the wall tapers, so the angles are in the slice's frame, which takes the wall "
@@ -213,9 +224,11 @@ def _describe_shape(scan: Scan, shape: Shape, angles: str) -> Notice:
     source = "its surfaces in three dimensions" if shape.is_volume else "how the slices' rings widen"
     axis = f"lies {tilt:.0f}° off the slices' normal" if tilt >= 0.5 else "is taken as the slices' normal"
     text = f"The wall's taper comes from {source}. The heart's long axis {axis}."
-    if (lean := np.degrees(np.arctan(np.linalg.norm(shape.lean)))) >= 1:
-        text += f" The rings and the fibres leave {lean:.0f}° of its tilt in doubt, which widens the angles' intervals."
-    return Notice("taper", Rank.NOTE if lean >= 5 else Rank.ROUTINE, text)
+    if shape.is_contradicted:
+        text += " The rings suggest more tilt or taper than the fibres confirm, as separate breath-holds can make them."
+    if (doubt := max(layer.doubt.max() for layer in shape.layers.values())) >= 5:
+        text += f" The wall's slope is in doubt by up to {doubt:.0f}°, which widens the angles' intervals."
+    return Notice("taper", Rank.NOTE if doubt >= 5 else Rank.ROUTINE, text)
 
 
 def place_points(wall: Wall) -> tuple[Point, ...]:

@@ -15,15 +15,17 @@ if TYPE_CHECKING:
 
 
 def drawings_of(analysis: Analysis) -> Iterator[Drawing]:
-    """The analysis's own figures, and that of its frames if any moved or were rejected."""
-    yield from analysis.definition.drawings(analysis)
+    """The analysis's own figures, and that of its frames if any moved or were rejected, unless it has its own."""
+    yield from (own := list(analysis.definition.drawings(analysis)))
+    if any(drawing.name == "frames" for drawing in own):
+        return
     frames = analysis.tables.get("frames")
     if frames is not None and frames[["rejected", "shift_i", "shift_j"]].any(axis=None):
         from ..figures.heart.frames import draw_frames
 
         yield Drawing(
             "frames",
-            "Each frame's shift from the median position, and its loss of signal in the wall.",
+            "Each frame's shift from the median position, and its loss of signal in the mask.",
             partial(draw_frames, table=frames),
         )
 

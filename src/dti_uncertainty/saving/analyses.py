@@ -110,6 +110,7 @@ def _write_files(
         if analysis.loaded_scan:
             write_marks(folder / INPUTS, analysis.marks, analysis.loaded_scan.affine)
         write_results(folder, analysis)
+        analysis.definition.files(analysis, folder)
         return prepare_report(analysis, subject, versions())
 
     jobs: list[Callable[[], Any]] = [

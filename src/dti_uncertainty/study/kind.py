@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -106,6 +107,8 @@ class Kind:
         Sentences that open the report.
     drawings, sheets, overlays, definitions, caveat
         The rest of the report: figures, tables, the names of maps, terms beyond the metrics, and a limit.
+    files
+        Writes further files into the folder in which an analysis is saved.
     methods
         Sentences for a paper, which may hold citations.
     place
@@ -143,6 +146,7 @@ class Kind:
     overlays: Sequence[str] = ()
     definitions: Mapping[str, str] = field(default_factory=dict)
     caveat: str = ""
+    files: Callable[["Analysis", Path], object] = _nothing
     methods: Callable[["Analysis"], Iterable[str]] = _nothing
     place: Callable[["Analysis", str], tuple[str, dict[str, Any]]] | None = None
     cohort_drawings: Callable[["DataFrame", Any], Iterable[Drawing]] = _nothing

@@ -1,10 +1,8 @@
 """Bull's-eyes of one heart's values and standard errors, and of groups' means."""
 
-import math
 from collections.abc import Sequence
 from itertools import product
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -14,8 +12,8 @@ from ..drawing.style import NORMAL, ON_SCREEN, SMALL
 from .discs import Disc, draw_discs, values_of
 from .ranges import colour_ranges
 
-MAX_COLUMNS = 4
-DISC_WIDTH = 2.4  # inches, at most
+COLUMNS = 2  # of discs, which fill one column of a journal and are legible there
+COLUMN_WIDTH = 3.5  # inches
 
 
 def draw_bullseyes(
@@ -25,10 +23,12 @@ def draw_bullseyes(
     split: bool,
     ranges: str = "",
     errors: bool = True,
+    note: str = "",
 ) -> None:
-    """A row of values and, with `errors`, a row of their standard errors.
+    """A disc for each metric and, with `errors`, one of its standard errors beside it.
 
     With `split`, each ring's inner half is the endocardium. `ranges` changes the fixed colour ranges, as in 'md=1:2'.
+    The `note` goes under the discs.
     """
     limits, columns = colour_ranges(ranges, at_points="method" in table), {"estimate": ""}
     # The wall's thickness and the SNR have no standard error.
@@ -41,22 +41,24 @@ def draw_bullseyes(
         look = look_of(name)
         return Disc(values_of(table, metric, column, split), look, look.metric.label, limits[name])
 
-    beside = len(metrics) == 1 and figure.get_figwidth() > 0.85 * figure.get_figheight()
-    bands = math.ceil(len(metrics) / MAX_COLUMNS)  # each is a row of values above a row of their errors
-    per_band = math.ceil(len(metrics) / bands)
-    across = len(columns) if beside else per_band
+    is_narrow = figure.get_label() == ON_SCREEN and figure.get_figwidth() < 0.85 * figure.get_figheight()
+    discs = [disc_of(column, metric) for metric, column in product(metrics, columns)]
     if figure.get_label() != ON_SCREEN:
-        figure.set_figwidth(min(figure.get_figwidth(), DISC_WIDTH * across))
-    banded = np.reshape([*metrics, *[""] * (bands * per_band - len(metrics))], (bands, per_band))
-    discs = [disc_of(*place) for band in banded for place in product(columns, band.tolist())]
-    draw_discs(figure, discs, across, below=0.2 if split else 0)
+        figure.set_figwidth(COLUMN_WIDTH)
     method = f"{METHODS[table.method.iloc[0]].title} bootstrap at points; " if "method" in table else ""
-    if split:
-        figure.supxlabel(f"{method}inner half of each ring: endocardium", size=SMALL)
+    note = f"{method}inner half of each ring: endocardium" if split else note
+    draw_discs(
+        figure,
+        discs,
+        1 if is_narrow and len(metrics) == 1 else min(len(discs), COLUMNS),
+        below=0.2 * bool(note),
+    )
+    if note:
+        figure.supxlabel(note, size=SMALL)
 
 
 def draw_group_bullseyes(
-    figure: Figure, summary: pd.DataFrame, metric: str, split: bool, ranges: str = ""
+    figure: Figure, summary: pd.DataFrame, metric: str, split: bool, ranges: str = "", note: str = ""
 ) -> None:
     """Each group's mean over its subjects, on one colour scale."""
     look, limits = look_of(metric), colour_ranges(ranges)[metric]
@@ -69,5 +71,9 @@ def draw_group_bullseyes(
         )
         for name, rows in summary.groupby("group", sort=False)
     ]
-    draw_discs(figure, discs, min(len(discs), 3), above=0.3, widest=3)
+    if figure.get_label() != ON_SCREEN:
+        figure.set_figwidth(COLUMN_WIDTH)
+    draw_discs(figure, discs, min(len(discs), COLUMNS), above=0.3, below=0.2 * bool(note), widest=2.4)
+    if note:
+        figure.supxlabel(note, size=SMALL)
     figure.suptitle(f"{look.metric.label}: mean over subjects", size=NORMAL)

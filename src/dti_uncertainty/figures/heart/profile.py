@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from ...cardiac.heart_metrics import frame_note
 from ..catalogue import METRICS
 from ..colours import BLUE, GREEN, GREY, ORANGE
 from ..drawing.style import SMALL, Margins, columns_that_fit, set_height, subplots_within, tidy
@@ -51,3 +52,5 @@ def _draw_metric(axes: Axes, rows: pd.DataFrame, name: str, places: list[str]) -
     axes.set_xlim(0, 1)
     axes.set_xticks([0, 0.5, 1], ["endo", "0.5", "epi"])
     tidy(axes, "Wall depth", metric.label)
+    if metric.is_axis:
+        axes.text(0.98, 0.97, frame_note(rows), size=SMALL, ha="right", va="top", transform=axes.transAxes)

@@ -10,6 +10,7 @@ import numpy as np
 from qtpy.QtWidgets import QCheckBox, QComboBox, QStackedWidget
 
 from ...analyses import wall
+from ...cardiac.heart_metrics import frame_note
 from ...cardiac.segments import astray, describe, place_of
 from ...core.blocks import Control
 from ...core.errors import InputError
@@ -225,6 +226,9 @@ class HeartPanel(Panel):
         self.chosen.say()
         self.split.setEnabled(self.measure.currentData() not in WHOLE_WALL_ONLY)
         options: dict[str, Any] = {"metrics": (self.measure.currentData(),), "split": self._is_split()}
+        if self.analysis:
+            table = self.analysis.tables["segments"]
+            options["note"] = frame_note(table[table.metric == self.measure.currentData()])
         self.bullseyes.draw(
             partial(
                 draw_bullseyes,
