@@ -24,6 +24,25 @@ def verdicts():
     print(f"a lesion of +10% was found in {sum(found)} of {len(found)}", flush=True)
 
 
+def coverage():
+    """Hearts with shifted breath-holds and distortion by direction."""
+    hearts = [checks.distorted_heart(seed) for seed in SEEDS]
+    rows = pd.concat(map(checks.segments_with_truth, hearts))
+    rows = rows.assign(error=rows.estimate - rows.truth, reach=(rows.high - rows.low) / 2)
+    found = rows.groupby("metric").agg(
+        coverage=("holds", "mean"),
+        bias=("error", "mean"),
+        error_95=("error", lambda errors: errors.abs().quantile(0.95)),
+        half_width=("reach", "median"),
+    )
+    print(found.to_string(float_format="{:.3g}".format))
+    print(
+        "segments named in the conclusions:", [n for n in map(checks.named_segment, hearts) if n], flush=True
+    )
+    named = [checks.named_segment(checks.distorted_heart(seed, lesion=1.1)) for seed in SEEDS]
+    print(f"a lesion of +10% was named in {named.count(checks.LESION)} of {len(named)}", flush=True)
+
+
 def noise():
     """Segments of one slice under smoothed noise."""
     for snr, e2a, spread in ((25, 20, 12), (12, 20, 12), (8, 20, 12), (8, 65, 20), (12, 15, 0)):
@@ -61,7 +80,7 @@ def shapes():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (verdicts, noise, shapes)}
+    parts = {part.__name__: part for part in (coverage, verdicts, noise, shapes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
     for name in parser.parse_args().parts or parts:

@@ -3,15 +3,20 @@
 from dataclasses import replace
 from pathlib import Path
 
+import meshio
 import numpy as np
 import pandas as pd
 import pytest
 from harness.phantoms.ventricle import ellipsoid_ventricle
 from harness.truths import heart as checks
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 import dti_uncertainty as dti
 from dti_uncertainty.cardiac.places import suggested_places
+from dti_uncertainty.cohorts.cohort import gather_cohort
+from dti_uncertainty.cohorts.sheet import Subject
+from dti_uncertainty.cohorts.subjects import Outcome
 from dti_uncertainty.figures.drawing.style import new_figure
 from dti_uncertainty.figures.heart.bullseye import draw_bullseyes
 from dti_uncertainty.figures.tables import paper_table
@@ -78,6 +83,70 @@ def test_any_places_can_be_compared(found):
     ]:
         with pytest.raises(dti.InputError, match=cause):
             dti.compare(found, text, 1)
+
+
+def test_the_shares_of_fibres_hold_those_of_the_true_helix():
+    heart, rows = ellipsoid_ventricle(), []
+    for seed in range(8):
+        found = checks.analyse_ventricle(heart, snr=15, seed=seed)
+        helix = heart.truth["helix_angle"][heart.wall & (found.maps["left_out"] != 1)]
+        truths = {"left_handed": helix < -30, "circumferential": abs(helix) <= 30, "right_handed": helix > 30}
+        whole = found.tables["ventricle"].query("place == 'whole'").set_index("metric").loc[list(truths)]
+        rows.append(whole.assign(truth=np.mean(list(truths.values()), axis=1)))
+    rows = pd.concat(rows)
+    assert ((rows.low < rows.truth) & (rows.truth < rows.high)).mean() > 0.9 and (
+        rows.high - rows.low
+    ).max() < 0.1
+    assert rows.se.mean() / rows.groupby("metric").estimate.std().mean() == pytest.approx(1, abs=0.4)
+    assert rows.low.left_handed.min() > rows.truth.right_handed.max()  # the outer layers have more voxels
+
+
+def test_a_thin_walls_interval_holds_the_slope_that_blur_flattens():
+    heart = ellipsoid_ventricle(voxel_size=(3.5, 3.5, 8))
+    blurred = replace(heart, clean=ndimage.gaussian_filter(heart.clean, (0.7, 0.7, 0, 0)))
+    rows = checks.analyse_ventricle(blurred, snr=40).tables["ventricle"].query("place == 'whole'")
+    slope = rows.set_index("metric").loc["helix_slope"]
+    assert slope.low < -1.2 < slope.estimate - 4 * slope.se and slope.high - slope.low < 0.6
+
+
+def test_angles_in_two_frames_are_never_compared(found, tmp_path):
+    flat = dti.analyse_heart(
+        found.scan, found.marks.labels, found.marks.landmarks, replace(STILL, angles="slice")
+    )
+    mixed, alike = (dti.measure_change(found, after) for after in (flat, found))
+    assert "mixed-frames" in [notice.code for notice in mixed.notices]
+    assert "md" in set(mixed.tables["change"].metric) and not mixed.tables["change"].angles.any()
+    assert set(alike.tables["change"].query("metric == 'abs_e2a'").angles) == {"wall"}
+    outcomes = {
+        Subject(name, scan=tmp_path): Outcome({"segments": heart.tables["segments"]}, [], None, 0, False)
+        for name, heart in zip("abc", (flat, found, found), strict=True)
+    }
+    cohort = gather_cohort(found.definition, outcomes)
+    counts = cohort.summary.groupby(["metric", "angles"]).subjects.max()
+    assert (
+        counts["md", ""] == 3
+        and counts["abs_e2a", "wall"] == 2
+        and cohort.notices["a"][0].code == "mixed-frames"
+    )
+
+
+def test_the_report_opens_with_the_maps_and_paraview_gets_the_wall(found, tmp_path):
+    dti.save_analysis(replace(found, settings=replace(STILL, vtk=True)), tmp_path / "out", figures=("svg",))
+    assert next(found.definition.drawings(found)).name == "maps"
+    for name in ("maps", "bullseye_segments", "profile"):
+        assert "in the wall's frame" in (tmp_path / "out" / f"{name}.svg").read_text("utf-8")
+    mesh = meshio.read(tmp_path / "out" / "heart.vtk")
+    corners, (fibre,), (helix,) = (
+        mesh.points[mesh.cells[0].data],
+        mesh.cell_data["fibre"],
+        mesh.cell_data["helix_angle"],
+    )
+    assert len(corners) == np.count_nonzero(found.marks.labels)
+    assert np.linalg.det(corners[:, [1, 3, 4]] - corners[:, :1]) == pytest.approx(2 * 2 * 14)
+    radial = corners.mean(axis=1)[:, :2]
+    radial /= np.linalg.norm(radial, axis=1, keepdims=True)
+    assert abs((fibre[:, :2] * radial).sum(axis=1)).mean() < 0.15
+    assert np.corrcoef(abs(fibre[:, 2]), abs(helix.ravel()))[0, 1] > 0.95
 
 
 def test_results_of_format_1_are_still_drawn_and_compared():

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..bootstrap.methods import BootstrapSettings
-from ..cardiac.heart_metrics import frame_note, frame_of
+from ..cardiac.heart_metrics import SHARES, frame_note, frame_of
 from ..core.blocks import Control
 from ..core.citations import CERQUEIRA
 from ..core.errors import InputError
@@ -42,7 +42,9 @@ REVISIONS = (
     "Frames that deform are registered, and error bars include the error of the alignment.",
     f"{UNEVEN_REVISION} A frame that is too bright is rejected, and a scan of three slices keeps their levels.",
     "Distortion that follows the gradient is undone. A tilt is applied only as far as the fibres confirm it. A thin lesion "
-    "beside dark blood is kept, and the first of three references is no longer rejected for being the brightest.",
+    "beside dark blood is kept, and the first of three references is no longer rejected for being the brightest. "
+    "The angles' intervals allow for blur and for the errors of whole frames. The floor that the air shows is corrected "
+    "only if the tissue confirms it, and crossing fibres or a step in gain no longer count as noise.",
 )
 
 
@@ -293,9 +295,14 @@ def _sheets(analysis: Analysis) -> Iterator[Sheet]:
         if (table := analysis.tables.get(name)) is not None:
             table = table[table.estimate.notna() | (table.voxels > 0)]
             is_main = table.metric.isin([*SHOWN, "helix_angle"])
+            is_share = table.metric.isin([metric.name for metric in SHARES])
             frame = f". {note}" if (note := frame_note(table)) else ""
             yield Sheet(f"{title}: estimate (95% interval){frame}", readable(table[is_main]), name)
-            more = table[~is_main & (table.get("layer", "wall") == "wall")]
+            if is_share.any():
+                yield Sheet(
+                    f"Shares of fibres: estimate (95% interval){frame}", readable(table[is_share]), name
+                )
+            more = table[~is_main & ~is_share & (table.get("layer", "wall") == "wall")]
             if len(more):
                 yield Sheet(f"{title}, further metrics: estimate (95% interval){frame}", readable(more), name)
     if analysis.tables["regions"].region.nunique() > 1:

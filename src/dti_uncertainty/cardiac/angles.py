@@ -24,24 +24,28 @@ from ..lanes import (
     kernel,
     local,
     maximum,
+    minimum,
     sqrt,
     unbundle,
     view,
     where,
 )
 from ..tensor.algebra import determinant, eigen_dyad, eigenvalues, inner, load, shifted, store, trace
+from .heart_metrics import HANDED
 from .helix import Helix
 from .wall import Wall
 
 # The columns of a tally's "angles". The helix angle is unwrapped about the heart's line. The transverse angle is
 # doubled, and weighted by the fibre's part in the short-axis plane. The deviator is the tensor less its MD.
 HELIX, HELIX_BY_DEPTH, TRANSVERSE_COS, TRANSVERSE_SIN, ABS_E2A, DEVIATOR_SQUARE, DEVIATOR_DET = range(7)
+# Whether the fibre is left-handed or right-handed, as ramps from 0 to 1, since a step has no slope.
+LEFT, RIGHT, _RAMP = 7, 8, 12.0  # the last is in degrees
 # The columns of a tally's "noise": what noise adds to the last two on average, the variance of each of the two
 # elements that turn e2 about e1, and that of the linear |E2A|.
 SQUARE_BIAS, DET_BIAS, SHEET_VARIANCE, E2A_VARIANCE = range(4)
 VOXEL_DRAWS = 250  # replicates that go into one voxel's own variances
 CHORD = 1.0  # SDs of the noise, either way
-_COLUMNS = 7
+_COLUMNS = 9
 _DEPTH, _EXPECTED = 6, 7  # rows of a voxel's frame
 _DEGREES = 180 / np.pi
 
@@ -196,6 +200,8 @@ def _columns(tensor: Lanes, frame: Lanes, near: Lanes, out: Lanes) -> None:
     fibre, sheet = _dyads(tensor)
     out[HELIX] = _nearest_turn(_angle(fibre, around, along), near)
     out[HELIX_BY_DEPTH] = out[HELIX] * frame[_DEPTH]
+    out[LEFT] = minimum(maximum(0.5 - (out[HELIX] + HANDED) * (1 / _RAMP), 0.0), 1.0)
+    out[RIGHT] = minimum(maximum(0.5 + (out[HELIX] - HANDED) * (1 / _RAMP), 0.0), 1.0)
     out[TRANSVERSE_COS], out[TRANSVERSE_SIN] = _doubled_angle(fibre, around, normal)
     out[ABS_E2A] = abs(_angle(sheet, _across(fibre, around, along), normal))
     deviator = _deviator(tensor)

@@ -1,5 +1,6 @@
 """From the wall's cells to the rows that a place has beyond the measures."""
 
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -12,20 +13,26 @@ from ..tensor.measures import MEASURES
 from . import fibre_rows
 from .cells import STEPS, Cells, Place
 from .fibre_rows import Patch, Row
+from .heart_metrics import HANDED
 from .wall import Wall
 
 
 class CellValues:
-    """What the fitted voxels say, cell by cell. `e2a` is its map, and `is_edge` marks the voxels along the contour."""
+    """What the fitted voxels say, cell by cell. `maps` are those of the angles, and `is_edge` marks the voxels along the contour."""
 
     def __init__(
-        self, wall: Wall, cells: Cells, voxels: Voxels, e2a: np.ndarray, is_edge: np.ndarray
+        self, wall: Wall, cells: Cells, voxels: Voxels, maps: Mapping[str, np.ndarray], is_edge: np.ndarray
     ) -> None:
         self.cells, self.cell_of = cells, cells.of_voxels(voxels.index)
         self.voxel = float(np.mean(voxels.scan.voxel_size[:2]))
-        self.sizes, self.radius = abs(e2a[voxels.index]), wall.radius
+        self.sizes, self.radius = abs(maps["e2a"][voxels.index]), wall.radius
         self.s0, self.variance = (self._by_cell(values) for values in (voxels.s0, voxels.noise**2))
         self.thicknesses = self._by_cell(wall.thickness[voxels.index])
+        self.normal_doubts = self._by_cell(wall.normal_doubt[voxels.index])
+        helix = maps["helix_angle"][voxels.index]
+        self.handed = [
+            self._by_cell(np.where(np.isnan(helix), np.nan, side * helix > HANDED)) for side in (-1, 1)
+        ]
         invariants = _invariants(voxels.tensors)
         self.shapes = [
             [self._by_cell(values + hidden) for values in invariants]
@@ -66,7 +73,8 @@ class CellValues:
     def patch(self, chosen: np.ndarray, errors: FrameErrors, with_cap: bool = False) -> Patch:
         chosen = chosen & ((self.cells.step >= 0) | with_cap)
         tally = errors.added_to(self.cells.tally(chosen & ~self.cells.left_out))
-        return Patch(tally, errors, self._mean(self.thicknesses, chosen), self.radius, self.voxel)
+        thickness, doubt = (self._mean(values, chosen) for values in (self.thicknesses, self.normal_doubts))
+        return Patch(tally, errors, thickness, self.radius, self.voxel, doubt)
 
     def sizes_in(self, members: np.ndarray) -> np.ndarray:
         sizes = self.sizes[members]
@@ -87,6 +95,8 @@ class CellValues:
             rows += [fibre_rows.slope_row(patch)] if is_whole_wall else []
             rows.append(fibre_rows.e2a_row(patch, self.sizes_in(region.members), self.spread))
             rows.append(fibre_rows.transverse_row(patch))
+            if is_whole_wall and place.table == "ventricle":
+                rows += fibre_rows.share_rows(patch, *(self._mean(side, kept) for side in self.handed))
         if self.cells.tally(kept)["voxels"]:
             whole, inner = (
                 fibre_rows.mode_of(*(self._mean(part, kept) for part in shape)) for shape in self.shapes

@@ -16,13 +16,25 @@ from ..regions.estimate import CONTOUR, FLOOR, Allowance, Estimate
 from ..regions.frame_errors import FrameErrors
 from ..regions.values import FREEDOM, LIMITS, UNITS, RegionValues
 from . import angles
-from .heart_metrics import ABS_E2A, HELIX_ANGLE, HELIX_SLOPE, MODE, SNR, TRANSVERSE_ANGLE, WALL_THICKNESS
+from .heart_metrics import (
+    ABS_E2A,
+    HELIX_ANGLE,
+    HELIX_SLOPE,
+    MODE,
+    SHARES,
+    SNR,
+    TRANSVERSE_ANGLE,
+    WALL_THICKNESS,
+)
 from .sheetlets import Tissue, reading_of, spread_of
 
 CONTOUR_ERROR = 0.7  # voxels: how far a drawn surface is taken to lie from the true one
 # Voxels: how far a surface's steps lie from it. Rounding gives an SD of 0.29, and phantoms show a little more, since
 # neighbours are rounded alike where the surface runs along the grid.
 STEP_ERROR = 0.35
+# A voxel's blur mixes the wall's depths, and flattens the helix by about FLATTENING × (blur ÷ thickness)². The blur is
+# not known: its SD is 0.45 voxel without a filter, and this much with a strong one and a moving wall.
+FLATTENING, MOST_BLUR = 3.8, 0.75
 CORRECTION_DOUBT = 0.5  # the share of |E2A|'s correction that its interval allows for
 MIN_DEPTH_VARIANCE = 0.01  # for a slope; half a wall has 0.02
 
@@ -49,6 +61,8 @@ class Patch:
         The bootstrap's sums, with the place's `errors` in them.
     thickness, radius, voxel
         In mm: the wall's mean thickness, the ventricle's mid-wall radius, and a voxel's width.
+    normal_doubt
+        The mean of the wall's, in degrees.
     """
 
     tally: Tally
@@ -56,6 +70,7 @@ class Patch:
     thickness: float
     radius: float
     voxel: float
+    normal_doubt: float
 
     @cached_property
     def draws(self) -> np.ndarray:
@@ -74,6 +89,11 @@ class Patch:
     def normal_error(self) -> float:
         """Degrees by which an error of the contour turns the normal, over a segment's length."""
         return float(np.degrees(CONTOUR_ERROR * self.voxel / self.radius))
+
+    @property
+    def steepening(self) -> float:
+        """The share by which the helix may be steeper than it reads."""
+        return 1 / max(1 - FLATTENING * (MOST_BLUR * self.voxel / self.thickness) ** 2, 0.5) - 1
 
     @property
     def step_share(self) -> float:
@@ -105,10 +125,12 @@ def _estimate(
     follows: dict[int, float],
     contour: float,
     steps: float = 0.0,
+    blurred: float = 0.0,
 ) -> Estimate:
     """From the value and then its replicates.
 
     The metric `follows` this sum of `angles`' columns, and `steps` is the share of `contour` that is in its interval.
+    That also reaches further by `blurred`, to where the value would lie in sharp images.
     """
     shares = {}
     if answers_key("angles") in place.tally:
@@ -119,7 +141,7 @@ def _estimate(
         draws + (as_axis(draws[0]) - draws[0] if metric.is_axis else 0),
         _freedom(place.tally),
         shares=shares,
-        allowances={CONTOUR: Allowance(sd=steps * contour)} if steps else {},
+        allowances={CONTOUR: Allowance(one_way=blurred, sd=steps * contour)} if steps else {},
         contour=contour,
         limits=metric.range,
     )
@@ -133,8 +155,10 @@ def helix_row(place: Patch, through: Patch, depth: float) -> Row:
     slopes = np.nan_to_num(through.slopes)
     draws = place.draws[angles.HELIX] + slopes * (depth - mean_of(place.tally, "depth")[0])
     contour = abs(slopes[0]) * CONTOUR_ERROR / 2**0.5 * place.voxel / place.thickness
+    blurred = slopes[0] * (depth - 0.5) * through.steepening
     return Row(
-        HELIX_ANGLE, _estimate(HELIX_ANGLE, draws, place, {angles.HELIX: 1}, contour, through.step_share)
+        HELIX_ANGLE,
+        _estimate(HELIX_ANGLE, draws, place, {angles.HELIX: 1}, contour, through.step_share, blurred),
     )
 
 
@@ -145,7 +169,21 @@ def slope_row(place: Patch) -> Row:
         {angles.HELIX_BY_DEPTH: 1, angles.HELIX: -mean_of(place.tally, "depth")[0]},
     )
     contour = abs(slopes[0]) * 2**0.5 * CONTOUR_ERROR * place.voxel / place.thickness
-    return Row(HELIX_SLOPE, _estimate(HELIX_SLOPE, slopes, place, follows, contour, place.step_share))
+    blurred = slopes[0] * place.steepening
+    return Row(
+        HELIX_SLOPE, _estimate(HELIX_SLOPE, slopes, place, follows, contour, place.step_share, blurred)
+    )
+
+
+def share_rows(place: Patch, left: float, right: float) -> Iterator[Row]:
+    """Of the counted shares of left-handed and right-handed voxels. Each kind lines one surface, and moves with it."""
+    contour = CONTOUR_ERROR * place.voxel / place.thickness
+    parts = {angles.LEFT: 1.0}, {angles.LEFT: -1.0, angles.RIGHT: -1.0}, {angles.RIGHT: 1.0}
+    for metric, value, follows in zip(SHARES, (left, 1 - left - right, right), parts, strict=True):
+        draws = list(follows.values()) @ place.draws[list(follows)]
+        yield Row(
+            metric, _estimate(metric, draws - draws[0] + value, place, follows, contour, place.step_share)
+        )
 
 
 def transverse_row(place: Patch) -> Row:
@@ -197,7 +235,8 @@ def sheetlet_spread(wall: Patch, sizes: np.ndarray) -> float:
 def e2a_row(place: Patch, sizes: np.ndarray, spread: float) -> Row:
     """`sizes` are the voxels' own |E2A|."""
     raw, draws = float(np.median(sizes)), place.draws[angles.ABS_E2A]
-    contour = 2**0.5 * place.normal_error  # the normal can err both in the slice and across it
+    drawn = 2**0.5 * place.normal_error  # the normal can err both in the slice and across it
+    contour = math.hypot(drawn, place.normal_doubt)
     plain = _estimate(ABS_E2A, draws - draws[0] + raw, place, {angles.ABS_E2A: 1}, contour)
     linear = np.sqrt(mean_of(place.tally, "noise")[angles.E2A_VARIANCE])
     if plain.replicates is None or not np.isfinite(linear):
@@ -214,7 +253,10 @@ def e2a_row(place: Patch, sizes: np.ndarray, spread: float) -> Row:
         se=se,
         replicates=value + (plain.replicates - raw) * se / max(plain.se, 1e-12),
         lopsided=(value - low, high - value),
-        allowances={FLOOR: Allowance(CORRECTION_DOUBT * (value - raw))},
+        allowances={
+            FLOOR: Allowance(CORRECTION_DOUBT * (value - raw)),
+            CONTOUR: Allowance(sd=math.hypot(place.step_share * drawn, place.normal_doubt / 1.96)),
+        },
     )
     return Row(ABS_E2A, corrected, raw)
 

@@ -42,7 +42,7 @@ def study_heart(
     codes, names = cell_codes(wall, labels)
     angles = FibreAngles(wall, overall_helix(fibres), control)
     errors, tallies = resample_mask(scan, codes, settings, control, angles, by_slice=has_few_slices(wall))
-    places = heart_tables(wall, Cells(codes, names, tallies), voxels, angles.maps["e2a"], settings, quietly)
+    places = heart_tables(wall, Cells(codes, names, tallies), voxels, angles.maps, settings, quietly)
     for_points = replace(settings, method=ROI.name) if settings.bootstrap is RESIDUAL else settings
     clicked = bootstrap_at_points(scan, points or place_points(wall), wall.segments, for_points, quietly)
     # The user did not choose the automatic points, and what troubles them is said of the voxels already.

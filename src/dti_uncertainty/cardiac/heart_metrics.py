@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ..core.metrics import Metric
+from ..core.notices import Notice, Rank
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -82,12 +83,30 @@ LEFT_OUT = Metric(
     digits=0,
     colour_limits=(0, 1),
 )
+HANDED = 30.0  # degrees of helix angle, as papers divide them
+SHARES = tuple(
+    Metric(
+        title.lower().replace("-", "_"),
+        title,
+        "%",
+        f"The share of a place's voxels whose helix angle is {angles}.",
+        scale=100,
+        digits=1,
+        range=(0, 1),
+    )
+    for title, angles in [
+        ("Left-handed", "under −30°"),
+        ("Circumferential", "from −30° to 30°"),
+        ("Right-handed", "over 30°"),
+    ]
+)
 METRICS = (
     HELIX_ANGLE,
     HELIX_SLOPE,
     E2A,
     ABS_E2A,
     TRANSVERSE_ANGLE,
+    *SHARES,
     MODE,
     WALL_THICKNESS,
     SNR,
@@ -95,7 +114,13 @@ METRICS = (
     LEFT_OUT,
 )
 IN_A_FRAME = tuple(
-    metric.name for metric in (HELIX_ANGLE, HELIX_SLOPE, ABS_E2A, TRANSVERSE_ANGLE, WALL_THICKNESS)
+    metric.name for metric in (HELIX_ANGLE, HELIX_SLOPE, ABS_E2A, TRANSVERSE_ANGLE, *SHARES, WALL_THICKNESS)
+)
+MIXED_FRAMES = Notice(
+    "mixed-frames",
+    Rank.WARNING,
+    "The angles were left out of the comparison, as some are in the wall's frame and some in the slice's. "
+    "A single slice has only the latter. Analyse all scans with --angles slice.",
 )
 
 

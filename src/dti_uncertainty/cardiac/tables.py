@@ -1,7 +1,7 @@
 """The heart's tables: segments, ventricle, profile, labels and budget."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -34,11 +34,16 @@ class _Entry(NamedTuple):
 
 
 def heart_tables(
-    wall: Wall, cells: Cells, voxels: Voxels, e2a: np.ndarray, settings: BootstrapSettings, control: Control
+    wall: Wall,
+    cells: Cells,
+    voxels: Voxels,
+    maps: Mapping[str, np.ndarray],
+    settings: BootstrapSettings,
+    control: Control,
 ) -> Result:
-    """A place that was not scanned has no rows."""
+    """A place that was not scanned has no rows. `maps` are those of the angles."""
     is_edge = edge_voxels((wall.segments > 0) & ~wall.left_out)[voxels.index]
-    fibres = CellValues(wall, cells, voxels, e2a, is_edge)
+    fibres = CellValues(wall, cells, voxels, maps, is_edge)
     places = [place for place in places_in(cells) if fibres.counts(place.cells)["voxels"]]
     if not places:
         raise InputError("No voxel of the wall has a tensor. Check that the mask lies on the heart.")

@@ -227,7 +227,7 @@ def _describe_shape(scan: Scan, shape: Shape, angles: str) -> Notice:
     if shape.is_contradicted:
         text += " The rings suggest more tilt or taper than the fibres confirm, as separate breath-holds can make them."
     if (doubt := max(layer.doubt.max() for layer in shape.layers.values())) >= 5:
-        text += f" The wall's slope is in doubt by up to {doubt:.0f}°, which widens the angles' intervals."
+        text += f" The wall's slope is in doubt by up to {doubt:.0f}°, which widens the intervals of |E2A|."
     return Notice("taper", Rank.NOTE if doubt >= 5 else Rank.ROUTINE, text)
 
 

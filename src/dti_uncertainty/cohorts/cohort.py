@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from ..cardiac.heart_metrics import MIXED_FRAMES, frame_of
 from ..core.notices import Notice
 from ..study.analysis import Analysis
 from ..study.kind import Kind
-from ..study.places import with_common_labels
+from ..study.places import in_one_frame, with_common_labels, with_frame
 from .differences import compare_groups, compare_visits, corrected
 from .quality import describe_quality
 from .questions import Questions
@@ -60,7 +61,7 @@ def _visits_of(rows: Collection[Subject]) -> list[str]:
 
 def _gathered(done: Mapping[Subject, Outcome], name: str) -> pd.DataFrame:
     having = [subject for subject, outcome in done.items() if name in outcome.tables]
-    parts = with_common_labels([done[subject].tables[name] for subject in having])
+    parts = with_common_labels(in_one_frame([done[subject].tables[name] for subject in having]))
     who = pd.DataFrame(
         [(one.subject, one.group, one.visit) for one in having], columns=["subject", "group", "visit"]
     )
@@ -73,6 +74,11 @@ def _named(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     if "label_name" not in rows or "region" not in table:
         return table
     return table.assign(label_name=table.region.map(rows.groupby("region").label_name.first()))
+
+
+def _notices(outcome: Outcome, frame: str) -> list[Notice]:
+    is_odd = any(frame_of(table) not in ("", frame) for table in outcome.tables.values())
+    return [MIXED_FRAMES, *outcome.notices] if is_odd else outcome.notices
 
 
 def gather_cohort(
@@ -102,13 +108,18 @@ def gather_cohort(
     for name, compare, levels in (("groups", compare_groups, groups), ("visits", compare_visits, visits)):
         if len(levels) > 1 and (tests := corrected([compare(rows, levels) for rows in measured])) is not None:
             tables[name] = tests
-    tables = {name: _named(table, tables["cohort"]) for name, table in tables.items()}
+    tables = {
+        name: with_frame(_named(table, tables["cohort"]), tables["cohort"]) for name, table in tables.items()
+    }
     tables["quality"] = describe_quality(outcomes, kind.table, decided)
     return Cohort(
         tables["cohort"],
         tables["summary"],
         tuple(title_of(subject) for subject, outcome in done.items() if outcome.was_current),
         {title_of(subject): outcome for subject, outcome in included.items() if isinstance(outcome, str)},
-        {title_of(subject): outcome.notices for subject, outcome in done.items()},
+        {
+            title_of(subject): _notices(outcome, frame_of(tables["cohort"]))
+            for subject, outcome in done.items()
+        },
         tables,
     )

@@ -6,6 +6,7 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
+from ..cardiac.heart_metrics import MIXED_FRAMES, frame_of
 from ..core.errors import InputError
 from ..core.notices import Notice, Rank, listed
 from ..core.result import Result
@@ -14,10 +15,10 @@ from ..protocols.bias_metrics import DIAGONAL_METRICS
 from ..regions.difference import difference, threshold, verdict
 from ..regions.estimate import COLUMNS, Estimate
 from .analysis import Analysis
-from .places import WHOLE_ORGAN, place_keys, place_titles, with_common_labels
+from .places import WHOLE_ORGAN, in_one_frame, place_keys, place_titles, with_common_labels, with_frame
 
 # These settings leave a place's expected value as it is.
-HARMLESS_SETTINGS = ("seed", "replicates", "draws", "tolerance", "levels")
+HARMLESS_SETTINGS = ("seed", "replicates", "draws", "tolerance", "levels", "vtk")
 SAME_B, SAME_LOW_B = 0.05, 5.0  # as a share, and in s/mm²; perfusion makes b = 50 read far from b = 0
 SAME_SHARE = 0.2  # by which a shell's share of the images may differ, as rejected frames make it
 
@@ -31,6 +32,7 @@ def measure_changes(before: Analysis, after: Analysis, repeatability: Mapping[st
             pairs = _paired(before.tables[source], after.tables[source])
             is_paired = pairs.estimate_before.notna() & pairs.estimate_after.notna()
             tables[name] = _differences(pairs[is_paired].reset_index(drop=True), repeatability)
+            tables[name] = with_frame(tables[name], before.tables[source])
             if name == "change":
                 paired = set(place_titles(pairs[is_paired]))
                 unmatched = [title for title in dict.fromkeys(place_titles(pairs)) if title not in paired]
@@ -59,7 +61,7 @@ def _paired(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
     """The places and metrics of either table, in the order of the first, with the numbers of both."""
     keys = [*place_keys(before), "metric"]
     sides = []
-    for table in with_common_labels([before, after]):
+    for table in with_common_labels(in_one_frame([before, after])):
         # Points that share a name cannot be told apart.
         rows = table[table.estimate.notna() & ~table.metric.isin(DIAGONAL_METRICS)].drop_duplicates(
             keys, keep=False
@@ -111,6 +113,8 @@ def _notices(before: Analysis, after: Analysis, unmatched: list[str]) -> Iterato
     if differing:
         text = f"The methods differ, which can look like a change: {'; '.join(differing)}."
         yield Notice("methods-differ", Rank.WARNING, text)
+    if {"wall", "slice"} <= {frame_of(table) for one in (before, after) for table in one.tables.values()}:
+        yield MIXED_FRAMES
     yield from _acquisition_notices(before, after)
     if unmatched:
         text = f"Only one of the two has a value for {listed(unmatched)}."

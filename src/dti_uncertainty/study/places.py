@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
+from ..cardiac.heart_metrics import IN_A_FRAME, frame_of
 from .kind import Kind
 
 if TYPE_CHECKING:
@@ -51,6 +52,20 @@ def with_common_labels(tables: Sequence["DataFrame"]) -> list["DataFrame"]:
         table.assign(region=labels, label_name=[names.get(label, "") for label in labels])
         for table, labels in zip(tables, renumbered, strict=True)
     ]
+
+
+def in_one_frame(tables: Sequence["DataFrame"]) -> list["DataFrame"]:
+    """Hearts' tables without the rows whose angles are in another frame than most tables have."""
+    frames = Counter(filter(None, map(frame_of, tables)))
+    others = [frame for frame, _ in frames.most_common()[1:]]
+    return [table[~table.angles.isin(others)] if frame_of(table) in others else table for table in tables]
+
+
+def with_frame(table: "DataFrame", source: "DataFrame") -> "DataFrame":
+    """A table that was made from a heart's gets its column `angles`."""
+    if "metric" not in table or not frame_of(source):
+        return table
+    return table.assign(angles=table.metric.map(dict.fromkeys(IN_A_FRAME, frame_of(source))).fillna(""))
 
 
 def stacked(tables: Sequence["DataFrame"]) -> "DataFrame":

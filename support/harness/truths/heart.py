@@ -1,5 +1,6 @@
 """Checks of the cardiac analysis on synthetic hearts: its verdicts, and the error bars of its angles."""
 
+import re
 from itertools import combinations
 
 import numpy as np
@@ -9,9 +10,12 @@ from scipy import ndimage
 from dti_uncertainty.analyses.heart import HeartSettings, analyse_heart
 from dti_uncertainty.core.blocks import Control
 from dti_uncertainty.core.points import Point
+from dti_uncertainty.core.scheme import Scheme
+from dti_uncertainty.phantoms.signal import spiral_scheme
 from dti_uncertainty.study.analysis import Analysis
 from dti_uncertainty.study.comparison import DIFFERENT, compare
 
+from ..phantoms.anatomy import E2A, MUSCLE
 from ..phantoms.in_vivo import in_vivo_heart
 from ..phantoms.ventricle import EIGENVALUES, HELIX, Ventricle
 
@@ -45,6 +49,40 @@ def badly_drawn_heart(seed: int, lesion: float = 1.0, snr: float = 20.0, replica
     mask = drawn_badly(heart.wall, np.random.default_rng([seed, 7]))
     settings = HeartSettings(replicates=replicates, seed=seed)
     return analyse_heart(heart.scan, mask, heart.landmarks, settings, control=Control(threads=1))
+
+
+def distorted_heart(seed: int, lesion: float = 1.0, replicates: int = 200) -> Analysis:
+    """Its slices come from breath-holds with an SD of 3 mm, and each direction distorts it in a way of its own.
+
+    Even seeds have six directions at two b-values, which hide that from the residuals, and no blood. Odd ones have 14
+    directions and bright blood, and also deform from beat to beat.
+    """
+    six = spiral_scheme(6, 600, references=0, repeats=5)
+    steam = {
+        "scheme": Scheme(np.append(six.bvals / 4, six.bvals), np.tile(six.bvecs, (2, 1))),
+        "blood": 0,
+        "deformation": 0,
+    }
+    heart = in_vivo_heart(
+        seed=seed, lesion=lesion, distortion=0.6, breath_holds=3, **({} if seed % 2 else steam)
+    )
+    settings = HeartSettings(replicates=replicates, seed=seed)
+    return analyse_heart(heart.scan, heart.wall, heart.landmarks, settings, control=Control(threads=1))
+
+
+def segments_with_truth(analysis: Analysis) -> pd.DataFrame:
+    """The whole segments' rows for a healthy hard phantom, with their `truth`, and whether the interval `holds` it."""
+    fa = np.sqrt(1.5 * np.var(MUSCLE) / np.mean(np.square(MUSCLE)))
+    truths = {"md": np.mean(MUSCLE), "fa": fa, "abs_e2a": E2A, "helix_slope": -1.2}
+    rows = analysis.tables["segments"].query("layer == 'wall'")
+    rows = rows.assign(truth=rows.metric.map(truths)).dropna(subset="truth")
+    return rows.assign(holds=(rows.low <= rows.truth) & (rows.truth <= rows.high))
+
+
+def named_segment(analysis: Analysis) -> int | None:
+    """The segment that the conclusion calls abnormal."""
+    named = re.search(r"segment (\d+)", " ".join(analysis.definition.conclusion(analysis)))
+    return int(named[1]) if named else None
 
 
 def pairs_of_segments(analysis: Analysis) -> pd.DataFrame:
