@@ -37,6 +37,11 @@ class Draft(NamedTuple):
     folders: tuple[Path, ...]
     set_aside: tuple[Marks, ...] = ()
 
+    def after(self, earlier: "Draft") -> "Draft":
+        """With the fullest of an earlier draft's marks set aside."""
+        set_aside = sorted((*earlier.set_aside, earlier.marks), key=_size)[-KEPT:]
+        return self._replace(folders=(*earlier.folders, *self.folders), set_aside=tuple(set_aside))
+
     def discard(self) -> None:
         for folder in self.folders:
             shutil.rmtree(folder, ignore_errors=True)

@@ -170,7 +170,8 @@ def _chosen(name: str, names: Mapping[int, str], wanted: Sequence[str]) -> list[
     if unknown := [word for word in words if word and word.casefold() not in (*known, EVERY_STRUCTURE)]:
         raise _ask(f"{name} has no structure named {unknown[0]!r}", names)
     chosen = {word.casefold() for word in words}
-    return [number for key, number in known.items() if key in chosen] or list(names)
+    is_every = not any(chosen) or EVERY_STRUCTURE in chosen - set(known)
+    return [number for key, number in known.items() if is_every or key in chosen]
 
 
 def _ask(cause: str, names: Mapping[int, str]) -> SeveralStructuresError:
