@@ -4,7 +4,7 @@ categories: [Measurement, Visualization]
 contributions:
   commands:
     - id: napari-dti-uncertainty.read
-      title: Open a diffusion scan, an anatomical image, a mask or a saved analysis
+      title: Open a diffusion scan, an anatomical image, a mask, a saved analysis or a study
       python_name: dti_uncertainty.viewer.hooks:get_reader
     - id: napari-dti-uncertainty.write_image
       title: Save a map as NIfTI
@@ -29,7 +29,7 @@ contributions:
       python_name: dti_uncertainty.widgets.bias:BiasWidget
   readers:
     - command: napari-dti-uncertainty.read
-      filename_patterns: ["*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.mgz", "*.mgh", "*.dcm", "*.ima", "*.par", "*.rec", "*analysis.json"]
+      filename_patterns: ["*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.mgz", "*.mgh", "*.dcm", "*.ima", "*.par", "*.rec", "*analysis.json", "*.csv", "*.tsv", "*.xlsx", "*cohort.json"]
       accepts_directories: true
   writers:
     - command: napari-dti-uncertainty.write_image

@@ -24,7 +24,7 @@ FEW, ONE = dti.HeartSettings(replicates=100), dti.Control(threads=1)
 def review_and_die(folder):
     """The marks on the canvas are written beside the sheet, for a fresh run."""
     window = Window(napari.Viewer())
-    window.drop(folder / "out")
+    window.drop(folder / "sheet.csv")
     panel = window.load.study.panel
 
     def go_to(scan):
