@@ -1,9 +1,12 @@
 """The speed and accuracy of the frame clean-up on synthetic hearts, as docs/motion.md quotes them."""
 
 import argparse
+import os
 import time
 from dataclasses import replace
 from functools import partial
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 from harness.phantoms.in_vivo import in_vivo_heart
@@ -11,6 +14,7 @@ from harness.phantoms.motion import moving_heart
 from harness.truths import motion as measures
 from harness.truths.motion import BOTH, MILDEST, ONE_SLICE, SURROUNDINGS, prepare
 
+import dti_uncertainty as dti
 from dti_uncertainty.analyses.heart import HeartSettings
 from dti_uncertainty.core.blocks import Control
 from dti_uncertainty.phantoms.signal import spiral_scheme
@@ -90,13 +94,53 @@ def standard_errors():
         print(f"{name:31} voxels {in_voxels}, segments {in_segments}")
 
 
+def prostate():
+    """The real prostate, if DTI_REAL_DATA is set. It has five repeats of 13 frames."""
+    if "DTI_REAL_DATA" not in os.environ:
+        return
+    folder = Path(os.environ["DTI_REAL_DATA"]) / "prostate"
+    scan = dti.load_scan(folder / "dwi.nii.gz")
+    gland = dti.load_mask(folder / "gland.nii.gz", scan)[0] > 0
+    changes = []
+    for step in product(range(-2, 3), repeat=2):
+        mask = np.roll(gland, step, (0, 1))
+        changes.append(measures.slice_md(prepare(scan, mask).scan, mask) / measures.slice_md(scan, mask) - 1)
+    print(f"\nProstate, 25 masks: alignment moves a slice's MD by at most {np.abs(changes).max():.1%}")
+    i, j, k = np.indices(scan.shape) - np.append(np.argwhere(gland).mean(axis=0)[:2], 0)[:, None, None, None]
+    quarters = (gland * (1 + (i > 0) + 2 * (j > 0) + 4 * k)).astype(np.int32)
+
+    def md(repeats, align):
+        usable = scan.usable & np.isin(np.arange(65) // 13, repeats)
+        settings = dti.BootstrapSettings(align=align, reject=align, replicates=200)
+        return (
+            dti.bootstrap_mask(replace(scan, usable=usable), quarters, settings)
+            .tables["regions"]
+            .query("metric == 'md'")
+        )
+
+    for first, second in ([(0, 1), (2, 3)], [(0, 2), (1, 3)], [(0, 3), (1, 2)], [(0, 1), (2, 3, 4)]):
+        scores = []
+        for align in (False, True):
+            one, other = md(first, align), md(second, align)
+            scores.append(np.sqrt(np.mean((one.estimate - other.estimate) ** 2 / (one.se**2 + other.se**2))))
+        print(
+            f"repeats {first} and {second} differ by {scores[0]:.2f} standard errors, and aligned by {scores[1]:.2f}"
+        )
+
+
 def main(threads=2, parts=()):
     for name, part in (PARTS | {"speed": partial(speed, threads)}).items():
         if name in parts or not parts:
             part()
 
 
-PARTS = {"speed": speed, "segments": segments, "rejection": rejection, "errors": standard_errors}
+PARTS = {
+    "speed": speed,
+    "segments": segments,
+    "rejection": rejection,
+    "errors": standard_errors,
+    "prostate": prostate,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -109,6 +109,33 @@ def test_a_thin_walls_interval_holds_the_slope_that_blur_flattens():
     assert slope.low < -1.2 < slope.estimate - 4 * slope.se and slope.high - slope.low < 0.6
 
 
+def test_a_half_of_the_wall_that_has_no_value_is_named():
+    heart = ellipsoid_ventricle()
+    loose = (heart.truth["depth"] >= 0) & (heart.truth["depth"] < 1.5)
+    found = dti.analyse_heart(heart.scan(30), loose, heart.landmarks, replace(STILL, keep_edges=True))
+    valued = (
+        found.tables["segments"]
+        .query("metric == 'abs_e2a'")
+        .dropna(subset="estimate")
+        .groupby("layer")
+        .size()
+    )
+    assert valued["wall"] == 6 > valued.get("epi", 0)
+    assert " epi" in next(notice for notice in found.notices if notice.code == "noise-floor")
+
+
+def test_intervals_hold_the_tissues_values_despite_distortion_and_breath_holds():
+    hearts = [checks.distorted_heart(seed, replicates=100) for seed in (100, 101)]
+    rows = pd.concat(map(checks.segments_with_truth, hearts))
+    assert rows.groupby("metric").holds.mean().min() >= 0.9 and not any(map(checks.named_segment, hearts))
+    errors = abs(rows.estimate - rows.truth)
+    assert (errors < 2.1 * rows.se)[rows.metric == "fa"].mean() < 0.7  # with noise alone
+    assert (
+        (rows.high - rows.low).groupby(rows.metric).median() / 2
+        < 2.5 * errors.groupby(rows.metric).quantile(0.95)
+    ).all()
+
+
 def test_angles_in_two_frames_are_never_compared(found, tmp_path):
     flat = dti.analyse_heart(
         found.scan, found.marks.labels, found.marks.landmarks, replace(STILL, angles="slice")

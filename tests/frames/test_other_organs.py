@@ -4,21 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from harness.truths.motion import prepare
+from harness.truths.motion import prepare, slice_md
 from scipy import ndimage
 
 import dti_uncertainty as dti
 from dti_uncertainty.phantoms.signal import add_noise, attenuation, cylinder, scan_of, spiral_scheme
 from dti_uncertainty.preparation.frames import alignment, deformation
-from dti_uncertainty.tensor.voxels import fit_voxels, measures_of
 
 GRID = np.indices((56, 56)) - 27.5
-
-
-def slice_md(scan, mask):
-    slices = np.flatnonzero(mask.any(axis=(0, 1)))
-    fits = (fit_voxels(scan.signals(k, *np.nonzero(mask[:, :, k])), scan.schemes[k]) for k in slices)
-    return np.array([np.nanmean(measures_of(fit.tensor)["md"]) for fit in fits])
 
 
 def test_the_real_prostate_does_not_follow_its_bladder(real_data, monkeypatch):

@@ -91,9 +91,10 @@ class CellValues:
         patch, kept, rows = self.patch(place.cells, errors), place.cells & ~self.cells.left_out, []
         is_whole_wall = np.array_equal(place.cells, place.through)
         if patch.tally["voxels"]:
-            rows.append(fibre_rows.helix_row(patch, self.patch(place.through, errors), place.depth))
+            through = self.patch(place.through, errors)
+            rows.append(fibre_rows.helix_row(patch, through, place.depth))
             rows += [fibre_rows.slope_row(patch)] if is_whole_wall else []
-            rows.append(fibre_rows.e2a_row(patch, self.sizes_in(region.members), self.spread))
+            rows.append(fibre_rows.e2a_row(patch, through, self.sizes_in(region.members), self.spread))
             rows.append(fibre_rows.transverse_row(patch))
             if is_whole_wall and place.table == "ventricle":
                 rows += fibre_rows.share_rows(patch, *(self._mean(side, kept) for side in self.handed))

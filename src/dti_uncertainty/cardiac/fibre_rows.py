@@ -26,15 +26,16 @@ from .heart_metrics import (
     TRANSVERSE_ANGLE,
     WALL_THICKNESS,
 )
-from .sheetlets import Tissue, reading_of, spread_of
+from .sheetlets import Tissue, pull_of_mixing, reading_of, spread_of
 
 CONTOUR_ERROR = 0.7  # voxels: how far a drawn surface is taken to lie from the true one
 # Voxels: how far a surface's steps lie from it. Rounding gives an SD of 0.29, and phantoms show a little more, since
 # neighbours are rounded alike where the surface runs along the grid.
 STEP_ERROR = 0.35
-# A voxel's blur mixes the wall's depths, and flattens the helix by about FLATTENING × (blur ÷ thickness)². The blur is
-# not known: its SD is 0.45 voxel without a filter, and this much with a strong one and a moving wall.
-FLATTENING, MOST_BLUR = 3.8, 0.75
+# A voxel mixes the wall's depths, which flattens the helix and lowers FA. The blur is not known, so the intervals reach
+# from the value as it reads to what it would be without this much: the SD in voxels that a filter and motion give.
+MOST_BLUR = 0.6
+FLATTENING = 6.0  # the share of the slope that is lost, over (blur ÷ thickness)², as thin phantoms show it
 CORRECTION_DOUBT = 0.5  # the share of |E2A|'s correction that its interval allows for
 MIN_DEPTH_VARIANCE = 0.01  # for a slope; half a wall has 0.02
 
@@ -96,6 +97,11 @@ class Patch:
         return 1 / max(1 - FLATTENING * (MOST_BLUR * self.voxel / self.thickness) ** 2, 0.5) - 1
 
     @property
+    def mixing(self) -> float:
+        """The most that the helix angle varies within one voxel, as a variance in radians."""
+        return float(np.nan_to_num(np.radians(self.slopes[0]) * MOST_BLUR * self.voxel / self.thickness) ** 2)
+
+    @property
     def step_share(self) -> float:
         """The error that even a perfect mask has from its steps, as a share of `CONTOUR_ERROR`.
 
@@ -145,6 +151,20 @@ def _estimate(
         contour=contour,
         limits=metric.range,
     )
+
+
+def with_partial_volume(measures: Estimate, through: Patch) -> Estimate:
+    """MD, FA, AD and RD, whose intervals also hold the values without the edge voxels, and without the blur.
+
+    Notes
+    -----
+    The voxels that are left along the contour may still hold some blood or fat, which no test can show in one voxel.
+    Fibres that turn within a voxel move `mixing` × (AD − RD) from the first eigenvalue to the others.
+    """
+    _, fa, ad, rd = measures.value
+    sharp = (through.mixing if through.tally["voxels"] else 0) * np.array([0, fa, ad - rd, (rd - ad) / 2])
+    allowance = Allowance(one_way=np.nan_to_num(measures.contour) + sharp)
+    return replace(measures, allowances={**measures.allowances, CONTOUR: allowance})
 
 
 def helix_row(place: Patch, through: Patch, depth: float) -> Row:
@@ -232,7 +252,7 @@ def sheetlet_spread(wall: Patch, sizes: np.ndarray) -> float:
     return spread_of(_tissue(wall.tally), sizes) if len(sizes) and np.isfinite(_freedom(wall.tally)) else 0.0
 
 
-def e2a_row(place: Patch, sizes: np.ndarray, spread: float) -> Row:
+def e2a_row(place: Patch, through: Patch, sizes: np.ndarray, spread: float) -> Row:
     """`sizes` are the voxels' own |E2A|."""
     raw, draws = float(np.median(sizes)), place.draws[angles.ABS_E2A]
     drawn = 2**0.5 * place.normal_error  # the normal can err both in the slice and across it
@@ -241,7 +261,7 @@ def e2a_row(place: Patch, sizes: np.ndarray, spread: float) -> Row:
     linear = np.sqrt(mean_of(place.tally, "noise")[angles.E2A_VARIANCE])
     if plain.replicates is None or not np.isfinite(linear):
         return Row(ABS_E2A, Estimate(value=raw, dof=plain.dof, contour=contour))
-    reading, t = reading_of(_tissue(place.tally), spread), t_factor(plain.dof)
+    reading, t = reading_of(tissue := _tissue(place.tally), spread), t_factor(plain.dof)
     observed = np.clip(raw, *reading.medians[[0, -1]])
     # The bootstrap says how the voxels' noise averages out, and the simulation how far it moves a median.
     reach = t * plain.se / max(linear, 1e-12) * np.interp(observed, reading.medians, reading.scatters)
@@ -255,7 +275,10 @@ def e2a_row(place: Patch, sizes: np.ndarray, spread: float) -> Row:
         lopsided=(value - low, high - value),
         allowances={
             FLOOR: Allowance(CORRECTION_DOUBT * (value - raw)),
-            CONTOUR: Allowance(sd=math.hypot(place.step_share * drawn, place.normal_doubt / 1.96)),
+            CONTOUR: Allowance(
+                one_way=pull_of_mixing(tissue, value) * through.mixing,
+                sd=math.hypot(place.step_share * drawn, place.normal_doubt / 1.96),
+            ),
         },
     )
     return Row(ABS_E2A, corrected, raw)

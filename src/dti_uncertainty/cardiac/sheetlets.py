@@ -38,6 +38,11 @@ class Tissue(NamedTuple):
     noise_square: float
     sheet_variance: float
 
+    @property
+    def eigenvalues(self) -> list[float]:
+        turns = (math.acos(self.mode) - np.array([0, 2, 4]) * np.pi) / 3
+        return (self.size * np.sqrt(2 / 3) * np.cos(turns)).tolist()
+
 
 class Reading(NamedTuple):
     """For each simulated tissue: its median, what noise makes of that, and the SD that noise gives it, times √voxels."""
@@ -66,8 +71,7 @@ def _true_angles(spread: float) -> np.ndarray:
 
 def _read_angles(tissue: Tissue, spread: float) -> np.ndarray:
     """The same with noise. The fibre lies along x, and z is the wall's normal."""
-    turns = (math.acos(tissue.mode) - np.array([0, 2, 4]) * np.pi) / 3
-    first, second, third = (tissue.size * np.sqrt(2 / 3) * np.cos(turns)).tolist()
+    first, second, third = tissue.eigenvalues
     sheet, other = (
         math.sqrt(tissue.sheet_variance),
         math.sqrt(max(tissue.noise_square - 4 * tissue.sheet_variance, 0) / 6),
@@ -91,6 +95,13 @@ def _quantiles(values: np.ndarray, *shares: float) -> np.ndarray:
     return np.array(
         [ordered[:, int((s - 0.05) * SIMULATED) : int((s + 0.05) * SIMULATED)].mean(axis=1) for s in shares]
     )
+
+
+def pull_of_mixing(tissue: Tissue, e2a: float) -> float:
+    """Degrees by which |E2A| falls for each rad² of helix angle in a voxel, which adds to the cross-fibre diffusion."""
+    first, second, third = tissue.eigenvalues
+    along = first - (second + third) / 2
+    return math.degrees(along / max(second - third, along / 4, 1e-12) * math.sin(math.radians(2 * e2a)) / 2)
 
 
 def spread_of(tissue: Tissue, sizes: np.ndarray) -> float:

@@ -19,7 +19,7 @@ from ..regions.values import Region, RegionValues, floor_notices, measure_region
 from ..regions.voxels import Voxels
 from .cell_values import CellValues
 from .cells import Cells, Place, places_in
-from .fibre_rows import Row
+from .fibre_rows import Row, with_partial_volume
 from .heart_metrics import MODE
 from .segments import LAYERS, LEVELS
 from .wall import Wall
@@ -56,17 +56,19 @@ def heart_tables(
     found = dict(zip(regions, measured, strict=True))
     profile = EstimateRows(settings.replicates)
 
-    def further_rows(place: Place) -> tuple[list[Row], FrameErrors]:
+    def further_rows(place: Place) -> tuple[_Entry, FrameErrors]:
         region, values = regions[key := place.cells.tobytes()], found[key]
         errors = frame_errors(voxels, region.members, region.tally or {}, settings)
-        # Under the noise floor, angles mean nothing either.
-        return [] if values.note else fibres.rows(place, region, errors), errors
+        if values.note:  # under the noise floor, angles mean nothing either
+            return _Entry(place, values, []), errors
+        measures = with_partial_volume(values.estimate, fibres.patch(place.through, FrameErrors()))
+        return _Entry(place, replace(values, estimate=measures), fibres.rows(place, region, errors)), errors
 
     entries = []
-    for place, (more, errors) in zip(places, in_threads(further_rows, places, control), strict=True):
-        entries.append(_Entry(place, values := found[place.cells.tobytes()], more))
-        if place.columns.get("place") in ("whole", *LEVELS) and not values.note:
-            fibres.profile(place, values, errors, profile)
+    for entry, errors in in_threads(further_rows, places, control):
+        entries.append(entry)
+        if entry.place.columns.get("place") in ("whole", *LEVELS) and not entry.values.note:
+            fibres.profile(entry.place, entry.values, errors, profile)
     rows: dict[str, EstimateRows] = defaultdict(lambda: EstimateRows(settings.replicates))
     for place, values, more in _with_typical_contour(entries):
         counts = fibres.counts(place.cells) | {"voxels": values.voxels}
@@ -75,10 +77,16 @@ def heart_tables(
             extra = row.columns() | counts | {"volume_ml": values.volume, "note": ""}
             rows[place.table].put(place.columns, row.metric, row.estimate, **extra)
     finished = {name: table.finish() for name, table in (rows | {"profile": profile}).items()}
-    segments = {
-        f"segment {place.columns['segment']}": values
+    by_name = {
+        (place.columns["segment"], place.columns["layer"]): values
         for place, values, _ in entries
-        if place.columns.get("layer") == "wall"
+        if place.table == "segments"
+    }
+    # A half of the wall is named if it alone has no value, as when it was kept although it is mostly air.
+    segments = {
+        f"segment {number} {layer}".removesuffix(" wall"): values
+        for (number, layer), values in by_name.items()
+        if layer == "wall" or (values.note and not by_name[number, "wall"].note)
     }
     return Result(
         tables={name: table for name, (table, _) in finished.items() if len(table)} | _budget(rows),

@@ -1,7 +1,9 @@
 """What a heart's analysis comes to, in a few sentences."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from ..cardiac.heart_metrics import frame_of
 from ..cardiac.segments import CAP, SEGMENTS
 from ..figures.catalogue import METRICS
 from ..figures.tables import with_interval
@@ -26,14 +28,19 @@ def summarise_heart(analysis: Analysis) -> Iterator[str]:
         if codes.intersection(_SPOILS_ANGLES):
             yield "The fibres do not fit the wall, so the angles should not be used until that is explained."
         elif "helix_slope" in shown and "abs_e2a" in shown:
-            yield f"The helix slope is {shown['helix_slope']} °/%, and |E2A| is {shown['abs_e2a']}°."
+            frame = f", in the {frame_of(parts)}'s frame" if frame_of(parts) else ""
+            yield f"The helix slope is {shown['helix_slope']} °/%, and |E2A| is {shown['abs_e2a']}°{frame}."
     yield from _outlier(analysis)
     if "insertions-swapped" in codes or "insertions-side" in codes:
         yield "The RV insertions may be wrong, and with them the segments' numbers."
 
 
 def _outlier(analysis: Analysis) -> Iterator[str]:
-    """The segment whose MD lies furthest from the median was picked from all, so its test is Bonferroni's."""
+    """The segment whose MD lies furthest from the median was picked from all, so its test is Bonferroni's.
+
+    Segments also differ by what no interval knows, such as their neighbours and their depth in the slice. So the
+    one that is named must stand out from the scatter of the others too.
+    """
     table = analysis.tables["segments"]
     rows = table[(table.metric == "md") & (table.layer == "wall") & (table.segment != CAP)]
     if len(rows := rows.dropna(subset=["estimate", "se"])) < 3:
@@ -42,12 +49,15 @@ def _outlier(analysis: Analysis) -> Iterator[str]:
     others = [number for number in rows.segment if number != furthest.segment]
     places = ({"segment": numbers, "layer": "wall", "metric": "md"} for numbers in (furthest.segment, others))
     one, rest = (estimates_at(table, analysis.replicates["segments"], place)["md"] for place in places)
-    if verdict(found := difference(one, rest), picked_from=len(rows)).item() in REAL:
+    # From the median distance, so that a lesion of several segments does not hide itself.
+    scatter = 1.48 * (rows.estimate - rows.estimate.median()).abs().median()
+    found = replace(found := difference(one, rest), se=max(found.se, scatter))
+    if verdict(found, picked_from=len(rows)).item() in REAL:
         share = found.value / rest.value
         yield (
             f"MD stands out most in segment {furthest.segment} ({SEGMENTS[furthest.segment].name}): it is "
             f"{abs(share):.0%} {'above' if share > 0 else 'below'} that of the other segments, which is more than "
-            "noise and the contour explain."
+            "noise, the contour and the scatter between segments explain."
         )
     else:
-        yield "No segment's MD differs from the others' by more than noise and the contour explain."
+        yield "No one segment's MD stands out by more than noise, the contour and the scatter between segments explain."

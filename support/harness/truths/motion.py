@@ -19,6 +19,7 @@ from dti_uncertainty.preparation.frames import PreparedFrames, prepare_frames
 from dti_uncertainty.regions.tissue import IS_FA, IS_MD
 from dti_uncertainty.tensor.estimators import FitSettings
 from dti_uncertainty.tensor.maps import fit_maps
+from dti_uncertainty.tensor.voxels import fit_voxels, measures_of
 
 from ..phantoms.in_vivo import InVivoHeart
 from ..phantoms.motion import MovingHeart, moving_heart
@@ -60,6 +61,13 @@ def segment_errors(scan: Scan, heart: MovingHeart) -> tuple[float, float]:
 
     (md, fa), (still_md, still_fa) = means(scan), means(heart.still)
     return abs(md / still_md - 1).max(), abs(fa - still_fa).max()
+
+
+def slice_md(scan: Scan, mask: np.ndarray) -> np.ndarray:
+    """The plain mean MD of each slice of a mask."""
+    slices = np.flatnonzero(mask.any(axis=(0, 1)))
+    fits = (fit_voxels(scan.signals(k, *np.nonzero(mask[:, :, k])), scan.schemes[k]) for k in slices)
+    return np.array([np.nanmean(measures_of(fit.tensor)["md"]) for fit in fits])
 
 
 def shift_error(prepared: PreparedFrames, heart: MovingHeart) -> float:
