@@ -1,11 +1,14 @@
 """The user's own layers and anatomy, on an oblique scan."""
 
+from itertools import permutations
+from pathlib import Path
+
 import napari
 import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
-from dicom_series import write_dicom_series
+from dicom_series import structures, write_dicom_series
 from harness.window import Window, pause
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Points, Shapes
@@ -233,6 +236,83 @@ def test_shapes_become_regions(scan):
     assert np.bincount(labels.ravel())[1:3].tolist() == [18, 4]  # the first continues in the next slice
     with pytest.raises(dti.InputError, match="encloses"):
         mask_of_layer(Shapes([boxes[0][:2]], shape_type="line", scale=SCALE), scan)
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_shapes_make_one_region_in_any_order(scan, order):
+    outlines = [[(k, 1.5, 1.5), (k, 1.5, 4.5), (k, 3.5, 4.5), (k, 3.5, 1.5)] for k in order]
+    labels = mask_of_layer(Shapes(outlines, shape_type="polygon", scale=SCALE), scan).labels
+    assert (
+        np.argwhere(labels).tolist() == np.argwhere(labels == 1).tolist() and labels[2:5, 2:4, :3].sum() == 18
+    )
+
+
+def test_labels_of_the_scans_shape_without_a_scale_are_taken_voxel_for_voxel(window, md):
+    lesion = np.zeros(SHAPE, np.uint8)
+    lesion[4:10, 3, 2] = 1
+    assert np.array_equal(mask_of_layer(Labels(lesion.T), window.session.scan).labels, lesion)
+    with pytest.raises(dti.InputError, match="no scale"):
+        mask_of_layer(Labels(lesion), window.session.scan)
+    layer = window.viewer.add_labels(lesion.T.copy())
+    assert np.array_equal(window.session.marks.labels, lesion) and np.allclose(layer.scale, SCALE)
+
+
+def test_undo_on_a_hidden_layer_and_new_names_leave_no_stale_results(window, md, tmp_path, answer):
+    window.paint(window.masks, STROKE[0], STROKE[-1])
+    window.drag((1, 1, 1))
+    layer = window.layer("mask")
+    layer.visible = False
+    layer.undo()
+    window.settle()
+    assert analysed(window) == STROKE
+    layer.features = {"index": [1], "name": ["Lesion"]}
+    window.settle()
+    assert set(window.masks.analysis.tables["regions"].label_name) == {"Lesion"}
+    layer.features.loc[0, "name"] = "Cyst"  # of which napari says nothing
+    answer(tmp_path / "stale")
+    window.press(window.masks.saving.save_button)
+    assert not (tmp_path / "stale").exists()
+
+
+def test_paint_and_points_come_back_after_their_layers_are_deleted_and_drawn_over(window, md, tmp_path):
+    window.add_points((3, 8, 1), (5, 8, 1), (7, 8, 1))
+    window.paint(window.masks, STROKE[0], STROKE[-1])
+    for role in ("mask", "points"):
+        window.viewer.layers.remove(window.layer(role))
+    window.paint(window.masks, (1, 1, 1))
+    assert "removed" in window.load.earlier.message.plain
+    window.viewer.layers.clear()
+    window.drop(tmp_path / "dwi.nii.gz")
+    window.press(window.load.earlier.restore)
+    painted = [
+        np.argwhere(layer.data.T).tolist() for layer in window.viewer.layers if isinstance(layer, Labels)
+    ]
+    assert STROKE in painted and [[1, 1, 1]] in painted and len(window.session.marks.points) == 3
+
+
+def test_the_user_overrules_whether_whole_numbers_are_labels(window, md, tmp_path):
+    levels = np.random.default_rng(0).integers(1, 40, SHAPE)
+    write_map(tmp_path / "odd.nii.gz", levels, oblique_affine())
+    window.drop(tmp_path / "odd.nii.gz")
+    window.load.bring_forward()
+    for layer_type in (Image, Labels, Image):
+        assert [type(layer) for layer in window.viewer.layers if layer.name.startswith("odd")] == [layer_type]
+        assert np.array_equal(window.session.marks.labels, levels) == (layer_type is Labels)
+        window.press(window.load.overrule)
+
+
+def test_contours_wait_for_their_scan_and_are_ticked_in_a_list(window, tmp_path):
+    window.drop(Path(__file__).parents[1] / "io/contours/rt_utils.dcm")
+    window.drop(write_dicom_series(tmp_path / "dwi"))
+    choices, truth = window.load.mask_row.structures, structures()
+    assert window.session.marks.labels is None and "Tick" in window.load.mask_row.message.plain
+    for row, names in ((0, ["Lesion"]), (1, ["Lesion", "Rim"]), (0, ["Rim"])):
+        place = choices.visualItemRect(choices.item(row)).center()
+        QTest.mouseClick(choices.viewport(), Qt.MouseButton.LeftButton, pos=place)
+        window.settle()
+        assert list(window.session.marks.label_names.values()) == names
+    assert np.array_equal(window.session.marks.labels > 0, truth["Rim"][:, ::-1])
+    assert [layer.name for layer in window.viewer.layers if isinstance(layer, Labels)] == ["Rim"]
 
 
 def test_layers_in_other_units_and_orders_are_placed_by_position(scan):

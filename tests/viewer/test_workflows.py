@@ -235,13 +235,13 @@ def test_the_widget_asks_for_gradients_a_series_and_a_stand_in_header(window, tm
     window.drop(scan)
     assert window.session.scan is None
     window.press(window.load.gradients)
+    window.press(window.load.gradients)
     assert "18, in 6 directions" in window.load.summary.plain
 
     for stem in ("first", "second"):
         write_scan(tmp_path / "b", uniform_scan(scheme=spiral_scheme(6, 700)), stem)
     window.drop(tmp_path / "b")
-    window.load.series.setCurrentIndex(1)
-    window.press(window.load.series_row.findChild(QAbstractButton))
+    window.choose(window.load.series, "second.nii.gz: b = 0 and 700, 6 directions, 5×5×2")
     assert window.session.scan.files[0].name == "second.nii.gz"
     residual = window.masks.form.controls["method"].native.model().item(1)
     assert not residual.isEnabled() and "no residual" in residual.toolTip()

@@ -15,7 +15,8 @@ from ..core.scan import Scan
 from ..figures.colours import look_of
 from ..io.images.maps import write_map
 from ..io.masks.layers import to_scan_voxels
-from ..io.names import NIFTI, NRRD, has_suffix
+from ..io.masks.structures import contour_file
+from ..io.names import MGH, NIFTI, NRRD, has_suffix
 from ..io.scans.load import load_scan, looks_like_scan
 from ..samples import load_sample, sample_folder
 from ..saving.analyses import RECORD, open_analysis, record_path
@@ -56,16 +57,18 @@ def open_beside(path: str | Path, scan: Scan | None) -> Analysis:
 
 
 def is_image_file(path: Path) -> bool:
-    return path.is_file() and has_suffix(path, NIFTI + NRRD) and not looks_like_scan(path)
+    return path.is_file() and has_suffix(path, NIFTI + NRRD + MGH) and not looks_like_scan(path)
 
 
 def get_reader(path: str | Sequence[str]) -> Callable[[Any], list] | None:
-    """For scans, saved analyses, studies, 3-D images and masks. All else is left to other readers."""
+    """For scans, saved analyses, studies, 3-D images, masks and contours. All else is left to other readers."""
     paths = _as_paths(path)
     if len(paths) == 1 and is_saved_analysis(paths[0]):
         return _read_analysis
     if len(paths) == 1 and is_study(paths[0]):
         return _read_study
+    if len(paths) == 1 and contour_file(paths[0]):
+        return _read_contours
     if all(map(looks_like_scan, paths)):
         return _read_scan
     return _read_images if all(map(is_image_file, paths)) else None
@@ -110,7 +113,21 @@ def _ask(session: Session | None, path: str | Sequence[str], error: InputError) 
 
 
 def _read_images(path: str | Sequence[str]) -> list:
-    return _open_images([read_image_file(one) for one in _as_paths(path)])
+    try:
+        return _open_images([read_image_file(one) for one in _as_paths(path)])
+    except MissingGradientsError as error:
+        return _ask(_session(), path, error)
+
+
+def _read_contours(path: str | Sequence[str]) -> list:
+    """The Load widget reads them, as the user may have to choose among them."""
+    if (session := _session()) is None:
+        raise InputError(
+            "Contours need a scan in a viewer. In a script, give their file to an analysis as its mask."
+        )
+    session.dock(LOAD)
+    session.contours_dropped.emit(_as_paths(path)[0])
+    return NO_LAYERS
 
 
 def _open_images(files: list[ImageFile]) -> list:

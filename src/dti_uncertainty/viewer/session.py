@@ -56,6 +56,9 @@ class Session:
     analysis_opened = Signal(Analysis)
     study_dropped = Signal(Path)
     load_refused = Signal(tuple, Exception)
+    contours_dropped = Signal(Path)
+    image_opened = Signal(ImageFile, object)  # with its layer
+    draft_set_aside = Signal(Draft)
 
     def __init__(self, viewer: ViewerModel) -> None:
         self.viewer: ViewerModel = weakref.proxy(viewer)
@@ -178,8 +181,8 @@ class Session:
         self.marks_edited.emit(role)
 
     def keep_draft(self) -> None:
-        if self.drafts:
-            self.drafts.keep(self.marks)
+        if self.drafts and (earlier := self.drafts.keep(self.marks)):
+            self.draft_set_aside.emit(earlier)
 
     # Opening.
 
@@ -218,14 +221,16 @@ class Session:
         if self.mark_layers is None:
             self.viewer.layers.append(Layer.create(*waiting_layer(file)))
         elif file.names is not None:
-            self.mark_layers.propose_mask(marks_of(file, self.mark_layers.scan, edited), file.name)
+            layer = self.mark_layers.propose_mask(marks_of(file, self.mark_layers.scan, edited), file.name)
             self.dock(LOAD)
+            self.image_opened.emit(file, layer)
         else:
             layer, layers = Layer.create(*image_layer(file, self.mark_layers.scan)), self.viewer.layers
             greys = [
                 n + 1 for n, other in enumerate(layers) if isinstance(other, Image) and not is_map(other)
             ]
             layers.insert(len(layers) if is_map(layer) else max(greys, default=0), layer)
+            self.image_opened.emit(file, layer)
 
     def _place_waiting_files(self) -> None:
         for layer in [layer for layer in self.viewer.layers if WAITING in layer.metadata]:
@@ -298,6 +303,7 @@ class Session:
         return not (
             run.settings == self.settings[kind]
             and then.decisions == now.decisions
+            and then.label_names == now.label_names
             and (not KINDS[kind].needs("points") or then.points == now.points)
             and (not KINDS[kind].needs("landmarks") or then.landmarks == now.landmarks)
             and (then.labels is now.labels or np.array_equal(then.labels, now.labels))  # type: ignore[arg-type]

@@ -16,10 +16,11 @@ class EarlierWork(QWidget):
         self.restore = button("Restore", "Bring them back. What is on show now is kept too.", self._restore)
         self.discard = button("Discard", "Delete them.", self._discard)
         column(self.message, row(self.restore, self.discard), inside=self)
+        session.draft_set_aside.connect(self._offer_removed)
 
     def offer(self, draft: Draft | None = None, closed: ClosedScan | None = None) -> bool:
         """Return whether there is anything that is not on show already."""
-        if draft and draft.marks.digest == self.session.marks.digest:
+        if draft and not draft.set_aside and draft.marks.digest == self.session.marks.digest:
             draft = None
         self._earlier = draft, closed
         if closed:
@@ -27,9 +28,17 @@ class EarlierWork(QWidget):
                 f"Results on this scan were kept from {closed.saved:%H:%M}, with their paint and points."
             )
         elif draft:
-            self._say(f"Paint or points on this scan were kept from {draft.saved:%d %b %Y, %H:%M}.")
+            also = " Those that were removed before then come back too." if draft.set_aside else ""
+            self._say(f"Paint or points on this scan were kept from {draft.saved:%d %b %Y, %H:%M}.{also}")
         self.setVisible(any(self._earlier))
         return any(self._earlier)
+
+    def _offer_removed(self, draft: Draft) -> None:
+        """Together with whatever is on offer already, which must not be lost either."""
+        earlier, closed = self._earlier
+        self.offer(draft.after(earlier) if earlier else draft, closed)
+        if not (earlier or closed):
+            self._say(f"The paint or points that were removed at {draft.saved:%H:%M} have been kept.")
 
     def _say(self, notice: str) -> None:
         self.message.say(warning=notice)

@@ -1,12 +1,13 @@
 """The Load dock widget: open a scan, see what it holds, and settle what the reader could not."""
 
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from napari.components import ViewerModel
 from napari.layers import Layer
-from qtpy.QtWidgets import QComboBox, QFileDialog, QLabel, QSpinBox, QWidget
+from qtpy.QtWidgets import QComboBox, QFileDialog, QSizePolicy, QSpinBox, QWidget
 
 from ..analyses.fit import KIND
 from ..core.blocks import Control
@@ -20,7 +21,9 @@ from ..core.errors import (
 )
 from ..core.notices import Notice, Rank
 from ..core.scan import Scan
-from ..io.dicom.steam import LONGEST_RR
+from ..io.dicom.steam import LONGEST_RR, SHORTEST_RR
+from ..io.masks.structures import contour_file
+from ..io.scans.choices import EVERY_SERIES
 from ..study.analysis import Analysis
 from ..study.description import describe_scan
 from ..study.marks import Marks
@@ -51,14 +54,19 @@ MOTION = Notice(
 )
 USUAL_RR = 1000  # ms
 ASK_RR = (
-    "This is a gated STEAM series, whose b-values depend on the heart rate. Its header does not say which RR interval "
-    "the protocol assumed. Give it below; it is often 1000 ms. If the series is not STEAM, give 0."
+    "Is this a gated STEAM scan? Its header only hints at that. If it is, its b-values depend on the heart rate: give "
+    "the RR interval that the protocol assumed, which is often 1000 ms. A spin echo needs no correction."
 )
 ASK_FOR_DICOM = (
-    "This looks like a gated STEAM scan whose b-values are not corrected for heart rate, so its MD would be wrong. "
-    "Open its DICOM folder instead. The button below opens this file with its nominal b-values."
+    "This may be a gated STEAM scan whose b-values are not corrected for heart rate. If it is, its MD would be "
+    "wrong: open its DICOM folder instead."
 )
-STEAM_QUESTIONS: dict[type, str] = {SteamRRError: ASK_RR, UncorrectedSteamError: ASK_FOR_DICOM}
+QUESTIONS: dict[type, str] = {
+    SteamRRError: ASK_RR,
+    UncorrectedSteamError: ASK_FOR_DICOM,
+    SeveralSeriesError: "The folder holds several diffusion scans. Choose one.",
+}
+SCAN_FIRST = "Now open the scan that these contours belong to."
 
 
 class LoadWidget(Dock):
@@ -74,18 +82,30 @@ class LoadWidget(Dock):
         self.mask_notices = Message()
         self._paths: tuple[Path, ...] = ()
         self._answers: dict[str, Any] = {}  # to the reader's questions about those paths
+        self._folders: tuple[Path, ...] = ()  # whose scans are on offer
+        self._waiting_contours: Path | None = None
+        self._image: tuple[ImageFile, Layer] | None = None  # the last that could be an image or a mask
         self.series = QComboBox()
-        self.series.setToolTip("The folder's diffusion series.")
-        self.series_row = row(
-            self.series, button("Open series", "Read the chosen series.", self._open_series)
-        )
+        self.series.setToolTip("The folder's diffusion scans: their series, b-values and size.")
+        self.series.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.series.setPlaceholderText("Choose a scan…")
+        self.series.activated.connect(self._open_series)
         self.steam_rr = QSpinBox()
         self.steam_rr.setToolTip("The RR interval that the protocol's b-values assume. It is often 1000 ms.")
-        self.steam_rr.setRange(0, int(LONGEST_RR))
+        self.steam_rr.setRange(int(SHORTEST_RR), int(LONGEST_RR))
         self.steam_rr.setSuffix(" ms")
-        self.steam_rr.setSpecialValueText("no correction")
-        self.steam_open = button("Open", "Read the scan, and correct each image's b-value.", self._open_steam)
-        self.steam_row = row(QLabel("Assumed RR"), self.steam_rr, self.steam_open)
+        self.steam_rr.setValue(USUAL_RR)
+        self.steam_open = button(
+            "STEAM, assuming", "Correct each image's b-value for its heartbeat.", self._open_steam
+        )
+        self.not_steam = button(
+            "Not STEAM", "Keep the b-values as they are.", partial(self._answer, steam_rr=0)
+        )
+        self._steam = row(self.steam_open, self.steam_rr)
+        self.steam_row = row(self.not_steam, self._steam)
+        self.overrule = button(
+            "", "The file holds whole numbers, which may be labels or intensities.", self._overrule
+        )
         self.gradients = button(
             "Choose the gradient files…",
             "FSL's .bval and .bvec, or an MRtrix .b table.",
@@ -94,7 +114,7 @@ class LoadWidget(Dock):
         openers = row(
             button(
                 "Open file…",
-                "A diffusion scan, an anatomical image, a mask, a study's sheet, or a saved analysis.json.",
+                "A diffusion scan, an anatomical image, a mask, contours, a study's sheet, or a saved analysis.json.",
                 self._choose_file,
             ),
             button(
@@ -110,7 +130,7 @@ class LoadWidget(Dock):
             for name in hooks.SAMPLES
         }
         opening = openers, row(*self.samples.values()), Progress(self.reader), self.message
-        questions = self.series_row, self.gradients, self.steam_row, self.earlier
+        questions = self.series, self.gradients, self.steam_row, self.overrule, self.earlier
         contents = self.summary, Progress(self.fitter), self.maps, self.mask_row, self.mask_notices
         scan_view = column(*opening, *questions, *contents, filler := QWidget(), stretch=filler)
         self.study = StudyTabs(self, scan_view)
@@ -120,6 +140,8 @@ class LoadWidget(Dock):
         self.session.scan_changed.connect(self._on_scan)
         self.session.marks_changed.connect(self._on_marks)
         self.session.load_refused.connect(self._on_dropped)
+        self.session.contours_dropped.connect(self._open_contours)
+        self.session.image_opened.connect(self._on_image)
         self.session.analysis_opened.connect(self._on_opened)
         self.closed.connect(self._shut_down)
         self._on_scan()
@@ -128,12 +150,14 @@ class LoadWidget(Dock):
         self.session.scan_changed.disconnect(self._on_scan)
         self.session.marks_changed.disconnect(self._on_marks)
         self.session.load_refused.disconnect(self._on_dropped)
+        self.session.contours_dropped.disconnect(self._open_contours)
+        self.session.image_opened.disconnect(self._on_image)
         self.session.analysis_opened.disconnect(self._on_opened)
         self.reader.cancel()
         self.fitter.cancel()
 
     def _choose_file(self) -> None:
-        patterns = "Images and more (*.nii *.nii.gz *.nrrd *.nhdr *.dcm *.ima *.par *.PAR analysis.json *.csv *.xlsx);;All files (*)"
+        patterns = "Inputs (*.nii *.nii.gz *.nrrd *.nhdr *.mgz *.dcm *.ima *.par *.PAR analysis.json *.csv *.xlsx);;All files (*)"
         names, _ = QFileDialog.getOpenFileNames(self, "Open a scan", str(self.session.folder or ""), patterns)
         if names:
             self.open(*map(Path, names))
@@ -143,7 +167,48 @@ class LoadWidget(Dock):
             self.open(Path(name))
 
     def _open_series(self) -> None:
-        self._answer(series=(self.series.currentData(),))
+        """What was said of one series, such as that it is STEAM, need not hold for another."""
+        self.open(*self._folders, series=self.series.currentData())
+
+    def _offer_series(self, folders: tuple[Path, ...], scans: Mapping[str, str], current: str = "") -> None:
+        self._folders = folders
+        self.series.clear()
+        for name, description in scans.items():
+            self.series.addItem(f"{name}: {description}", name)
+        self.series.addItem("All of them, as one scan", EVERY_SERIES)
+        if view := self.series.view():
+            view.setMinimumWidth(view.sizeHintForColumn(0))
+        self.series.setCurrentIndex(self.series.findData(current))
+        self.series.setVisible(len(scans) > 1)
+
+    def _open_contours(self, path: Path) -> None:
+        """Those that come before their scan wait for it."""
+        self.study.setCurrentIndex(0)
+        self.bring_forward()
+        self._waiting_contours = path if self.session.scan is None or self.reader.job else None
+        if self._waiting_contours is None:
+            self.mask_row.load(path)
+        elif self.series.isHidden() and not self.reader.job:
+            self.message.say(SCAN_FIRST)
+
+    def _on_image(self, file: ImageFile, layer: Layer) -> None:
+        self._image = file, layer
+        self.overrule.setText(
+            f"Use {file.name} as a mask" if file.names is None else f"Show {file.name} as an image"
+        )
+        self.overrule.setVisible(file.is_whole)
+
+    def _overrule(self) -> None:
+        if self._image is None:
+            return
+        file, layer = self._image
+
+        def replace_layer(other: ImageFile) -> None:
+            if self.session.mark_layers:
+                self.session.mark_layers.withdraw(layer)
+            self._show_images([other])
+
+        self.reader.start(lambda control: read_image_file(file.path, file.names is None), replace_layer)
 
     def _open_steam(self) -> None:
         self._answer(steam_rr=self.steam_rr.value())
@@ -153,15 +218,14 @@ class LoadWidget(Dock):
         self.open(*self._paths, **self._answers | options)
 
     def _choose_gradients(self) -> None:
-        first = choose_file(
+        """A trace scan has no directions, so they are asked for only if the b-values alone will not do."""
+        if bval := self._answers.get("bval"):
+            if bvec := choose_file(self, "The directions", "Directions (*bvec* *.txt)", bval.parent):
+                self._answer(bvec=bvec)
+        elif table := choose_file(
             self, "The b-values, or an MRtrix table", "Gradients (*bval* *.b *.txt)", self._paths[0].parent
-        )
-        if first and first.suffix.lower() == ".b":
-            self._answer(grad=first, bval=None, bvec=None)
-        elif first and (
-            second := choose_file(self, "The directions", "Directions (*bvec* *.txt)", first.parent)
         ):
-            self._answer(grad=None, bval=first, bvec=second)
+            self._answer(**{"grad" if table.suffix.lower() == ".b" else "bval": table})
 
     def _open_sample(self, name: str) -> None:
         for content in hooks.sample_layers(name):
@@ -175,6 +239,8 @@ class LoadWidget(Dock):
             self.reader.start(lambda control: hooks.open_beside(paths[0], shown), self.session.open_analysis)
         elif not options and len(paths) == 1 and is_study(paths[0]):
             self.study.open(paths[0])
+        elif contour_file(paths[0]):
+            self._open_contours(paths[0])
         elif not options and all(map(hooks.is_image_file, paths)):
             self.reader.start(lambda control: list(map(read_image_file, paths)), self._show_images)
         else:
@@ -206,18 +272,19 @@ class LoadWidget(Dock):
         """Show a refusal, with the control that settles it."""
         if error is None:
             self.message.say("" if self.session.scan else INVITATION)
+        elif type(error) in QUESTIONS:
+            self.message.say(warning=QUESTIONS[type(error)])
         else:
-            self.message.say(error=STEAM_QUESTIONS.get(type(error), str(error)))
+            self.message.say(error=str(error))
+        self.overrule.hide()
         self.steam_row.setVisible(isinstance(error, SteamRRError))
-        self.steam_rr.setEnabled(not isinstance(error, UncorrectedSteamError))
-        self.steam_rr.setValue(USUAL_RR if self.steam_rr.isEnabled() else 0)
+        self._steam.setVisible(not isinstance(error, UncorrectedSteamError))
         self.gradients.setVisible(isinstance(error, MissingGradientsError))
-        self.series_row.setVisible(isinstance(error, SeveralSeriesError))
-        self.series.clear()
+        self.gradients.setText(
+            "Choose the directions…" if "bval" in self._answers else "Choose the gradient files…"
+        )
         if isinstance(error, SeveralSeriesError):
-            for choice in error.choices:
-                self.series.addItem(choice, choice)
-            self.series.addItem("all of them, as one scan", "all")
+            self._offer_series(self._paths, dict(zip(error.choices, error.descriptions, strict=True)))
 
     def _on_opened(self, analysis: Analysis) -> None:
         if analysis.definition is KIND:
@@ -234,6 +301,13 @@ class LoadWidget(Dock):
         self.earlier.offer()
         self.maps.offer([])
         self.mask_row.setVisible(scan is not None)
+        self._image = None
+        if scan and scan.source:
+            self._offer_series(scan.source.paths, scan.folder_scans, ",".join(scan.source.series))
+        else:
+            self._offer_series((), {})
+        if scan and self._waiting_contours:
+            self._open_contours(self._waiting_contours)
         if scan is None or drafts is None:
             self.fitter.cancel()
             self.summary.say()

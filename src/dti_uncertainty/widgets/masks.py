@@ -16,6 +16,7 @@ from ..io.names import stem
 from ..study.marks import Marks, gather_marks
 from ..tensor.foreground import as_labels
 from ..viewer.grid import go_to
+from ..viewer.images import ImageFile
 from ..viewer.session import Session
 from ..viewer.tags import Role
 from .controls.layer_chooser import LayerChooser
@@ -63,6 +64,7 @@ class MaskRow(QWidget):
         self.worker.failed.connect(self._refuse)
         session.mark_layers_changed.connect(self._ask)
         session.scan_changed.connect(self.clear)
+        session.image_opened.connect(self._on_image)
         self.clear()
 
     def _paint(self) -> None:
@@ -112,12 +114,10 @@ class MaskRow(QWidget):
             names = marks.label_names.values()
             mark_layers.withdraw(self._layer)
             self._layer = mark_layers.propose_mask(marks, listed(names) if len(names) < 3 else "structures")
-            # A lesion is on a few of many slices.
-            go_to(
-                self.session.viewer,
-                mark_layers.scan,
-                int(np.count_nonzero(marks.labels, axis=(0, 1)).argmax()),
-            )
+            # The smallest is likely the lesion, and is on a few of many slices.
+            present, counts = np.unique(marks.labels[marks.labels > 0], return_counts=True)
+            slices = np.flatnonzero((marks.labels == present[counts.argmin()]).any(axis=(0, 1)))
+            go_to(self.session.viewer, mark_layers.scan, int(slices[len(slices) // 2]))
 
     def _use_tissue(self) -> None:
         if scan := self.session.scan:
@@ -127,6 +127,10 @@ class MaskRow(QWidget):
         self.clear()
         if self.session.mark_layers:
             self.session.mark_layers.propose_mask(marks, name)
+
+    def _on_image(self, file: ImageFile) -> None:
+        if file.names is not None:  # another mask takes the structures' place
+            self.structures.offer(())
 
     def _ask(self) -> None:
         proposed = self.session.mark_layers.proposed if self.session.mark_layers else None

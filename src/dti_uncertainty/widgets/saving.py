@@ -9,13 +9,14 @@ from qtpy.QtCore import QObject, Signal
 from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from ..core.blocks import Control
-from ..core.errors import ExistingResultsError
+from ..core.errors import ExistingResultsError, InputError
 from ..core.settings import FIGURE_FORMATS
 from ..io.names import stem
 from ..report.drawings import export
 from ..saving.analyses import save_analysis
 from ..study.analysis import Analysis
 from ..viewer.session import Session
+from ..viewer.tags import Role
 from .controls.parts import button
 from .controls.plot import Draw
 from .running.jobs import Worker
@@ -75,6 +76,13 @@ class Saving(QObject):
             self._save(Path(name), overwrite=False)
 
     def _save(self, folder: Path, overwrite: bool) -> None:
+        if self.session.mark_layers:  # napari does not announce what a script changes in place
+            self.session.mark_layers.read(Role.MASK)
+        if self.session.is_out_of_date(self.kind):
+            self.failed.emit(
+                InputError("The mask has changed since these results. Run again, and then save.")
+            )
+            return
         self._folder, analysis, run = folder, self._to_save(), self.session.runs[self.kind]
         # One thread, since Python starts no more once it is exiting.
         self._write(

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QAbstractItemView, QListWidget, QListWidgetItem
 
+from ..figures.colours import GREY
+
 MOST_ROWS = 6
 TICKED, UNTICKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 
@@ -19,6 +21,7 @@ class StructureList(QListWidget):
         self.setToolTip("The structures to measure. Where two overlap, the smaller is cut out of the larger.")
         self.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setStyleSheet(f"QListWidget::indicator {{ border: 1px solid {GREY}; }}")
         self.itemClicked.connect(self._toggle)
         self.offer(())
 
