@@ -303,7 +303,8 @@ def test_the_user_overrules_whether_whole_numbers_are_labels(window, md, tmp_pat
 
 def test_contours_wait_for_their_scan_and_are_ticked_in_a_list(window, tmp_path):
     window.drop(Path(__file__).parents[1] / "io/contours/rt_utils.dcm")
-    window.drop(write_dicom_series(tmp_path / "dwi"))
+    window.load.open(write_dicom_series(tmp_path / "dwi"))
+    window.settle()
     choices, truth = window.load.mask_row.structures, structures()
     assert window.session.marks.labels is None and "Tick" in window.load.mask_row.message.plain
     for row, names in ((0, ["Lesion"]), (1, ["Lesion", "Rim"]), (0, ["Rim"])):

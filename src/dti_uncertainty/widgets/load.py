@@ -307,7 +307,8 @@ class LoadWidget(Dock):
         else:
             self._offer_series((), {})
         if scan and self._waiting_contours:
-            self._open_contours(self._waiting_contours)
+            self.mask_row.load(self._waiting_contours)
+            self._waiting_contours = None
         if scan is None or drafts is None:
             self.fitter.cancel()
             self.summary.say()
