@@ -12,11 +12,15 @@ from nibabel.affines import apply_affine, from_matvec
 from scan_files import refused
 from scipy.spatial.transform import Rotation
 
+from dti_uncertainty.analyses.fit import KIND as FIT
+from dti_uncertainty.cli.analyses import command_of
+from dti_uncertainty.cohorts.sheet import read_cohort
 from dti_uncertainty.core.errors import SeveralStructuresError
 from dti_uncertainty.io.masks.matching import read_mask
 from dti_uncertainty.io.masks.outlines import filled
 from dti_uncertainty.io.scans.load import load_scan, looks_like_scan
 from dti_uncertainty.phantoms.signal import scan_of, spiral_scheme
+from dti_uncertainty.study.marks import gather_marks
 
 FILES = Path(__file__).parent / "contours"
 TRUTH = {name: mask[:, ::-1] for name, mask in structures().items()}  # dcm2niix counts the rows from below
@@ -134,6 +138,29 @@ def test_files_that_hold_no_structures(scan, tmp_path):
         (tmp_path / name).write_bytes((FILES / name).read_bytes()[:-900])
         with refused("truncated or damaged"):
             read_mask(tmp_path / name, scan)
+
+
+@pytest.mark.parametrize(("rows", "limit"), [(501, "limit is 500"), (20_001, "limit is 20,000")])
+def test_a_walls_handles_have_a_limit(scan, tmp_path, rows, limit):
+    (tmp_path / "wall.csv").write_text("name,i,j,k\n" + "".join(f"endo,{n}e-3,1,0\n" for n in range(rows)))
+    with refused(limit):
+        gather_marks(scan, contours=tmp_path / "wall.csv")
+
+
+def test_a_command_and_a_cohort_sheet_choose_structures(scan, tmp_path):
+    (tmp_path / "sheet.csv").write_text(
+        f"subject,scan,mask,structures\na,{scan.files[0]},{FILES}/rt_utils.dcm,rim; Lesion"
+    )
+    (subject,) = read_cohort(tmp_path / "sheet.csv")
+    given = ["--mask", str(subject.mask), "--structure", "Rim", "--structure", "lesion", str(subject.scan)]
+    for structures_given in (
+        subject.structures,
+        command_of(FIT).make_context("fit", given).params["structures"],
+    ):
+        assert gather_marks(scan, subject.mask, structures=structures_given).label_names == {
+            1: "Lesion",
+            2: "Rim",
+        }
 
 
 def test_filling_agrees_with_matplotlib():

@@ -8,7 +8,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 from dicom_series import IDENTIFIERS, SHAPE, TENSOR_RAS, write_dicom_series
-from pydicom.uid import DeflatedExplicitVRLittleEndian
+from pydicom.uid import DeflatedExplicitVRLittleEndian, RLELossless
 from scan_files import fitted_tensors, noticed, refused, write_fsl
 
 from dti_uncertainty.core.errors import SeveralSeriesError
@@ -90,12 +90,18 @@ def test_gradients_that_dcm2niix_cannot_orient_are_noticed(tmp_path):
     assert (first.code, first.rank) == ("gradients-unoriented", Rank.WARNING)
 
 
-def test_deflated_files_give_the_same_scan(folder, tmp_path):
-    def deflate(image, *_):
-        image.file_meta.TransferSyntaxUID = DeflatedExplicitVRLittleEndian
+def deflate(image, *_):
+    image.file_meta.TransferSyntaxUID = DeflatedExplicitVRLittleEndian
 
-    deflated = write_dicom_series(tmp_path / "deflated", edit=deflate)
-    assert np.array_equal(load_scan(deflated).data, load_scan(folder).data)
+
+@pytest.mark.parametrize(
+    "edit", [deflate, lambda image, *_: image.compress(RLELossless)], ids=["deflated", "RLE"]
+)
+def test_compressed_files_give_the_same_scan(tmp_path, edit):
+    plain, packed = (
+        write_dicom_series(tmp_path / str(n), 7, (0,), one) for n, one in enumerate((None, edit))
+    )
+    assert np.array_equal(load_scan(packed).data, load_scan(plain).data)
 
 
 def test_a_mosaic_without_its_header_is_refused(tmp_path):

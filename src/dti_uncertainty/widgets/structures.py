@@ -21,7 +21,7 @@ class StructureList(QListWidget):
         self.setToolTip("The structures to measure. Where two overlap, the smaller is cut out of the larger.")
         self.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setStyleSheet(f"QListWidget::indicator {{ border: 1px solid {GREY}; }}")
+        self.setStyleSheet(f"QListWidget::indicator:unchecked {{ border: 1px solid {GREY}; }}")
         self.itemClicked.connect(self._toggle)
         self.offer(())
 
