@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from small_scans import write_small
+from statsmodels.regression.linear_model import OLS
 from statsmodels.stats.multitest import multipletests
 from study_simulations import cohort_rows, cohorts_with_a_finding
 
@@ -10,7 +11,9 @@ import dti_uncertainty as dti
 from dti_uncertainty.analyses import KINDS
 from dti_uncertainty.cohorts.cohort import gather_cohort
 from dti_uncertainty.cohorts.differences import compare_groups, compare_visits, corrected
+from dti_uncertainty.cohorts.findings import primary_findings, ranked_findings
 from dti_uncertainty.cohorts.quality import describe_quality
+from dti_uncertainty.cohorts.questions import Questions
 from dti_uncertainty.cohorts.sheet import Subject
 from dti_uncertainty.cohorts.subjects import Outcome
 
@@ -65,6 +68,74 @@ def test_visits_give_the_repeatability_and_the_noises_share():
     assert found.noise_share == pytest.approx(9 / 25, abs=0.03)
 
 
+def test_adjusted_groups_differ_as_in_a_linear_model_and_keep_their_level():
+    """The groups differ in size, scatter and age, and only age has an effect. Each segment is one study."""
+    rng, studies = np.random.default_rng(2), 4000
+    age, later = np.r_[rng.normal(45, 10, 14), rng.normal(60, 10, 8)], np.arange(22) >= 14
+    values = 0.1 * age + rng.normal(size=(studies, 22)) * np.where(later, 2, 1)
+    segment, subject = np.indices(values.shape).reshape(2, -1)
+    rows = pd.DataFrame({"subject": subject.astype(str), "segment": segment, "estimate": values.ravel()})
+    rows = rows.assign(group=np.where(later[subject], "b", "a"), metric="md")
+    sheet = [Subject(str(n), None, covariates=(f"{years}", "mF"[n % 2])) for n, years in enumerate(age)]
+    (adjusted,) = compare_groups(rows, ["a", "b"], Questions.of(adjust="age,sex").covariates(sheet))
+    fit = OLS(values[0], np.column_stack([later, np.ones(22), age, np.arange(22) % 2])).fit()
+    assert adjusted.estimate[0] == pytest.approx(fit.params[0])
+    assert 0.035 < (adjusted.p < 0.05).mean() < 0.065
+    assert (compare_groups(rows, ["a", "b"])[0].p < 0.05).mean() > 0.2
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [("50 61 58y 40 44 70", "2 has '58y'"), ("x x x y y y", "tells them apart"), ("u v w x y z", "Too few")],
+)
+def test_columns_that_cannot_be_adjusted_for_are_refused(cells, cause):
+    sheet = [
+        Subject(str(n), None, group="ab"[n // 3], covariates=(cell,)) for n, cell in enumerate(cells.split())
+    ]
+    with pytest.raises(dti.InputError, match=cause):
+        Questions.of(adjust=["age"]).check(sheet)
+
+
+def two_phases(primary="", without_apex=0):
+    """E2A rises by 40° in the controls and by 25° in the patients, the last of whom may lack their apex."""
+    rng, outcomes = np.random.default_rng(3), {}
+    for n in range(16):
+        places = ["whole", "mid", "slice 0", "apical", "slice 1"][: 3 if n >= 16 - without_apex else 5]
+        own = rng.normal(25, 6)
+        for visit, rise in (("diastole", 0), ("systole", 40 - 15 * (n // 8))):
+            table = pd.MultiIndex.from_product(
+                [places, ["md", "abs_e2a"]], names=["place", "metric"]
+            ).to_frame(False)
+            table["estimate"] = rng.normal([1.5e-3, own + rise], [5e-5, 3], (len(places), 2)).ravel()
+            segments = table[:2].drop(columns="place").assign(segment=8, layer="wall")
+            subject = Subject(str(n), None, group=["control", "$20k_$50k"][n // 8], visit=visit)
+            outcomes[subject] = Outcome({"segments": segments, "ventricle": table}, [], 20.0, 0, False)
+    return gather_cohort(KINDS["heart"], outcomes, questions=Questions(primary))
+
+
+def test_a_change_that_differs_between_groups_is_the_first_finding():
+    cohort = two_phases()
+    whole = cohort.tables["ventricle"].query("place == 'whole' and metric == 'abs_e2a'")
+    rises = whole.groupby(["group", "subject"], sort=False).estimate.agg(np.ptp)
+    welch = stats.ttest_ind(rises["$20k_$50k"], rises["control"], equal_var=False)
+    found = cohort.tables["group_changes"].query("place == 'whole' and metric == 'abs_e2a'").iloc[0]
+    assert [found.low, found.high, found.p] == pytest.approx([*welch.confidence_interval(), welch.pvalue])
+    first = ranked_findings(cohort).iloc[0]
+    assert first.metric == "abs_e2a" and "change from diastole to systole" in first.title
+    assert cohort.tables["visits"].repeatability.isna().all() and not cohort.warnings
+    assert "apical ones in 50%" in two_phases(without_apex=4).warnings[0]
+
+
+def test_the_primary_endpoint_is_told_even_if_it_shows_nothing():
+    cohort = two_phases("MD:8")
+    tests = cohort.tables["group_changes"]
+    primary = tests[tests.primary].iloc[0]
+    assert tests.primary.sum() == 1 and primary.p == primary.p_holm == primary.p_holm_all > 0.05
+    assert "MD (10⁻³ mm²/s) in segment 8" in primary_findings(cohort)[0]
+    with pytest.raises(dti.InputError, match="'spleen', is not in the results"):
+        two_phases("md:spleen")
+
+
 def test_the_baseline_stays_first_if_the_first_subject_missed_it():
     rows = [("a", "later"), *((subject, visit) for subject in "bc" for visit in ("baseline", "later"))]
     tables = [{"regions": pd.DataFrame({"region": [1], "metric": "md", "estimate": n**2})} for n in range(5)]
@@ -96,13 +167,13 @@ def test_a_sheet_with_visits_gives_its_tests_and_one_report(tmp_path, command):
     lines = ["subject,group,visit,scan,mask"]
     for n in range(8):
         write_small(tmp_path / f"s{n}", seed=n)
-        lines.append(f"00{n // 2},{['<z>', '$a$'][n // 4]},{2 - n % 2},s{n}/dwi.nii.gz,s{n}/mask.nii.gz")
+        lines.append(f"00{n // 2},{['<z>', '$a_$'][n // 4]},{2 - n % 2},s{n}/dwi.nii.gz,s{n}/mask.nii.gz")
     (tmp_path / "sheet.csv").write_text("\n".join([*lines, "alone,third,2,s0/dwi.nii.gz,s0/mask.nii.gz"]))
     cohort = dti.run_batch(
         tmp_path / "sheet.csv", "fit", out := tmp_path / "out", control=dti.Control(threads=1)
     )
     groups, visits = (pd.read_csv(out / f"{name}.csv") for name in ("groups", "visits"))
-    assert (set(groups.group), set(groups.against), set(groups.visit)) == ({"$a$"}, {"<z>"}, {1, 2})
+    assert (set(groups.group), set(groups.against), set(groups.visit)) == ({"$a_$"}, {"<z>"}, {1, 2})
     assert (set(visits.visit), set(visits.against), set(visits.subjects)) == ({1}, {2}, {2})
     assert list(cohort.table.columns[:4]) == ["subject", "group", "visit", "region"]
     page = (out / "report.html").read_text("utf-8")

@@ -19,6 +19,8 @@ from .options import (
     together,
 )
 
+MOST_PRINTED = 3  # of the ranked findings
+
 
 def batch_command() -> click.Command:
     """It takes the settings of every analysis, and refuses those that the chosen one lacks."""
@@ -33,6 +35,18 @@ def batch_command() -> click.Command:
         required=True,
         help="The command to run.",
     )
+    @click.option(
+        "--primary",
+        metavar="METRIC[:PLACE]",
+        default="",
+        help="The endpoint chosen beforehand, as in abs_e2a:septum. It comes first, and is not corrected for the others.",
+    )
+    @click.option(
+        "--adjust",
+        metavar="COLUMNS",
+        default="",
+        help="Compare groups at equal values of these columns, as in age,sex.",
+    )
     @output_options("batch-results")
     @click.option(
         "--scheduler", metavar="ADDRESS", help="A Dask scheduler, whose workers see the same files."
@@ -43,12 +57,12 @@ def batch_command() -> click.Command:
     def batch(sheet: Path, analysis: str, out: Path, threads: int | None, **options: Any) -> None:
         """Run a cohort sheet, and test its groups and visits. Only changed subjects are redone.
 
-        The sheet has the columns subject,scan and, as needed, group,visit,mask,landmarks,at,points,frames. For hearts
-        with no masks, `at` is a voxel in the cavity, such as 38 29 1. The settings and their defaults are those of
-        the chosen analysis's command.
+        The sheet, a CSV file or an Excel workbook, has the columns subject,scan and, as needed,
+        group,visit,mask,landmarks,points,frames. Corrections made in the window are kept. The settings and their
+        defaults are those of the chosen analysis's command.
         """
         from ..cohorts.batch import run_batch
-        from ..cohorts.views import conclusion, shared_notices
+        from ..cohorts.findings import other_findings, overview, primary_findings, shared_notices
 
         given = {name: value for name in any_setting if (value := options.pop(name)) is not None}
         if foreign := given.keys() - {item.name for item in fields(kinds[analysis].settings)}:
@@ -67,7 +81,11 @@ def batch_command() -> click.Command:
         if cohort.pooled:
             click.echo("\n".join(kinds[analysis].printed(cohort.pooled)))
         if done := len(cohort.notices):
-            click.echo("\n".join(conclusion(cohort)))
+            warnings = [f"Warning: {notice}" for notice in cohort.warnings]
+            primary = [f"Primary endpoint. {finding}" for finding in primary_findings(cohort)]
+            click.echo(
+                "\n".join([overview(cohort), *warnings, *primary, *other_findings(cohort, MOST_PRINTED)])
+            )
             click.echo(
                 f"Scans: {done - len(cohort.kept)} analysed, {len(cohort.kept)} up to date. See {out / 'report.html'}."
             )

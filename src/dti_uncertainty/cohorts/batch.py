@@ -77,7 +77,7 @@ def run_batch(
 
     Notes
     -----
-    Groups are compared by Welch's test and visits by a paired t test, with Holm's correction over the places.
+    Groups and their changes are compared by Welch's test and visits by a paired t test, with Holm's correction over the places.
 
     Examples
     --------

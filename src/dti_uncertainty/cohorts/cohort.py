@@ -1,23 +1,34 @@
 """A finished cohort: its subjects' rows, gathered, summarised and tested."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 import pandas as pd
 
 from ..cardiac.heart_metrics import MIXED_FRAMES, frame_of
-from ..core.notices import Notice
+from ..core.notices import Notice, Rank, listed
 from ..study.analysis import Analysis
 from ..study.kind import Kind
-from ..study.places import in_one_frame, with_common_labels, with_frame
-from .differences import compare_groups, compare_visits, corrected
+from ..study.places import WHOLE_ORGAN, in_one_frame, with_common_labels, with_frame
+from .coverage import uneven_coverage
+from .differences import (
+    compare_changes,
+    compare_groups,
+    compare_visits,
+    corrected,
+    only_of_repeats,
+    with_primary,
+)
 from .quality import describe_quality
 from .questions import Questions
 from .reviews import Review
 from .sheet import Subject
 from .subjects import Outcome, title_of
 from .summary import summarise_groups
+
+TESTS = ("group_changes", "groups", "visits")  # the tables of tests, with the most telling first
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +46,13 @@ class Cohort:
         neither.
     tables
         Every table by its file's name: `cohort`, `summary`, `quality` and, where they apply, `groups`,
-        `visits`, `ventricle` and `ventricle_summary`.
+        `visits`, `group_changes`, `ventricle` and `ventricle_summary`.
     pooled
         For a search, the one analysis of all subjects together.
+    warnings
+        What the comparisons as a whole should be read with.
+    questions, visits
+        The primary endpoint and what was adjusted for, and the visits in their order.
     """
 
     table: pd.DataFrame = field(repr=False)
@@ -47,6 +62,9 @@ class Cohort:
     notices: dict[str, list[Notice]] = field(repr=False)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
     pooled: Analysis | None = field(default=None, repr=False)
+    warnings: tuple[Notice, ...] = ()
+    questions: Questions = field(default_factory=Questions, repr=False)
+    visits: tuple[str, ...] = ()
 
 
 def _in_order(names: Iterable[str]) -> list[str]:
@@ -81,6 +99,17 @@ def _notices(outcome: Outcome, frame: str) -> list[Notice]:
     return [MIXED_FRAMES, *outcome.notices] if is_odd else outcome.notices
 
 
+def _unadjusted(covariates: pd.DataFrame, done: Iterable[Subject], questions: Questions) -> list[Notice]:
+    unknown = covariates.isna().any(axis=1)
+    if not (lacking := [title_of(row) for row in done if row.group and unknown[row.subject, row.visit]]):
+        return []
+    text = (
+        f"The sheet does not give {listed(questions.adjust)} for {listed(lacking, '; ')}. The tests between groups "
+        "leave out those scans."
+    )
+    return [Notice("covariates-missing", Rank.WARNING, text)]
+
+
 def gather_cohort(
     kind: Kind,
     outcomes: Mapping[Subject, Outcome | str],
@@ -88,6 +117,7 @@ def gather_cohort(
     questions: Questions | None = None,
 ) -> Cohort:
     """From each row of the sheet, in its order, and that row's results or the reason for its failure."""
+    questions = questions or Questions()
     decided = {subject: (reviews or {}).get(title_of(subject), Review()) for subject in outcomes}
     included = {subject: outcome for subject, outcome in outcomes.items() if not decided[subject].exclusion}
     done = {subject: outcome for subject, outcome in included.items() if not isinstance(outcome, str)}
@@ -105,12 +135,31 @@ def gather_cohort(
             tables[summary_name] = summarise_groups(rows)
             measured.append(rows)
     groups, visits = _in_order(one.group for one in outcomes), _visits_of(outcomes)
-    for name, compare, levels in (("groups", compare_groups, groups), ("visits", compare_visits, visits)):
-        if len(levels) > 1 and (tests := corrected([compare(rows, levels) for rows in measured])) is not None:
-            tables[name] = tests
+    covariates, warnings = questions.covariates(list(outcomes)), []
+    comparisons: dict[str, Callable[[pd.DataFrame], list[pd.DataFrame]]] = {}
+    if len(groups) > 1:
+        comparisons["groups"] = partial(compare_groups, groups=groups, covariates=covariates)
+    if len(visits) > 1:
+        comparisons["visits"] = partial(compare_visits, visits=visits)
+    if len(comparisons) > 1:
+        comparisons["group_changes"] = partial(
+            compare_changes, groups=groups, visits=visits, covariates=covariates
+        )
+    for name, compare in comparisons.items():
+        if (tests := corrected(list(map(compare, measured)))) is not None:
+            tables[name] = only_of_repeats(tests) if name == "visits" else tests
+    if comparisons and WHOLE_ORGAN in tables:
+        warnings += uneven_coverage(tables[WHOLE_ORGAN])
+    if covariates is not None:
+        warnings += _unadjusted(covariates, done, questions)
     tables = {
         name: with_frame(_named(table, tables["cohort"]), tables["cohort"]) for name, table in tables.items()
     }
+    if questions.primary and measured:
+        places = questions.primary_places(measured)
+        tables |= {
+            name: with_primary(tables[name], questions.metric, places) for name in TESTS if name in tables
+        }
     tables["quality"] = describe_quality(outcomes, kind.table, decided)
     return Cohort(
         tables["cohort"],
@@ -122,4 +171,7 @@ def gather_cohort(
             for subject, outcome in done.items()
         },
         tables,
+        warnings=tuple(warnings),
+        questions=questions,
+        visits=tuple(visits),
     )

@@ -13,8 +13,8 @@ from ..io.text.tables import write_table
 from ..protocols.bias_metrics import DIAGONAL_METRICS
 from ..report.drawings import export_as
 from ..report.page import environment
-from . import views
-from .cohort import Cohort
+from . import findings, views
+from .cohort import TESTS, Cohort
 from .quality import titles_of
 from .subjects import Task
 
@@ -43,9 +43,10 @@ def _definitions(cohort: Cohort) -> dict[str, str]:
         if name not in DIAGONAL_METRICS
     ]
     found = {metric.label: metric.definition for metric in metrics} | DEFINITIONS
-    if {"groups", "visits"} & cohort.tables.keys():
+    if cohort.tables.keys() & set(TESTS):
         found |= TEST_DEFINITIONS
-    return found | VISIT_DEFINITIONS if "visits" in cohort.tables else found
+    has_repeats = "visits" in cohort.tables and cohort.tables["visits"].repeatability.notna().any()
+    return found | VISIT_DEFINITIONS if has_repeats else found
 
 
 def write_cohort(
@@ -63,22 +64,22 @@ def write_cohort(
         control.check()
         export_as(draw, folder / name, task.figures)
         figures.append((caption, (folder / f"{name}.svg").read_bytes()))
-    overview, *findings = views.conclusion(cohort)
     template = environment(Path(__file__).parent).get_template("cohort.html")
     page = template.render(
         title=f"{kind.title}: the cohort",
         caveat=kind.caveat,
-        conclusion=[overview],
-        findings=findings,
+        conclusion=[findings.overview(cohort)],
+        primary=findings.primary_findings(cohort),
+        findings=list(findings.other_findings(cohort)),
+        ranked=views.ranked_sheet(cohort),
         quality=views.quality_cells(quality),
         excluded=dict(
             zip(titles_of(quality)[quality.excluded], quality.reason[quality.excluded], strict=True)
         ),
         corrected=set(titles_of(quality)[quality.corrected]),
         links={title: f"{quote(name)}/report.html" for title, name in folders.items()},
-        notices=[
-            Notice(one.code, one.rank, f"{scans}: {one}") for scans, one in views.shared_notices(cohort)
-        ],
+        notices=[*cohort.warnings]
+        + [Notice(one.code, one.rank, f"{scans}: {one}") for scans, one in findings.shared_notices(cohort)],
         figures=figures,
         sheets=list(views.sheets(cohort)),
         contours={
@@ -87,6 +88,6 @@ def write_cohort(
             if title in cohort.notices and (task.out / name / CONTOURS).exists()
         },
         definitions=_definitions(cohort),
-        methods=" ".join([*views.methods(cohort), f"The software was {PRODUCT} {__version__}."]),
+        methods=" ".join([*findings.methods(cohort), f"The software was {PRODUCT} {__version__}."]),
     )
     (folder / "report.html").write_text(page, "utf-8")

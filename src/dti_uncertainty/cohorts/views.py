@@ -1,6 +1,5 @@
-"""What a cohort's report says and shows."""
+"""The tables and figures of a cohort's report."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -8,159 +7,46 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from ..core.notices import Notice, Rank, counted, listed
+from ..core.notices import listed
 from ..core.settings import Settings
 from ..figures.catalogue import METRICS
 from ..figures.tables import plus_minus, with_interval
-from ..study.difference_views import difference_drawings, leading_metrics, readable_differences
+from ..study.difference_views import DIFFERENCE, difference_drawings, leading_metrics, readable_differences
 from ..study.kind import Drawing, Kind, Sheet
 from ..study.places import WHOLE_ORGAN, place_keys, place_titles
-from .cohort import Cohort
+from .cohort import TESTS, Cohort
+from .differences import LEVEL
+from .findings import comparisons, in_words, main_rows, ranked_findings, show_p
 from .quality import titles_of
-from .summary import by_subject
+from .questions import WHOLE
+from .summary import by_subject, unwrapped
 
-LEVEL = 0.05
-WHOLE = "whole"  # the place that is the whole ventricle
 MOST_DRAWN = 6  # comparisons of each kind; the tables have all
-
-
-def _comparisons(cohort: Cohort, name: str) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Each comparison in `groups` or `visits`: its title, and its rows with `is_marked`."""
-    if (tests := cohort.tables.get(name)) is None:
-        return
-    tests = tests.assign(is_marked=tests.p_holm < LEVEL, visit=tests.get("visit", ""))
-    for (group, visit, against), rows in tests.groupby(["group", "visit", "against"], sort=False):
-        later, within = (group, visit) if name == "groups" else (visit, group)
-        yield f"{later} − {against}" + (f" ({within})" if within else ""), rows
-
-
-def _ventricle_first(rows: pd.DataFrame) -> pd.DataFrame:
-    return (
-        rows.sort_values("place", key=lambda place: place == "", kind="stable") if "place" in rows else rows
-    )
-
-
-def _main_rows(rows: pd.DataFrame) -> pd.DataFrame:
-    """The leading metrics, with the whole ventricle first, and without the halves of segments."""
-    rows = rows[rows.metric.isin(leading_metrics(rows))]
-    return _ventricle_first(rows[rows.layer.isin(["", "wall"])] if "layer" in rows else rows)
-
-
-def _overview(cohort: Cohort) -> str:
-    quality = cohort.tables["quality"]
-    done = quality[~quality.failed & ~quality.excluded]
-    outliers = int(((done.outlier != "") & ~done.checked).sum())
-    visits = f" with {counted(len(done), 'scan')}" if "visit" in done else ""
-    sizes = cohort.table[cohort.table.group != ""].groupby("group", sort=False).subject.nunique()
-    groups = f": {listed(f'{size} in {group}' for group, size in sizes.items())}" if len(sizes) > 1 else ""
-    sentences = [f"The cohort holds {counted(done.subject.nunique(), 'subject')}{visits}{groups}."]
-    if cohort.failures:
-        sentences.append(f"The analysis of {counted(len(cohort.failures), 'scan')} failed.")
-    if quality[["checked", "corrected", "excluded"]].any(axis=None):
-        sentences.append(
-            f"Of {counted(len(quality), 'scan')}, the review has checked {quality.checked.sum()}, "
-            f"corrected {quality.corrected.sum()} and excluded {quality.excluded.sum()}."
-        )
-    if outliers:
-        sentences.append(f"Look first at the {counted(outliers, 'outlier')} in the quality table.")
-    return " ".join(sentences)
-
-
-def conclusion(cohort: Cohort) -> Iterator[str]:
-    yield _overview(cohort)
-    if cohort.pooled:
-        yield from cohort.pooled.definition.conclusion(cohort.pooled)
-        if cohort.failures:
-            yield "This does not cover the scans whose analysis failed."
-    for name in ("groups", "visits"):
-        yield from _findings(cohort, name)
-    for title, rows in _comparisons(cohort, "visits"):
-        first = _main_rows(rows)[:1]
-        (place,), row = place_titles(first), first.iloc[0]
-        noise = f", and noise explains {row.noise_share:.0%} of the scatter" if row.noise_share >= 0 else ""
-        yield (
-            f"{title}: if the tissue stayed the same, the repeatability of {METRICS[row.metric].title} "
-            f"in {_in_words(place)} is {row.repeatability_percent:.1f}%{noise}."
-        )
-
-
-def _in_words(place: str) -> str:
-    return {WHOLE: "the whole ventricle", "septum": "the septum"}.get(place, place)
-
-
-def _difference_found(marked: pd.DataFrame) -> str:
-    """Of one metric: its size in the first place, and the other places."""
-    (first, *others), row = place_titles(marked), marked.iloc[0]
-    metric, elsewhere = METRICS[row.metric], ""
-    if others:
-        elsewhere = (
-            f" It also differs in {listed(others) if len(others) < 4 else f'{len(others):,} other places'}."
-        )
-    return (
-        f"{metric.label} is {'higher' if row.estimate > 0 else 'lower'} in {_in_words(first)}, where the difference "
-        f"is {with_interval(row.metric, row.estimate, row.low, row.high)}.{elsewhere}"
-    )
-
-
-def _findings(cohort: Cohort, name: str) -> Iterator[str]:
-    for title, rows in _comparisons(cohort, name):
-        marked = _ventricle_first(rows[rows.is_marked])
-        for _, own in marked.groupby("metric", sort=False):
-            yield f"{title}: {_difference_found(own)}"
-        if marked.empty:
-            yield (
-                f"{title}: the corrected tests find no difference. The intervals show how large a difference "
-                "could still be."
-            )
-    if (tests := cohort.tables.get(name)) is not None and (count := int((tests.p_holm < LEVEL).sum())):
-        yield (
-            f"Each of the {tests.metric.nunique()} metrics was corrected on its own, so one may pass by chance. "
-            f"Of the {counted(count, 'difference')} between {name}, {(tests.p_holm_all < LEVEL).sum()} "
-            "also pass a correction over all metrics together."
-        )
-
-
-def shared_notices(cohort: Cohort) -> Iterator[tuple[str, Notice]]:
-    """One example of each kind of warning or note, after the scans that have it."""
-    examples, scans = dict[str, Notice](), defaultdict(list)
-    for title, notices in cohort.notices.items():
-        for notice in notices:
-            if notice.rank is not Rank.ROUTINE:
-                examples.setdefault(notice.code, notice)
-                scans[notice.code].append(title)
-    for notice in sorted(examples.values(), key=lambda notice: notice.rank):
-        first, *others = dict.fromkeys(scans[notice.code])
-        yield first + (f" (and likewise {listed(others, '; ')})" if others else ""), notice
-
-
-def methods(cohort: Cohort) -> Iterator[str]:
-    yield "Each scan's own report gives the methods of its analysis. The subject was the unit of every summary."
-    quality = cohort.tables["quality"]
-    if quality.corrected.any():
-        yield f"The marks or frames of {counted(int(quality.corrected.sum()), 'scan')} were corrected by hand."
-    if quality.excluded.any():
-        reasons = listed(
-            (f"{reason} ({count})" for reason, count in Counter(quality.reason[quality.excluded]).items()),
-            "; ",
-        )
-        yield f"The review excluded {counted(int(quality.excluded.sum()), 'scan')}: {reasons}."
-    if "groups" in cohort.tables:
-        yield "Groups were compared by Welch's two-sided t test."
-    if "visits" in cohort.tables:
-        yield (
-            "Visits were compared by a two-sided paired t test within each group. The repeatability coefficient "
-            "was 1.96 times the root mean square of the changes."
-        )
-    if {"groups", "visits"} & cohort.tables.keys():
-        yield "For each metric, p-values were corrected by Holm's method over all places and comparisons."
+MOST_RANKED = 15
+MOST_PLOTTED = 4  # metrics
 
 
 def _number(value: float, style: str) -> str:
     return "–" if pd.isna(value) else format(value, style)
 
 
-def _p(value: float) -> str:
-    return "<0.001" if value < 0.001 else _number(value, ".3f")
+def ranked_sheet(cohort: Cohort) -> Sheet | None:
+    if not len(rows := ranked_findings(cohort)):
+        return None
+    more = f" (the first {MOST_RANKED} of {len(rows)})" if len(rows) > MOST_RANKED else ""
+    rows = rows[:MOST_RANKED]
+    cells = {
+        "comparison": rows.title.tolist(),
+        "metric": [METRICS[name].label for name in rows.metric],
+        "place": [
+            f"{where}, and {n} more" if n else where
+            for where, n in zip(rows["where"], rows.others, strict=True)
+        ],
+        DIFFERENCE: list(map(with_interval, rows.metric, rows.estimate, rows.low, rows.high)),
+        "corrected p": list(map(show_p, rows.p_holm)),
+        "over all metrics": list(map(show_p, rows.p_holm_all)),
+    }
+    return Sheet(f"Findings by rank, each in its clearest place{more}", pd.DataFrame(cells), "groups")
 
 
 def quality_cells(quality: pd.DataFrame) -> pd.DataFrame:
@@ -191,7 +77,7 @@ def quality_cells(quality: pd.DataFrame) -> pd.DataFrame:
 
 
 def _summary_cells(summary: pd.DataFrame) -> pd.DataFrame:
-    rows = _main_rows(summary)
+    rows = main_rows(summary)
     who = rows.group.replace("", "all") + (", " + rows.visit if "visit" in rows else "")
     places: dict[tuple[str, str], dict[str, str]] = {}
     for place, group, row in zip(place_titles(rows), who, rows.to_dict("records"), strict=True):
@@ -217,8 +103,8 @@ def _test_cells(cohort: Cohort, name: str, rows: pd.DataFrame) -> pd.DataFrame:
     if name == "groups":
         for group, counts in ((first.group, rows.subjects), (first.against, rows.subjects_against)):
             cells.insert(2, f"{group} (n = {counts.max()})", _group_means(cohort, rows, group))
-    cells["p"], cells["corrected p"] = rows.p.map(_p).tolist(), rows.p_holm.map(_p).tolist()
-    if name == "visits":
+    cells["p"], cells["corrected p"] = rows.p.map(show_p).tolist(), rows.p_holm.map(show_p).tolist()
+    if name == "visits" and rows.repeatability.notna().any():
         cells["repeatability"] = [
             f"{METRICS[row.metric].show(row.repeatability)} ({_number(row.repeatability_percent, '.1f')}%)"
             for row in rows.itertuples()
@@ -232,10 +118,13 @@ def sheets(cohort: Cohort) -> Iterator[Sheet]:
     if cohort.pooled:
         yield from cohort.pooled.definition.sheets(cohort.pooled)
     of_parts = []
-    for name in ("groups", "visits"):
-        key = ": mean ± SD between subjects" if name == "groups" else ""
-        for title, rows in _comparisons(cohort, name):
-            places = _main_rows(rows)
+    adjusted = (
+        f", with the difference at equal {listed(cohort.questions.adjust)}" if cohort.questions.adjust else ""
+    )
+    for name in ("groups", "group_changes", "visits"):
+        key = f": mean ± SD between subjects{adjusted}" if name == "groups" else ""
+        for title, rows in comparisons(cohort, name):
+            places = main_rows(rows)
             if "place" in rows and len(whole := rows[rows.place == WHOLE]):
                 cells = _test_cells(cohort, name, whole).drop(columns="place")
                 yield Sheet(f"{title}, in the whole ventricle{key}", cells, name)
@@ -250,24 +139,49 @@ def sheets(cohort: Cohort) -> Iterator[Sheet]:
             yield Sheet(f"{caption}: mean ± SD between subjects", cells, name)
 
 
-def _bland_altman(cohort: Cohort) -> Iterator[Drawing]:
-    """Of the first two visits, in the whole ventricle or else in the first place."""
-    from ..figures.differences import draw_bland_altman
+def _plotted(cohort: Cohort) -> tuple[str, pd.DataFrame, list[str]]:
+    """A place's title, its subjects' values, and the metrics to plot.
 
-    table, tests = cohort.tables.get(WHOLE_ORGAN, cohort.table), cohort.tables["visits"]
-    keys, (first, second) = place_keys(table), tests[["against", "visit"]].iloc[0]
-    table = table[np.logical_and.reduce([table[key] == table[key].iloc[0] for key in keys])]
-    values = by_subject(table).pivot(index=["subject", "metric"], columns="visit", values="estimate")
-    if {first, second} <= set(values):
+    The place is the primary endpoint's, or the clearest finding's, or else the first.
+    """
+    tests = [rows[rows.primary] for name in TESTS for _, rows in comparisons(cohort, name)]
+    leading = next((rows[:1] for rows in (*tests, ranked_findings(cohort)) if len(rows)), None)
+    for table in (cohort.tables.get(WHOLE_ORGAN, cohort.table), cohort.table):
+        first = table[:1] if leading is None else leading
+        is_there = np.logical_and.reduce([table[key].isin(first[key].dropna()) for key in place_keys(table)])
+        if len(rows := table[is_there]):
+            break
+    metrics = list(dict.fromkeys([*(() if leading is None else leading.metric), *leading_metrics(rows)]))
+    return (
+        in_words(place_titles(rows[:1])[0]),
+        unwrapped(by_subject(rows), ["metric"]),
+        metrics[:MOST_PLOTTED],
+    )
+
+
+def _subject_drawings(cohort: Cohort) -> Iterator[Drawing]:
+    from ..figures.differences import draw_bland_altman, draw_subjects
+
+    place, values, metrics = _plotted(cohort)
+    draw = partial(
+        draw_subjects, values=values, metrics=metrics, visits=cohort.visits, title=f"Each subject: {place}"
+    )
+    lines = " Lines join a subject's visits." if "visit" in values else ""
+    yield Drawing("subjects", f"Each subject's value, beside the mean of its group.{lines}", draw)
+    if "visits" not in cohort.tables or not len(
+        repeats := cohort.tables["visits"].dropna(subset="repeatability")
+    ):
+        return
+    first, second = repeats[["against", "visit"]].iloc[0]
+    values = values[values.group.isin(repeats.group[repeats.visit == second])]
+    wide = values.pivot(index=["subject", "metric"], columns="visit", values="estimate")
+    if {first, second} <= set(wide):
         pairs = pd.DataFrame(
-            {"mean": values[[first, second]].mean(axis=1), "change": values[second] - values[first]}
+            {"mean": wide[[first, second]].mean(axis=1), "change": wide[second] - wide[first]}
         )
-        title = f"{second} − {first}: {place_titles(table[:1])[0]}"
+        title = f"{second} − {first}: {place}"
         draw = partial(
-            draw_bland_altman,
-            pairs=pairs.dropna().reset_index(),
-            metrics=leading_metrics(tests)[:2],
-            title=title,
+            draw_bland_altman, pairs=pairs.dropna().reset_index(), metrics=metrics[:2], title=title
         )
         yield Drawing(
             "bland_altman", "Each subject's change, with the 95% limits of agreement (dashed).", draw
@@ -277,11 +191,11 @@ def _bland_altman(cohort: Cohort) -> Iterator[Drawing]:
 def drawings(kind: Kind, cohort: Cohort, settings: Settings) -> Iterator[Drawing]:
     if cohort.pooled:
         yield from kind.drawings(cohort.pooled)
-    for name in ("groups", "visits"):
-        for number, (title, rows) in enumerate(islice(_comparisons(cohort, name), MOST_DRAWN), 1):
+    if cohort.tables.keys() & set(TESTS):
+        yield from _subject_drawings(cohort)
+    for name in TESTS:
+        for number, (title, rows) in enumerate(islice(comparisons(cohort, name), MOST_DRAWN), 1):
             yield from difference_drawings(rows, f"_{name}_{number}", title, f"corrected p under {LEVEL}")
-    if "visits" in cohort.tables:
-        yield from _bland_altman(cohort)
     summary = cohort.summary
     if "visit" in summary:  # each visit of a group gets a disc of its own
         summary = summary.assign(group=(summary.group + " " + summary.visit).str.strip())

@@ -1,20 +1,27 @@
-"""Differences between scans, groups or visits: forest plots, bull's-eyes and Bland–Altman plots.
+"""Differences between scans, groups or visits: forest plots, bull's-eyes, subjects' points and Bland–Altman plots.
 
 The tables have a column `title` that names each place, and `is_marked` for the differences that count.
 """
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from .catalogue import METRICS
-from .colours import BLUE, GREY, RED, SIGNED, Look
-from .drawing.style import NORMAL, SMALL, columns_that_fit, name_rows, set_height, tidy
+from .colours import BLUE, GREY, ORANGE, RED, SIGNED, Look
+from .drawing.style import LETTER, LONGEST_NAME, NORMAL, SMALL, columns_that_fit, name_rows, set_height, tidy
 from .heart.discs import Disc, draw_discs, values_of
 from .labels import MAX_ROWS
+
+
+def _write_key(figure: Figure, key: str) -> None:
+    """matplotlib's own wrapping reads a name with two dollar signs as a formula, whatever it is told."""
+    figure.supxlabel(textwrap.fill(key, int(figure.get_figwidth() / LETTER)), size=SMALL, parse_math=False)
 
 
 def draw_difference_forest(figure: Figure, table: pd.DataFrame, metrics: Sequence[str], key: str) -> None:
@@ -43,7 +50,7 @@ def draw_difference_forest(figure: Figure, table: pd.DataFrame, metrics: Sequenc
         name_rows(axes, titles)
         axes.locator_params(axis="x", nbins=3)
         axes.tick_params(labelleft=name in metrics[::columns])
-    figure.supxlabel(key, size=SMALL, parse_math=False, wrap=True)
+    _write_key(figure, key)
 
 
 def draw_difference_bullseyes(figure: Figure, table: pd.DataFrame, metrics: Sequence[str], key: str) -> None:
@@ -59,7 +66,39 @@ def draw_difference_bullseyes(figure: Figure, table: pd.DataFrame, metrics: Sequ
         values, marked = values_of(own, name, "estimate", split=False), own.segment[own.is_marked].astype(int)
         discs.append(Disc(values, look, look.metric.label, (-widest, widest), marked.tolist()))
     draw_discs(figure, discs, min(len(discs), 3), below=0.25, widest=3)
-    figure.supxlabel(key, size=SMALL, parse_math=False, wrap=True)
+    _write_key(figure, key)
+
+
+def draw_subjects(
+    figure: Figure, values: pd.DataFrame, metrics: Sequence[str], visits: Sequence[str], title: str
+) -> None:
+    """A point for each subject and visit, with lines between a subject's visits, and a bar at each mean."""
+    set_height(figure, 3.1)
+    figure.suptitle(title, size=NORMAL, parse_math=False)
+    groups, visits = list(dict.fromkeys(values.group)), list(visits) or [""]
+    values, step = values.assign(visit=values.get("visit", "")), len(visits) + 0.5
+    for axes, name in zip(figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True):
+        metric, places, names = METRICS[name], [], []
+        tidy(axes, "", metric.label)
+        for number, (group, colour) in enumerate(zip(groups, cycle((BLUE, RED, ORANGE, GREY)), strict=False)):
+            own = values[(values.metric == name) & (values.group == group)]
+            wide = own.pivot(index="subject", columns="visit", values="estimate").reindex(columns=visits)
+            middles = number * step + np.arange(len(visits))
+            across = middles + np.linspace(-0.15, 0.15, len(wide) + 2)[1:-1, None]
+            # One line with gaps draws far quicker than a line for each subject.
+            gaps = np.full((len(wide), 1), np.nan)
+            x, y = (np.hstack([part, gaps]).ravel() for part in (across, wide.to_numpy(float) * metric.scale))
+            axes.plot(x, y, "o-", color=colour, markersize=3, markeredgewidth=0, linewidth=0.4, alpha=0.7)
+            axes.hlines(
+                wide.mean() * metric.scale, middles - 0.3, middles + 0.3, "black", linewidth=1.2, zorder=3
+            )
+            places += middles.tolist()
+            names += [
+                f"{group or 'no group' * (len(groups) > 1)} {visit}".strip()[:LONGEST_NAME]
+                for visit in visits
+            ]
+        axes.set_xticks(places, names, parse_math=False, rotation=40, ha="right", rotation_mode="anchor")
+        axes.set_xlim(-0.6, places[-1] + 0.6)
 
 
 def draw_bland_altman(figure: Figure, pairs: pd.DataFrame, metrics: Sequence[str], title: str) -> None:
