@@ -60,7 +60,9 @@ def test_a_bad_subject_is_named_and_names_stay_inside(tmp_path, command):
     assert list(table.columns[:5]) == ["subject", "group", "region", "metric", "estimate"]
     assert list(out.parent.iterdir()) == [out] and len(list(out.glob("*/report.html"))) == 6
     folders = json.loads((out / "cohort.json").read_bytes())["folders"]
-    assert "<h1>Tensor fit: &lt;b&gt;</h1>" in (out / folders["<b>"] / "report.html").read_text("utf-8")
+    assert "<h1>Fit of each voxel: &lt;b&gt;</h1>" in (out / folders["<b>"] / "report.html").read_text(
+        "utf-8"
+    )
 
 
 def test_a_batch_never_replaces_results_of_the_users_own(tmp_path, command):

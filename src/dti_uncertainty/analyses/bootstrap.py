@@ -65,11 +65,18 @@ def _run(job: Job[BootstrapSettings]) -> Result:
     return bootstrap_labels(job.scan, job.labels, job.settings, job.control)
 
 
+def _printed(analysis: Analysis) -> Iterator[str]:
+    yield as_text(table := analysis.tables["regions"])
+    if table.low.notna().any():
+        yield INTERVALS_KEY
+
+
 def _drawings(analysis: Analysis) -> Iterator[Drawing]:
     from ..figures.labels import draw_histograms, draw_region_forest
 
-    forest = partial(draw_region_forest, table=analysis.tables["regions"])
-    yield Drawing("forest", "Each label's values, with 95% intervals.", forest)
+    table = analysis.tables["regions"]
+    caption = "Each label's values" + (", with 95% intervals." if table.low.notna().any() else ".")
+    yield Drawing("forest", caption, partial(draw_region_forest, table=table))
     if len(histograms := analysis.tables.get("histograms", ())):
         draw = partial(draw_histograms, histograms=histograms, regions=analysis.tables["regions"])
         yield Drawing(
@@ -83,15 +90,16 @@ KIND = Kind(
     summary="Maps of standard errors and intervals, and a table by label.",
     settings=BootstrapSettings,
     run=_run,
+    needs_tensor=False,
     table="regions",
-    printed=lambda analysis: [as_text(analysis.tables["regions"], ["md", "fa"]), INTERVALS_KEY],
+    printed=_printed,
     conclusion=label_conclusion,
     drawings=_drawings,
     sheets=label_sheets,
-    overlays=("md", "md_se", "fa", "fa_se", "cone"),
+    overlays=("md", "md_se", "fa", "fa_se", "cone", "adc", "adc_se", "scanner_adc"),
     methods=bootstrap_sentences,
     place=label_place,
-    layers=("fa_se", "md_se"),
+    layers=("fa_se", "md_se", "adc", "adc_se"),
     widget="Bootstrap",
     sample="heart",
     revisions=(FLOOR_REVISION, UNEVEN_REVISION),

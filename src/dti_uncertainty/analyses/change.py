@@ -21,8 +21,13 @@ if TYPE_CHECKING:
 
 _PERCENTAGE = re.compile(r"[\s,;]*(?:([a-z]\w*?)\s*[=:\s]\s*)?(\d+(?:[.,]\d+)?)\s*%?[\s,;]*")
 REPEATABILITY_HELP = (
-    "By how many per cent unchanged tissue may differ between two visits. One number is for MD; "
-    "several are typed as 'md=8, fa=15'."
+    "By how many per cent unchanged tissue may differ between two visits. One number is for MD or the ADC; "
+    "several are typed as 'md=8, fa=15'. For QIBA's figure, name an organ: brain, breast, liver or prostate."
+)
+ORGANS = {"brain": 8.0, "breast": 15.0, "liver": 27.0, "prostate": 27.0}  # per cent of a lesion's mean ADC
+QIBA_PROFILE = citation(
+    "Boss MA et al. The QIBA Profile for diffusion-weighted MRI: apparent diffusion coefficient as a quantitative "
+    "imaging biomarker. Radiology 2024;313:e233055."
 )
 QIBA_METROLOGY = citation(
     "Raunig DL et al. Quantitative imaging biomarkers: a review of statistical methods for technical performance "
@@ -44,12 +49,19 @@ class ChangeSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.repeatability.strip():
+        if self.repeatability.strip() and not self.organ:
             self._check_percentages()
+
+    @property
+    def organ(self) -> str:
+        """The one whose repeatability is taken from QIBA's profile, if any."""
+        return name if (name := self.repeatability.strip().lower()) in ORGANS else ""
 
     @property
     def percentages(self) -> dict[str, float]:
         """By metric. ADC is another name for MD."""
+        if self.organ:
+            return {"md": ORGANS[self.organ]}
         found = _PERCENTAGE.findall(self.repeatability.lower())
         return {
             "md" if name in ("", "adc") else name: float(number.replace(",", ".")) for name, number in found
@@ -63,8 +75,8 @@ class ChangeSettings(Settings):
         known = all(name in METRICS and not METRICS[name].is_axis for name in percentages)
         if left_over or count != len(percentages) or not known or min(percentages.values()) < 1:
             raise InputError(
-                f"repeatability is {self.repeatability!r}. Give per cent, from 1 up: one number for MD, "
-                "or several as in 'md=8, fa=15'."
+                f"repeatability is {self.repeatability!r}. Give per cent, from 1 up: one number for MD or the ADC, "
+                f"or several as in 'md=8, fa=15'. Or name one of these organs: {', '.join(ORGANS)}."
             )
 
 
@@ -113,7 +125,12 @@ def measure_change(
 def _run(job: SavedJob[ChangeSettings]) -> Result:
     from ..study.changes import measure_changes
 
-    return measure_changes(job.earlier["before"], job.earlier["after"], job.settings.percentages)
+    return measure_changes(job.earlier["before"], job.earlier["after"], _by_metric(job.settings))
+
+
+def _by_metric(settings: ChangeSettings) -> dict[str, float]:
+    percentages = settings.percentages
+    return percentages | ({"adc": percentages["md"]} if "md" in percentages else {})
 
 
 def _all_rows(analysis: Analysis) -> "DataFrame":
@@ -153,12 +170,19 @@ def _conclusion(analysis: Analysis) -> Iterator[str]:
     from ..figures.catalogue import METRICS
     from ..study.places import place_titles
 
-    percentages = analysis.settings.percentages
+    percentages, organ = _by_metric(analysis.settings), analysis.settings.organ
     for name, rows in main_rows(analysis).groupby("metric", sort=False):
         changed, metric = rows[rows.is_marked], METRICS[str(name)]
-        allowed = "noise and the contour explain" if rows.contour.notna().any() else "noise explains"
+        causes = ["noise"] * bool(rows.se.notna().any()) + ["the contour"] * bool(rows.contour.notna().any())
         if name in percentages:
-            allowed = f"noise, the contour and a repeatability of {percentages[name]:g}% explain"
+            whose = f" (QIBA's for the {organ})" if organ else ""
+            causes.append(f"a repeatability of {percentages[name]:g}%{whose}")
+        elif rows.se.isna().all():
+            low, high = _percent(rows.percent.min()), _percent(rows.percent.max())
+            moved = low if len(rows) == 1 else f"{low} to {high}"
+            yield f"{metric.title} moved by {moved}. With no intervals, the scans cannot tell whether that is noise."
+            continue
+        allowed = f"{listed(causes)} explain{'s' * (len(causes) == 1)}"
         where = "no place"
         if len(changed):
             where = f"{len(changed):,} of {counted(len(rows), 'place')} ({listed(place_titles(changed))})"
@@ -205,14 +229,23 @@ def _sheets(analysis: Analysis) -> Iterator[Sheet]:
 
 
 def _methods(analysis: Analysis) -> Iterator[str]:
+    table, organ = analysis.tables["change"], analysis.settings.organ
     yield (
-        "The standard error of each change was the root of the sum of the two scans' bootstrap variances, and its "
+        "The values had no intervals. A change had to exceed the effect of leaving out the contours' edge voxels."
+        if table.se.isna().all()
+        else "The standard error of each change was the root of the sum of the two scans' bootstrap variances, and its "
         "95% interval used Student's t with Welch's degrees of freedom. A change counted if it exceeded the "
         "interval's half-width plus the effect of leaving out the contours' edge voxels."
     )
-    if percentages := analysis.settings.percentages:
+    percentages = {
+        name: size for name, size in _by_metric(analysis.settings).items() if name in set(table.metric)
+    }
+    if percentages:
         given = listed(f"{percent:g}% for {name.upper()}" for name, percent in percentages.items())
-        yield f"It also had to exceed a repeatability coefficient {QIBA_METROLOGY} of {given}."
+        source = (
+            f", which is that of QIBA's profile {QIBA_PROFILE} for a lesion in the {organ}" if organ else ""
+        )
+        yield f"It also had to exceed a repeatability coefficient {QIBA_METROLOGY} of {given}{source}."
 
 
 KIND = Kind(

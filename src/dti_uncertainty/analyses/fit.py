@@ -1,4 +1,4 @@
-"""The tensor fit: maps with no error bars."""
+"""The fit of a tensor or an ADC: maps with no error bars."""
 
 from collections.abc import Iterable
 
@@ -8,7 +8,7 @@ from ..core.scan import Scan
 from ..study.analysis import Analysis
 from ..study.kind import Job, Kind, Sheet
 from ..study.marks import Decisions, Mask, gather_marks
-from ..study.parts import FLOOR_SENTENCE, label_conclusion, label_sheets
+from ..study.parts import fit_sentences, label_conclusion, label_sheets
 from ..tensor.estimators import FitSettings
 
 
@@ -20,7 +20,7 @@ def fit_tensors(
     frames: Decisions | None = None,
     control: Control | None = None,
 ) -> Analysis:
-    """Fit a tensor in each voxel.
+    """Fit a tensor in each voxel or, if the scan has fewer than six directions, the ADC.
 
     Parameters
     ----------
@@ -38,7 +38,7 @@ def fit_tensors(
     Returns
     -------
     Analysis
-        Maps of the tensor, its eigenvalues and its measures, and the tables `regions` and `histograms`.
+        Maps of the tensor, its eigenvalues and its measures, or of `adc`, and the tables `regions` and `histograms`.
 
     Notes
     -----
@@ -71,17 +71,18 @@ def _conclusion(analysis: Analysis) -> Iterable[str]:
 
 KIND = Kind(
     name="fit",
-    title="Tensor fit",
-    summary="Fit tensors: maps of MD, FA and the tensor.",
+    title="Fit of each voxel",
+    summary="Maps of the tensor, MD and FA, or of the ADC, with no error bars.",
     settings=FitSettings,
     run=_run,
+    needs_tensor=False,
     table="regions",
     printed=_conclusion,
     conclusion=_conclusion,
     sheets=_sheets,
-    overlays=("md", "fa"),
-    methods=lambda analysis: [analysis.settings.describe_fit(), FLOOR_SENTENCE],
-    layers=("md", "fa", "colour_fa"),
+    overlays=("md", "fa", "adc", "scanner_adc"),
+    methods=fit_sentences,
+    layers=("md", "fa", "colour_fa", "adc"),
     widget="Load",
     is_quick=True,
     sample="heart",

@@ -14,14 +14,13 @@ from ..core.scheme import Scheme
 from ..study.analysis import Analysis
 from ..study.kind import Drawing, Input, Job, Kind, Sheet
 from ..study.marks import Decisions, Mask, gather_marks
-from ..study.parts import MAX_PRINTED_ROWS
+from ..study.parts import MAX_PRINTED_ROWS, fit_sentences
 from ..study.plan_settings import PlanSettings
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 SHOWN_REPEATS = (1, 2, 4, 8)
-MAIN_METRICS = ("md", "fa")
 
 
 def plan_scans(
@@ -80,16 +79,16 @@ def _protocol(analysis: Analysis) -> str:
     return "; ".join(Scheme(table.b.to_numpy(), table[["x", "y", "z"]].to_numpy()).describe())
 
 
-def readable_plan(analysis: Analysis, column: str, metrics: tuple[str, ...] | None = None) -> "DataFrame":
+def readable_plan(analysis: Analysis, column: str, only_main: bool = False) -> "DataFrame":
     """A row for each label and metric, with one of the plan's columns at each of `SHOWN_REPEATS`."""
     import pandas as pd
 
     from ..figures.catalogue import METRICS
-    from ..figures.tables import label_titles
+    from ..figures.tables import label_titles, main_measures
 
     needs = analysis.tables["repeats"]
     values = analysis.tables["plan"].set_index(["region", "metric", "repeats"])[column].to_dict()
-    needs, rows = needs[needs.metric.isin(metrics)] if metrics else needs, []
+    needs, rows = needs[needs.metric.isin(main_measures(needs))] if only_main else needs, []
     for title, need in zip(label_titles(needs), needs.to_dict("records"), strict=True):
         metric = METRICS[need["metric"]]
         row = {"label": title, "metric": metric.label if column == "se" else metric.title}
@@ -112,11 +111,11 @@ def _span(numbers: list[float], noun: str) -> str:
 
 
 def _conclusion(analysis: Analysis) -> Iterator[str]:
-    from ..figures.tables import label_titles
+    from ..figures.tables import label_titles, main_measures
     from ..study.plans import NEVER, REACHED
 
     settings, plan, needs = analysis.settings, analysis.tables["plan"], analysis.tables["repeats"]
-    for metric in MAIN_METRICS:
+    for metric in main_measures(needs):
         rows, parts = needs[needs.metric == metric], list[str]()
         for verdict, alike in rows.groupby("verdict", sort=False):
             named = (
@@ -148,7 +147,7 @@ def _conclusion(analysis: Analysis) -> Iterator[str]:
 def _printed(analysis: Analysis) -> Iterator[str]:
     yield f"Protocol: {_protocol(analysis)}."
     yield "The least detectable change, by the number of repeats:"
-    cells = readable_plan(analysis, "detectable_percent", MAIN_METRICS)
+    cells = readable_plan(analysis, "detectable_percent", only_main=True)
     yield cells.to_string(index=False, max_rows=MAX_PRINTED_ROWS)
     yield from _conclusion(analysis)
 
@@ -173,7 +172,7 @@ def _sheets(analysis: Analysis) -> Iterator[Sheet]:
 
 def _methods(analysis: Analysis) -> Iterator[str]:
     settings = analysis.settings
-    yield settings.describe_fit()
+    yield from fit_sentences(analysis)
     yield (
         f"Scans with the planned protocol ({_protocol(analysis)}) were simulated from the tissue and the noise of "
         f"the pilot {BLACKLEDGE}, at {settings.snr:g} times its SNR. Each label's variance allowed for the correlation "
@@ -194,6 +193,7 @@ KIND = Kind(
     settings=PlanSettings,
     run=_run,
     inputs=(Input("mask", "Paint or load the regions that the study will measure.", required=True),),
+    needs_tensor=False,
     table="plan",
     printed=_printed,
     conclusion=_conclusion,

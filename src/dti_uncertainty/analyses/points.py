@@ -139,13 +139,13 @@ def point_sheets(analysis: Analysis) -> Iterator[Sheet]:
 
 
 def _conclusion(analysis: Analysis) -> Iterator[str]:
-    """The range of MD and FA and of their standard errors, by the first method."""
+    """The range of the main measures and of their standard errors, by the first method."""
     from ..figures.catalogue import METRICS
-    from ..figures.tables import plus_minus
+    from ..figures.tables import main_measures, plus_minus
 
     table = analysis.tables["points"]
     method = METHODS[table.method.iloc[0]]
-    for metric in (METRICS["md"], METRICS["fa"]):
+    for metric in map(METRICS.__getitem__, main_measures(table)):
         rows = table[(table.method == method.name) & (table.metric == metric.name)].dropna(subset="se")
         unit = f" × {metric.unit}" if metric.unit else ""
         if len(rows) == 1:
@@ -180,16 +180,17 @@ def _cohort_drawings(summary: "DataFrame", settings: BullseyeSettings) -> Iterat
 KIND = Kind(
     name="points",
     title="Bootstrap at points",
-    summary="Standard errors of MD and FA at points, by Pieciak's ROI bootstrap.",
+    summary="Standard errors of MD and FA, or of the ADC, at points, by Pieciak's ROI bootstrap.",
     settings=PointSettings,
     run=_run,
     inputs=(
         Input("points", "The points, with the columns name,i,j,k.", required=True),
         Input("mask", "Neighbours outside this mask stay out of a point's pool."),
     ),
+    needs_tensor=False,
     uses_foreground=False,
     table="points",
-    printed=lambda analysis: [as_text(analysis.tables["points"], ["md", "fa"])],
+    printed=lambda analysis: [as_text(analysis.tables["points"])],
     conclusion=_conclusion,
     drawings=point_drawings,
     sheets=point_sheets,

@@ -67,7 +67,7 @@ class Method:
 
 
 def _lacks_residuals(scheme: Scheme) -> str | None:
-    if len(scheme) <= scheme.model.unknowns:
+    if not scheme.spare:
         return f"{len(scheme)} volumes leave no residual, so the noise cannot be estimated from the fit"
     return None
 

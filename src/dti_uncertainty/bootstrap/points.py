@@ -82,7 +82,7 @@ def bootstrap_at_points(
         )
         found = defaultdict(list)
         for resampler in resamplers:
-            tensors, pool, freedom, t, of_floor, _ = resampler(block, allowed)
+            tensors, pool, freedom, t, of_floor, *_ = resampler(block, allowed)
             hidden = np.isnan(t[SIZE]) & np.isfinite(freedom[SIZE])
             freedom = np.where(hidden, np.nan, freedom)
             values = unbundle(measure_bundles(tensors), block.size).T * [

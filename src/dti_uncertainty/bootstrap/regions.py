@@ -43,6 +43,7 @@ def tally_block(
     They are `voxels`, their `freedom` and `md_variance`, the measures' `values`, any `more`, and the answers of those
     that have replicates.
     """
+    replicates = replicates.own or replicates
     tensors, more = replicates.tensors, more or Terms({}, {})
     labels, groups, totals = _count_voxels(block.labels.astype(np.int64), tensors, replicates.freedom)
     slopes, constants = {"values": slopes_of_measures(tensors)} | more.slopes, more.constants

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from ..core.blocks import Block
 from ..core.errors import InputError
@@ -12,10 +13,10 @@ from ..core.scheme import Scheme
 from ..lanes import WIDTH
 from ..noise.model import noise_of
 from ..tensor.estimators import WLS, Estimator
-from . import residuals, roi
+from . import borrowing, residuals, roi
 from .alignment import add_alignment_error
 from .floor import floor_biases
-from .methods import BootstrapSettings, Method
+from .methods import RESIDUAL, BootstrapSettings, Method
 from .residuals import Linear
 from .table import t_factor
 
@@ -33,6 +34,9 @@ class Replicates(NamedTuple):
     )  # (2, voxels): how many standard errors reach the end of a 95% interval; NaN under the floor too
     floor_biases: np.ndarray  # (measures, voxels)
     linear: Linear | None  # of a bootstrap of the noise
+    own: "Replicates | None" = (
+        None  # if these borrow their noise: those from the residuals, which regions add up
+    )
 
 
 @lru_cache(maxsize=2)
@@ -92,6 +96,12 @@ class Resampler:
                 self.scan, block, plan, self.estimator, self.constrained
             )
             add_alignment_error(tensors, self.scan, block, self.seed)
-        reach = np.where(self.noise.under_floor(block.k, block.i, block.j), np.nan, t.take(pool, axis=1))
+        freedom, t, own = freedom.take(pool, axis=1), t.take(pool, axis=1), None
         biases = floor_biases(self.scan, self.floor, block, self.estimator)
-        return Replicates(tensors, pool, freedom.take(pool, axis=1), reach, biases, linear)
+        if linear and self.method is RESIDUAL and self.scan.schemes[block.k].borrows_noise:
+            normals = ndtri(balanced_uniforms(*self._recipe[1:])[0]).astype(np.float32)
+            borrowed, nearby, linear = borrowing.replicate(self.scan, block, linear, normals)
+            own = Replicates(tensors, pool, freedom, t, biases, linear)
+            tensors, freedom, t = borrowed, np.tile(nearby, (2, 1)), np.tile(t_factor(nearby), (2, 1))
+        reach = np.where(self.noise.under_floor(block.k, block.i, block.j), np.nan, t)
+        return Replicates(tensors, pool, freedom, reach, biases, linear, own)

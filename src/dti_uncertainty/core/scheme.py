@@ -13,6 +13,7 @@ UNKNOWNS = 7  # that kernels solve for: six tensor elements and log S0
 UNIT = 1e-3  # mm²/s; kernels count diffusivity in this unit, which keeps their numbers near 1
 MAX_CONDITION = 100.0  # good schemes give 4–13, a poor one 40, b = 495–505 alone over 500
 MAX_BENDS = 8
+ENOUGH_SPARE = 8  # volumes; t is then 2.3, against 12.7 with one
 SAME_DIRECTION = np.cos(np.radians(3.0))
 UNWEIGHTED_B = 5.0  # s/mm²; below this, direction does not matter
 
@@ -134,6 +135,16 @@ class Scheme:
     def spare(self) -> int:
         """How many volumes are left to measure the noise."""
         return len(self) - self.columns.shape[1]
+
+    @property
+    def borrows_noise(self) -> bool:
+        """Whether so few volumes are spare that an ADC takes its noise from other voxels' residuals too."""
+        return self.model is not TENSOR and self.spare < ENOUGH_SPARE
+
+    @cached_property
+    def hides_a_bend(self) -> bool:
+        """Whether the residuals hold a bend in the decay, since `misfit` could not afford them all."""
+        return bool(abs(self.unexplained @ np.eye(self.shells.max() + 1)[self.shells]).max() > 0.05)
 
     @cached_property
     def unexplained(self) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..bootstrap.map_metrics import SCANNER_ADC
 from ..cardiac.segments import CAP, LAYERS, SEGMENTS, place_of
 from ..core.points import Point
 from ..protocols.bias_metrics import DIAGONAL_METRICS
@@ -34,6 +35,11 @@ def by_segment(points: pd.DataFrame) -> pd.DataFrame:
     places = [place_of(name) or (0, "") for name in rows.name]
     rows = rows.assign(segment=[place[0] for place in places], layer=[place[1] for place in places])
     return rows[rows.segment > 0].drop_duplicates(["segment", "layer", "metric"])
+
+
+def main_measures(table: pd.DataFrame) -> list[str]:
+    """Those that a summary has room for: MD and FA, or the ADC."""
+    return measures_in(table.metric)[:2]
 
 
 def label_titles(table: pd.DataFrame) -> list[str]:
@@ -81,6 +87,8 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
 
 def _last_cells(row: dict[str, Any]) -> dict[str, str]:
     cells = {}
+    if np.isfinite(row.get(SCANNER_ADC.name, np.nan)):
+        cells["scanner's map"] = SCANNER_ADC.show(row[SCANNER_ADC.name])
     if "i" in row:
         cells["i, j, k"] = "{}, {}, {}".format(*Point("", row["i"], row["j"], row["k"]).voxel)
     if "voxels" in row:

@@ -17,6 +17,7 @@ class Verdict(StrEnum):
     WITHIN_NOISE = "within noise"
     WITHIN_CONTOUR = "within the contour's effect"
     WITHIN_REPEATABILITY = "within repeatability"
+    NOISE_UNKNOWN = "noise unknown"
     BEYOND_NOISE = "beyond noise"
     BEYOND_CONTOUR = "beyond noise and contour"
     BEYOND_REPEATABILITY = "beyond repeatability"
@@ -96,18 +97,21 @@ def threshold(change: Estimate, repeatability: Any = np.nan, picked_from: int = 
         Of how many differences this is the largest. The test is then Bonferroni's.
     """
     reach = _towards_zero(change, stdtrit(change.dof, 1 - 0.025 / picked_from))
-    return np.maximum(reach + np.nan_to_num(change.contour), np.nan_to_num(repeatability))
+    contour = np.nan_to_num(change.contour)
+    # A repeatability holds the noise of two visits, so it decides even where the scans cannot show their own.
+    return np.fmax(reach + contour, np.maximum(repeatability, contour))
 
 
 def verdict(change: Estimate, repeatability: Any = np.nan, picked_from: int = 1) -> Any:
     """A `Verdict`'s text for each difference. The parameters are those of `threshold`."""
     size, with_contour = abs(change.value), threshold(change, picked_from=picked_from)
     rules = {
-        Verdict.UNKNOWN: np.isnan(with_contour),
+        Verdict.UNKNOWN: np.isnan(size + np.fmax(np.fmax(with_contour, change.contour), repeatability)),
         Verdict.WITHIN_NOISE: size <= with_contour - np.nan_to_num(change.contour),
-        Verdict.WITHIN_CONTOUR: size <= with_contour,
+        Verdict.WITHIN_CONTOUR: size <= np.fmax(with_contour, change.contour),
         Verdict.WITHIN_REPEATABILITY: size <= repeatability,
         Verdict.BEYOND_REPEATABILITY: np.isfinite(repeatability),
+        Verdict.NOISE_UNKNOWN: np.isnan(with_contour),
         Verdict.BEYOND_CONTOUR: np.isfinite(change.contour),
     }
     return np.select(np.broadcast_arrays(*rules.values()), list(map(str, rules)), str(Verdict.BEYOND_NOISE))

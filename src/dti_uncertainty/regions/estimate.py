@@ -102,10 +102,9 @@ class Estimate:
 
     def mean(self, weights: np.ndarray) -> "Estimate":
         """Of places of one scan, whose replicates pair up. The weights add up to 1."""
-        assert self.replicates is not None
         floor = self.allowances[FLOOR]
         return Estimate.of_draws(
-            np.append(self.value @ weights, self.replicates @ weights),
+            np.append(self.value @ weights, [] if self.replicates is None else self.replicates @ weights),
             self.dof.min(),
             allowances={FLOOR: Allowance(floor.either_way @ weights, floor.one_way @ weights)},
             contour=np.nan_to_num(self.contour) @ weights,

@@ -3,6 +3,8 @@
 A frame's gain errs in proportion to the signal, so most in the few bright frames on which MD rests. The residual
 bootstrap gives every frame the same error in signal units, mostly that of the dim ones. What it misses is added to the
 replicates. The other bootstraps keep each frame's own error.
+
+With few spare images, `pooling` gives the bootstrap less weight, and the noise model the rest.
 """
 
 from dataclasses import dataclass, field
@@ -18,10 +20,9 @@ from ..core.scheme import Scheme
 from ..noise import sources
 from ..noise.correlation import variance_factor
 from ..noise.model import noise_of
+from .pooling import CHANCE, Pooled, Scatter, pool
 from .tissue import IS_MD
 from .voxels import Voxels
-
-CHANCE = 0.005  # that noise alone scatters so much that the budget blames the frames
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +37,15 @@ class FrameErrors:
         All of them, found or missed.
     noise_share
         The share of the variance of its MD that noise is known to cause.
+    kept, freedom
+        If its scatter is pooled: the weight of its own variance, and the degrees of freedom of the whole.
     """
 
     missed: np.ndarray | None = None
     by_source: dict[str, np.ndarray] = field(default_factory=dict)
     noise_share: float = 1.0
+    kept: float = 1.0
+    freedom: float | None = None
 
     def added_to(self, tally: Tally) -> Tally:
         """Every metric that has replicates gets them."""
@@ -48,7 +53,9 @@ class FrameErrors:
             return tally
         added = {name: part.copy() for name, part in tally.items() if answers_key(name) in tally}
         for name, part in added.items():
-            part[1:] += self.missed @ tally[answers_key(name)]
+            part[1:] += (self.kept**0.5 - 1) * (part[1:] - part[0]) + self.missed @ tally[answers_key(name)]
+        if self.freedom:
+            added["freedom"] = np.full(2, self.freedom * tally["voxels"])
         return tally | added
 
     def shares(self, answers: np.ndarray, variances: np.ndarray | float) -> dict[str, np.ndarray]:
@@ -86,7 +93,7 @@ def frame_errors(
     k, typical = int(slices.argmax()), voxels.tensors[members[:: 1 + len(members) // 256]].mean(axis=0)
     attenuation = np.maximum(_weighting(scan, k) @ typical, -7)
     seen = np.ones(len(attenuation))  # the share of each frame's gain variance that the bootstrap gives it
-    if settings.bootstrap.for_noise(scan) is RESIDUAL:
+    if is_residual := settings.bootstrap.for_noise(scan) is RESIDUAL:
         squared_snrs = np.exp(2 * attenuation) / (
             1 if scan.noise_levels is None else scan.noise_levels[k] ** 2
         )
@@ -102,27 +109,35 @@ def frame_errors(
         max(answers**2 @ seen, 1e-30),
     )
     name = str([int(axis[members[0]]) for axis in voxels.index])
-    region = sources.Exposure(
-        slices, attenuation, (found - independent) / per_gain, name, settings.seed, settings.replicates
-    )
+    of_noise, freedom = independent * sharing_factor(voxels, members), max(mean_of(tally, "freedom")[SIZE], 1)
+    in_frames = of_noise / per_gain * seen  # the variance that noise gives its mean log signals
+    pooled = Pooled((found - independent) / per_gain, freedom)
+    if is_residual and scan.schemes[k].borrows_noise:
+        pooled = pool(voxels, members, slices, Scatter(found, freedom, answers, seen, in_frames))
+    gain_variance, kept = pooled.gain_variance, pooled.kept
+    region = sources.Exposure(slices, attenuation, gain_variance, name, settings.seed, settings.replicates)
 
     missed, by_source, explained = [], dict[str, np.ndarray](), 0.0
+    if kept < 1:
+        missed.append(np.sqrt((1 - kept) * in_frames) * region.draws(f"noise of {name}"))
     for heading, errors_of, is_in_residuals in sources.SOURCES:
         if (errors := errors_of(noise, region)) is None:
             continue
-        missed.append(errors * np.sqrt((1 - seen).clip(0)) if is_in_residuals else errors)
+        missed.append(errors * np.sqrt((1 - kept * seen).clip(0)) if is_in_residuals else errors)
         if is_in_residuals:
             explained, errors = (
                 explained + (errors @ (answers * np.sqrt(seen))).var(),
-                errors * np.sqrt(seen.clip(1)),
+                errors * np.sqrt((kept * seen).clip(1)),
             )
         by_source[heading] = by_source.get(heading, 0) + errors
 
     # Scatter that neither noise nor a source explains is that of whole frames too, as motion leaves it.
-    of_noise, freedom = independent * sharing_factor(voxels, members), max(mean_of(tally, "freedom")[SIZE], 1)
     if found * freedom > (of_noise + explained) * chdtri(freedom, CHANCE):
-        rest = np.sqrt((found - of_noise - explained) / per_gain * seen) * region.draws("unexplained")
+        rest = np.sqrt(kept * (found - of_noise - explained) / per_gain * seen) * region.draws("unexplained")
         by_source[sources.FRAMES] = by_source.get(sources.FRAMES, 0) + rest
     added = np.sum(missed, axis=0) if missed else None
-    whole = found + (0 if added is None else (added @ answers).var())
-    return FrameErrors(added, by_source, min(of_noise / max(whole, 1e-300), 1.0) if by_source else 1.0)
+    whole = kept * found + (0 if added is None else (added @ answers).var())
+    noise_share = min(of_noise / max(whole, 1e-300), 1.0) if by_source else 1.0
+    return FrameErrors(
+        added, by_source, noise_share, kept, pooled.freedom if pooled.freedom > freedom else None
+    )

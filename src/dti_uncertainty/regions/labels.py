@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..bootstrap.map_metrics import SCANNER_ADC
 from ..bootstrap.mask import resample_regions
-from ..bootstrap.methods import BootstrapSettings
+from ..bootstrap.methods import RESIDUAL, BootstrapSettings
 from ..bootstrap.regions import Tally
 from ..bootstrap.table import check_table_size
 from ..core.blocks import Control, in_threads
@@ -73,7 +74,13 @@ def label_tables(
     for label in members:
         known[label].add_to(rows, {"region": label}, scan.model)
     table, replicates = rows.finish()
+    maps = {}
+    if scan.scanner_adc is not None:
+        maps[SCANNER_ADC.name] = np.where(labels > 0, scan.scanner_adc, np.float32(np.nan))
+        means = pd.Series(scan.scanner_adc[voxels.index]).groupby(labels[voxels.index]).mean()
+        table[SCANNER_ADC.name] = table.region.map(means).where(table.metric == scan.model.measures[0])
     return Result(
+        maps=maps,
         tables={"regions": table, "histograms": counted} | rows.budget(),
         replicates={"regions": replicates} if tallies else {},
         notices=tuple(floor_notices(voxels, {f"label {label}": known[label] for label in members})),
@@ -110,11 +117,13 @@ def fit_labels(scan: Scan, labels: np.ndarray, settings: FitSettings, control: C
         fit_maps(scan, labels, settings, control),
         label_tables(scan, labels, {}, settings, control, {}),
     )
-    return replace(regions, maps=fitted.maps, notices=fitted.notices + regions.notices)
+    return replace(regions, maps=fitted.maps | regions.maps, notices=fitted.notices + regions.notices)
 
 
 def bootstrap_labels(scan: Scan, labels: np.ndarray, settings: BootstrapSettings, control: Control) -> Result:
     """Error bars of each measure in each labelled voxel, and for each label as a whole."""
+    if scan.model.is_scanners_line and not settings.bootstrap.uses_neighbours and RESIDUAL.obstacle(scan):
+        return fit_labels(scan, labels, settings, control)  # a notice says what is missing
     check_table_size(len(np.unique(labels[labels > 0])), "label", settings.replicates)
     voxels = (resampled := resample_changes(scan, labels, settings, control)).voxels
     fitted = fit_maps(
@@ -123,4 +132,4 @@ def bootstrap_labels(scan: Scan, labels: np.ndarray, settings: BootstrapSettings
     regions = label_tables(scan, labels, resampled.by_label(), settings, control, resampled.values)
     missing = tuple(notice for notice in fitted.notices if notice.code == "missing-samples")
     maps = voxels.maps | {name: values for name, values in fitted.maps.items() if name != "tensor"}
-    return replace(regions, maps=maps, notices=voxels.notices + missing + regions.notices)
+    return replace(regions, maps=maps | regions.maps, notices=voxels.notices + missing + regions.notices)

@@ -12,8 +12,9 @@ import numpy as np
 from ..bootstrap.methods import RESIDUAL, BootstrapSettings
 from ..bootstrap.support import influences
 from ..core.blocks import Control, in_threads
+from ..core.errors import InputError
 from ..core.scan import Scan
-from ..core.scheme import Scheme
+from ..core.scheme import ENOUGH_SPARE, Scheme
 from ..noise.floor import Floor
 from ..noise.model import noise_of
 from ..tensor.estimators import FitSettings
@@ -59,7 +60,8 @@ class Forecast:
         """(repeats, measures). The variance is a/r + b/r², of which the second term is the fit's curvature."""
         once, many, repeats = self.variances[0], MANY * self.variances[1], repeats[:, None]
         limit = np.maximum(many - (once - many) / (MANY - 1), many / 2)
-        freedom = np.maximum(len(self.scheme) * repeats - self.scheme.model.unknowns, 1)
+        least = ENOUGH_SPARE if self.scheme.borrows_noise else 1
+        freedom = np.maximum(len(self.scheme) * repeats - self.scheme.model.unknowns, least)
         return replace(self.lasting, se=np.sqrt((limit + (once - limit) / repeats) / repeats), dof=freedom)
 
 
@@ -119,7 +121,8 @@ def forecast(
 
     A label whose tissue or noise the pilot cannot tell has None.
     """
-    RESIDUAL.require(scan)
+    if reason := RESIDUAL.obstacle(scan):
+        raise InputError(f"{scan.name} cannot be a pilot, as {reason}. Add a b-value or a repeat.")
     resampling = BootstrapSettings(seed=settings.seed, estimator=settings.estimator, replicates=400)
     voxels, regions, found = measure_labels(scan, labels, resampling, control)
     floor, is_edge = noise_of(scan).floor, edge_voxels(labels)[voxels.index]

@@ -13,7 +13,7 @@ from ..bootstrap.support import SHAPE, SIZE
 from ..bootstrap.table import t_factor
 from ..core.blocks import Control, in_threads, usable_cores
 from ..core.notices import Notice, Rank, listed
-from ..core.signal_models import SignalModel
+from ..core.signal_models import ISOTROPIC, TENSOR, SignalModel
 from ..noise.model import noise_of
 from ..tensor.estimators import FitSettings
 from ..tensor.measures import MEASURES, reported
@@ -35,6 +35,13 @@ UNMEASURED_FLOORS = {  # the cause, and what would narrow the intervals
     "unconfirmed": (
         "The air shows a high noise floor, but its noise is unlike the tissue's, as after parallel imaging or denoising.",
         "To narrow them, let the scanner combine its coils adaptively, and not in squares.",
+    ),
+}
+NO_SPARE = {
+    TENSOR: "No volume is spare to measure the noise, so regions' values keep its bias: FA reads too high.",
+    ISOTROPIC: (
+        "No image is spare to measure the noise, so regions have no interval, and the noise floor is not taken out. "
+        "A third b-value or a repeat would give both. For single voxels, the method roi still works."
     ),
 }
 NOTED, WARNED = 0.01, 0.1  # by which share of itself an unseen floor may have lowered MD
@@ -134,9 +141,9 @@ def _plain_values(voxels: Voxels, region: Region, is_edge: np.ndarray, settings:
     estimate = Estimate(value=mean, contour=contour, limits=LIMITS)
     if region.tally and region.has_replicates and isinstance(settings, BootstrapSettings):
         errors = frame_errors(voxels, region.members, region.tally, settings)
-        draws = mean_of(errors.added_to(region.tally), "values")[1:] * UNITS
+        draws = mean_of(tally := errors.added_to(region.tally), "values")[1:] * UNITS
         shares = errors.shares(mean_of(region.tally, answers_key("values")) * UNITS, draws.var(axis=0))
-        freedom = mean_of(region.tally, "freedom")[FREEDOM]
+        freedom = mean_of(tally, "freedom")[FREEDOM]
         estimate = Estimate.of_draws(
             np.vstack([mean, draws]), freedom, shares=shares, contour=contour, limits=LIMITS
         )
@@ -211,8 +218,7 @@ def floor_notices(voxels: Voxels, found: dict[str, RegionValues]) -> list[Notice
         )
         notices.append(Notice("noise-floor", Rank.WARNING, text))
     if len(voxels.noise) and np.isnan(voxels.noise).all():
-        text = "No volume is spare to measure the noise, so regions' values keep its bias: FA reads too high."
-        notices.append(Notice("noise-unknown", Rank.WARNING, text))
+        notices.append(Notice("noise-unknown", Rank.WARNING, NO_SPARE[voxels.scan.model]))
     air = noise_of(voxels.scan).floor.air
     shares = [
         one.estimate.allowances[FLOOR].reaches()[1, IS_MD] / one.columns["raw"][IS_MD]

@@ -1,5 +1,6 @@
 """The fitted voxels of a mask, as flat arrays from which regions pick their members."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from ..core.blocks import Control, in_threads
 from ..core.scan import Scan
 from ..core.scheme import Scheme
 from ..lanes import bundle, unbundle
+from ..noise.nearby import noise_near
 from ..tensor.estimators import BY_NOISE, Estimator
 from ..tensor.maps import BLOCK_SAMPLES
 from ..tensor.voxels import NOISE, S0, fit_bundles, measure_bundles
@@ -59,6 +61,15 @@ class Voxels:
         return {name: order[start:end] for name, start, end in zip(names.tolist(), starts, ends, strict=True)}
 
 
+def _mean_sd(freedom: int) -> float:
+    """What an SD with so few degrees of freedom reads on average, in σ, as those of simulated voxels do."""
+    return (
+        math.gamma((freedom + 1) / 2) / math.gamma(freedom / 2) / math.sqrt(freedom / 2)
+        if freedom
+        else math.nan
+    )
+
+
 def fitted_voxels(scan: Scan, mask: np.ndarray, estimator: Estimator, control: Control) -> Voxels:
     """Fit the voxels of a mask that is not empty."""
     k, j, i = np.nonzero(mask.T)
@@ -67,7 +78,10 @@ def fitted_voxels(scan: Scan, mask: np.ndarray, estimator: Estimator, control: C
 
     def fit_part(part: np.ndarray) -> np.ndarray:
         signals = scan.signals(k[part[0]], i[part], j[part])
-        fits = fit_with_noise(bundle(signals, fill=1.0), scan.schemes[k[part[0]]], estimator)
+        fits = fit_with_noise(bundle(signals, fill=1.0), scheme := scan.schemes[k[part[0]]], estimator)
+        if scheme.borrows_noise:  # its own residuals may hold a bend
+            sigma = noise_near(scan, k[part[0]], i[part], j[part])[0]
+            fits = fits._replace(noise=bundle(sigma[None] * _mean_sd(scheme.spare))[:, 0])
         measures = measure_bundles(np.ascontiguousarray(fits.tensors[:, None]))[:, 0]
         return np.vstack(
             [unbundle(values, len(part)) for values in (fits.s0, fits.noise, fits.tensors, measures)]

@@ -23,7 +23,10 @@ from .sheets import MAX_ROWS, UNBROKEN, fitted
 def _definitions(analysis: Analysis) -> dict[str, str]:
     """Of every metric and bootstrap that the report shows."""
     kind, tables = analysis.definition, analysis.tables.values()
-    names = [*(name for table in tables for name in table.get("metric", ())), *kind.overlays]
+    names = [
+        *(name for table in tables for name in table.get("metric", ())),
+        *(name for name in kind.overlays if name in analysis.maps),
+    ]
     metrics = [
         METRICS[name] for name in dict.fromkeys(names) if name in METRICS and name not in DIAGONAL_METRICS
     ]

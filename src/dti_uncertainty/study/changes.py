@@ -1,5 +1,6 @@
 """The change between two analyses of different scans, place by place."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 
@@ -14,6 +15,7 @@ from ..figures.catalogue import METRICS
 from ..protocols.bias_metrics import DIAGONAL_METRICS
 from ..regions.difference import difference, threshold, verdict
 from ..regions.estimate import COLUMNS, Estimate
+from ..tensor.measures import ADC
 from .analysis import Analysis
 from .places import WHOLE_ORGAN, in_one_frame, place_keys, place_titles, with_common_labels, with_frame
 
@@ -36,12 +38,22 @@ def measure_changes(before: Analysis, after: Analysis, repeatability: Mapping[st
             if name == "change":
                 paired = set(place_titles(pairs[is_paired]))
                 unmatched = [title for title in dict.fromkeys(place_titles(pairs)) if title not in paired]
-    if not tables["change"].se.notna().any():
+    has_adc = {ADC.name in set(one.tables[main].metric) for one in (before, after)}
+    if len(has_adc) > 1:
         raise InputError(
-            "The two analyses share no place with error bars. Give a place the same label or name in both, "
-            "and analyse both by bootstrap, heart, points or bias."
+            "One scan has a tensor and the other only an ADC. The two are fitted differently, so they would differ "
+            "with no change in the tissue. Compare scans with one protocol."
         )
-    return Result(tables=tables, notices=tuple(_notices(before, after, unmatched)))
+    notices = list(_notices(before, after, unmatched))
+    if tables["change"].se.isna().all():
+        if tables["change"].empty or not has_adc.pop():
+            raise InputError(
+                "The two analyses share no place with error bars. Give a place the same label or name in both, "
+                "and analyse both by bootstrap, heart, points or bias."
+            )
+        text = "The values have no intervals, so only the contour and a repeatability can judge their change."
+        notices.append(Notice("no-intervals", Rank.NOTE, text))
+    return Result(tables=tables, notices=tuple(notices))
 
 
 def _common_table(before: Analysis, after: Analysis) -> str:
@@ -119,14 +131,24 @@ def _notices(before: Analysis, after: Analysis, unmatched: list[str]) -> Iterato
     if unmatched:
         text = f"Only one of the two has a value for {listed(unmatched)}."
         yield Notice("unmatched-places", Rank.NOTE, text)
-    for side, analysis in (("Before", before), ("After", after)):
+    yield from warnings_of({"before": before, "after": after})
+
+
+def warnings_of(analyses: Mapping[str, Analysis]) -> Iterator[Notice]:
+    """Each is named by the roles of the analyses that have it."""
+    roles = defaultdict(list)
+    for role, analysis in analyses.items():
         for notice in analysis.notices:
             if notice.rank is Rank.WARNING:
-                yield Notice(notice.code, notice.rank, f"{side}: {notice}")
+                roles[notice.code, str(notice)].append(role)
+    for (code, text), own in roles.items():
+        yield Notice(code, Rank.WARNING, f"{listed(own).capitalize()}: {text}")
 
 
 def _weigh_a_bend_differently(before: Analysis, after: Analysis) -> bool:
     """Of two scans with the same b-values."""
+    if ADC.name in set(before.tables[before.definition.table].metric):
+        return False  # every shell counts alike
     first, second = (
         np.divide(one.acquisition["volumes_by_shell"], one.acquisition["volumes"]) for one in (before, after)
     )
@@ -151,7 +173,7 @@ def _acquisition_notices(before: Analysis, after: Analysis) -> Iterator[Notice]:
             ", ".join(map(str, one.acquisition["volumes_by_shell"])) for one in (before, after)
         )
         text = (
-            f"The numbers of images at each b-value differ ({listed}). The decay is bent, so that alone changes MD. "
+            f"The numbers of images at each b-value differ ({listed}). The decay is bent, so that alone changes the value. "
             "Fit only two of the b-values in both scans, with --b-min and --b-max."
         )
         yield Notice("b-values-differ", Rank.WARNING, text)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.metrics import as_axis
+from ..core.signal_models import ISOTROPIC
 from ..figures.catalogue import METRICS
 from ..regions.difference import REAL, difference, verdict
 from ..regions.estimate import Estimate
@@ -53,7 +54,7 @@ def compare(analysis: Analysis, first: int | str, second: int | str) -> "pd.Data
         )
     places = [find_place(analysis, str(text)) for text in (first, second)]
     return _subtract(
-        *(estimates_at(analysis.tables[name], analysis.replicates[name], place) for name, place in places)
+        *(estimates_at(analysis.tables[name], analysis.replicates.get(name), place) for name, place in places)
     )
 
 
@@ -73,13 +74,15 @@ def _subtract(first: dict[str, Estimate], second: dict[str, Estimate]) -> "pd.Da
     return pd.DataFrame(rows)
 
 
-def estimates_at(table: "pd.DataFrame", replicates: np.ndarray, place: dict[str, Any]) -> dict[str, Estimate]:
-    """Each metric that has an interval. Where the place has several rows, their mean weighted by voxels.
+def estimates_at(
+    table: "pd.DataFrame", replicates: np.ndarray | None, place: dict[str, Any]
+) -> dict[str, Estimate]:
+    """Each metric that has an interval, or an ADC that has none. Where the place has several rows, their mean weighted by voxels.
 
     A place gives a value, or a list of values, for some columns.
     """
     chosen = np.logical_and.reduce([np.isin(table[key].to_numpy(), value) for key, value in place.items()])
-    rows, replicates = table[chosen], replicates[chosen]
+    rows, replicates = table[chosen], None if replicates is None else replicates[chosen]
     title = ", ".join(f"{key} {','.join(map(str, np.ravel(value)))}" for key, value in place.items())
     notes = [note for note in rows.get("note", ()) if isinstance(note, str) and note]
     if notes or rows.estimate.isna().all():
@@ -87,9 +90,14 @@ def estimates_at(table: "pd.DataFrame", replicates: np.ndarray, place: dict[str,
             f"There is no result for {title}" + (f": the signal is {notes[0]}." if notes else ".")
         )
     found, has_interval = {}, (rows.estimate + rows.se).notna()
+    if not has_interval.any():
+        has_interval, replicates = rows.estimate.notna() & rows.metric.isin(ISOTROPIC.measures), None
     for name in rows.metric[has_interval].unique():
         own = (has_interval & (rows.metric == name)).to_numpy()
-        parts, voxels = Estimate.of_rows(rows[own], replicates[own]), rows.voxels[own].to_numpy(float)
+        parts, voxels = (
+            Estimate.of_rows(rows[own], None if replicates is None else replicates[own]),
+            rows.voxels[own].to_numpy(float),
+        )
         if METRICS[name].is_axis:
             parts = replace(parts, value=parts.value[0] + as_axis(parts.value - parts.value[0]))
         found[name] = parts.mean(voxels / voxels.sum())

@@ -5,8 +5,14 @@ from typing import Any
 import numpy as np
 
 from ..bootstrap.methods import METHODS, RESIDUAL
+from ..core.notices import Notice, Rank, counted
 from ..core.scan import Scan
+from ..core.scheme import Scheme, quadratic_form
+from ..core.signal_models import TENSOR
 from ..tensor.foreground import typical_snr
+from ..tensor.measures import reported
+
+UNEVEN = 0.05  # by which the directions may weigh an element of the tensor otherwise than its trace does
 
 
 def describe_acquisition(scan: Scan, prepared: Scan) -> dict[str, Any]:
@@ -20,6 +26,34 @@ def describe_acquisition(scan: Scan, prepared: Scan) -> dict[str, Any]:
     }
 
 
+def _middle_scheme(scan: Scan) -> Scheme:
+    return scan.schemes[scan.shape[2] // 2]
+
+
+def why_no_tensor(scan: Scan) -> str:
+    """For a scan that gives only an ADC."""
+    count = _middle_scheme(scan).direction_count
+    has = f"has {counted(count, 'distinct direction')}" if count else "is trace-weighted, with no directions"
+    return f"This scan {has}, and a tensor needs six, so it gives the ADC alone."
+
+
+def model_notices(scan: Scan) -> tuple[Notice, ...]:
+    """What a scan without a tensor measures instead."""
+    if scan.model is TENSOR:
+        return ()
+    scheme, text, rank = _middle_scheme(scan), why_no_tensor(scan), Rank.ROUTINE
+    top = scheme.shells == scheme.shells.max()
+    if not scheme.direction_count and top.sum() >= 6:
+        rank = Rank.WARNING
+        text += f" But it has {top.sum()} images at its highest b. If those had directions, its gradient file is wrong."
+    elif (
+        abs(quadratic_form(scheme.bvecs[top]).mean(axis=0) - quadratic_form(np.zeros((1, 3)))).max() > UNEVEN
+    ):
+        rank = Rank.NOTE
+        text += " It is the ADC along these directions, which in tissue with fibres differs from the mean over all."
+    return (Notice("adc-only", rank, text),)
+
+
 def describe_scan(scan: Scan) -> dict[str, str]:
     """Grid, scheme, SNR and the methods that it supports."""
     k = scan.shape[2] // 2
@@ -27,10 +61,14 @@ def describe_scan(scan: Scan) -> dict[str, str]:
     per_slice = f" (slice {k}; the tables differ by slice)" if len(set(scan.schemes)) > 1 else ""
     most_repeats = np.bincount(scheme.repeats).max()
     reasons = {name: method.obstacle(scan) for name, method in METHODS.items()}
-    reasons["ADC bias"] = RESIDUAL.obstacle(scan)
+    reasons["ADC bias"] = RESIDUAL.obstacle(scan) if scan.model is TENSOR else "it needs a tensor"
+    directions = (
+        f"in {counted(count, 'direction')}" if (count := scheme.direction_count) else "trace-weighted"
+    )
     facts = {
         "Grid": "{} × {} × {} voxels of {:.3g} × {:.3g} × {:.3g} mm".format(*scan.shape, *scan.voxel_size),
-        "Volumes": f"{len(scheme)}, in {scheme.direction_count} directions{per_slice}",
+        "Volumes": f"{len(scheme)}, {directions}{per_slice}",
+        "Gives": ", ".join(measure.title for measure in reported(scan.model).values()),
         "Shells": "; ".join(scheme.describe()),
         "Repeats": f"up to {most_repeats} of an encoding" if most_repeats > 1 else "none",
         "SNR": f"about {snr:.0f} at the lowest b (the median over tissue; motion counts as noise)"

@@ -40,7 +40,9 @@ def difference_drawings(table: pd.DataFrame, suffix: str, caption: str, marks: s
         draw = partial(
             draw_difference_forest, table=others, metrics=metrics, key=f"{caption}. Red: {marks}{band}."
         )
-        yield Drawing(f"forest{suffix}", f"{caption}, with 95% intervals.", draw)
+        yield Drawing(
+            f"forest{suffix}", f"{caption}{', with 95% intervals' * bool(others.se.notna().any())}.", draw
+        )
 
 
 def readable_differences(table: pd.DataFrame) -> pd.DataFrame:

@@ -93,6 +93,8 @@ class Kind:
         The marks that it uses.
     saved_inputs
         The names of the saved analyses that it takes in place of a scan.
+    needs_tensor
+        If not, it also takes scans that give only an ADC.
     uses_foreground
         Whether, with no mask, it analyses all that is above the noise. If not, `Job.labels` is then empty.
     complete_marks
@@ -119,7 +121,7 @@ class Kind:
         From all subjects' analyses by name, which have no scan, to one analysis of the whole cohort.
     layers
         What the viewer adds at once, of which the first is shown: maps by name, or pictures that
-        `viewer.layers` builds. Every other map comes on request.
+        `viewer.layers` builds. Those that a scan cannot give are left out. Every other map comes on request.
     widget, is_quick
         The dock widget that shows it, and whether it runs there by itself.
     sample
@@ -135,6 +137,7 @@ class Kind:
     run: Callable[[Any], Result]
     inputs: tuple[Input, ...] = (OPTIONAL_MASK,)
     saved_inputs: tuple[str, ...] = ()
+    needs_tensor: bool = True
     uses_foreground: bool = True
     complete_marks: Callable[[Scan, "Marks", Any, Control], "Marks"] | None = None
     outline: Callable[[Scan, "Marks", Control], np.ndarray] | None = None

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import InputError
+from ..core.signal_models import ISOTROPIC
 from .kind import Sheet
 
 if TYPE_CHECKING:
@@ -25,11 +26,24 @@ FLOOR_REVISION = (
 INTERVALS_KEY = "In brackets: 95% intervals."
 
 
-def as_text(table: "DataFrame", metrics: Sequence[str]) -> str:
-    """Some of a table's metrics, for a terminal."""
-    from ..figures.tables import readable
+def as_text(table: "DataFrame", metrics: Sequence[str] = ()) -> str:
+    """Some of a table's metrics, or else its main measures, for a terminal."""
+    from ..figures.tables import main_measures, readable
 
-    return readable(table[table.metric.isin(metrics)]).to_string(index=False, max_rows=MAX_PRINTED_ROWS)
+    rows = table[table.metric.isin(metrics or main_measures(table))]
+    return readable(rows).to_string(index=False, max_rows=MAX_PRINTED_ROWS)
+
+
+def fit_sentences(analysis: "Analysis") -> Iterator[str]:
+    """What was fitted and how, and how regions were freed of the noise's bias."""
+    if any(ISOTROPIC.measures[0] in set(table.get("metric", ())) for table in analysis.tables.values()):
+        yield "The ADC was the slope of an unweighted straight line through the log signal, averaged over any directions."
+    else:
+        yield analysis.settings.describe_fit()
+    if "regions" in analysis.tables and not any(
+        notice.code == "noise-unknown" for notice in analysis.notices
+    ):
+        yield FLOOR_SENTENCE
 
 
 def label_sheets(analysis: "Analysis") -> Iterator[Sheet]:
@@ -47,16 +61,16 @@ def label_sheets(analysis: "Analysis") -> Iterator[Sheet]:
 
 
 def label_conclusion(analysis: "Analysis") -> Iterator[str]:
-    """One label's MD and FA, or their ranges over several."""
+    """One label's main measures, or their ranges over several."""
     from ..figures.catalogue import METRICS
-    from ..figures.tables import with_interval
+    from ..figures.tables import main_measures, with_interval
 
     table = analysis.tables["regions"]
     if (known := table.dropna(subset="estimate")).empty:
         yield "No label has a value. The notices say why."
         return
     parts = []
-    for name in ("md", "fa"):
+    for name in main_measures(known):
         rows, metric = known[known.metric == name], METRICS[name]
         if len(rows) == 1:
             value = "is " + with_interval(name, *rows[["estimate", "low", "high"]].iloc[0])
@@ -87,17 +101,24 @@ def label_place(analysis: "Analysis", text: str) -> tuple[str, dict[str, Any]]:
 
 def bootstrap_sentences(analysis: "Analysis") -> Iterator[str]:
     """How the error bars of an analysis's voxels, regions and points were made."""
-    from ..bootstrap.methods import METHODS
+    from ..bootstrap.methods import METHODS, RESIDUAL
 
     settings, tables = analysis.settings, analysis.tables
-    yield settings.describe_fit()
+    yield from fit_sentences(analysis)
+    if not analysis.replicates:
+        yield "No image was spare to measure the noise, so no intervals were given."
+        return
     if analysis.maps:
         yield f"Each voxel's standard errors came from {settings.bootstrap.cited}."
     if "regions" in tables and (regional := settings.bootstrap.for_noise(analysis.scan)):
         yield (
             f"For regions, {regional.cited} resampled whole images, which keeps the correlation of neighbours' noise."
         )
-        yield FLOOR_SENTENCE
+    if settings.bootstrap.for_noise(analysis.scan) is RESIDUAL and analysis.scan.schemes[0].borrows_noise:
+        yield (
+            "As few images were spare, the residual bootstrap drew each voxel's errors from the noise in its "
+            "neighbours' residuals, and each region's variance was pooled with that which the whole scan predicted."
+        )
     used = [METHODS[name] for name in tables["points"].method.unique()] if "points" in tables else []
     if used:
         cited = " and ".join(method.cited for method in used)

@@ -12,7 +12,8 @@ from ..core.errors import InputError
 from ..core.notices import Notice, Rank, listed_labels
 from ..core.presets import hemisphere, scheme_of
 from ..core.result import Result
-from ..core.scheme import UNWEIGHTED_B, Scheme
+from ..core.scheme import ENOUGH_SPARE, UNWEIGHTED_B, Scheme
+from ..core.signal_models import TENSOR
 from ..regions.difference import difference, threshold
 from ..regions.estimate import FLOOR, Estimate
 from ..regions.planning import Forecast, forecast
@@ -37,6 +38,8 @@ def _spread_directions(count: int) -> np.ndarray:
 
 def _directions(text: str, pilot: Scheme) -> np.ndarray:
     text = text.strip().lower()
+    if not (text or pilot.direction_count):
+        return np.zeros((1, 3))
     if not text:  # those of the pilot's shell that has the most
         _, first = np.unique(pilot.repeats, return_index=True)
         distinct = first[(pilot.bvals[first] > UNWEIGHTED_B) & pilot.bvecs[first].any(axis=1)]
@@ -63,6 +66,10 @@ def _b_values(text: str, pilot: Scheme) -> np.ndarray:
 def planned_scheme(settings: PlanSettings, pilot: Scheme, from_files: Mapping[str, Scheme]) -> Scheme | None:
     """One repeat of the new protocol, or None for the pilot's own."""
     from_file = from_files.get("directions")
+    if pilot.model is not TENSOR and (from_file or settings.directions.strip()):
+        raise InputError(
+            "This pilot has no tensor, so it cannot tell what other directions would read. Leave directions empty."
+        )
     if from_file and not settings.b_values.strip():
         scheme = from_file
     elif from_file:
@@ -75,14 +82,14 @@ def planned_scheme(settings: PlanSettings, pilot: Scheme, from_files: Mapping[st
         raise InputError(
             f"The planned protocol has {len(scheme):,} images. Give at most {MOST_IMAGES:,} for one repeat."
         )
+    by_b = np.argsort(pilot.bvals)  # each b-value keeps the averages that it has in the pilot
+    noise = np.interp(scheme.bvals, pilot.bvals[by_b], pilot.noise_levels[by_b])
+    scheme = Scheme(scheme.bvals, scheme.bvecs, noise, model=pilot.model)
     try:
         scheme.check()
     except InputError as error:
         raise InputError(f"The planned protocol will not do. {error}") from None
-    by_b = np.argsort(pilot.bvals)  # each b-value keeps the averages that it has in the pilot
-    return Scheme(
-        scheme.bvals, scheme.bvecs, np.interp(scheme.bvals, pilot.bvals[by_b], pilot.noise_levels[by_b])
-    )
+    return scheme
 
 
 def subjects_needed(effect_sizes: np.ndarray, power: float, alpha: float) -> np.ndarray:
@@ -166,7 +173,7 @@ def _notices(
         )
         yield Notice("noise-floor", Rank.WARNING, text)
     if shared := [label for label, one in forecasts.items() if one and one.frame_share.max() > 0.5]:
-        doubt = 2 / np.sqrt(2 * max(pilot.spare, 1))
+        doubt = 2 / np.sqrt(2 * (ENOUGH_SPARE if pilot.borrows_noise else max(pilot.spare, 1)))
         text = (
             f"In {listed_labels(shared)}, most of the scatter is shared by whole frames, as motion and pulsation make "
             f"it. A higher SNR does not reduce it, and the pilot's {len(pilot)} frames fix its standard error only "

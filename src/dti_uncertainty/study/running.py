@@ -16,7 +16,7 @@ from ..preparation.step import Request
 from ..preparation.steps import prepare
 from ..tensor.foreground import as_labels
 from .analysis import Analysis
-from .description import describe_acquisition
+from .description import describe_acquisition, model_notices, why_no_tensor
 from .kind import Job, Kind, SavedJob
 from .marks import Marks
 from .protocol_files import with_protocol_files
@@ -30,9 +30,10 @@ def run(
 ) -> Analysis:
     """Check the inputs, prepare the scan, and analyse it."""
     chosen, control = _checked(kind, settings), control or Control()
-    if scan.model is not TENSOR:
+    if kind.needs_tensor and scan.model is not TENSOR:
         raise InputError(
-            f"{scan.name}: No tensor can be fitted: there are too few distinct directions. {TENSOR.needs}"
+            f"{scan.name}: the {kind.name} analysis needs a tensor. {why_no_tensor(scan)} "
+            "You can measure that with fit, points and bootstrap, and follow it up with change."
         )
     if kind.complete_marks:
         marks = kind.complete_marks(scan, marks, chosen, control)
@@ -56,7 +57,7 @@ def run(
         maps=result.maps,
         tables={name: _with_names(table, marks) for name, table in result.tables.items()} | prepared.tables,
         replicates=result.replicates,
-        notices=ranked(prepared.notices + marks.notices + result.notices),
+        notices=ranked(model_notices(scan) + prepared.notices + marks.notices + result.notices),
     )
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.scan import MAX_LABELS, Scan
 from .estimators import BY_NOISE
+from .pairs import MEDIAN_SQUARE, pair_variances
 from .voxels import fit_voxels
 
 MIN_SNR = 4.0  # pure noise passes this in 3 voxels of 10,000
@@ -60,11 +61,13 @@ def has_noise(scan: Scan) -> bool:
 
 def _noise_in_slice(scan: Scan, k: int) -> np.ndarray:
     reference, scheme = reference_image(scan, k), scan.schemes[k]
-    i, j = np.nonzero(reference >= max(0.999 * reference.mean(), 1e-37))
+    i, j = np.nonzero(bright := reference >= max(0.999 * reference.mean(), 1e-37))
     if not len(i):
         return np.empty(0)
     i, j = i[:: 1 + len(i) // _SAMPLED_VOXELS], j[:: 1 + len(i) // _SAMPLED_VOXELS]
-    if len(scheme) > scheme.model.unknowns:
+    if scheme.borrows_noise and np.isfinite(variances := pair_variances(scan, k, bright)[..., i, j]).any():
+        return np.sqrt(variances.ravel() / MEDIAN_SQUARE)
+    if scheme.spare:
         return fit_voxels(scan.signals(k, i, j), scheme, BY_NOISE, constrained=False).noise
     # With no residual, neighbours' attenuations differ mostly by noise; 1.05 turns the median into an SD.
     beside = abs(i - 1) % scan.shape[0]

@@ -1,6 +1,6 @@
 """The layers that an analysis can give. Each is built only when it is wanted."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -17,7 +17,6 @@ from .styles import LayerData, colour_fa_layer, fibre_layer, labels_layer, map_l
 from .tags import Role, Tag
 
 CLICKS = "clicks"  # in `Kind.layers`: the standard errors at the points
-CLICKED_ROLES = {"fa_se": "clicked_fa_se", "md_se": "clicked_md_se"}
 _CLICKED_COLUMNS = ("method", "metric", "se", "i", "j", "k")
 
 
@@ -47,22 +46,27 @@ def map_offers(kind: Kind, scan: Scan, maps: dict[str, np.ndarray], caption: str
             yield Offer(name, look_of(name).metric.title, make, name in kind.layers)
 
 
+def blank_maps(names: Iterable[str], scan: Scan) -> dict[str, np.ndarray]:
+    """Those of some maps, named as in `md_se`, whose measure the scan gives."""
+    return empty_maps([name for name in names if name.split("_")[0] in scan.model.measures], scan.shape)
+
+
 def _click_layer(scan: Scan, name: str, values: np.ndarray, method: str) -> LayerData:
-    layer = map_layer(Tag(CLICKED_ROLES[name], scan, name, f"method: {method}"), values)
+    layer = map_layer(Tag(f"clicked_{name}", scan, name, f"method: {method}"), values)
     layer.options["name"] += " (ROI)" if METHODS[method].uses_neighbours else " (points)"
     return layer
 
 
 def click_offers(scan: Scan, analysis: Analysis | None, method: str) -> Iterator[Offer]:
     """The standard errors at the clicked voxels."""
-    maps = empty_maps(CLICKED_ROLES, scan.shape)
+    maps = blank_maps(("fa_se", "md_se", "adc_se"), scan)
     columns = [analysis.tables["points"][name].tolist() for name in _CLICKED_COLUMNS] if analysis else ()
     for used, metric, se, *place in zip(*columns, strict=True):
         if used == method and f"{metric}_se" in maps:
             maps[f"{metric}_se"][Point("", *place).voxel] = se
     for name, values in maps.items():
         make = partial(_click_layer, scan, name, values, method)
-        yield Offer(CLICKED_ROLES[name], look_of(name).metric.title, make, is_usual=True)
+        yield Offer(f"clicked_{name}", look_of(name).metric.title, make, is_usual=True)
 
 
 def _segments_layer(scan: Scan, segments: np.ndarray) -> LayerData:

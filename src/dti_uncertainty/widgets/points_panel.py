@@ -20,11 +20,11 @@ from ..core.scan import Scan
 from ..core.settings import Settings
 from ..figures.densities import draw_point_densities, draw_segment_densities
 from ..figures.heart.bullseye import draw_bullseyes
-from ..figures.tables import by_segment, paper_table
+from ..figures.tables import by_segment, main_measures, paper_table
 from ..io.text.sheets import read_points
 from ..study.analysis import Analysis
 from ..study.marks import Marks
-from ..tensor.measures import MEASURES
+from ..tensor.measures import ADC, MEASURES
 from ..viewer.grid import go_to
 from ..viewer.offers import click_offers
 from ..viewer.session import Session
@@ -38,7 +38,7 @@ from .controls.table import Table
 from .panel import Panel
 
 SUMMARY_KEY = "Value ± standard error. A star marks each column's largest errors."
-_MEASURE_NAMES = "|".join(measure.name for measure in MEASURES)
+_MEASURE_NAMES = "|".join(measure.name for measure in (*MEASURES, ADC))
 CLICK_WAIT = 0.06  # s
 
 
@@ -237,4 +237,5 @@ def _draw_densities(analysis: Analysis, figure: Any) -> None:
 
 
 def _draw_errors(analysis: Analysis, figure: Any) -> None:
-    draw_bullseyes(figure, by_segment(analysis.tables["points"]), ("md", "fa"), split=True)
+    table = analysis.tables["points"]
+    draw_bullseyes(figure, by_segment(table), main_measures(table), split=True)

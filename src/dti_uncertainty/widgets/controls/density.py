@@ -12,11 +12,11 @@ from ...bootstrap.methods import METHODS
 from ...figures.catalogue import METRICS
 from ...figures.densities import method_colours
 from ...figures.drawing.kernel_density import density_curve
+from ...figures.tables import main_measures
 from ...viewer.session import Session
 from .axis import paint_axis
 from .plot import theme_colours
 
-SHOWN = ("md", "fa")  # as many as a dock has room for
 LINE = 15  # pixels
 
 
@@ -35,8 +35,9 @@ class PointDensities(QWidget):
         self.curves = {}
         if rows is not None and replicates is not None:
             self.title, self._colours = rows.name.iloc[0], method_colours(rows)
+            shown = main_measures(rows)
             for index, metric, method, se in zip(rows.index, rows.metric, rows.method, rows.se, strict=True):
-                if se > 0 and metric in SHOWN:
+                if se > 0 and metric in shown:
                     self.curves.setdefault(metric, {})[method] = density_curve(
                         replicates[index] * METRICS[metric].scale
                     )

@@ -7,8 +7,7 @@ from typing import Any
 from qtpy.QtWidgets import QComboBox
 
 from ...analyses import KINDS
-from ...core.result import empty_maps
-from ...viewer.offers import Offer, map_offers
+from ...viewer.offers import Offer, blank_maps, map_offers
 from ...viewer.session import Session
 from ..running.jobs import Job
 
@@ -65,7 +64,7 @@ class MapChooser(QComboBox):
         """Before the first stroke, so that its results need not wait for them."""
         if scan := self.session.scan:
             kind = KINDS[self.kind]
-            offers = list(map_offers(kind, scan, empty_maps(kind.layers, scan.shape)))
+            offers = list(map_offers(kind, scan, blank_maps(kind.layers, scan)))
             list(self.layers.add_usual(self.kind, offers))
             self.layers.show_first(self.kind, offers)
 

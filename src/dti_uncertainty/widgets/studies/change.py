@@ -31,7 +31,7 @@ class ChangeView(QWidget):
         self.plot = Plot(session, "After − before, with the changes that count marked.")
         self.repeatability = QLineEdit()
         self.repeatability.setToolTip(change.REPEATABILITY_HELP)
-        self.repeatability.setPlaceholderText("none; or 8")
+        self.repeatability.setPlaceholderText("none, 8, or liver")
         self.repeatability.editingFinished.connect(self._on_typed)
         self.save_button = button(
             "Save…", "Save the change's tables, figures and report in a folder.", self._save

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ...analyses.plan import MAIN_METRICS, readable_plan
+from ...analyses.plan import readable_plan
 from ...figures.plans import draw_plan
 from ...study.analysis import Analysis
 from ...viewer.session import Session
@@ -39,5 +39,5 @@ class PlanPanel(Panel):
             return
         self.answer.say(*self.definition.conclusion(analysis))
         self.plot.draw(partial(draw_plan, table=analysis.tables["plan"], wanted=analysis.settings.precision))
-        self.table.fill(readable_plan(analysis, "detectable_percent", MAIN_METRICS))
-        self.subjects.fill(readable_plan(analysis, "subjects", MAIN_METRICS) if has_subjects else None)
+        self.table.fill(readable_plan(analysis, "detectable_percent", only_main=True))
+        self.subjects.fill(readable_plan(analysis, "subjects", only_main=True) if has_subjects else None)
