@@ -12,7 +12,7 @@ import numpy as np
 from harness.phantoms.in_vivo import in_vivo_heart
 from harness.phantoms.motion import moving_heart
 from harness.truths import motion as measures
-from harness.truths.motion import BOTH, MILDEST, ONE_SLICE, SURROUNDINGS, prepare
+from harness.truths.motion import BOTH, MILDEST, ONE_SLICE, prepare
 
 import dti_uncertainty as dti
 from dti_uncertainty.analyses.heart import HeartSettings
@@ -22,20 +22,17 @@ from dti_uncertainty.preparation.frames import motion_notice, prepare_frames
 
 SEEDS = range(1000, 1020)
 REPEATS = 40
-HARDER = {
-    "both, SNR 10": BOTH | {"snr": 10.0},
-    "both, shifts of SD 3": BOTH | {"shift": 3.0},
-    "both, 31 frames with one b = 0": BOTH | {"scheme": spiral_scheme(30, 500)},
-}
-HEARTS = {name: partial(moving_heart, **options) for name, options in (SURROUNDINGS | HARDER).items()} | {
+HEARTS = {
+    "blood and a chest wall": partial(moving_heart, **BOTH),
+    "the same at SNR 10": partial(moving_heart, **BOTH, snr=10.0),
     "hard phantom": in_vivo_heart,
+    "six directions that distort": partial(
+        in_vivo_heart, scheme=spiral_scheme(6, 500, repeats=10), deformation=0, distortion=0.6
+    ),
 }
 REPEATED = {
-    "still, plain": partial(moving_heart, ONE_SLICE, shift=0, dropout_rate=0),
-    "moving, plain": partial(moving_heart, ONE_SLICE),
     "moving, blood and chest wall": partial(moving_heart, ONE_SLICE, **BOTH),
     "hard phantom": partial(in_vivo_heart, (48, 48, 1), person=1000),
-    "hard phantom, SNR 10": partial(in_vivo_heart, (48, 48, 1), person=1001, snr=10),
 }
 
 
@@ -74,15 +71,8 @@ def segments():
 
 def rejection():
     print("\nRejected frames, with blood and chest wall; every dropout takes 30% from a quarter of the wall")
-    for name, options in {
-        "SNR 20": {},
-        "SNR 10": {"snr": 10.0},
-        "20% corrupted": {"dropout_rate": 0.2},
-    }.items():
-        found, lost = measures.verdicts(
-            [moving_heart(seed=seed, **BOTH, **MILDEST, **options) for seed in SEEDS]
-        )
-        print(f"{name:31} corrupted {found.sum()} of {found.size}, clean {lost.sum()} of {lost.size}")
+    found, lost = measures.verdicts([moving_heart(seed=seed, snr=10.0, **BOTH, **MILDEST) for seed in SEEDS])
+    print(f"SNR 10: corrupted {found.sum()} of {found.size}, clean {lost.sum()} of {lost.size}")
 
 
 def standard_errors():

@@ -20,8 +20,6 @@ def verdicts():
     print(
         "in at least one metric:", pairs.groupby(["seed", "first", "second"]).different.any().mean().round(3)
     )
-    found = [checks.finds_lesion(checks.badly_drawn_heart(seed, lesion=1.1)) for seed in SEEDS]
-    print(f"a lesion of +10% was found in {sum(found)} of {len(found)}", flush=True)
 
 
 def coverage():
@@ -45,7 +43,7 @@ def coverage():
 
 def noise():
     """Segments of one slice under smoothed noise."""
-    for snr, e2a, spread in ((25, 20, 12), (12, 20, 12), (8, 20, 12), (8, 65, 20), (12, 15, 0)):
+    for snr, e2a, spread in ((8, 20, 12), (8, 65, 20), (12, 15, 0)):
         rows = checks.repeated_scans(ellipsoid_ventricle(e2a=e2a, sheet_spread=spread), snr, scans=25)
         print(
             f"SNR {snr}, |E2A| {e2a} ± {spread}",

@@ -1,7 +1,7 @@
 """Registering one frame of the hard phantom: time on one core, and the error left in the wall.
 
 The peers get a head start: their target is the mean of the weighted frames as they are without motion.
-It needs itk-elastix, which the product does not use.
+It needs itk-elastix and threadpoolctl, which the product does not use.
 """
 
 import argparse

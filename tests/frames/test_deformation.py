@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from harness.phantoms.in_vivo import in_vivo_heart
 from harness.truths.motion import (
+    ONE_THREAD,
     displacement_error,
     error_over_spread,
     prepare,
@@ -13,6 +14,8 @@ from harness.truths.motion import (
 )
 from scipy.ndimage import map_coordinates
 
+from dti_uncertainty.bootstrap.mask import resample_mask
+from dti_uncertainty.bootstrap.methods import BootstrapSettings
 from dti_uncertainty.phantoms.signal import spiral_scheme
 from dti_uncertainty.preparation.frames import deformation
 
@@ -67,6 +70,21 @@ def test_distortion_that_six_directions_hide_from_the_residuals_is_undone(monkey
     assert max(segment_errors(prepared.scan, heart)) < 0.04
     monkeypatch.setattr(deformation, "MIN_FOLLOWED", np.inf)
     assert max(segment_errors(prepare(replace(heart.scan), heart.wall).scan, heart)) > 0.08
+
+
+def test_a_distortion_that_the_scan_cannot_confirm_stays_and_widens_the_error_bars(monkeypatch):
+    scheme = spiral_scheme(6, 600, repeats=6)
+    heart = in_vivo_heart(SMALL, scheme, shift=0, deformation=0, distortion=0.3, dropout_rate=0, seed=2)
+    monkeypatch.setattr(deformation, "CONFIRMED", 1)
+    scan = prepare(heart.scan, heart.wall).scan
+    assert segment_errors(scan, heart)[1] > 0.02
+    with_doubt, without = (
+        np.nanmedian(
+            resample_mask(one, heart.segments, BootstrapSettings(replicates=100), ONE_THREAD)[0].maps["fa_se"]
+        )
+        for one in (scan, replace(scan, alignment_error=None))
+    )
+    assert with_doubt > 1.15 * without
 
 
 def test_the_order_of_frames_and_of_axes_changes_nothing(deforming):

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from harness.truths.motion import prepare, with_data
 
+import dti_uncertainty as dti
 from dti_uncertainty.core.errors import InputError
 from dti_uncertainty.phantoms.heart import heart_phantom
 from dti_uncertainty.phantoms.signal import spiral_scheme
-from dti_uncertainty.preparation.references import reference_scatter
 
 
 def test_the_user_overrules_either_verdict(breathing):
@@ -70,26 +70,37 @@ def test_the_odd_reference_is_rejected_whether_bright_or_dark(references, frame,
     assert (prepared.misfit[0, frame] < 0) == (gain > 1)
 
 
-@pytest.mark.parametrize(("frame", "gain"), [(0, 1.25), (1, 0.8), (1, 1.25)])
-def test_two_references_that_disagree_evenly_both_stay(frame, gain):
-    phantom = heart_phantom((56, 48, 1), scheme=spiral_scheme(24, 500, references=2))
-    data = phantom.scan.data.copy()
-    data[..., frame] *= gain
-    prepared = prepare(with_data(phantom.scan, data), phantom.labels)
-    assert not prepared.rejected.any()
-    assert reference_scatter(prepared.scan) == pytest.approx(0.157, abs=0.02)
-
-
 @pytest.mark.parametrize(
     ("references", "frames", "gain"),
-    [(3, [0, 1], 1.2), (3, [1, 2], 0.93), (3, [1, 2], 0.75), (3, [0, 2], 0.8), (5, [1, 3], 0.9)],
+    [
+        (2, [0], 1.25),
+        (2, [1], 0.8),
+        (2, [1], 1.25),
+        (3, [0, 1], 1.2),
+        (3, [1, 2], 0.93),
+        (3, [1, 2], 0.75),
+        (3, [0, 2], 0.8),
+        (5, [1, 3], 0.9),
+    ],
 )
-def test_two_faulty_references_do_not_outvote_a_sound_one(references, frames, gain):
+def test_references_that_cannot_outvote_each_other_all_stay_and_widen_the_interval(references, frames, gain):
     phantom = heart_phantom((56, 48, 1), scheme=spiral_scheme(24, 500, references=references))
-    data = phantom.scan.data.copy()
+    data, sound = phantom.scan.data.copy(), [n for n in range(references) if n not in frames]
     data[..., frames] *= gain
-    prepared = prepare(with_data(phantom.scan, data), phantom.labels)
-    assert not prepared.rejected.any() and reference_scatter(prepared.scan) > 0.45 * abs(np.log(gain))
+    faulty = with_data(phantom.scan, data)
+
+    def md(scan, rejected=()):
+        settings, decisions = (
+            dti.BootstrapSettings(reject=True, replicates=50),
+            {(0, n): True for n in rejected},
+        )
+        found = dti.bootstrap_mask(scan, phantom.labels > 0, settings, frames=decisions)
+        return found.tables["regions"].query("metric == 'md'").iloc[0]
+
+    assert not prepare(faulty, phantom.labels).rejected.any()
+    truth, found, without_sound = md(phantom.scan).estimate, md(faulty), md(faulty, sound)
+    assert found.low < truth < found.high
+    assert not without_sound.low < truth < without_sound.high
 
 
 def test_two_references_that_lost_most_of_their_signal_are_both_rejected():

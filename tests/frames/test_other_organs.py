@@ -9,7 +9,7 @@ from scipy import ndimage
 
 import dti_uncertainty as dti
 from dti_uncertainty.phantoms.signal import add_noise, attenuation, cylinder, scan_of, spiral_scheme
-from dti_uncertainty.preparation.frames import alignment, deformation
+from dti_uncertainty.preparation.frames import alignment, deformation, priors
 
 GRID = np.indices((56, 56)) - 27.5
 
@@ -52,8 +52,8 @@ def test_fibres_that_turn_from_voxel_to_voxel_are_no_distortion(monkeypatch):
     scan = scan_of(add_noise(clean, 0.02, np.random.default_rng(1)), scheme)
     mask = np.hypot(*GRID)[..., None] < 16
     assert not prepare(scan, mask).deformation.any()
-    for name in ("MIN_EVIDENCE", "MIN_FOLLOWED"):  # so that the correction is tried
-        monkeypatch.setattr(deformation, name, 0)
+    monkeypatch.setattr(priors, "MIN_EVIDENCE", 0)  # so that the correction is tried
+    monkeypatch.setattr(deformation, "MIN_FOLLOWED", 0)
     assert prepare(replace(scan), mask).deformation.max() < 0.15
     monkeypatch.setattr(deformation, "CONFIRMED", -np.inf)
     assert prepare(replace(scan), mask).deformation.max() > 0.5

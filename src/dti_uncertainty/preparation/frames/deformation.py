@@ -15,6 +15,7 @@ from ...core.scheme import Scheme
 from .displacement import BUMPS, Motion, bumps
 from .leftover import Doubts
 from .offsets import GAIN_SPACING, slopes, steady_weights, without_gain
+from .priors import SHIFT, Patterns, Prior, learn_prior
 from .shells import main_shell, shell_equations
 from .shifting import interpolate, splines_of
 from .window import Window
@@ -25,7 +26,6 @@ MIN_STEPS, MAX_STEPS, SHELL_STEPS = 3, 12, 3
 # a gain with this wider spacing, in voxels. The later steps undo what they make of the contrast.
 ROUGH_STEPS, ROUGH_GAIN = (2, 3, 4), 30.0
 SETTLED = 0.06  # voxels: the usual frame's last step, in the wall
-MIN_SPARE = 4  # patterns of frames from which a variance is learnt
 MIN_DEFORMATION = 0.1  # voxels; a smaller SD is left alone
 MIN_FOLLOWED = 0.15  # the same, of what follows the direction; a heart's contrast alone gives up to 0.13
 LEFT_OVER = 0.15  # the share of a distortion that is too fine for the bumps
@@ -33,43 +33,7 @@ CONTRAST = 0.06  # voxels: the SD of the error that the fibres' contrast leaves 
 # The shares of the directions' differences that confirm a distortion, and that rule it out. A distorted heart gives
 # 0.75 or more, its contrast alone up to 0.5, and that of a real brain under 0.3.
 CONFIRMED, RULED_OUT = 0.6, 0.5
-MIN_EVIDENCE = 20.0  # the log of how much likelier deformation is than noise alone
-RATIOS = np.append(0, np.geomspace(1e-1, 1e6, 50))  # of the heights' variance to the noise's
 SHIFT_ERROR = 0.03  # voxels: the SD of one frame's measured shift in a rigid heart, as phantoms show it
-SHIFT_LEFT = 0.5  # voxels: the SD of what the search may have left of a shift
-SHIFT = 2  # the first terms of each frame are its shift, and the others are the heights of its bumps
-
-
-class _Prior(NamedTuple):
-    """The variance of the bumps' heights, and that of the images' noise."""
-
-    heights: float
-    noise: float
-
-    def inverse(self, normal: np.ndarray) -> np.ndarray:
-        """Of a normal matrix, with the penalty that keeps the heights from fitting the noise."""
-        penalty = np.where(np.arange(len(normal)) < SHIFT, SHIFT_LEFT**-2, 1 / max(self.heights, 1e-12))
-        return np.linalg.inv(normal + np.diag(self.noise * penalty))
-
-
-class _Patterns(NamedTuple):
-    """Orthonormal rows (count, N) of differences between a shell's frames: those that a tensor can give, and the rest."""
-
-    followed: np.ndarray
-    rest: np.ndarray
-
-    @classmethod
-    def of(cls, design: np.ndarray) -> "_Patterns":
-        elements = design[:, :6]
-        centring = np.linalg.svd(np.ones((1, len(design))))[2][1:]
-        mixtures, sizes, _ = np.linalg.svd(centring @ elements)
-        # Slight differences in b within a shell make no pattern.
-        count = np.count_nonzero(sizes > 0.05 * np.linalg.norm(elements) + 1e-3)
-        return cls(*np.split(mixtures.T @ centring, [count]))
-
-    def variances(self, misfits: np.ndarray) -> np.ndarray:
-        """Of misfits (N, voxels): that of a pattern that follows the direction, and that of another."""
-        return np.array([((rows @ misfits) ** 2).sum() / max(len(rows), 1) for rows in self])
 
 
 class _Deformation(NamedTuple):
@@ -133,17 +97,19 @@ def refine_motion(
     if tried.followed and tried.explained < CONFIRMED:
         frames.terms[:] = 0
         found = _deform(frames, scheme, may_follow=False)
-    if not (found.random or found.followed or shifts.any()):
-        return Motion(shifts), None
     # Pairs of rows of terms, whose outer products add up to a covariance, and the weights of the frames that they move.
-    doubts = [
-        (rows, 1.0 * (shells == shell)) for shell, rows in _line_up_shells(frames, shells, found).items()
-    ]
+    doubts, is_deformed = [], bool(found.random or found.followed)
     if tried.followed and tried.explained > RULED_OUT:
         left = CONTRAST**2 + LEFT_OVER**2 * found.followed if found.followed else tried.followed / 4
         doubts += [
             (np.eye(len(frames.basis))[SHIFT:] * left**0.5, weights) for weights in _by_direction(scheme)
         ]
+    if is_deformed or shifts.any():
+        doubts += [
+            (rows, 1.0 * (shells == shell)) for shell, rows in _line_up_shells(frames, shells, found).items()
+        ]
+    elif not doubts:
+        return Motion(shifts), None
     terms = frames.terms - frames.terms.mean(axis=0)
     terms[:, :SHIFT] += shifts
     wall_shifts = terms @ frames.in_wall.mean(axis=-1)
@@ -156,23 +122,23 @@ def refine_motion(
         doubts.append((undecided[inside].mean(axis=0, keepdims=True) / 2 @ as_terms, 1.0 * inside))
     doubts = [(_largest(rows, frames.in_wall), weights) for rows, weights in doubts]
 
-    def motion(terms: np.ndarray, is_deformed: bool) -> Motion:
+    def motion(terms: np.ndarray, with_bumps: bool) -> Motion:
         shifts, heights = np.split(terms * window.binning, [SHIFT], axis=1)
-        if not is_deformed:
+        if not with_bumps:
             return Motion(shifts)
         return Motion(shifts, heights.reshape(-1, 2, BUMPS, BUMPS), window.box_in_scan)
 
-    return motion(terms, bool(found.random or found.followed)), Doubts(
+    return motion(terms, is_deformed), Doubts(
         motion(np.vstack([rows for rows, _ in doubts]), bool(found.random or tried.followed)),
         np.vstack([np.tile(weights, (len(rows), 1)) for rows, weights in doubts]),
     )
 
 
 def _by_direction(scheme: Scheme) -> np.ndarray:
-    """Weights (count, N) that follow the direction and the gradient's strength. Their squares add up to about 1."""
+    """Weights (count, N) that follow the direction and the gradient's strength. A main frame's squares add up to 1."""
     strengths = np.sqrt(scheme.bvals / np.median(scheme.bvals[scheme.shells == main_shell(scheme.shells)]))
     weighted = scheme.bvals > 0
-    followed = _Patterns.of(scheme.design[weighted] / strengths[weighted, None] ** 2).followed
+    followed = Patterns.of(scheme.design[weighted] / strengths[weighted, None] ** 2).followed
     weights = np.zeros((len(followed), len(scheme)))
     weights[:, weighted] = followed * strengths[weighted] * np.sqrt(weighted.sum() / len(followed))
     return weights
@@ -197,7 +163,7 @@ def _deform(frames: _Frames, scheme: Scheme, may_follow: bool) -> _Deformation:
     shells, to_shift = scheme.shells, frames.in_wall.mean(axis=-1)
     sizes, main = np.bincount(shells), main_shell(shells)
     order = sorted(np.flatnonzero(sizes > 1).tolist(), key=lambda shell: shell != main)
-    patterns = {shell: _Patterns.of(scheme.design[shells == shell]) for shell in order}
+    patterns = {shell: Patterns.of(scheme.design[shells == shell]) for shell in order}
     weighting = np.bincount(shells, scheme.bvals)  # a distortion's variance goes as b
     random = followed = None
     misfits = []
@@ -211,10 +177,10 @@ def _deform(frames: _Frames, scheme: Scheme, may_follow: bool) -> _Deformation:
             pulls += frames.terms[inside] @ normal
             if shell == main and not is_rough:
                 misfits.append(own.variances(differences))
-                random = _learn_prior(normal, pulls, own.rest, MIN_DEFORMATION**2) or random
+                random = learn_prior(normal, pulls, own.rest, MIN_DEFORMATION**2) or random
                 if may_follow:
                     least = (2 * random.heights if random else 0) + MIN_FOLLOWED**2 * sizes[main] / 5
-                    followed = _learn_prior(normal, pulls, own.followed, least) or followed
+                    followed = learn_prior(normal, pulls, own.followed, least) or followed
             if not (either := random or followed):
                 return _Deformation()
             at_random = random.heights if random else 0.0
@@ -223,8 +189,8 @@ def _deform(frames: _Frames, scheme: Scheme, may_follow: bool) -> _Deformation:
             noisier = misfits[-1][0] / misfits[-1][1] if 0 < misfits[-1][1] < misfits[-1][0] else 1
             noise = followed.noise if followed else either.noise * noisier
             of_rest, of_followed = (
-                _Prior(at_random, either.noise).inverse(normal),
-                _Prior(heights, noise).inverse(normal),
+                Prior(at_random, either.noise).inverse(normal),
+                Prior(heights, noise).inverse(normal),
             )
             if shell == main:
                 variances = either.noise * np.diag(to_shift.T @ of_rest @ to_shift)
@@ -255,43 +221,13 @@ def _equations(
     mean = padded_mean[2:-2, 2:-2]
     responses = np.einsum("taij,aij->tij", frames.basis[..., 2:-2, 2:-2], -slopes(padded_mean))
     fields = np.concatenate([responses, images[:, 2:-2, 2:-2] - mean])
-    rest = without_gain(fields * counted, mean * counted, ROUGH_GAIN if is_rough else GAIN_SPACING)[
-        :, counted
-    ]
+    spacing = ROUGH_GAIN if is_rough else GAIN_SPACING
+    rest = without_gain(fields * counted, mean * counted, spacing)[:, counted]
     jacobian, differences = rest[: len(responses)], rest[len(responses) :]
     if frames.terms.any() and not is_rough:
         weights = np.sqrt(steady_weights(differences**2, counted))  # mildly, as edges that deform misfit too
         jacobian, differences = jacobian * weights, differences * weights
     return jacobian @ jacobian.T, differences @ jacobian.T, rest[len(responses) :]
-
-
-def _learn_prior(normal: np.ndarray, pulls: np.ndarray, patterns: np.ndarray, least: float) -> _Prior | None:
-    """The likeliest variances of the heights and of the noise in some `patterns`, if the first is surely over `least`.
-
-    Notes
-    -----
-    Along an eigenvector of the normal matrix with the eigenvalue λ, a frame's pull has the variance
-    λ × (noise + λ × heights).
-    """
-    slack, spare = (patterns**2).sum(axis=0), len(patterns)
-    if spare < MIN_SPARE:
-        return None
-    through_shift = np.linalg.pinv(normal[:SHIFT, :SHIFT]) @ normal[:SHIFT]
-    values, vectors = np.linalg.eigh(normal - normal[:, :SHIFT] @ through_shift)
-    seen = values > max(1e-4 * values[-1], 1e-9)
-    if not seen.any():
-        return None
-    scores = (pulls - pulls[:, :SHIFT] @ through_shift) @ vectors[:, seen] / np.sqrt(values[seen])
-    squares = (patterns.T @ (patterns @ scores))[slack > 0.05] ** 2 / slack[slack > 0.05, None]
-    # Each frame has a scale of its own, so that a few with dropouts do not decide.
-    spreads = 1 + RATIOS[:, None] * values[seen]
-    noises = squares @ (1 / spreads.T) / seen.sum() + 1e-30
-    costs = (seen.sum() * np.log(noises) + np.log(spreads).sum(axis=1)).mean(axis=0) * spare / 2
-    best = costs.argmin()
-    noise = float(np.median(noises[:, best]))
-    if costs[0] - costs[best] < MIN_EVIDENCE or RATIOS[best] * noise < least:
-        return None
-    return _Prior(RATIOS[best] * noise, noise)
 
 
 def _line_up_shells(frames: _Frames, shells: np.ndarray, found: _Deformation) -> dict[int, np.ndarray]:
@@ -307,7 +243,7 @@ def _line_up_shells(frames: _Frames, shells: np.ndarray, found: _Deformation) ->
     for shell in np.flatnonzero(np.arange(len(sizes)) != main).tolist():
         # A shell's mean has what is left of its frames' deformations, which is less the more they are. Repeats do
         # not lessen what follows the direction, of which five patterns were seen, and the mean is the sixth.
-        prior = _Prior(found.random * (1 / sizes[shell] + 1 / sizes[main]) + found.followed / 5, 1.0)
+        prior = Prior(found.random * (1 / sizes[shell] + 1 / sizes[main]) + found.followed / 5, 1.0)
         terms = np.zeros((1, len(frames.basis)))
         for _ in range(SHELL_STEPS):
             image = frames.warped(splines[[shell]], terms)[0]

@@ -123,7 +123,7 @@ def prepare_frames(
             rejected[k, n] = gives_tensor(scan.schemes[k], ~rejected[k, scan.usable[k]])
     measured = scan.usable & wall.any(axis=(0, 1))[:, None]
     shifts, deformation = _sizes(survey, scan.usable)
-    if survey.data is not scan.data or rejected.any():
+    if survey.data is not scan.data or survey.error or rejected.any():
         usable, notices = scan.usable & ~rejected, _notices(shifts, deformation, rejected, unwanted)
         notices += _too_deformed(survey.motions, deformation, scan.usable)
         scan = replace(
@@ -208,7 +208,7 @@ def _survey_slice(scan: Scan, k: int, wall: np.ndarray, align: bool) -> _SliceSu
     if align:
         motion, doubts = measure_motion(Window.around(wall, frames), scheme)
     if not motion:
-        return _SliceSurvey(motion, None, None, find_dropouts(wall_signal(frames, wall, scheme), scheme))
+        return _SliceSurvey(motion, doubts, None, find_dropouts(wall_signal(frames, wall, scheme), scheme))
     aligned = motion.undo(frames)
     signal = wall_signal(aligned, wall, scheme)
     shifts = motion.at_voxels(*signal.places.T).mean(axis=-1) if len(signal.places) else motion.shifts
