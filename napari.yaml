@@ -18,6 +18,9 @@ contributions:
     - id: napari-dti-uncertainty.body
       title: Open the synthetic body
       python_name: dti_uncertainty.viewer.hooks:body_sample
+    - id: napari-dti-uncertainty.trace
+      title: Open the synthetic trace scan
+      python_name: dti_uncertainty.viewer.hooks:trace_sample
     - id: napari-dti-uncertainty.load
       title: Load a diffusion scan
       python_name: dti_uncertainty.widgets.load:LoadWidget
@@ -47,6 +50,9 @@ contributions:
     - command: napari-dti-uncertainty.body
       key: body
       display_name: Body (synthetic)
+    - command: napari-dti-uncertainty.trace
+      key: trace
+      display_name: Trace scan (synthetic)
   widgets:
     - command: napari-dti-uncertainty.load
       display_name: Load

@@ -3,6 +3,7 @@ from .analyses.bias import predict_bias as predict_bias
 from .analyses.bootstrap import bootstrap_mask as bootstrap_mask
 from .analyses.change import ChangeSettings as ChangeSettings
 from .analyses.change import measure_change as measure_change
+from .analyses.confirm import confirm_bias as confirm_bias
 from .analyses.fit import fit_tensors as fit_tensors
 from .analyses.heart import HeartSettings as HeartSettings
 from .analyses.heart import analyse_heart as analyse_heart

@@ -15,18 +15,19 @@ from .study.marks import Marks, gather_marks
 _FILES = {"mask": "mask.nii.gz", "points": "points.csv", "landmarks": "landmarks.csv"}
 
 
-def sample_folder(name: Literal["heart", "body"] | str) -> Path:
+def sample_folder(name: Literal["heart", "body", "trace"] | str) -> Path:
     """The folder of a synthetic sample.
 
     Parameters
     ----------
     name
-        "heart" or "body".
+        "heart", "body" or "trace".
 
     Returns
     -------
     pathlib.Path
         It holds dwi.nii.gz with its gradients, and mask.nii.gz. The heart's also holds landmarks.csv and points.csv.
+        The trace scan's also holds the folders follow-up and one-direction, which have the same labels.
 
     Examples
     --------
@@ -56,7 +57,7 @@ def run_demo(out: Path, overwrite: bool, control: Control) -> Iterator[Path]:
     kinds = [kind for kind in KINDS.values() if kind.sample]
 
     def copy_samples(staging: Path) -> None:
-        for name in {kind.sample for kind in kinds}:
+        for name in {"trace", *(kind.sample for kind in kinds)}:
             shutil.copytree(sample_folder(name), staging / name)
 
     write_folder(out / "samples" / "samples.json", {}, copy_samples, overwrite=True)

@@ -1,11 +1,11 @@
 """The analyses. Each is one module, whose `KIND` defines it."""
 
 from ..study.kind import Kind
-from . import bias, bootstrap, change, fit, heart, plan, points, search, wall
+from . import bias, bootstrap, change, confirm, fit, heart, plan, points, search, wall
 
 KINDS: dict[str, Kind] = {
     module.KIND.name: module.KIND
-    for module in (fit, points, bootstrap, wall, heart, bias, search, change, plan)
+    for module in (fit, points, bootstrap, wall, heart, bias, search, confirm, change, plan)
 }
 
 

@@ -117,8 +117,6 @@ def measure_change(
     """
     from ..study.running import run_on_saved
 
-    if not (isinstance(before, Analysis) and isinstance(after, Analysis)):
-        raise InputError("A change is measured between two analyses. Read saved ones with open_tables.")
     return run_on_saved(KIND, {"before": before, "after": after}, settings, control)
 
 

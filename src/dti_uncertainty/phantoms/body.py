@@ -1,8 +1,10 @@
-"""An axial stack through an abdomen, on Blackledge's scheme."""
+"""An axial stack through an abdomen, on Blackledge's scheme or as a clinic scans it."""
 
 import numpy as np
 
-from ..core.presets import paper_scheme
+from ..core.presets import paper_scheme, scheme_of
+from ..core.scan import Scan
+from ..core.scheme import Scheme, quadratic_form
 from .signal import (
     Phantom,
     add_noise,
@@ -15,7 +17,8 @@ from .signal import (
     scan_of,
 )
 
-S0 = 300.0
+S0, SHAPE, VOXEL_SIZE = 300.0, (104, 76, 7), (3.2, 3.2, 6.0)
+AVERAGES = 1, 2, 3  # of a trace scan, by b-value
 LABELS = {1: "muscle", 2: "kidney", 3: "spleen", 4: "isotropic lesion", 5: "anisotropic lesion"}
 
 
@@ -24,10 +27,9 @@ def _unit(x: np.ndarray | float, y: np.ndarray | float, z: np.ndarray | float) -
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
-def body_phantom(snr: float = 30.0, seed: int = 0) -> Phantom:
-    """Labels as in `LABELS`. The image axes run to the patient's left, back and head."""
-    shape, voxel_size, scheme = (104, 76, 7), (3.2, 3.2, 6.0), paper_scheme()
-    u, v, w = centred_grid(shape, voxel_size)
+def _anatomy(response: float = 1.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Labels, tensors and S0. `response` multiplies the diffusivity of the isotropic lesion."""
+    u, v, w = centred_grid(SHAPE, VOXEL_SIZE)
     taper, up = np.sqrt(1 - (w / 42) ** 2), _unit(0, 0, 1)
 
     def oval(x: float, y: float, width: float, height: float) -> np.ndarray:
@@ -49,17 +51,43 @@ def body_phantom(snr: float = 30.0, seed: int = 0) -> Phantom:
         (0, np.minimum(oval(-66, 44, 24, 21), -oval(-54, 35, 10, 7)), 1.3, cylinder(1.9e-3, 0.3, _unit(-u - 60, 40 - v, w + 0.1))),
         (2, np.minimum(oval(62, 38, 24, 22), -oval(50, 29, 10, 7)), 1.3, cylinder(1.9e-3, 0.3, _unit(56 - u, 34 - v, w + 0.1))),
         (3, np.minimum(oval(113, 2, 23, 42), trunk - 14), 1.2, cylinder(0.85e-3, 0, up)),
-        (4, ball(-96, -22, 15), 1.25, cylinder(0.9e-3, 0, up)),
+        (4, ball(-96, -22, 15), 1.25, cylinder(0.9e-3 * response, 0, up)),
         (5, ball(-48, -48, 14), 1.1, cylinder(1.1e-3, 0.25, _unit(1, -1, 0.8))),
     ]  # fmt: skip
-    labels, tensor, s0 = np.zeros(shape, np.int32), np.zeros((*shape, 6)), np.zeros(shape)
+    labels, tensor, s0 = np.zeros(SHAPE, np.int32), np.zeros((*SHAPE, 6)), np.zeros(SHAPE)
     for label, depth, brightness, tissue in parts:
         labels = np.where(depth > 0, label * (depth > 1.5), labels)
         tensor = np.where((depth > 0)[..., None] | ~tensor.any(axis=-1, keepdims=True), tissue, tensor)
         s0 += filled(depth, 1.2) * (brightness - s0)
-    clean = (S0 * s0 * (0.9 + 0.25 * (v / 110) ** 2))[..., None] * attenuation(tensor, scheme)
-    data = add_noise(clean, S0 / snr, np.random.default_rng(seed))
-    affine = centred_affine(np.diag([-1.0, -1.0, 1.0]), shape, voxel_size)
+    return labels, tensor, (S0 * s0 * (0.9 + 0.25 * (v / 110) ** 2))[..., None]
+
+
+def _scan(data: np.ndarray, scheme: Scheme) -> Scan:
+    return scan_of(data, scheme, centred_affine(np.diag([-1.0, -1.0, 1.0]), SHAPE, VOXEL_SIZE))
+
+
+def body_phantom(snr: float = 30.0, seed: int = 0) -> Phantom:
+    """Labels as in `LABELS`. The image axes run to the patient's left, back and head."""
+    (labels, tensor, s0), scheme = _anatomy(), paper_scheme()
+    data = add_noise(s0 * attenuation(tensor, scheme), S0 / snr, np.random.default_rng(seed))
+    return Phantom(_scan(data, scheme), labels, {"tensor": tensor, "md": tensor[..., :3].mean(axis=-1)})
+
+
+def trace_phantom(
+    directions: np.ndarray | None = None, response: float = 1.0, snr: float = 30.0, seed: int = 1
+) -> Phantom:
+    """The same body with one image for each b-value: the geometric mean of some directions, by default three axes.
+
+    `response` multiplies the ADC of label 4, as a treatment might. Each direction's image is a mean of `AVERAGES`.
+    """
+    (labels, tensor, s0), rng = _anatomy(response), np.random.default_rng(seed)
+    acquired = scheme_of(np.eye(3) if directions is None else directions)
+    clean, images = s0 * attenuation(tensor, acquired), []
+    for shell, count in enumerate(AVERAGES):
+        magnitudes = [add_noise(clean[..., acquired.shells == shell], S0 / snr, rng) for _ in range(count)]
+        images.append(np.exp(np.log(np.mean(magnitudes, axis=0)).mean(axis=-1)))
+    bvecs = acquired.bvecs if len(acquired) == len(images) else np.zeros((len(images), 3))
+    adc = tensor @ quadratic_form(acquired.bvecs).mean(axis=0)
     return Phantom(
-        scan_of(data, scheme, affine), labels, {"tensor": tensor, "md": tensor[..., :3].mean(axis=-1)}
+        _scan(np.stack(images, axis=-1), Scheme(acquired.shell_b_values, bvecs)), labels, {"adc": adc}
     )

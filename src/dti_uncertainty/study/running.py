@@ -68,6 +68,8 @@ def run_on_saved(
     control: Control | None = None,
 ) -> Analysis:
     """Analyse other analyses, which are named as in `kind.saved_inputs`."""
+    if not all(isinstance(one, Analysis) for one in earlier.values()):
+        raise InputError(f"The {kind.name} analysis takes other analyses. Read saved ones with open_tables.")
     chosen = _checked(kind, settings)
     result = kind.run(SavedJob(earlier, chosen, control or Control()))
     return Analysis(

@@ -9,7 +9,7 @@ import napari
 import numpy as np
 from napari.layers import Image
 
-from ..analyses import bias, heart
+from ..analyses import bias, bootstrap, heart
 from ..core.errors import InputError, MaskHeaderError, MissingGradientsError, SeveralSeriesError, SteamRRError
 from ..core.scan import Scan
 from ..figures.colours import look_of
@@ -28,7 +28,8 @@ from .studies import is_study
 from .styles import labels_layer, points_layer, scan_layers
 from .tags import KEY, Role
 
-SAMPLES = {"heart": heart.KIND, "body": bias.KIND}  # each comes with the marks for that analysis
+# Each comes with the marks for that analysis.
+SAMPLES = {"heart": heart.KIND, "body": bias.KIND, "trace": bootstrap.KIND}
 _PLACING = ("scale", "translate", "rotate", "shear", "affine", "units")
 NO_LAYERS = [(None,)]  # napari's sign that a reader has done its work without giving any
 
@@ -190,3 +191,7 @@ def heart_sample() -> list:
 
 def body_sample() -> list:
     return sample_layers("body")
+
+
+def trace_sample() -> list:
+    return sample_layers("trace")

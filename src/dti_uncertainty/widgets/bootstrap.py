@@ -14,7 +14,7 @@ from .studies.plan_panel import PlanPanel
 
 
 class BootstrapWidget(Dock):
-    """Error bars of FA and MD: at points, in a mask, or for a heart's segments."""
+    """Error bars of FA and MD, or of the ADC: at points, in a mask, or for a heart's segments."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)

@@ -315,7 +315,7 @@ class LoadWidget(Dock):
             return
         self.summary.say(
             _name_and_folder(scan),
-            "Fitting tensors. On first use this also compiles, which takes a moment.",
+            "Fitting each voxel. On first use this also compiles, which takes a moment.",
             notices=scan.notices,
         )
         self.fitter.start(

@@ -1,23 +1,36 @@
 """The Compare tab: two places of one analysis, or the analysis against a saved one."""
 
-from pathlib import Path
-
 from qtpy.QtWidgets import QComboBox, QLabel, QSizePolicy, QWidget
 
+from ...analyses import change, confirm
 from ...cardiac.places import suggested_places
 from ...core.errors import InputError
 from ...figures.tables import describe_difference, label_titles
 from ...study.analysis import Analysis
 from ...study.comparison import compare
+from ...study.kind import Kind
 from ...viewer.session import Session
 from ..controls.parts import Message, choose_file, column, row
 from .change import ChangeView
 
-PLACES, SINCE_SAVED, UNTIL_SAVED = MODES = (
+PLACES, SINCE_SAVED, UNTIL_SAVED, PREDICTED = MODES = (
     "Two places of this scan",
     "This scan minus a saved analysis…",
     "A saved analysis minus this scan…",
+    "This scan's bias, beside its prediction…",
 )
+OTHER = "The other scan's saved analysis"
+ASKED: dict[str, tuple[Kind, dict[str, str]]] = {  # for each role of a saved analysis, its dialog's title
+    SINCE_SAVED: (change.KIND, {"before": OTHER}),
+    UNTIL_SAVED: (change.KIND, {"after": OTHER}),
+    PREDICTED: (
+        confirm.KIND,
+        {
+            "predicted": "The pilot's saved bias analysis",
+            "reference": "The reference scan's saved analysis or, if there is none, the pilot's again",
+        },
+    ),
+}
 TYPING = "Choose one, or type a label's name or number; for a heart, as in mid, septum, 8,9 or 11 endo."
 
 
@@ -70,7 +83,7 @@ class CompareView(QWidget):
         self._analysis: Analysis | None = None
         self.mode, self.message, self.change = QComboBox(), Message(), ChangeView(session)
         self.mode.addItems(MODES)
-        self.mode.setToolTip("Compare two places, or this scan with another scan's saved analysis.")
+        self.mode.setToolTip("Compare two places, or this scan with saved analyses.")
         self.mode.activated.connect(self._choose_mode)
         self.first, self.second = _PlaceBox("The first place."), _PlaceBox("The place that is subtracted.")
         for box in (self.first, self.second):
@@ -86,14 +99,13 @@ class CompareView(QWidget):
 
     def _choose_mode(self) -> None:
         if (mode := self.mode.currentText()) != PLACES:
-            start = self.change.path.parent.parent if self.change.path else Path()
-            path = choose_file(
-                self, "The other scan's saved analysis", "Saved analyses (analysis.json)", start
-            )
-            if path is None:
-                self.mode.setCurrentText(self._mode_in_use)
-                return
-            self.change.open(path, is_before=mode == SINCE_SAVED)
+            (kind, titles), paths, start = ASKED[mode], {}, self.change.folder
+            for role, title in titles.items():
+                if (path := choose_file(self, title, "Saved analyses (analysis.json)", start)) is None:
+                    self.mode.setCurrentText(self._mode_in_use)
+                    return
+                paths[role], start = path, path.parent.parent
+            self.change.open(kind, paths)
         self._mode_in_use = mode
         self._places.setVisible(mode == PLACES)
         self.change.setVisible(mode != PLACES)
