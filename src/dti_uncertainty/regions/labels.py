@@ -92,14 +92,16 @@ def histograms(voxels: Voxels, labels: np.ndarray) -> pd.DataFrame:
 
     The outer bins reach the least and the greatest value; the others divide the middle 99% evenly.
     """
-    names, label_of = np.unique(labels[voxels.index], return_inverse=True)
+    names = np.unique(own := labels[voxels.index])
+    label_of = np.searchsorted(names, own)
     parts = [pd.DataFrame(columns=["region", "metric", "low", "high", "voxels"])] if not len(names) else []
     for m, measure in reported(voxels.scan.model).items() if len(names) else ():
         values = voxels.measures[:, m]
         low, high = np.percentile(values, [0.5, 99.5])
         inner = np.linspace(low, high, BINS - 1)
         edges = np.concatenate([[values.min()], inner, [values.max()]]) * measure.to_file_unit
-        cells, counts = np.unique(label_of * BINS + np.digitize(values, inner), return_counts=True)
+        counts = np.bincount(label_of * BINS + np.digitize(values, inner))
+        counts = counts[cells := np.flatnonzero(counts)]
         label, step = np.divmod(cells, BINS)
         columns = {
             "region": names[label],

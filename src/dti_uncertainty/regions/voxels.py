@@ -1,6 +1,7 @@
 """The fitted voxels of a mask, as flat arrays from which regions pick their members."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from ..lanes import bundle, unbundle
 from ..noise.nearby import noise_near
 from ..tensor.estimators import BY_NOISE, Estimator
 from ..tensor.maps import BLOCK_SAMPLES
+from ..tensor.measures import MEASURES
 from ..tensor.voxels import NOISE, S0, fit_bundles, measure_bundles
 
 
@@ -55,7 +57,7 @@ class Voxels:
 
     def by_label(self, labels: np.ndarray) -> dict[int, np.ndarray]:
         """The members of each label of a map, in order of label. A label with no fitted voxel has none."""
-        own, names = labels[self.index], np.unique(labels[labels > 0])
+        own, names = labels[self.index], np.unique(labels.T[labels.T > 0])
         order = np.argsort(own, kind="stable")
         starts, ends = (np.searchsorted(own[order], names, side) for side in ("left", "right"))  # type: ignore[call-overload]
         return {name: order[start:end] for name, start, end in zip(names.tolist(), starts, ends, strict=True)}
@@ -72,22 +74,37 @@ def _mean_sd(freedom: int) -> float:
 
 def fitted_voxels(scan: Scan, mask: np.ndarray, estimator: Estimator, control: Control) -> Voxels:
     """Fit the voxels of a mask that is not empty."""
-    k, j, i = np.nonzero(mask.T)
-    size = BLOCK_SAMPLES // scan.data.shape[3]
-    breaks = np.union1d(np.flatnonzero(np.diff(k)) + 1, np.arange(size, len(k), size))
+    slices, size = np.flatnonzero(mask.any(axis=(0, 1))), BLOCK_SAMPLES // scan.data.shape[3]
+    ends = np.cumsum([np.count_nonzero(mask[:, :, k]) for k in slices])
+    index, rows = np.empty((3, ends[-1]), np.intp), np.empty((8 + len(MEASURES), ends[-1]), np.float32)
 
-    def fit_part(part: np.ndarray) -> np.ndarray:
-        signals = scan.signals(k[part[0]], i[part], j[part])
-        fits = fit_with_noise(bundle(signals, fill=1.0), scheme := scan.schemes[k[part[0]]], estimator)
-        if scheme.borrows_noise:  # its own residuals may hold a bend
-            sigma = noise_near(scan, k[part[0]], i[part], j[part])[0]
-            fits = fits._replace(noise=bundle(sigma[None] * _mean_sd(scheme.spare))[:, 0])
+    def fit_part(part: tuple[int, int, np.ndarray, np.ndarray]) -> None:
+        (start, k, i, j), scheme = part, scan.schemes[part[1]]
+        fits = fit_with_noise(bundle(scan.signals(k, i, j), fill=1.0), scheme, estimator)
         measures = measure_bundles(np.ascontiguousarray(fits.tensors[:, None]))[:, 0]
-        return np.vstack(
-            [unbundle(values, len(part)) for values in (fits.s0, fits.noise, fits.tensors, measures)]
-        )
+        own = slice(start, start + len(i))
+        index[0, own], index[1, own], index[2, own] = i, j, k
+        for place, values in (
+            (0, fits.s0),
+            (1, fits.noise),
+            (slice(2, 8), fits.tensors),
+            (slice(8, None), measures),
+        ):
+            rows[place, own] = unbundle(values, len(i))
+        if scheme.borrows_noise:  # its own residuals may hold a bend
+            rows[1, own] = noise_near(scan, k, i, j)[0] * _mean_sd(scheme.spare)
 
-    rows = np.hstack([*in_threads(fit_part, np.split(np.arange(len(k)), breaks), control)])
-    fitted = np.isfinite(rows[0] + rows[2])
-    s0, noise, tensors, measures = np.split(rows.compress(fitted, axis=1), [1, 2, 8])
-    return Voxels(scan, (i[fitted], j[fitted], k[fitted]), tensors.T, measures.T, s0[0], noise[0], estimator)
+    def parts() -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
+        for k, end in zip(slices.tolist(), ends, strict=True):
+            j, i = np.nonzero(mask[:, :, k].T)
+            yield from (
+                (end - len(i) + n, k, i[n : n + size], j[n : n + size]) for n in range(0, len(i), size)
+            )
+
+    list(in_threads(fit_part, parts(), control))
+    if not (fitted := np.isfinite(rows[0] + rows[2])).all():
+        for row in (*index, *rows):  # in place, since a whole body's would not fit twice
+            row[: (count := np.count_nonzero(fitted))] = row[fitted]
+        index, rows = index[:, :count], rows[:, :count]
+    s0, noise, tensors, measures = np.split(rows, [1, 2, 8])
+    return Voxels(scan, (index[0], index[1], index[2]), tensors.T, measures.T, s0[0], noise[0], estimator)

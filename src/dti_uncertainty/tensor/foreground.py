@@ -65,8 +65,10 @@ def _noise_in_slice(scan: Scan, k: int) -> np.ndarray:
     if not len(i):
         return np.empty(0)
     i, j = i[:: 1 + len(i) // _SAMPLED_VOXELS], j[:: 1 + len(i) // _SAMPLED_VOXELS]
-    if scheme.borrows_noise and np.isfinite(variances := pair_variances(scan, k, bright)[..., i, j]).any():
-        return np.sqrt(variances.ravel() / MEDIAN_SQUARE)
+    if scheme.borrows_noise:
+        variances, unit = pair_variances(scan, k, bright)
+        if np.isfinite(variances := variances[..., i, j].ravel()).any():
+            return unit * np.sqrt(variances / MEDIAN_SQUARE)
     if scheme.spare:
         return fit_voxels(scan.signals(k, i, j), scheme, BY_NOISE, constrained=False).noise
     # With no residual, neighbours' attenuations differ mostly by noise; 1.05 turns the median into an SD.
