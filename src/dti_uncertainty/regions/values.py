@@ -131,13 +131,22 @@ def _has_noise(voxels: Voxels, members: np.ndarray) -> bool:
     return bool((voxels.noise[members] > LEAST_NOISE * voxels.s0[members]).sum() > len(members) / 2)
 
 
+def _describe(values: np.ndarray, is_inner: np.ndarray) -> np.ndarray:
+    """The mean, the contour's effect on it, the SD and the three quartiles."""
+    if not len(values):
+        return np.full(6, np.nan)
+    mean = values.mean(dtype=float)
+    contour = values[is_inner].mean(dtype=float) - mean if is_inner.any() else np.nan
+    sd = values.std(ddof=1, dtype=float) if len(values) > 1 else np.nan
+    return np.array([mean, contour, sd, *np.percentile(np.sort(values), [25, 50, 75])])  # quicker when sorted
+
+
 def _plain_values(voxels: Voxels, region: Region, is_edge: np.ndarray, settings: FitSettings) -> RegionValues:
     """With the fitted means as the estimates."""
-    count, unknown = len(region.members), np.full(len(MEASURES), np.nan)
-    values = voxels.measures.T.take(region.members, axis=1) if count else unknown[:, None]
-    inner = values.compress(~is_edge[region.members], axis=1) if count else values
-    mean = values.mean(axis=1, dtype=float) * UNITS
-    contour = inner.mean(axis=1, dtype=float) * UNITS - mean if inner.size else unknown
+    count, is_inner, described = len(region.members), ~is_edge[region.members], np.zeros((6, len(MEASURES)))
+    for m in reported(voxels.scan.model):  # one at a time, since a whole body's take much memory
+        described[:, m] = _describe(voxels.measures[:, m].take(region.members), is_inner) * UNITS[m]
+    mean, contour, sd, lower, median, upper = described
     estimate = Estimate(value=mean, contour=contour, limits=LIMITS)
     if region.tally and region.has_replicates and isinstance(settings, BootstrapSettings):
         errors = frame_errors(voxels, region.members, region.tally, settings)
@@ -147,9 +156,8 @@ def _plain_values(voxels: Voxels, region: Region, is_edge: np.ndarray, settings:
         estimate = Estimate.of_draws(
             np.vstack([mean, draws]), freedom, shares=shares, contour=contour, limits=LIMITS
         )
-    lower, median, upper = np.percentile(np.sort(values), [25, 50, 75], axis=1) * UNITS  # quicker when sorted
     columns = {
-        "voxel_sd": values.std(axis=1, ddof=1, dtype=float) * UNITS if count > 1 else unknown,
+        "voxel_sd": sd,
         "raw": mean,
         "raw_se": estimate.se,
         "median": median,
