@@ -9,7 +9,9 @@ import dti_uncertainty as dti
 from dti_uncertainty.core.scheme import Scheme
 from dti_uncertainty.preparation import bent_decay
 from dti_uncertainty.protocols import decay
+from dti_uncertainty.protocols.accounts import Account
 from dti_uncertainty.study import plans
+from dti_uncertainty.validation.regional_bias import table_without_maps
 
 MD, B_VALUES = 1.2e-3, np.array([50.0, 400, 800])
 SIX = np.array([[1, 1, 0], [1, -1, 0], [1, 0, 1], [1, 0, -1], [0, 1, 1], [0, 1, -1]]) / np.sqrt(2)
@@ -64,7 +66,7 @@ def test_new_images_are_single_images_of_a_pilot_with_unequal_averages(is_comple
         return dti.predict_bias(pilot(8, (1, 2, 6), is_complex), LABELS, settings)
 
     assert covers(predicted(), truth := true_bias(8, (1, 2, 6), is_complex)).all()
-    monkeypatch.setattr(decay, "_floor_of_one_image", lambda stored, noise: (1.0, 0.0, True, not is_complex))
+    monkeypatch.setattr(decay, "accounts_of", lambda *known: (Account(is_complex=not is_complex),))
     assert not covers(predicted(), truth).any()
 
 
@@ -77,16 +79,27 @@ def test_the_range_of_fitted_b_leaves_the_noise_of_one_image_as_it_is(fitted, b_
     )
     biases = [one.tables["regions"].query("metric == 'floor_bias'").estimate.mean() for one in (whole, part)]
     assert biases[0] < -2 and biases[1] == pytest.approx(biases[0], rel=0.1)
-    assert "averaged-pilot" not in codes(part)
 
 
-def test_a_pilot_with_equal_averages_asks_for_the_snr_of_one_image():
-    scan, truth = pilot(10, (4, 4, 4)), true_bias(10, (4, 4, 4), False)
-    as_stored = dti.predict_bias(scan, LABELS, dti.BiasSettings(reference_averages="4", **FEWER))
-    assert "averaged-pilot" in codes(as_stored) and not covers(as_stored, truth).any()
-    settings = dti.BiasSettings(reference_averages="4", snr=0.5, reference_snr=0.5, **FEWER)
-    single = dti.predict_bias(scan, LABELS, settings)
-    assert "averaged-pilot" not in codes(single) and covers(single, truth).all()
+@pytest.mark.parametrize(
+    ("is_complex", "snr", "box"),
+    [(False, 6.5, np.s_[:]), (True, 4.5, np.s_[:]), (True, 4.5, np.s_[12:36, 12:36])],
+)
+def test_equal_averages_leave_it_undecided_until_the_user_gives_them(is_complex, snr, box):
+    whole, truth = pilot(snr, (4, 4, 4), is_complex), true_bias(snr, (4, 4, 4), is_complex)
+    scan = dti.scan_from_arrays(whole.data[box], np.eye(4), whole.gradient_table())
+
+    def judged(**facts):
+        table = table_without_maps(
+            scan, 1 * (LABELS[box] > 0), dti.BiasSettings(reference_averages="4", **FEWER, **facts)
+        )
+        total = table.set_index("metric").loc["total_bias"]
+        return table.verdict[0], total.low < truth < total.high, table.remedy[0]
+
+    verdict, holds, remedy = judged()
+    assert abs(truth) > 5 and (verdict, holds) == ("undecided", True) and "--pilot-averages" in remedy
+    facts = {"averaging": "complex" if is_complex else "magnitude", "coils": 1}
+    assert judged(pilot_averages=4, **facts)[1] and not judged(pilot_averages=1, **facts)[1]
 
 
 def test_the_bias_between_other_b_values_allows_for_a_drift(monkeypatch):

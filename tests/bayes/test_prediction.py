@@ -12,6 +12,7 @@ from dti_uncertainty.core.presets import scheme_of
 from dti_uncertainty.io.images.maps import write_scan
 from dti_uncertainty.phantoms.signal import spiral_scheme
 from dti_uncertainty.protocols.protocol import protocols_of, systematic_bias
+from dti_uncertainty.protocols.settings import PAPER
 from dti_uncertainty.protocols.voxels import maps
 from dti_uncertainty.report.methods import describe_methods
 
@@ -21,7 +22,7 @@ TRUE_BIAS = -(2 / 3) * MUSCLE[3:].sum() / MUSCLE[:3].mean() * 100
 
 def bias_of(affine=None, **settings):
     return systematic_bias(
-        MUSCLE, *protocols_of(dti.BiasSettings(**settings), np.eye(4) if affine is None else affine, {})
+        MUSCLE, *protocols_of(replace(PAPER, **settings), np.eye(4) if affine is None else affine, {})
     )
 
 
@@ -69,7 +70,7 @@ def test_protocols_that_are_refused(settings, cause):
     [{"averages": "1,2,4"}, {"averages": [1, 2, 4]}, {"averages": "4 1 2", "b_values": "900,50,600"}],
 )
 def test_averages_follow_their_b_values(settings):
-    candidate = protocols_of(dti.BiasSettings(**settings), np.eye(4), {})[1]
+    candidate = protocols_of(replace(PAPER, **settings), np.eye(4), {})[1]
     assert dict(zip(candidate.scheme.bvals, candidate.averages, strict=True)) == {50: 1, 600: 2, 900: 4}
 
 

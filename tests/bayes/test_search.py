@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.stats import rice
 from small_scans import with_samples
 
 import dti_uncertainty as dti
-from dti_uncertainty.analyses.search import floor_doubt, search_cohort, search_protocols
+from dti_uncertainty.analyses.search import search_cohort, search_protocols, wanted_facts
 from dti_uncertainty.core.presets import paper_scheme
 from dti_uncertainty.figures.protocols.directions import from_map, to_map
 from dti_uncertainty.io.images.maps import write_map, write_scan
@@ -111,6 +112,40 @@ def test_the_winner_of_a_noisy_search_is_not_called_within():
     assert best.verdict == "undecided" and best.most_bias > best.worst_bias + 5
 
 
+def test_a_direction_from_the_search_keeps_its_interval():
+    scan, labels = pilot(snr=20, side=8)
+    row = search_protocols(scan, labels).tables["protocols"].set_index("protocol").loc["one direction"]
+
+    def farthest(**settings):
+        chosen = dti.BiasSettings(direction=row.directions, averages=row.averages, **settings)
+        totals = table_without_maps(scan, labels, chosen).query("metric == 'total_bias'")
+        return totals[["low", "high"]].abs().max(axis=None)
+
+    assert farthest() == pytest.approx(row.most_bias) and farthest(prespecified=True) < 0.8 * row.most_bias
+
+
+def test_an_image_that_does_not_decay_is_refused():
+    scan, labels = pilot(np.zeros((1, 6)))
+    for flat in (scan, with_samples(scan, (np.s_[:], 100))):
+        with pytest.raises(dti.InputError, match="No label can be searched"):
+            search_protocols(flat, labels)
+
+
+def test_labels_of_format_2_are_searched_as_they_were(found):
+    def as_format_2(text):
+        model = json.loads(text)
+        decay, kept = model["decay"], [*range(6), *range(20, 23)]
+        for name in ("parameters", "offset", "doubts", "covariance"):
+            decay[name] = np.array(decay[name])[..., kept]
+        decay |= {"covariance": decay["covariance"][kept], "floor_height": 1.0, "is_floor_measured": False}
+        del decay["hidden"], decay["unseen"], decay["accounts"], model["reference"]["is_searched"]
+        return json.dumps(model, default=np.ndarray.tolist)
+
+    labels = found.tables["labels"]
+    old = replace(found, tables=found.tables | {"labels": labels.assign(model=labels.model.map(as_format_2))})
+    assert true_worst(best_of(search_cohort({"old": old}).tables)) < 1.5
+
+
 def test_turning_the_scan_turns_the_best_direction(found):
     scan, labels = pilot()
     turn = Rotation.from_rotvec([0.9, -0.4, 0.7])
@@ -172,11 +207,11 @@ def test_a_floor_that_cannot_be_seen_leaves_the_search_as_undecided_as_the_bias(
         row = search.tables["protocols"].set_index("protocol").loc["trace"]
         settings = dti.BiasSettings(direction=row.directions, averages=row.averages, snr=snr)
         bias = table_without_maps(scan, labels, settings).iloc[0]
-        assert row.most_bias < 5 and row.verdict == bias.verdict
+        assert row.most_bias_if_known < 5 and row.verdict == bias.verdict
         assert (
             search_cohort({"a": search})
             .tables["protocols"]
             .verdict.equals(search.tables["protocols"].verdict)
         )
-        outcomes.append((row.verdict, "no air" in bias.reason, bool(floor_doubt(search))))
+        outcomes.append((row.verdict, "--coils" in bias.remedy, bool(wanted_facts(search))))
     assert outcomes == [("within", False, False), ("undecided", True, True)]

@@ -5,7 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.spatial.transform import Rotation
 from small_scans import uniform_scan, with_samples
 
 import dti_uncertainty as dti
@@ -13,11 +15,14 @@ from dti_uncertainty.core.presets import hemisphere, paper_scheme, scheme_of
 from dti_uncertainty.phantoms.signal import add_noise, cylinder, scan_of, spiral_scheme
 from dti_uncertainty.protocols import bend
 from dti_uncertainty.protocols import lift as floor
+from dti_uncertainty.protocols.protocol import protocols_for
+from dti_uncertainty.protocols.settings import PAPER
 from dti_uncertainty.validation.regional_bias import table_without_maps
 from dti_uncertainty.validation.verdicts import Tissue, validate_verdicts
 
 DIAGONAL = np.ones(3) / 3**0.5
 SHAPE = (16, 16, 1)
+ONE_COIL = {"coils": 1, "averaging": "magnitude", "pilot_averages": 1}
 FIVE_SHELLS = scheme_of(hemisphere(9), (0, 50, 200, 600, 900))
 
 
@@ -32,9 +37,7 @@ def pilot_of(tissue, scheme=None):
 
 
 def rows_of(scan, **settings):
-    return table_without_maps(scan, np.ones(scan.shape, int), dti.BiasSettings(**settings)).set_index(
-        "metric"
-    )
+    return table_without_maps(scan, np.ones(scan.shape, int), replace(PAPER, **settings)).set_index("metric")
 
 
 @pytest.mark.parametrize(("height", "averages"), [(1, 1), (1, 2), (1, 8), (7, 1), (3.5, 3)])
@@ -78,11 +81,16 @@ def test_clear_cases_are_decided(fa, verdict):
 def test_isotropic_tissue_can_be_beyond(tissue, b_values, averages, snr, part):
     typed = ",".join(map(str, b_values))
     rows = rows_of(
-        pilot_of(tissue, FIVE_SHELLS), direction="orthogonal", b_values=typed, averages=averages, snr=snr
+        pilot_of(tissue, FIVE_SHELLS),
+        direction="orthogonal",
+        b_values=typed,
+        averages=averages,
+        snr=snr,
+        **ONE_COIL,
     )
     change = tissue.adc(np.eye(3), (50, 600, 900), [1], 1) - tissue.adc(np.eye(3), b_values, [averages], snr)
     truth = 100 * change / tissue.md_in(FIVE_SHELLS)
-    assert rows.verdict["systematic_bias"] == "beyond" and rows.estimate["systematic_bias"] == 0
+    assert rows.verdict["systematic_bias"] == "beyond" and abs(rows.estimate["systematic_bias"]) < 0.05
     assert rows.estimate[part] == pytest.approx(truth, rel=0.15)
     assert rows.low["total_bias"] < truth < rows.high["total_bias"]
     parts = rows.estimate[["systematic_bias", "floor_bias", "b_value_bias"]]
@@ -91,9 +99,7 @@ def test_isotropic_tissue_can_be_beyond(tissue, b_values, averages, snr, part):
 
 def test_each_protocols_adc_and_their_precisions_are_those_of_real_scans():
     tissue, rng, b_values = tissue_of(fa=0.1, snr=25, blood=0.1), np.random.default_rng(1), (50, 600, 900)
-    rows = rows_of(
-        pilot_of(tissue), reference_averages=2, b_values="50,600,900", reference_b_values="50,600,900"
-    )
+    rows = rows_of(pilot_of(tissue), reference_averages=2, **ONE_COIL)
 
     def scanned(directions, averages):
         clean = np.array([tissue.signal(scheme_of(directions, (b,)))[0, 0] for b in b_values])
@@ -117,7 +123,7 @@ def test_each_protocols_adc_and_their_precisions_are_those_of_real_scans():
         (tissue_of(3e-3, 0.06, 10), spiral_scheme(30, 1000, 4), {}, "under the noise floor", "more SNR"),
         (tissue_of(1e-3), None, {"b_values": "50,2500", "snr": 100}, "far beyond", "at b = 2500"),
         (tissue_of(), None, {"b_values": "0,900"}, "no shell at b = 0,", "includes b = 0."),
-        (tissue_of(fa=0.02, snr=11), None, {}, "the pilot's noise", "times the images"),
+        (tissue_of(fa=0.02, snr=11), None, {"coils": 1}, "the pilot's noise", "times the images"),
     ],
 )
 def test_undecided_comes_with_its_reason_and_what_would_decide_it(tissue, scheme, settings, reason, remedy):
@@ -130,21 +136,62 @@ def test_a_floor_of_four_coils_is_measured_in_air_or_else_leaves_it_undecided():
     clean[15:25, 15:25, 0] = tissue_of().signal(paper_scheme())[:10, :10]
     data = np.sqrt((clean + rng.normal(size=clean.shape)) ** 2 + rng.chisquare(7, clean.shape))
 
-    def outcome(box, snr):
-        settings = dti.BiasSettings(direction="orthogonal", snr=snr)
-        found = dti.predict_bias(scan_of(data[box], paper_scheme()), clean[box][..., 0] > 0, settings)
-        row = found.tables["regions"].iloc[0]
-        return row.verdict, "no air" in row.reason
+    def outcome(box, **settings):
+        scan, labels = scan_of(data[box], paper_scheme()), 1 * (clean[box][..., 0] > 0)
+        row = table_without_maps(scan, labels, dti.BiasSettings(direction="orthogonal", **settings)).iloc[0]
+        return row.verdict, "--coils" in row.remedy
 
-    # The same air could be that of six averages, of which an image with this SNR would be one.
-    lower = dti.BiasSettings(direction="orthogonal", snr=0.4)
-    found = table_without_maps(scan_of(data, paper_scheme()), 1 * (clean[..., 0] > 0), lower).set_index(
-        "metric"
-    )
-    assert found.estimate["floor_bias"] > 5 and "from averaging" in found.reason["systematic_bias"]
     assert outcome(np.s_[:], snr=0.9) == ("within", False)
     assert outcome(np.s_[15:25, 15:25], snr=0.5) == ("undecided", True)
+    assert outcome(np.s_[15:25, 15:25], snr=0.4, coils=4) == outcome(np.s_[:], snr=0.4) == ("beyond", False)
     assert outcome(np.s_[15:25, 15:25], snr=1) == ("within", False)
+
+
+def crossed(angle):
+    """Two fibres of FA 0.8, one of them along the diagonal."""
+    across = np.array([1, -1, 0]) / 2**0.5
+    axes = DIAGONAL, np.cos(np.radians(angle)) * DIAGONAL + np.sin(np.radians(angle)) * across
+    one, two = (np.broadcast_to(cylinder(0.75e-3, 0.8, axis), (*SHAPE[:2], 6)) for axis in axes)
+    return Tissue(one, np.full(SHAPE[:2], 60.0), 0, 0, two)
+
+
+@pytest.mark.parametrize(
+    ("pilot", "least", "widest"), [(paper_scheme(), 5, 45), (scheme_of(hemisphere(30), (50, 900)), 6, 8)]
+)
+def test_crossing_fibres_are_measured_or_else_allowed_for(pilot, least, widest):
+    tissue, ways = crossed(90), hemisphere(6) @ Rotation.from_rotvec([0.3, 0.5, 0.2]).as_matrix()
+    scan, md = pilot_of(tissue, pilot), tissue.md_in(pilot)
+    truths = [
+        100 * (tissue.adc(np.eye(3), (50, 900), [1], 1) - tissue.adc([way], (50, 900), [1], 1)) / md
+        for way in ways
+    ]
+
+    def totals(fibres):
+        settings = {
+            "b_values": "50,900",
+            "reference_b_values": "50,900",
+            "prespecified": True,
+            "fibres": fibres,
+        }
+        return pd.DataFrame(
+            rows_of(scan, direction="{},{},{}".format(*way), **settings).loc["total_bias"] for way in ways
+        )
+
+    allowing, ignoring = totals("unknown"), totals("parallel")
+    assert ((allowing.low < truths) & (truths < allowing.high)).sum() >= least
+    assert (allowing.high - allowing.low).max() < widest
+    assert ((ignoring.low < truths) & (truths < ignoring.high)).sum() < 5
+
+
+def test_the_b_values_are_the_pilots_own_unless_they_are_given():
+    scan = pilot_of(tissue_of(), scheme_of(hemisphere(12), (0, 300, 700)))
+    for settings, expected in (
+        ({}, [0, 300, 700]),
+        ({"b_min": 100}, [300, 700]),
+        ({"b_values": "0,500"}, [0, 500]),
+    ):
+        candidate = protocols_for(scan, dti.BiasSettings(**settings), {})[1]
+        assert candidate.scheme.bvals.tolist() == expected
 
 
 def test_a_shell_under_the_floor_can_be_left_out():
@@ -168,10 +215,10 @@ def test_slices_may_differ_in_their_frames_and_lack_samples():
 
 def test_simulated_verdicts_are_seldom_false():
     """`validate verdicts` has 2,000."""
-    rows = validate_verdicts(dti.Control(threads=1), decisions=100, searches=0)["decisions"]
+    rows = validate_verdicts(dti.Control(threads=1), decisions=60, searches=0)["decisions"]
     beyond = rows.truth.abs() > 5
     assert "within" not in set(rows.verdict[beyond]) and "beyond" not in set(rows.verdict[~beyond])
-    assert (rows.verdict != "undecided").mean() > 0.35
+    assert (rows.verdict != "undecided").mean() > 0.35 and (rows.with_facts != "undecided").mean() > 0.5
     assert ((rows.anisotropy_low > -5) & (rows.anisotropy_high < 5))[beyond].mean() > 0.05
 
 

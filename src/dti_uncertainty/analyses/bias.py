@@ -40,6 +40,10 @@ DECAY_METHODS = (
     "The label's bias was the sum of the parts from anisotropy, from the two protocols' noise floors and from their "
     "b-values, with allowances for the floor's height and for b-values that the pilot lacks.",
 )
+UNSEEN_REVISION = (
+    "Intervals now allow for crossing fibres, and for every way of averaging and every noise floor that the pilot "
+    "leaves open. A direction with three decimals gets a search's interval."
+)
 FIRST_METHODS = (  # those of results that were saved before the first revision
     "A label's systematic bias was that of its mean tensor, less the offset that noise gave in a simulation, with "
     f"errors from a residual bootstrap of whole images {CHUNG} that were widened by the offset.",
@@ -123,7 +127,7 @@ def inspect_voxel(
     True
     """
     from ..protocols.decay import require_residuals
-    from ..protocols.protocol import protocols_of
+    from ..protocols.protocol import protocols_for
     from ..protocols.voxels.inspection import voxel_posterior
     from ..study.protocol_files import with_protocol_files
     from ..study.running import prepared_scan
@@ -136,7 +140,7 @@ def inspect_voxel(
         raise InputError("Give a bias analysis alone, or a scan with settings.")
     scan = prepared_scan(KIND, scan, marks, chosen, Control())
     require_residuals(scan)
-    protocols = protocols_of(chosen, scan.affine, marks.protocols)
+    protocols = protocols_for(scan, chosen, marks.protocols)
     return voxel_posterior(
         scan, voxel, protocols, replace(chosen, sampler=STOCK) if stock else chosen, Control()
     )
@@ -145,10 +149,10 @@ def inspect_voxel(
 def _run(job: Job[BiasSettings]) -> Result:
     from ..protocols.decay import require_residuals
     from ..protocols.labels import bias_table
-    from ..protocols.protocol import protocols_of
+    from ..protocols.protocol import protocols_for
     from ..protocols.voxels.maps import bias_maps
 
-    protocols = protocols_of(job.settings, job.scan.affine, job.marks.protocols)
+    protocols = protocols_for(job.scan, job.settings, job.marks.protocols)
     require_residuals(job.scan)
     voxels = bias_maps(job.scan, job.labels, protocols, job.settings, job.control)
     regions = bias_table(job.scan, job.labels, voxels.maps, protocols, job.settings, job.control)
@@ -161,11 +165,11 @@ def _conclusion(analysis: Analysis) -> list[str]:
 
 def _compared(analysis: Analysis) -> list[str]:
     """A verdict holds for these b-values alone, and the defaults may not be the user's."""
-    from ..protocols.protocol import protocols_of
+    from ..protocols.protocol import protocols_for
 
     if analysis.loaded_scan is None:
         return []
-    reference, candidate = protocols_of(analysis.settings, analysis.scan.affine, analysis.marks.protocols)
+    reference, candidate = protocols_for(analysis.scan, analysis.settings, analysis.marks.protocols)
     return [
         f"The candidate takes {candidate.averages.sum()} images at b = {_b_values_of(candidate)}, and the reference "
         f"takes {reference.averages.sum()} at b = {_b_values_of(reference)} s/mm²."
@@ -260,10 +264,10 @@ def describe_protocol(protocol: "Protocol") -> str:
 
 
 def _methods(analysis: Analysis) -> list[str]:
-    from ..protocols.protocol import protocols_of
+    from ..protocols.protocol import protocols_for
 
     settings = analysis.settings
-    reference, candidate = protocols_of(settings, analysis.scan.affine, analysis.marks.protocols)
+    reference, candidate = protocols_for(analysis.scan, settings, analysis.marks.protocols)
     fitted = analysis.scan.bvals[analysis.scan.within(settings.b_min, settings.b_max).usable]
     return [
         f"ADC bias was predicted after Blackledge et al. {BLACKLEDGE}, for the candidate {describe_protocol(candidate)} "
@@ -303,5 +307,6 @@ KIND = Kind(
         "A label's verdict now covers the noise floor and the b-values as well as anisotropy, and its bias and MD come "
         "from its mean log signal, freed of the noise floor and of a bend in the decay; the maps are as they were.",
         UNEVEN_REVISION,
+        UNSEEN_REVISION,
     ),
 )

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from ..core.blocks import Control
 from ..core.citations import citation
 from ..core.errors import InputError
@@ -14,7 +16,7 @@ from ..protocols.settings import SearchSettings
 from ..study.analysis import Analysis
 from ..study.kind import Drawing, Input, Job, Kind, Sheet
 from ..study.marks import Decisions, Mask, gather_marks
-from .bias import DECAY_METHODS, describe_protocol
+from .bias import DECAY_METHODS, UNSEEN_REVISION, describe_protocol
 
 SCHEFFE = citation(
     "Scheffé H. A method for judging all contrasts in the analysis of variance. Biometrika 1953;40:87–104."
@@ -83,6 +85,7 @@ def search_cohort(searches: Mapping[str, Analysis], control: Control | None = No
     >>> dti.search_cohort({"first": found, "second": found}).tables["directions"].verdict[0]
     'within'
     """
+    from ..protocols.protocol import typed_b_values
     from ..protocols.search import search_tables
     from ..protocols.search_records import labels_from, labels_table
 
@@ -97,6 +100,12 @@ def search_cohort(searches: Mapping[str, Analysis], control: Control | None = No
     labels = [
         label for name, search in searches.items() for label in labels_from(search.tables["labels"], name)
     ]
+    own, *rest = (typed_b_values(_b_values(search)) for search in searches.values())
+    if any(len(one) != len(own) or not np.allclose(one, own, rtol=0.05, atol=5) for one in rest):
+        raise InputError(
+            "The pilots differ in their b-values. Give those of both protocols, and search again."
+        )
+    first = replace(first, b_values=_b_values(next(iter(searches.values()))))
     tables = search_tables(labels, first, control or Control()) | {"labels": labels_table(labels)}
     return Analysis(definition=KIND, revision=len(KIND.revisions), settings=first, tables=tables)
 
@@ -113,32 +122,40 @@ def with_tolerance(search: Analysis, tolerance: float) -> Analysis:
 
 def _run(job: Job[SearchSettings]) -> Result:
     from ..protocols.decay import measure_decays, require_residuals
-    from ..protocols.protocol import reference_of, typed_protocol
+    from ..protocols.protocol import reference_of, typed_protocol, with_b_values
     from ..protocols.search import Label, search_tables
     from ..protocols.search_records import labels_table
     from ..protocols.verdicts import obstacle_notices
 
     if not isinstance(job, Job):
         raise InputError("A cohort's search has no scan of its own. Repeat it from its subjects' searches.")
-    settings, names = job.settings, job.marks.label_names
+    settings, names = with_b_values(job.settings, job.scan), job.marks.label_names
     reference = reference_of(settings, job.scan.affine, job.marks.protocols)
     single = typed_protocol("searched", [(0, 0, 1)], settings.b_values, settings.averages, settings.snr)
     require_residuals(job.scan)
-    decays = measure_decays(job.scan, job.labels, settings.seed, job.control)
+    decays = measure_decays(job.scan, job.labels, settings, reference, job.control)
     labels = [Label(names.get(n) or f"label {n}", measured, reference) for n, measured in decays.items()]
     tables = search_tables(labels, settings, job.control) | {"labels": labels_table(labels)}
     return Result(tables=tables, notices=obstacle_notices(decays, (reference, single)))
 
 
-def floor_doubt(search: Analysis) -> list[str]:
-    """Why some protocols are undecided although their intervals lie within the tolerance, if any are."""
-    from ..protocols.verdicts import UNDECIDED, UNSEEN_FLOOR
+def _b_values(search: Analysis) -> str:
+    """Those of the searched protocols, which the settings may leave to the pilot."""
+    return str(search.tables["protocols"].b_values[0])
+
+
+def wanted_facts(search: Analysis) -> list[str]:
+    """What the user could tell, for the protocols that are undecided only because the pilot does not show it."""
+    from ..protocols.verdicts import UNDECIDED, doubt_of_facts
 
     table = search.tables["protocols"]
-    doubted = table[(table.verdict == UNDECIDED) & (table.most_bias <= search.settings.tolerance)]
-    if doubted.empty:
+    if "open_facts" not in table:
         return []
-    return [f"Undecided for {listed(doubted.protocol)}: {UNSEEN_FLOOR.reason}. {UNSEEN_FLOOR.remedy}"]
+    doubted = table[(table.verdict == UNDECIDED) & (table.most_bias_if_known <= search.settings.tolerance)]
+    return [
+        "Undecided for {}: {}. {}".format(listed(rows.protocol), *doubt_of_facts(str(facts).split()))
+        for facts, rows in doubted.groupby("open_facts")
+    ]
 
 
 def _conclusion(analysis: Analysis) -> list[str]:
@@ -171,7 +188,7 @@ def _conclusion(analysis: Analysis) -> list[str]:
             f" Allowing for the search, that bias lies between {best.least_bias:.1f}% and {best.most_bias:.1f}%; "
             "a pilot with more images or SNR would narrow this."
         )
-    return [protocol, *floor_doubt(analysis), direction]
+    return [protocol, *wanted_facts(analysis), direction]
 
 
 def _drawings(analysis: Analysis) -> Iterator[Drawing]:
@@ -203,7 +220,7 @@ def _methods(analysis: Analysis) -> list[str]:
     settings = analysis.settings
     reference = labels_from(analysis.tables["labels"][:1], "")[0].reference
     return [
-        f"Protocols with b = {settings.b_values} s/mm² and a relative SNR of {settings.snr:g} were compared with the "
+        f"Protocols with b = {_b_values(analysis)} s/mm² and a relative SNR of {settings.snr:g} were compared with the "
         f"reference {describe_protocol(reference)}, in {counted(len(analysis.tables['labels']), 'label')}.",
         *DECAY_METHODS,
         f"The worst label's bias was minimised over {GRID:,} directions, and then over one, two and three free ones.",
@@ -229,12 +246,12 @@ KIND = Kind(
         "Worst bias": "The largest size of 100 × (reference ADC − candidate ADC) / MD among the labels, from "
         "anisotropy, the noise floor and the b-values together. In brackets: its 95% bounds, allowing for the search.",
         "Verdict": "Within, if the upper bound is inside the tolerance; beyond, if the lower is outside it; "
-        "otherwise undecided. If the pilot shows no air, a protocol is within only if the noise floor of four coils "
-        "would keep it so.",
+        "otherwise undecided.",
         "Noise": "The SD of a voxel's ADC ÷ the reference's, in the label where that is largest.",
     },
     methods=_methods,
     pooled=search_cohort,
     widget="ADC bias",
     is_quick=True,
+    revisions=(UNSEEN_REVISION,),
 )

@@ -1,4 +1,4 @@
-"""What the pilot says about one label: its mean tensor, the bend in its decay, and its SNR.
+"""What the pilot says about one label: its mean tensor, what crossing fibres add, the bend in its decay, and its SNR.
 
 A label's ADC is the mean of its voxels', so it is linear in the label's mean log signal of each image. So are the
 mean tensor and the bend, which one regression on those means gives, once the noise floor's lift is taken out of them.
@@ -6,7 +6,7 @@ The size of its errors is that of the label's bootstrap, and the errors of whole
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,18 +17,21 @@ from ..core.blocks import Control
 from ..core.errors import InputError
 from ..core.scan import Scan
 from ..core.scheme import MAX_CONDITION, UNIT, UNKNOWNS, Scheme
-from ..noise.floor import FOUR_COILS, Floor, height_at
+from ..noise.floor import Floor, height_at
 from ..noise.model import noise_of
 from ..regions.contour import edge_voxels
-from ..regions.frame_errors import FrameErrors, frame_errors
+from ..regions.frame_errors import FrameErrors, frame_errors, sharing_factor
 from ..regions.labels import measure_labels
 from ..regions.simulation import Tissue
 from ..regions.tissue import IS_MD
 from ..regions.values import RegionValues
 from ..regions.voxels import Voxels
-from . import lift
+from . import crossing, lift
+from .accounts import Account, accounts_of
 from .bend import interpolation
 from .memory import by_label
+from .protocol import Protocol
+from .settings import PARALLEL, ProtocolSettings
 
 REPLICATES = 1000
 SAMPLE = 512  # the most voxels that stand for a label, where the noise floor's lift is averaged
@@ -37,11 +40,15 @@ SIGMA_DOUBT = 0.1  # of log σ, since real noise is neither quite even nor quite
 SETTLED, MOST_STEPS = 1e-6, 20  # of the log signal
 CLEAR = 11.0  # the log SNR of a label that has no noise
 UNDER_FLOOR, NO_VOXELS = "the pilot's signal is under the noise floor", "no voxel has a tensor"
+NO_DECAY = "the signal does not fall with b"
+LEAST_MD = 0.01  # 10⁻³ mm²/s; fat has five times as much
+ANISOTROPY, BEND = slice(6 + crossing.TERMS), slice(6 + crossing.TERMS, None)  # of the parameters
+CROSSING = slice(6, BEND.start)
 
 
 @dataclass(frozen=True, eq=False)
 class Decay:
-    """One label's parameters are its mean tensor in 10⁻³ mm²/s, and then its bend at each knot.
+    """One label's parameters are its mean tensor in 10⁻³ mm²/s, the terms of crossing fibres, and its bend at each knot.
 
     Attributes
     ----------
@@ -53,17 +60,19 @@ class Decay:
         What the pilot's noise floor had added to the parameters.
     doubts
         (2, parameters): how they move if σ, or the floor's height, is higher by its doubt.
+    hidden
+        How they move if the floor is as high as it may be.
+    unseen
+        (terms, parameters): their errors, each of one SD, from the crossing that the pilot cannot show.
     sample
         (voxels, 7): some voxels' tensors and log SNR at b = 0, freed of noise. The SNR is that of the pilot's
-        noisiest shell, which is taken to be a single image.
+        noisiest shell.
     snr_doubt
         By how much those log SNRs may all be off.
-    floor_height, floor_doubt
-        Of that single image.
-    averages_complex
-        Whether the pilot's shells have unequal averages that left the floor as low as it is in one image.
-    highest_floor
-        The greatest height of one image's floor that is allowed for, if it was not measured.
+    floor_doubt
+        Of the floor's height in one image.
+    accounts
+        The ways in which the pilot's images may have been made.
     """
 
     voxels: int
@@ -73,13 +82,12 @@ class Decay:
     freedom: float
     offset: np.ndarray
     doubts: np.ndarray
+    hidden: np.ndarray
+    unseen: np.ndarray
     sample: np.ndarray
     snr_doubt: float
-    floor_height: float
     floor_doubt: float
-    is_floor_measured: bool
-    averages_complex: bool = False
-    highest_floor: float = FOUR_COILS
+    accounts: tuple[Account, ...] = ()
 
     @property
     def md(self) -> float:
@@ -87,7 +95,7 @@ class Decay:
 
     @property
     def bend(self) -> np.ndarray:
-        return self.parameters[6:]
+        return self.parameters[BEND]
 
 
 class Errors(NamedTuple):
@@ -97,8 +105,8 @@ class Errors(NamedTuple):
     ----------
     answers
         (volumes, parameters): to each of the scan's volumes' log signal.
-    hidden, contour
-        How far they move if the floor is as high as it may be, and without the voxels along the contour.
+    contour
+        How far they move without the voxels along the contour.
     values
         The label's measures, exactly as the bootstrap has them.
     """
@@ -106,7 +114,6 @@ class Errors(NamedTuple):
     replicates: np.ndarray
     of_frames: FrameErrors
     answers: np.ndarray
-    hidden: np.ndarray
     contour: np.ndarray
     values: RegionValues
 
@@ -129,31 +136,43 @@ def require_residuals(scan: Scan) -> None:
         )
 
 
-def measure_decays(scan: Scan, labels: np.ndarray, seed: int, control: Control) -> dict[int, Measured]:
+def measure_decays(
+    scan: Scan, labels: np.ndarray, settings: ProtocolSettings, reference: Protocol, control: Control
+) -> dict[int, Measured]:
     """Each label's, from its own voxels alone."""
 
     def measure(label: int, index: tuple[np.ndarray, ...]) -> Measured:
         mask = np.zeros(scan.shape, np.int32, order="F")
         mask[index] = 1
-        return _measure(scan, mask, floor, seed, Control(threads=1, cancel=control.cancel))
+        return _measure(scan, mask, floor, chance, settings.seed, Control(threads=1, cancel=control.cancel))
 
     floor = noise_of(scan).floor
-    return by_label(control, "decays", scan, labels, seed, measure)
+    chance = crossing.OFTEN if noise_of(scan).has_crossing else crossing.RARELY
+    chance *= settings.fibres != PARALLEL
+    accounts = accounts_of(scan, floor, settings, reference)
+    return {
+        label: one._replace(decay=one.decay and replace(one.decay, accounts=accounts))
+        for label, one in by_label(control, "decays", scan, labels, (settings.seed, chance), measure).items()
+    }
 
 
 class _Part(NamedTuple):
-    """The fit of those of a label's voxels whose slices share a scheme. The last axis is as in `Decay`."""
+    """The fit of those of a label's voxels whose slices share a scheme. The last axis is as in `Decay`.
+
+    `changes` are the offset, the two doubts and the hidden floor; the unseen crossing; each volume's gain; and its noise.
+    """
 
     voxels: int
     knots: np.ndarray
     parameters: np.ndarray
-    changes: (
-        np.ndarray
-    )  # the offset, the two doubts and the hidden floor; then each volume's gain, and its noise
+    changes: np.ndarray
     log_snr: float
 
 
-def _measure(scan: Scan, mask: np.ndarray, floor: Floor, seed: int, control: Control) -> Measured:
+def _measure(
+    scan: Scan, mask: np.ndarray, floor: Floor, chance: float, seed: int, control: Control
+) -> Measured:
+    """`chance` is as for `crossing.prior_of`, or 0 if fibres do not cross at all."""
     settings = BootstrapSettings(seed=seed, replicates=REPLICATES)
     voxels, regions, found = measure_labels(scan, mask, settings, control)
     (members, tally), values, slices = regions[1], found[1], voxels.index[2]
@@ -162,20 +181,27 @@ def _measure(scan: Scan, mask: np.ndarray, floor: Floor, seed: int, control: Con
     if values.estimate.replicates is None:
         return Measured(len(members), problem=UNDER_FLOOR if values.note else NO_VOXELS)
     deviations, log_sigma = _deviations_of(voxels, values.tissue)
-    parts = []
+    parts, noise_share = [], 0.0
     for scheme in dict.fromkeys(scan.schemes[k] for k in np.unique(slices)):
         own = np.flatnonzero(np.isin(slices, [k for k, one in enumerate(scan.schemes) if one is scheme]))
         fit = _Regression(_mean_logs(voxels, own, scheme) - log_sigma, scheme, deviations, floor)
         if not fit.solve():
             return Measured(len(members), problem=UNDER_FLOOR)
-        parts.append(fit.as_part(len(own), scan.usable[slices[own[0]]]))
+        crossed = fit.crossing_fit(np.sqrt(sharing_factor(voxels, own) / len(own)), chance)
+        noise_share += crossed.noise_share * len(own) / len(slices)
+        parts.append(fit.as_part(len(own), scan.usable[slices[own[0]]], crossed))
     whole, freedom = _mean_of(parts), float(values.estimate.dof[IS_MD])
-    (offset, *doubts, hidden), (answers, to_noise) = whole.changes[:4], np.split(whole.changes[4:], 2)
+    (offset, *doubts, hidden), unseen, by_volume = np.split(whole.changes, [4, 4 + crossing.TERMS])
+    answers, to_noise = np.split(by_volume, 2)
+    if not whole.parameters[:3].mean() > LEAST_MD:
+        return Measured(len(members), problem=NO_DECAY)
 
     # The bootstrap pools the residuals into one size of error, so matching its MD gives every parameter theirs.
     rng = np.random.default_rng([seed, *(int(axis[0]) for axis in voxels.index)])
     replicates = rng.standard_normal((REPLICATES, len(to_noise))) @ to_noise
     stretch = values.estimate.se[IS_MD] / max(values.columns["raw_se"][IS_MD], 1e-30)
+    if not noise_of(scan).has_crossing:  # then the bootstrap took this label's crossing for noise
+        stretch *= np.sqrt(noise_share)
     replicates *= stretch * mean_of(tally, "values")[1:, IS_MD].std() / replicates[:, :3].mean(axis=1).std()
     if (of_frames := frame_errors(voxels, members, tally, settings)).missed is not None:
         replicates += of_frames.missed @ answers
@@ -185,11 +211,8 @@ def _measure(scan: Scan, mask: np.ndarray, floor: Floor, seed: int, control: Con
     )
 
     # Neighbours share noise, so about every fourth voxel tells something new of σ.
-    snr_doubt, single = (
-        np.hypot(SIGMA_DOUBT, 2 / np.sqrt(2 * freedom * max(1, len(members) / 4))),
-        scan.single_image_noise,
-    )
-    height, doubt, is_measured, averages_complex = _floor_of_one_image(floor, single)
+    snr_doubt = np.hypot(SIGMA_DOUBT, 2 / np.sqrt(2 * freedom * max(1, len(members) / 4)))
+    single = scan.single_image_noise
     decay = Decay(
         voxels=len(members),
         knots=whole.knots,
@@ -198,27 +221,13 @@ def _measure(scan: Scan, mask: np.ndarray, floor: Floor, seed: int, control: Con
         freedom=freedom,
         offset=offset,
         doubts=np.array(doubts) * [[snr_doubt / SIGMA_DOUBT], [1]],
+        hidden=hidden,
+        unseen=unseen,
         sample=(deviations + np.append(whole.parameters[:6], whole.log_snr - np.log(single))).round(4),
         snr_doubt=float(snr_doubt),
-        floor_height=height,
-        floor_doubt=doubt,
-        is_floor_measured=is_measured,
-        averages_complex=averages_complex,
-        highest_floor=max(FOUR_COILS, floor.highest if floor.air == "unconfirmed" else 0),
+        floor_doubt=floor.doubt / (single**2 if floor.is_measured else 1),
     )
-    return Measured(len(members), decay, Errors(replicates, of_frames, answers, hidden, contour, values))
-
-
-def _floor_of_one_image(stored: Floor, noise: float) -> tuple[float, float, bool, bool]:
-    """Its height, its doubt, whether it is measured, and whether averages are complex. `noise` is its SD in σ."""
-    is_complex = stored.is_measured and stored.height < (1 + noise**2) / 2
-    magnitudes = noise**2 if stored.is_measured and not is_complex else 1.0
-    return (
-        max(stored.height / magnitudes, float(stored.height >= 1)),
-        stored.doubt / magnitudes,
-        stored.is_measured,
-        is_complex,
-    )
+    return Measured(len(members), decay, Errors(replicates, of_frames, answers, contour, values))
 
 
 def _deviations_of(voxels: Voxels, tissue: Tissue | None) -> tuple[np.ndarray, float]:
@@ -299,28 +308,46 @@ class _Regression:
         self.to_parameters[:3, UNKNOWNS:], self.to_parameters[6, UNKNOWNS:] = straight
         self.to_parameters[UNKNOWNS:, UNKNOWNS:] = np.eye(len(self.knots))[:, 1:-1] - line @ straight
         self.coefficients = np.linalg.lstsq(design, model)[0]
+        self.residuals = (logs - model - self.lifts) / self.spread
+        self.terms = crossing.design(scheme.bvals, scheme.bvecs) * roots
+        self.inverse = np.linalg.pinv(self.weighted)
 
-    def as_part(self, voxels: int, usable: np.ndarray) -> _Part:
+    def crossing_fit(self, thermal: float, chance: float) -> crossing.Fit:
+        if not chance:
+            return crossing.Fit(0 * self.terms.T, np.zeros((crossing.TERMS, crossing.TERMS)))
+        prior = crossing.prior_of((self.to_parameters @ self.coefficients)[:6], chance)
+        unexplained = np.eye(len(self.terms)) - self.weighted @ self.inverse
+        freedom = round(np.trace(unexplained))
+        return crossing.fit(unexplained @ self.terms, unexplained @ self.residuals, freedom, thermal, prior)
+
+    def _hidden_lift(self) -> np.ndarray:
+        """How much more the highest floor would have lifted the logs. Their signal is then lower, and lifted further."""
+        doubted, more = (
+            self._mean(lift.lift, self.log_snrs, self.floor.height + self.floor.doubt),
+            0.0 * self.lifts,
+        )
+        for _ in range(4 if self.floor.hidden else 0):
+            more = self._mean(lift.lift, self.log_snrs - more, self.floor.highest) - doubted
+        return more * self.response
+
+    def as_part(self, voxels: int, usable: np.ndarray, crossed: crossing.Fit) -> _Part:
         """`usable` marks the scheme's volumes among the scan's."""
-        to_noise, volumes = (
-            (self.to_parameters @ np.linalg.pinv(self.weighted)).T,
-            np.flatnonzero(usable)[self.used],
+        plain = (self.to_parameters @ self.inverse).T
+        # What the crossing's terms explain was first taken for the tensor's and the bend's.
+        of_terms = np.insert(
+            -self.terms.T @ plain, [UNKNOWNS] * crossing.TERMS, np.eye(crossing.TERMS), axis=1
         )
-        others = (
-            (self.log_snrs - SIGMA_DOUBT, self.floor.height),
-            (self.log_snrs, self.floor.height + self.floor.doubt),
-            (self.log_snrs, self.floor.highest),
+        to_noise = (
+            np.insert(plain, [UNKNOWNS] * crossing.TERMS, 0, axis=1) + crossed.of_residuals.T @ of_terms
         )
-        if_noisier, if_higher, if_highest = (self._mean(lift.lift, *other) for other in others)
-        lifts = np.array(
-            [self.lifts, self.lifts - if_noisier, self.lifts - if_higher, if_higher - if_highest]
-        )
-        by_volume = np.zeros((2, len(usable), to_noise.shape[1]))
+        fitted = np.insert(self.to_parameters @ self.coefficients, [UNKNOWNS] * crossing.TERMS, 0)
+        fitted += crossed.of_residuals @ self.residuals @ of_terms
+        if_noisier = self._mean(lift.lift, self.log_snrs - SIGMA_DOUBT, self.floor.height)
+        if_higher = self._mean(lift.lift, self.log_snrs, self.floor.height + self.floor.doubt)
+        lifts = np.array([self.lifts, self.lifts - if_noisier, self.lifts - if_higher, -self._hidden_lift()])
+        by_volume, volumes = np.zeros((2, len(usable), len(fitted))), np.flatnonzero(usable)[self.used]
         by_volume[:, volumes] = to_noise * (self.response / self.spread)[:, None], to_noise
-        changes, fitted = (
-            np.vstack([lifts / self.spread @ to_noise, *by_volume]),
-            self.to_parameters @ self.coefficients,
-        )
+        changes = np.vstack([lifts / self.spread @ to_noise, crossed.unseen.T @ of_terms, *by_volume])
         return _Part(voxels, self.knots, np.delete(fitted, 6), np.delete(changes, 6, axis=1), fitted[6])
 
 
@@ -344,9 +371,9 @@ def _mean_of(parts: list[_Part]) -> _Part:
         [np.isclose(knots[:, None], part.knots, rtol=0.1, atol=5).any(axis=1) for part in parts], axis=0
     )
     knots, total = knots[is_shared] if is_shared.sum() > 1 else knots, sum(part.voxels for part in parts)
-    rows = np.zeros((1 + len(parts[0].changes), 6 + len(knots)))
+    rows = np.zeros((1 + len(parts[0].changes), BEND.start + len(knots)))
     for part in parts:
         own = np.vstack([part.parameters, part.changes]) * (part.voxels / total)
-        rows += np.hstack([own[:, :6], own[:, 6:] @ interpolation(knots, part.knots).T])
+        rows += np.hstack([own[:, ANISOTROPY], own[:, BEND] @ interpolation(knots, part.knots).T])
     log_snr = sum(part.voxels * part.log_snr for part in parts) / total
     return _Part(total, knots, rows[0], rows[1:], log_snr)

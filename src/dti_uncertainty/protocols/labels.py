@@ -4,12 +4,10 @@ Neighbours share noise, so the intervals come from resampling whole images and n
 """
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..bootstrap.table import t_factor
 from ..core.blocks import Control
 from ..core.metrics import Metric
 from ..core.result import Result
@@ -32,18 +30,15 @@ from .bias_metrics import (
     SYSTEMATIC_BIAS,
     TOTAL_BIAS,
 )
-from .decay import REPLICATES, Measured, measure_decays
+from .decay import BEND, REPLICATES, Measured, measure_decays
 from .memory import by_label
 from .protocol import FRAME_NAMES, Protocol, to_scanner
-from .reading import B_VALUES, Bias, adc_of, bias_of, read, slopes_of, voxel_variance
+from .reading import B_VALUES, CROSSING, Bias, adc_of, bias_of, factor_for, read, slopes_of, voxel_variance
 from .settings import BiasSettings
 from .verdicts import (
     UNDECIDED,
-    UNSEEN_FLOOR,
-    WITHIN,
     Doubt,
     doubt_about,
-    high_floor_bias,
     obstacle_notices,
     obstacle_to,
     sizes_of,
@@ -80,19 +75,20 @@ class _LabelRows:
         if decay is None or self.reading is None:
             return None
         difference = bias_of(decay, self.reading, read(decay, candidate))
-        self.fill(metric, difference.anisotropy[0], difference.contrast[0] * self._is_tensor)
+        self.fill(metric, difference.anisotropy[0], difference.contrast[0] * ~self._is_bend)
+        factor = factor_for(decay, candidate.is_searched)
+        row["low"], row["high"] = self.estimates[metric].interval(factor)
         if obstacle:
             return None
-        factor = float(t_factor(decay.freedom))
         row["verdict"] = str(verdicts_of(*sizes_of(*difference.interval(factor)), self.tolerance)[0])
         if row["verdict"] == UNDECIDED:
-            row |= doubt_about(difference, factor, self.tolerance, decay.knots, protocols)._asdict()
+            row |= doubt_about(difference, decay, self.tolerance, protocols)._asdict()
         return difference
 
     @property
-    def _is_tensor(self) -> np.ndarray:
+    def _is_bend(self) -> np.ndarray:
         assert self.measured.decay is not None
-        return np.arange(len(self.measured.decay.parameters)) < 6
+        return np.arange(len(self.measured.decay.parameters)) >= BEND.start
 
     def fill(self, metric: Metric, value: float, contrast: np.ndarray) -> None:
         decay, errors = self.measured.decay, self.measured.errors
@@ -105,22 +101,24 @@ class _LabelRows:
             shares=errors.of_frames.shares(errors.answers @ slopes, shifts.var()),
             allowances={
                 FLOOR: Allowance(
-                    np.copysign(np.hypot(if_noisier, if_higher), if_higher), errors.hidden @ slopes
-                )
+                    np.copysign(np.hypot(if_noisier, if_higher), if_higher), decay.hidden @ slopes
+                ),
+                CROSSING: Allowance(sd=np.linalg.norm(decay.unseen @ slopes)),
             },
             hidden_height=errors.values.estimate.hidden_height,
             contour=errors.contour @ slopes,
         )
         self.rows[metric]["offset"] = decay.offset @ slopes
 
-    def add_parts(self, bias: Bias) -> None:
+    def add_parts(self, bias: Bias, factor: float) -> None:
         """The total, whose interval is the one that was judged, and the two parts besides anisotropy."""
         allowances = {name: Allowance(*map(np.squeeze, one)) for name, one in bias.allowances.items()}
         self.fill(TOTAL_BIAS, bias.total[0], bias.contrast[0])
-        self.estimates[TOTAL_BIAS] = total = replace(self.estimates[TOTAL_BIAS], allowances=allowances)
-        (low,), (high,) = bias.interval(float(t_factor(total.dof)))
+        total = self.estimates[TOTAL_BIAS]
+        self.estimates[TOTAL_BIAS] = replace(total, allowances=allowances, lopsided=(factor * total.se,) * 2)
+        (low,), (high,) = bias.interval(factor)
         self.rows[TOTAL_BIAS] |= {"low": low, "high": high}
-        self.fill(B_VALUE_BIAS, bias.b_values[0], bias.contrast[0] * ~self._is_tensor)
+        self.fill(B_VALUE_BIAS, bias.b_values[0], bias.contrast[0] * self._is_bend)
         of_b = self.estimates[B_VALUE_BIAS]
         self.estimates[B_VALUE_BIAS] = replace(
             of_b, allowances={**of_b.allowances, B_VALUES: allowances[B_VALUES]}
@@ -181,7 +179,7 @@ def bias_table(
     control: Control,
 ) -> Result:
     """For each label: the candidate's bias and its parts, the four diagonals', and summaries of the maps."""
-    decays, candidate = measure_decays(scan, labels, settings.seed, control), protocols[1]
+    decays, candidate = measure_decays(scan, labels, settings, protocols[0], control), protocols[1]
     diagonals = {
         metric: candidate.along(
             to_scanner([vector], settings.frame, scan.affine)[0],
@@ -192,18 +190,11 @@ def bias_table(
 
     def rows_of(label: int, index: tuple[np.ndarray, ...]) -> _LabelRows:
         own = _LabelRows(decays[label], protocols, settings.tolerance)
-        if difference := own.judge(SYSTEMATIC_BIAS, candidate):
-            own.add_parts(difference)
+        if (difference := own.judge(SYSTEMATIC_BIAS, candidate)) and (decay := decays[label].decay):
+            own.add_parts(difference, factor_for(decay, candidate.is_searched))
             own.add_readings(candidate)
         for metric, diagonal in diagonals.items():
             own.judge(metric, diagonal)
-        if decay := decays[label].decay:
-            for metric, protocol in {SYSTEMATIC_BIAS: candidate, **diagonals}.items():
-                if decay.is_floor_measured or own.rows[metric]["verdict"] != WITHIN:
-                    continue
-                (if_high,) = high_floor_bias(decay, protocols[0], partial(read, protocol=protocol))
-                if if_high > settings.tolerance:
-                    own.rows[metric] |= {"verdict": UNDECIDED, **UNSEEN_FLOOR._asdict()}
         own.add_voxels({name: values[index] for name, values in maps.items()})
         return own
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,23 +12,28 @@ from ..core.directions import DIRECTIONS
 from ..core.errors import InputError
 from ..core.presets import scheme_of
 from ..core.scan import Scan, unit_axes
-from ..core.scheme import Scheme
+from ..core.scheme import UNWEIGHTED_B, Scheme
 from .settings import BiasSettings, ProtocolSettings
 
 MAX_IMAGES = 5000  # in one protocol, averages included
 MAX_AVERAGES = 64
 DIGITS = 3  # of a direction that is to be typed into a scanner
 FRAME_NAMES = {"ras": "RAS", "lps": "LPS", "image": "image axes"}
+Chosen = TypeVar("Chosen", bound=ProtocolSettings)
 
 
 @dataclass(frozen=True, eq=False)
 class Protocol:
-    """Distinct encodings in scanner RAS, the magnitude images averaged for each, and their relative SNR."""
+    """Distinct encodings in scanner RAS, the images averaged for each, and their relative SNR.
+
+    It `is_searched` if a search of the pilot chose its directions.
+    """
 
     name: str
     scheme: Scheme
     averages: np.ndarray
-    snr: float = 1.0
+    snr: Any = 1.0
+    is_searched: bool = False
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -47,14 +53,10 @@ class Protocol:
         """Equal for protocols that give equal results."""
         return np.hstack([self.scheme.bvals, self.scheme.bvecs.ravel(), self.averages, self.snr]).tobytes()
 
-    def in_sigma(self, pilot: Scan) -> "Protocol":
-        """With the SNR relative to the pilot's highest shell, whose noise is σ, and not to its noisiest."""
-        return replace(self, snr=self.snr / pilot.single_image_noise)
-
     def along(self, direction: np.ndarray, name: str) -> "Protocol":
         """The same b-values with one direction."""
         scheme = Scheme(self.scheme.bvals, np.tile(direction, (len(self.scheme), 1)))
-        return replace(self, name=name, scheme=scheme)
+        return replace(self, name=name, scheme=scheme, is_searched=False)
 
 
 def _axes_of(frame: str, affine: np.ndarray) -> np.ndarray:
@@ -62,9 +64,9 @@ def _axes_of(frame: str, affine: np.ndarray) -> np.ndarray:
 
 
 def as_typed(directions: np.ndarray, frame: str = "ras", affine: np.ndarray | None = None) -> str:
-    """Directions (N, 3) in scanner RAS, as a setting would give them in a named frame."""
+    """Directions (N, 3) in scanner RAS, as a setting would give them in a named frame. The decimals mark them as a search's."""
     vectors = np.linalg.solve(_axes_of(frame, np.eye(4) if affine is None else affine), directions.T).T
-    return "; ".join(",".join(f"{part:zg}" for part in vector) for vector in vectors.round(DIGITS))
+    return "; ".join(",".join(f"{part:z.{DIGITS}f}" for part in vector) for vector in vectors)
 
 
 def to_scanner(directions: np.ndarray | list, frame: str, affine: np.ndarray) -> np.ndarray:
@@ -106,18 +108,35 @@ def typed_b_values(text: str) -> np.ndarray:
     return b_values
 
 
-def _typed_averages(text: str, b_values: int) -> np.ndarray:
+def with_b_values(settings: Chosen, pilot: Scan) -> Chosen:
+    """Those that were left empty become the pilot's own."""
+    k = pilot.shape[2] // 2
+    fitted = (
+        pilot.usable.any(axis=0) & (pilot.bvals[k] >= settings.b_min) & (pilot.bvals[k] <= settings.b_max)
+    )
+    scheme = Scheme(pilot.bvals[k, fitted], pilot.bvecs[k, fitted])
+    shells = scheme.shell_b_values if scheme.shells.any() else (scheme.bvals.min(), scheme.bvals.max())
+    own = ",".join(f"{b if b > UNWEIGHTED_B else 0:.0f}" for b in shells)
+    return replace(
+        settings,
+        b_values=settings.b_values.strip() or own,
+        reference_b_values=settings.reference_b_values.strip() or own,
+    )
+
+
+def _typed_averages(text: str, b_values: np.ndarray) -> np.ndarray:
     """One for each b-value."""
     averages = np.array(_numbers(text))
     if not len(averages) or (averages % 1).any() or averages.min() < 1 or averages.max() > MAX_AVERAGES:
         raise InputError(
             f"{text!r} is not a number of averages. Give whole numbers from 1 to {MAX_AVERAGES}, as in 3 or 1,2,4."
         )
-    if len(averages) not in (1, b_values):
+    if len(averages) not in (1, len(b_values)):
         raise InputError(
-            f"There are {len(averages)} averages, {text!r}, for {b_values} b-values. Give one number, or one for each."
+            f"There are {len(averages)} averages, {text!r}, for {len(b_values)} b-values "
+            f"({', '.join(f'{b:.0f}' for b in b_values)}). Give one number, or one for each."
         )
-    return np.resize(averages.astype(int), b_values)
+    return np.resize(averages.astype(int), len(b_values))
 
 
 def protocol_of(name: str, scheme: Scheme, averages: np.ndarray | int = 1, snr: float = 1.0) -> Protocol:
@@ -139,7 +158,7 @@ def typed_protocol(
 ) -> Protocol:
     """Every direction (N, 3), in scanner RAS, at every b-value."""
     typed = typed_b_values(b_values)
-    by_b = dict(zip(typed, _typed_averages(averages, len(typed)), strict=True))
+    by_b = dict(zip(typed, _typed_averages(averages, typed), strict=True))
     scheme = scheme_of(directions, np.sort(typed))
     return protocol_of(name, scheme, np.array([by_b[b] for b in scheme.bvals]), snr)
 
@@ -160,7 +179,7 @@ def _from_settings(
 ) -> Protocol:
     text = text.strip()
     if from_file is not None:
-        by_shell = _typed_averages(averages, from_file.shells.max() + 1)
+        by_shell = _typed_averages(averages, from_file.shell_b_values)
         return protocol_of(text, from_file, by_shell[from_file.shells], snr)
     directions = directions_in(text)
     typed = " ".join("({:g},{:g},{:g})".format(*row) for row in directions)
@@ -186,12 +205,21 @@ def reference_of(
 def protocols_of(
     settings: BiasSettings, affine: np.ndarray, from_files: Mapping[str, Scheme]
 ) -> tuple[Protocol, Protocol]:
-    """The reference and the candidate."""
+    """The reference and the candidate, from settings that have their b-values."""
     chosen = settings.direction, settings.b_values, settings.averages, settings.snr
+    candidate = _from_settings(*chosen, settings.frame, affine, from_files.get("direction"))
+    has_decimals = re.search(rf"\.\d{{{DIGITS}}}", settings.direction) and "direction" not in from_files
     return (
         reference_of(settings, affine, from_files),
-        _from_settings(*chosen, settings.frame, affine, from_files.get("direction")),
+        replace(candidate, is_searched=bool(has_decimals) and not settings.prespecified),
     )
+
+
+def protocols_for(
+    pilot: Scan, settings: BiasSettings, from_files: Mapping[str, Scheme]
+) -> tuple[Protocol, Protocol]:
+    """The same for a pilot, whose b-values are the default."""
+    return protocols_of(with_b_values(settings, pilot), pilot.affine, from_files)
 
 
 def systematic_bias(tensors: np.ndarray, reference: Protocol, candidate: Protocol) -> np.ndarray:

@@ -8,17 +8,23 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import fdtri
 
+from ..bootstrap.table import t_factor
 from ..core.presets import hemisphere
 from ..core.scheme import UNIT, quadratic_form
 from ..regions.estimate import FLOOR, Allowance, Estimate
-from . import bend, lift
-from .decay import Decay
+from . import bend, crossing, lift
+from .accounts import Account
+from .decay import ANISOTROPY, BEND, Decay
 from .protocol import Protocol
 
-B_VALUES = "b-values"  # the heading of their allowance in a budget
+B_VALUES, CROSSING = "b-values", "crossing"  # the headings of their allowances in a budget
+ANISOTROPIES = 5  # the free numbers of a tensor's anisotropy
+PLAIN = 3  # the row of `Reading.floor` that gives the estimate
 NODES, DEGREE = 64, 6  # the directions at which a search works out the floor, and the polynomial through them
 FLOOR_SHARE = 0.1  # of the floor's part, for what the model of the voxels misses
+ACCOUNT_MARGIN = 1.3  # the floor's effect goes as σ², and σ is in doubt by a tenth or more
 ANISOTROPY_DRIFT = 0.2  # the share by which anisotropy's part may differ at twice the pilot's highest b
 
 
@@ -26,21 +32,21 @@ class Reading(NamedTuple):
     """What some protocols of the same b-values would read in a label. ADCs are in 10⁻³ mm²/s."""
 
     contrast: np.ndarray  # (protocols, parameters): the ADC with no noise is this · the decay's parameters
-    # (5, protocols): what the floor adds; then with less SNR, more SNR, a higher floor, and one made by averaging
+    # (3 + accounts, protocols): what the floor adds with less SNR, with more, if it is higher, and under each account
     floor: np.ndarray
-    voxels_floor: np.ndarray  # (protocols, sampled voxels): the first of those, voxel by voxel
+    voxels_floor: np.ndarray  # (protocols, sampled voxels): under the first account, voxel by voxel
     b_values: np.ndarray  # of each encoding
     weights: np.ndarray  # ADC = weights · log signal
 
 
 def _gaps(decay: Decay, b_values: np.ndarray) -> np.ndarray:
     turning = bend.turning(decay.knots)
-    spread = np.sqrt(((turning @ decay.covariance[6:, 6:]) * turning).sum(axis=1).clip(0))
+    spread = np.sqrt(((turning @ decay.covariance[BEND, BEND]) * turning).sum(axis=1).clip(0))
     return bend.gaps(b_values, decay.knots, turning @ decay.bend + 2 * spread, decay.md)
 
 
 def read(decay: Decay, protocol: Protocol) -> Reading:
-    return _read(decay, protocol, protocol.scheme.design[None, :, :6])
+    return _read(decay, protocol, protocol.scheme.bvecs[None])
 
 
 def read_along(decay: Decay, protocol: Protocol, directions: np.ndarray) -> Reading:
@@ -49,8 +55,7 @@ def read_along(decay: Decay, protocol: Protocol, directions: np.ndarray) -> Read
     The floor's effect varies slowly with direction, so it is worked out for a few, and a polynomial is laid through them.
     """
     nodes = hemisphere(NODES)
-    designs = -UNIT * protocol.scheme.bvals[:, None] * quadratic_form(nodes)[:, None]
-    at_nodes = _read(decay, protocol, designs)
+    at_nodes = _read(decay, protocol, np.repeat(nodes[:, None], len(protocol.scheme), axis=1))
     spread = _monomials(directions) @ np.linalg.pinv(_monomials(nodes))
     return at_nodes._replace(
         contrast=spread @ at_nodes.contrast,
@@ -67,29 +72,42 @@ def _monomials(directions: np.ndarray) -> np.ndarray:
     )
 
 
-def _read(decay: Decay, protocol: Protocol, designs: np.ndarray) -> Reading:
-    """`designs` (protocols, encodings, 6) lead from a tensor to the log attenuation."""
-    b_values, height = protocol.scheme.bvals, decay.floor_height
+def _read(decay: Decay, protocol: Protocol, directions: np.ndarray) -> Reading:
+    """`directions` are (protocols, encodings, 3)."""
+    b_values, first = protocol.scheme.bvals, decay.accounts[0]
     at_b, gaps = bend.interpolation(b_values, decay.knots), _gaps(decay, b_values)
-    levels = at_b @ decay.bend + np.log(protocol.snr)
-    floors = np.zeros((5, len(designs), len(decay.sample)))
+    designs = np.concatenate(
+        [
+            -UNIT * b_values[:, None] * quadratic_form(directions),
+            crossing.design(b_values, directions),
+            np.broadcast_to(at_b, (len(directions), *at_b.shape)),
+        ],
+        axis=-1,
+    )
+    levels, hidden = designs[..., 6:] @ decay.parameters[6:] + np.log(protocol.snr), designs @ decay.hidden
+    floors = np.zeros((3 + len(decay.accounts), len(designs), len(decay.sample)))
     for n, (weight, averages) in enumerate(zip(protocol.weights, protocol.averages.tolist(), strict=True)):
-        log_snrs = designs[:, n] @ decay.sample[:, :6].T + (decay.sample[:, 6] + levels[n])
-        if decay.averages_complex:
-            log_snrs, averages = log_snrs + np.log(averages) / 2, 1
-        cases = (
-            (0.0, height),
-            (min(gaps[n], 0) - decay.snr_doubt, height),
-            (max(gaps[n], 0) + decay.snr_doubt, height),
-            (0.0, height + decay.floor_doubt),
-            # If the pilot's images are means, a lower SNR may stand for fewer of them, whose floor is lower.
-            (0.0, max(height * min(protocol.snr, 1) ** 2, min(height, 1))),
-        )
-        lifts = {(shift, own): lift.lift(log_snrs + shift, own, averages) for shift, own in set(cases)}
+        log_snrs = designs[:, n, :6] @ decay.sample[:, :6].T + decay.sample[:, 6] + levels[:, n, None]
+        cases = [
+            _case(first, averages, min(gaps[n], 0) - decay.snr_doubt),
+            _case(first, averages, max(gaps[n], 0) + decay.snr_doubt),
+            _case(first._replace(height=first.height + decay.floor_doubt), averages),
+            *(_case(account, averages) for account in decay.accounts),
+        ]
+        lifts = {}
+        for case in set(cases):
+            shift, share, height, magnitudes = case
+            lower = share * hidden[:, n, None]
+            lifts[case] = lower + lift.lift(log_snrs + (lower + shift), height, magnitudes)
         for total, case in zip(floors, cases, strict=True):
             total += weight * lifts[case]
-    contrast = np.hstack([protocol.weights @ designs, np.tile(protocol.weights @ at_b, (len(designs), 1))])
-    return Reading(contrast, floors.mean(axis=2), floors[0], b_values, protocol.weights)
+    return Reading(protocol.weights @ designs, floors.mean(axis=2), floors[PLAIN], b_values, protocol.weights)
+
+
+def _case(account: Account, averages: int, shift: float = 0.0) -> tuple[float, float, float, int]:
+    """Of a stored image: its log SNR over the pilot's, the share of the hidden floor, the floor, and its magnitudes."""
+    complex_ones, magnitudes = (averages, 1) if account.is_complex else (1, averages)
+    return shift + np.log(complex_ones / account.averages) / 2, account.hidden, account.height, magnitudes
 
 
 def variance_shares(decay: Decay, protocol: Protocol) -> np.ndarray:
@@ -106,13 +124,39 @@ def voxel_variance(decay: Decay, protocol: Protocol) -> float:
 
 def adc_of(decay: Decay, reading: Reading) -> tuple[float, dict[str, Allowance]]:
     """What one protocol would read, in mm²/s, and the allowances for that."""
-    contrast, floor = reading.contrast, reading.floor
-    errors = reading.weights * _gaps(decay, reading.b_values)
-    below, above = -UNIT * errors.clip(max=0).sum(), UNIT * errors.clip(min=0).sum()
-    return UNIT * (contrast[0] @ decay.parameters + floor[0, 0]), {
-        FLOOR: Allowance(UNIT * _floor_allowance(decay, contrast, floor, reading.voxels_floor)[0]),
-        B_VALUES: Allowance(min(below, above), above - below),
+    slopes, floors = UNIT * reading.contrast, UNIT * reading.floor
+    errors = UNIT * reading.weights * _gaps(decay, reading.b_values)
+    doubt = _floor_doubt(decay, slopes, floors, UNIT * reading.voxels_floor)
+    return slopes[0] @ decay.parameters + floors[PLAIN, 0], {
+        FLOOR: _between(*(doubt[0] + _reaches(_by_account(floors)[:, 0]))),
+        B_VALUES: _between(-errors.clip(max=0).sum(), errors.clip(min=0).sum()),
+        CROSSING: Allowance(sd=np.linalg.norm(decay.unseen @ slopes[0])),
     }
+
+
+def _by_account(floors: np.ndarray) -> np.ndarray:
+    """The doubts are worked out under the first account alone, so the others' effects get a margin for theirs."""
+    return ACCOUNT_MARGIN * (floors[PLAIN:] - floors[PLAIN])
+
+
+def _between(below: np.ndarray, above: np.ndarray) -> Allowance:
+    return Allowance(np.minimum(below, above), above - below)
+
+
+def _reaches(shifts: np.ndarray) -> np.ndarray:
+    """Below and above."""
+    return np.array([-shifts.min(axis=0), shifts.max(axis=0)])
+
+
+def factor_for(decay: Decay, is_searched: bool) -> float:
+    """How many standard errors reach the end of a 95% interval.
+
+    The least of many noisy biases is too low. So a search's interval holds for all directions at once, by Scheffé's
+    method: every protocol's bias is one linear function of the anisotropy.
+    """
+    if is_searched:
+        return float(np.sqrt(ANISOTROPIES * fdtri(ANISOTROPIES, decay.freedom, 0.95)))
+    return float(t_factor(decay.freedom))
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,10 +169,12 @@ class Bias:
         The parts.
     contrast
         (candidates, parameters): from a change in the decay's parameters to one in the ADCs' difference ÷ MD.
-    floor_allowance
-        For the doubt about the noise floor, in the pilot and in the new scans.
-    means_allowance
-        The part of that which is there because the pilot's floor may come from averaging, and not from its coils.
+    unseen
+        The SD that is left by the crossing that the pilot cannot show.
+    floor_doubt
+        For the doubt about σ and the noise floor, in the pilot and in the new scans.
+    by_account
+        (accounts, candidates): how much greater the total is under each than under the first.
     bend_allowance
         (2, candidates), below and above: for the b-values at which the pilot has no shell.
     stretch
@@ -140,8 +186,9 @@ class Bias:
     b_values: np.ndarray
     contrast: np.ndarray
     se: np.ndarray
-    floor_allowance: np.ndarray
-    means_allowance: np.ndarray
+    unseen: np.ndarray
+    floor_doubt: np.ndarray
+    by_account: np.ndarray
     bend_allowance: np.ndarray
     stretch: float
 
@@ -151,10 +198,10 @@ class Bias:
 
     @property
     def allowances(self) -> dict[str, Allowance]:
-        below, above = self.bend_allowance
         return {
-            FLOOR: Allowance(self.floor_allowance),
-            B_VALUES: Allowance(np.minimum(below, above), above - below),
+            FLOOR: _between(*(self.floor_doubt + _reaches(self.by_account))),
+            B_VALUES: _between(*self.bend_allowance),
+            CROSSING: Allowance(sd=self.unseen),
         }
 
     def interval(self, factor: float) -> tuple[np.ndarray, np.ndarray]:
@@ -166,31 +213,30 @@ class Bias:
 def bias_of(decay: Decay, reference: Reading, candidates: Reading) -> Bias:
     per_cent = 100 / decay.md
     contrast = per_cent * (reference.contrast - candidates.contrast).round(12)  # equal parts cancel exactly
-    anisotropy, b_values = contrast[:, :6] @ decay.parameters[:6], contrast[:, 6:] @ decay.bend
-    floors = per_cent * (reference.floor - candidates.floor)
-    plain, of_means = floors[0], floors[4]
-    slopes = slopes_of(contrast, anisotropy + plain + b_values, decay.md)
-    of_voxels = per_cent * (reference.voxels_floor - candidates.voxels_floor)
+    anisotropy = contrast[:, ANISOTROPY] @ decay.parameters[ANISOTROPY]
+    b_values, floors = contrast[:, BEND] @ decay.bend, per_cent * (reference.floor - candidates.floor)
+    slopes = slopes_of(contrast, anisotropy + floors[PLAIN] + b_values, decay.md)
     highest = max(reference.b_values.max(), candidates.b_values.max())
     drift = ANISOTROPY_DRIFT * max(0, highest / decay.knots[-1] - 1) * abs(anisotropy)
     return Bias(
-        anisotropy,
-        plain,
-        b_values,
-        contrast,
-        np.sqrt(((slopes @ decay.covariance) * slopes).sum(axis=1).clip(0)),
-        _floor_allowance(decay, slopes, floors, of_voxels) + abs(of_means - plain),
-        abs(of_means - plain),
-        per_cent * _bend_allowance(decay, reference, candidates)[:, None] + drift,
-        max(1.0, decay.md / max(decay.md + reference.contrast[0, 6:] @ decay.bend, decay.md / 2)),
+        anisotropy=anisotropy,
+        floor=floors[PLAIN],
+        b_values=b_values,
+        contrast=contrast,
+        se=np.sqrt(((slopes @ decay.covariance) * slopes).sum(axis=1).clip(0)),
+        unseen=np.linalg.norm(decay.unseen @ slopes.T, axis=0),
+        floor_doubt=_floor_doubt(
+            decay, slopes, floors, per_cent * (reference.voxels_floor - candidates.voxels_floor)
+        ),
+        by_account=_by_account(floors),
+        bend_allowance=per_cent * _bend_allowance(decay, reference, candidates)[:, None] + drift,
+        stretch=max(1.0, decay.md / max(decay.md + reference.contrast[0, BEND] @ decay.bend, decay.md / 2)),
     )
 
 
-def _floor_allowance(
-    decay: Decay, slopes: np.ndarray, floors: np.ndarray, of_voxels: np.ndarray
-) -> np.ndarray:
+def _floor_doubt(decay: Decay, slopes: np.ndarray, floors: np.ndarray, of_voxels: np.ndarray) -> np.ndarray:
     """σ and the floor's height are the same in the pilot and the new scans, so their effects on the two are added."""
-    (plain, darker, brighter, higher, _), (if_noisier, if_higher) = floors, decay.doubts @ slopes.T
+    (darker, brighter, higher, plain), (if_noisier, if_higher) = floors[: PLAIN + 1], decay.doubts @ slopes.T
     doubts = (
         np.maximum(abs(darker - plain + if_noisier), abs(brighter - plain - if_noisier)),
         higher - plain + if_higher,

@@ -1,30 +1,26 @@
-"""The directions, and the protocol of fewest images, that keep every label within the tolerance.
+"""The directions, and the protocol of fewest images, that keep every label within the tolerance."""
 
-The least of many noisy biases is too low. So intervals here hold for all directions at once, by Scheffé's method:
-anisotropy has five free numbers, and every protocol's bias is one linear function of them.
-"""
-
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
-from scipy.special import fdtri
 
 from ..core.blocks import Control, in_threads
 from ..core.directions import DIRECTIONS
 from ..core.errors import InputError
 from ..core.presets import hemisphere
-from ..core.scheme import quadratic_form
-from .decay import Decay, Measured
+from ..core.scheme import UNIT, quadratic_form
+from . import crossing
+from .decay import ANISOTROPY, Decay, Measured
 from .protocol import DIGITS, MAX_AVERAGES, Protocol, as_typed, typed_b_values, typed_protocol
-from .reading import Bias, Reading, bias_of, read, read_along, variance_shares, voxel_variance
+from .reading import Bias, Reading, bias_of, factor_for, read, read_along, variance_shares, voxel_variance
 from .settings import ProtocolSettings
-from .verdicts import BEYOND, UNDECIDED, WITHIN, high_floor_bias, obstacle_to, sizes_of, verdicts_of
+from .verdicts import BEYOND, UNDECIDED, WITHIN, obstacle_to, open_facts, sizes_of, verdicts_of
 
 GRID, COARSE_GRID = 3000, 300  # directions over half the sphere: 2.6° apart, and 8° for pairs
-ANISOTROPIES = 5
 _ORDER = {WITHIN: 0, UNDECIDED: 1, BEYOND: 2}
 
 
@@ -46,8 +42,12 @@ class _Known(NamedTuple):
 
     @property
     def factor(self) -> float:
-        """How many standard errors reach the end of an interval that holds for all directions at once."""
-        return float(np.sqrt(ANISOTROPIES * fdtri(ANISOTROPIES, self.decay.freedom, 0.95)))
+        return factor_for(self.decay, is_searched=True)
+
+    @property
+    def squared_reach(self) -> np.ndarray:
+        """As a covariance of the parameters."""
+        return self.factor**2 * self.decay.covariance + 1.96**2 * self.decay.unseen.T @ self.decay.unseen
 
     def against(self, candidates: Reading) -> Bias:
         return bias_of(self.decay, self.reading, candidates)
@@ -55,7 +55,8 @@ class _Known(NamedTuple):
 
 def judged(table: pd.DataFrame, tolerance: float) -> pd.DataFrame:
     """Either table of a search with its verdicts for a tolerance, best first."""
-    most = np.maximum(table.most_bias, table.high_floor_bias.fillna(0))
+    # Format 2 kept what an unseen floor allows in a column of its own.
+    most = np.maximum(table.most_bias, table.get("high_floor_bias", 0 * table.most_bias).fillna(0))
     table = table.assign(verdict=verdicts_of(table.least_bias.to_numpy(), most.to_numpy(), tolerance))
     keys = [table.worst_bias, table.verdict.map(_ORDER)]
     if "images" in table:
@@ -108,34 +109,25 @@ class _Search:
         ):
             differences.append(found)
             control.progress(len(differences), len(self.labels))
-        self.on_grid = self._worst(differences, lambda decay: read_along(decay, single, self.grid))
+        self.on_grid = self._worst(differences)
         self.surest = self.grid[self.on_grid.most_bias.fillna(self.on_grid.worst_bias).argmin()][None]
         self.totals = np.array([one.total for one in differences])
         self.floors = np.array([one.floor for one in differences])
         self.b_value_parts = np.array([one.b_values[0] for one in differences])
         self.allowances = np.array(
-            [one.floor_allowance + one.bend_allowance.max(axis=0) for one in differences]
+            [sum(part.reaches().max(axis=0) for part in one.allowances.values()) for one in differences]
         )
+        self.bend_weight = single.weights @ (UNIT * single.scheme.bvals) ** 2  # of Q in the ADC
 
     def protocol(self, directions: np.ndarray, averages: str) -> Protocol:
-        return typed_protocol("searched", directions, self.settings.b_values, averages, self.settings.snr)
+        typed = typed_protocol("searched", directions, self.settings.b_values, averages, self.settings.snr)
+        return replace(typed, is_searched=True)
 
     def worst_of(self, protocol: Protocol) -> pd.DataFrame:
-        differences = [label.against(read(label.decay, protocol)) for label in self.labels]
-        return self._worst(differences, lambda decay: read(decay, protocol))
+        return self._worst([label.against(read(label.decay, protocol)) for label in self.labels])
 
-    def _worst(
-        self, differences: Sequence[Bias], read_candidates: Callable[[Decay], Reading]
-    ) -> pd.DataFrame:
-        """A row for each candidate. `least_bias` and `most_bias` bound the worst label's true |bias|.
-
-        `high_floor_bias` is the worst with four coils' floor, among the labels whose pilot shows no air.
-        """
-        if_high = [
-            high_floor_bias(label.decay, label.reference, read_candidates)
-            for label in self.labels
-            if not label.decay.is_floor_measured
-        ]
+    def _worst(self, differences: Sequence[Bias]) -> pd.DataFrame:
+        """A row for each candidate. `least_bias` and `most_bias` bound the worst label's true |bias|."""
         sizes = abs(np.array([one.total for one in differences]))
         least, most = np.max(
             [
@@ -151,7 +143,6 @@ class _Search:
                 "worst_label": np.array([label.title for label in self.labels])[sizes.argmax(axis=0)],
                 "least_bias": least,
                 "most_bias": np.nan if self.has_unknown else most,
-                "high_floor_bias": np.max(if_high, axis=0) if if_high else np.nan,
             }
         )
 
@@ -178,14 +169,16 @@ class _Search:
         """Directions near `start` with the least worst |bias + shift|, plus `caution` × the reach of its interval."""
         constant = shift + self.b_value_parts
         per_cent = np.array([100 / label.decay.md for label in self.labels])
-        references = np.array([label.reading.contrast[0, :6] for label in self.labels])
-        tensors = np.array([label.decay.parameters[:6] for label in self.labels])
-        spreads = np.array([label.factor**2 * label.decay.covariance[:6, :6] for label in self.labels])
+        references = np.array([label.reading.contrast[0, ANISOTROPY] for label in self.labels])
+        tensors = np.array([label.decay.parameters[ANISOTROPY] for label in self.labels])
+        spreads = np.array([label.squared_reach[ANISOTROPY, ANISOTROPY] for label in self.labels])
 
         def worst(coordinates: np.ndarray) -> float:
             directions = _units(coordinates)
             nearest = self._nearest(directions)
-            contrast = per_cent[:, None] * (references - quadratic_form(directions).mean(axis=0))
+            terms = self.bend_weight * crossing.design(np.array(1 / UNIT), directions)
+            own = np.hstack([quadratic_form(directions), terms]).mean(axis=0)
+            contrast = per_cent[:, None] * (references - own)
             totals = (contrast * tensors).sum(axis=1) + self.floors[:, nearest].mean(axis=1) + constant
             noise = np.sqrt(abs(np.einsum("lp,lpq,lq->l", contrast, spreads, contrast)))
             return float((abs(totals) + caution * (noise + self.allowances[:, nearest].mean(axis=1))).max())
@@ -223,7 +216,12 @@ class _Search:
             "reference_images": max(label.reference.averages.sum() for label in self.labels),
             "noise_ratio": noise_ratio,
         }
-        return pd.DataFrame([row]).join(self.worst_of(protocol))
+        biases = [label.against(read(label.decay, protocol)) for label in self.labels]
+        settled = self._worst([replace(one, by_account=0 * one.by_account) for one in biases])
+        widest = int(np.argmax([np.ptp(one.by_account) for one in biases]))
+        fact = " ".join(open_facts(biases[widest], self.labels[widest].decay))
+        found = pd.DataFrame([row]).join(self._worst(biases))
+        return found.assign(most_bias_if_known=settled.most_bias, open_facts=fact)
 
 
 def _units(coordinates: np.ndarray) -> np.ndarray:

@@ -8,6 +8,8 @@ import numpy as np
 from ..core.settings import PROTOCOL_HELP, ScanSettings, setting
 
 COMPILED, STOCK = "compiled", "stock"
+UNKNOWN, MAGNITUDE, COMPLEX, PARALLEL = "unknown", "magnitude", "complex", "parallel"
+_B_HELP = "b-values in s/mm², as in 50,600,900, unless it is a file. By default, they are this scan's own."
 _AVERAGES_HELP = "one number, or one for each b-value, as in 1,2,4."
 
 
@@ -27,33 +29,55 @@ class ProtocolSettings(ScanSettings):
     tolerance: float = setting(
         5.0, "Tolerance (%)", "The largest acceptable bias, in per cent of MD.", limits=(0.01, 100)
     )
-    reference_b_values: str = setting(
-        "50,600,900", "Reference b", "The reference's b-values in s/mm², unless it is a file."
-    )
+    reference_b_values: str = setting("", "Reference b", f"The reference's {_B_HELP}")
     reference_averages: str = setting(
         "1",
         "Reference averages",
-        f"Magnitude images averaged for each of the reference's encodings: {_AVERAGES_HELP}",
+        f"Images averaged for each of the reference's encodings: {_AVERAGES_HELP}",
     )
     reference_snr: float = setting(
         1.0,
         "Reference SNR ×",
-        "The SNR of one reference image, relative to this scan's noisiest shell.",
+        "The SNR of one reference image, relative to one of this scan, both before averaging.",
         limits=(0.01, 1000),
     )
-    b_values: str = setting(
-        "50,600,900", "Candidate b", "The candidate's b-values in s/mm², unless it is a file."
-    )
+    b_values: str = setting("", "Candidate b", f"The candidate's {_B_HELP}")
     averages: str = setting(
         "1",
         "Candidate averages",
-        f"Magnitude images averaged for each of the candidate's encodings: {_AVERAGES_HELP}",
+        f"Images averaged for each of the candidate's encodings: {_AVERAGES_HELP}",
     )
     snr: float = setting(
         1.0,
         "Candidate SNR ×",
-        "The SNR of one candidate image, relative to this scan's noisiest shell.",
+        "The SNR of one candidate image, relative to one of this scan, both before averaging.",
         limits=(0.01, 1000),
+    )
+    pilot_averages: int = setting(
+        0,
+        "Pilot's averages",
+        "How many images the scanner averaged into each stored image of this scan; if its b-values differ in that, "
+        "the fewest. With 0, the header's number is used if there is one.",
+        limits=(0, 64),
+    )
+    averaging: str = setting(
+        UNKNOWN,
+        "Averaging",
+        "What the scanner averages, in this scan and in both protocols.",
+        choices={UNKNOWN: "allow for both", MAGNITUDE: "magnitude images", COMPLEX: "complex images"},
+    )
+    coils: int = setting(
+        0,
+        "Coils in squares",
+        "How many coils the scanner adds in squares: 1 for SENSE or an adaptive combination, and 0 if you do not "
+        "know. It is used only if this scan's air does not show the noise floor.",
+        limits=(0, 128),
+    )
+    fibres: str = setting(
+        UNKNOWN,
+        "Fibres",
+        "Whether fibres may cross within a voxel, which a scan of few directions cannot always show.",
+        choices={UNKNOWN: "they may cross", PARALLEL: "one tensor fits each voxel"},
     )
 
     def __post_init__(self) -> None:
@@ -82,12 +106,17 @@ class BiasSettings(ProtocolSettings):
     tolerance : float
         The largest acceptable bias, in per cent of MD.
     b_values, reference_b_values : str
-        In s/mm², as in "50,600,900". A protocol from a file has its own.
+        In s/mm², as in "50,600,900". By default, they are the pilot's own. A protocol from a file has its own.
     averages, reference_averages : int or str
-        The magnitude images that are averaged for each encoding, from 1 to 64. Give one number, or one for each
+        The images that are averaged for each encoding, from 1 to 64. Give one number, or one for each
         b-value, as in "1,2,4". They are kept as text.
     snr, reference_snr : float
-        The SNR of one image of that protocol, relative to the pilot's.
+        The SNR of one image of that protocol, relative to one of the pilot, both before averaging.
+    pilot_averages, averaging, coils, fibres
+        Facts that a pilot cannot always show. A verdict that depends on one is undecided until you give it.
+    prespecified : bool
+        Directions with three or more decimals are taken to come from a search of this pilot, and get the search's
+        wider interval. Set this if you chose them without one.
     draws : int
         Posterior draws in each voxel, rounded up to a multiple of 160.
     sampler : {"compiled", "stock"}
@@ -104,6 +133,12 @@ class BiasSettings(ProtocolSettings):
 
     direction: str = setting(
         "1,1,1", "Candidate", f"The protocol in question: {PROTOCOL_HELP}.", is_protocol=True
+    )
+    prespecified: bool = setting(
+        False,
+        "Candidate chosen beforehand",
+        "Directions with three or more decimals are taken to come from a search of this scan, and get its wider "
+        "interval. Set this if you chose them without one.",
     )
     draws: int = setting(
         4000,
@@ -131,6 +166,8 @@ class SearchSettings(ProtocolSettings):
     ----------
     reference, frame, tolerance, reference_b_values, reference_averages, reference_snr
         As for `BiasSettings`. The frame is only the reference's: results are always in scanner RAS.
+    pilot_averages, averaging, coils, fibres
+        As for `BiasSettings`.
     b_values, snr
         Those of every searched protocol.
     averages
@@ -141,3 +178,6 @@ class SearchSettings(ProtocolSettings):
     >>> dti.SearchSettings(b_values="50,800", snr=1.2, tolerance=3).b_values
     '50,800'
     """
+
+
+PAPER = BiasSettings(b_values="50,600,900", reference_b_values="50,600,900")  # Blackledge's protocols

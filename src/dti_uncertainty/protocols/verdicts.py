@@ -1,30 +1,27 @@
 """Within, beyond or undecided; and for the last, why, and what would decide it."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from ..core.notices import Notice, Rank, listed_labels
 from .bend import snapped
-from .decay import NO_VOXELS, UNDER_FLOOR, Decay, Measured
+from .decay import NO_DECAY, NO_VOXELS, UNDER_FLOOR, Decay, Measured
 from .protocol import Protocol
-from .reading import Bias, Reading, bias_of, read
+from .reading import Bias, factor_for
 
 WITHIN, UNDECIDED, BEYOND = "within", "undecided", "beyond"
 FARTHEST_B = 2.0  # × the pilot's highest; past this, neither anisotropy nor the floor can be foreseen
 MOST_REPEATS = 50
-HIGH_FLOOR = 1.8  # two averages, or two coils
-AVERAGED_PILOT = Notice(
-    "averaged-pilot",
-    Rank.WARNING,
-    "The pilot's air shows several coils or averages. Each image of the two protocols was taken to be like a pilot "
-    "image. If a pilot image is already the mean of n, give both protocols an SNR of 1/√n (0.5 for four).",
-)
+POWER = 0.8
 _REMEDIES = {
     UNDER_FLOOR: "Fit only its lower b-values (--b-max), or scan a pilot with more SNR.",
     NO_VOXELS: "Paint the label on tissue.",
+    NO_DECAY: "Check the b-values, and paint the label on tissue.",
 }
 
 
@@ -35,10 +32,30 @@ class Doubt(NamedTuple):
     remedy: str = ""
 
 
-UNSEEN_FLOOR = Doubt(
-    "the pilot shows no air to measure the noise floor in, and a floor of four coils would put the bias beyond the tolerance",
-    "Use a pilot whose background was neither masked nor cropped away.",
+FACTS = {  # by the setting that gives each: the fact, and how to give it
+    "pilot_averages": (
+        "how many averages its stored images hold",
+        "--pilot-averages (1 if every image was stored)",
+    ),
+    "averaging": (
+        "whether the scanner averages magnitudes or complex images",
+        "--averaging (magnitude or complex)",
+    ),
+    "coils": (
+        "how high its noise floor lies",
+        "--coils (how many are added in squares; 1 for SENSE or adaptive)",
+    ),
+}
+_CROSSING = Doubt(
+    "fibres may cross, and the pilot has too few directions to show what that adds",
+    "Scan a pilot with 30 directions, or with those of both protocols. If the fibres cannot cross, say so "
+    "(--fibres parallel).",
 )
+_FLOOR = Doubt(
+    "the signal is so near the noise floor that its effect is uncertain",
+    "Raise the SNR of the pilot and of the protocols, or lower their highest b.",
+)
+_NOISE = "the pilot's noise leaves the bias on either side of the tolerance"
 
 
 def sizes_of(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -65,7 +82,7 @@ def obstacle_to(measured: Measured, protocols: tuple[Protocol, Protocol]) -> Dou
 
 
 def obstacle_notices(decays: dict[int, Measured], protocols: tuple[Protocol, Protocol]) -> tuple[Notice, ...]:
-    """One for each reason why the pilot cannot tell, with the labels that it concerns, and `AVERAGED_PILOT`."""
+    """One for each reason why the pilot cannot tell, with the labels that it concerns."""
     labels_of: dict[Doubt, list[int]] = {}
     for label, measured in decays.items():
         if obstacle := obstacle_to(measured, protocols):
@@ -74,60 +91,77 @@ def obstacle_notices(decays: dict[int, Measured], protocols: tuple[Protocol, Pro
     for (reason, remedy), labels in labels_of.items():
         text = f"There is no verdict for {listed_labels(labels)}: {reason}. {remedy}"
         notices.append(Notice("pilot-cannot-tell", Rank.WARNING, text))
-    is_high = any(measured.decay and measured.decay.floor_height > HIGH_FLOOR for measured in decays.values())
-    if is_high and any(protocol.averages.max() > 1 and protocol.snr == 1 for protocol in protocols):
-        notices.append(AVERAGED_PILOT)
     return tuple(notices)
 
 
-def high_floor_bias(
-    decay: Decay, reference: Protocol, read_candidates: Callable[[Decay], Reading]
-) -> np.ndarray:
-    """Each candidate's |bias| under the highest floor that a pilot with no measured one allows."""
-    higher = replace(decay, floor_height=decay.highest_floor)
-    return abs(bias_of(higher, read(higher, reference), read_candidates(higher)).total)
+def doubt_about(bias: Bias, decay: Decay, tolerance: float, protocols: tuple[Protocol, Protocol]) -> Doubt:
+    """For one undecided candidate: what costs least, of all that would decide it. Else, what blurs it most."""
+    factor = factor_for(decay, protocols[1].is_searched)
 
+    def room(changed: Bias) -> float:
+        """How far the interval is from the tolerance. It is negative while the verdict is undecided."""
+        (low,), (high,) = changed.interval(factor)
+        return float(max(tolerance - max(-low, high), max(low, -high) - tolerance))
 
-def doubt_about(
-    difference: Bias,
-    factor: float,
-    tolerance: float,
-    knots: np.ndarray,
-    protocols: tuple[Protocol, Protocol],
-) -> Doubt:
-    """For one undecided candidate: the widest part of its interval, on the side that crosses the tolerance."""
-    total = float(difference.total[0])
-    (low,), (high,) = difference.interval(factor)
-    is_inside = abs(total) <= tolerance
-    upwards = high > -low if is_inside else total < 0
-    noise, floor = factor * difference.se[0], difference.floor_allowance[0]
-    bend = difference.bend_allowance[int(upwards), 0]
-    without_noise = sizes_of(*difference.interval(0))
-    room = float(tolerance - without_noise[1][0] if is_inside else without_noise[0][0] - tolerance)
-    of_noise = "the pilot's noise leaves the bias on either side of the tolerance"
-    if room > 0 and (repeats := np.ceil((noise / room) ** 2)) <= MOST_REPEATS:
-        remedy = (
-            f"If the estimate holds, a pilot with {max(repeats, 2):.0f} times the images would decide it."
-        )
-        return Doubt(of_noise, remedy)
-    if noise > max(floor, bend) or max(floor, bend) < 0.1 * tolerance:
+    fact = doubt_of_facts(open_facts(bias, decay))
+    without = {
+        fact: replace(bias, by_account=0 * bias.by_account),
+        _CROSSING: replace(bias, unseen=0 * bias.unseen),
+        _lacking_shells(decay.knots, protocols): replace(bias, bend_allowance=0 * bias.bend_allowance),
+        _FLOOR: replace(bias, floor_doubt=0 * bias.floor_doubt),
+    }
+    gains = {doubt: room(changed) - room(bias) for doubt, changed in without.items()}
+    noiseless = room(replace(bias, se=0 * bias.se))
+    if gains[fact] > max(-room(bias), 0.1 * tolerance):
+        return fact
+    if repeats := _repeats_for(bias, factor, tolerance):
         return Doubt(
-            of_noise, "The estimate is too near the tolerance for a practical pilot. Try another candidate."
+            _NOISE, f"A pilot with {repeats} times the images has a chance of {POWER:.0%} to decide it."
         )
-    b_values = np.unique(np.concatenate([protocol.scheme.bvals for protocol in protocols]).round())
-    lacking = b_values[~np.isin(snapped(b_values, knots), knots)]
-    if bend > floor and len(lacking):
-        named = ", ".join(f"{b:.0f}" for b in lacking)
-        return Doubt(
-            f"the pilot has no shell at b = {named}, where perfusion or kurtosis may bend the decay",
-            f"Scan a pilot that includes b = {named}.",
-        )
-    if difference.means_allowance[0] > floor / 2:
-        return Doubt(
-            "the pilot's high noise floor may come from its coils or from averaging, which matters at a lower SNR",
-            "If the scanner adds its coils in squares, the estimate holds. Otherwise store each image of the pilot.",
-        )
+    widest = max(gains, key=gains.__getitem__)
+    if gains[widest] > max(noiseless - room(bias), 0.1 * tolerance):
+        return widest
     return Doubt(
-        "the signal is so near the noise floor that its effect is uncertain",
-        "Raise the SNR of the pilot and of the protocols, or lower their highest b.",
+        _NOISE,
+        "No practical pilot is likely to. Paint a larger label, or try another candidate.",
+    )
+
+
+def _repeats_for(bias: Bias, factor: float, tolerance: float) -> int:
+    """How many times the images decide it either way with the chance `POWER`; 0 if no number does.
+
+    A new pilot's estimate differs from this one's by the noise of both.
+    """
+    repeats = np.arange(2, MOST_REPEATS + 1)
+    low, high = replace(bias, se=bias.se / np.sqrt(repeats)).interval(factor)
+    spread = np.maximum(bias.se * np.sqrt(1 + 1 / repeats), 1e-9)
+    within = (ndtr((tolerance - high) / spread) - ndtr((-tolerance - low) / spread)).clip(0)
+    is_enough = within + ndtr((low - tolerance) / spread) + ndtr((-tolerance - high) / spread) >= POWER
+    return int(repeats[is_enough.argmax()]) if is_enough.any() else 0
+
+
+def open_facts(bias: Bias, decay: Decay) -> tuple[str, ...]:
+    """The fewest of `FACTS` that bring the accounts three times closer together, whichever way they turn out."""
+
+    def spread_left(facts: tuple[str, ...]) -> float:
+        groups: dict[tuple, list[float]] = {}
+        for account, shift in zip(decay.accounts, bias.by_account[:, 0], strict=True):
+            groups.setdefault(tuple(account.facts[fact] for fact in facts), []).append(shift)
+        return max(np.ptp(shifts) for shifts in groups.values())
+
+    best = (min(combinations(FACTS, count), key=spread_left) for count in range(1, len(FACTS) + 1))
+    return next(facts for facts in best if spread_left(facts) <= spread_left(()) / 3)
+
+
+def doubt_of_facts(facts: Sequence[str]) -> Doubt:
+    what, how = zip(*(FACTS[fact] for fact in facts), strict=True)
+    return Doubt(f"the pilot does not show {', or '.join(what)}", f"Give {' and '.join(how)}.")
+
+
+def _lacking_shells(knots: np.ndarray, protocols: tuple[Protocol, Protocol]) -> Doubt:
+    b_values = np.unique(np.concatenate([protocol.scheme.bvals for protocol in protocols]).round())
+    named = ", ".join(f"{b:.0f}" for b in b_values[~np.isin(snapped(b_values, knots), knots)])
+    return Doubt(
+        f"the pilot has no shell at b = {named}, where perfusion or kurtosis may bend the decay",
+        f"Scan a pilot that includes b = {named}.",
     )

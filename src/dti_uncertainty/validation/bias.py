@@ -14,7 +14,7 @@ from ..core.scheme import UNIT
 from ..figures.drawing.kernel_density import grid_for, kernel_density
 from ..phantoms.signal import add_noise, attenuation, cylinder, random_axes
 from ..protocols.protocol import Protocol, protocols_of, systematic_bias
-from ..protocols.settings import BiasSettings
+from ..protocols.settings import PAPER
 from ..protocols.voxels.predict import predict_draws
 
 FAS = (-(0.5**0.5), -0.5, 0.0, 0.5, 0.5**0.5, 0.75**0.5, 1.0)
@@ -54,7 +54,7 @@ def true_draws(
 
 def simulate(cell: Cell, seed: int, control: Control) -> dict[str, pd.DataFrame]:
     """The rows that one cell adds to the tables `simulations` and `densities`."""
-    number, scheme, protocols = CELLS.index(cell), paper_scheme(), protocols_of(BiasSettings(), np.eye(4), {})
+    number, scheme, protocols = CELLS.index(cell), paper_scheme(), protocols_of(PAPER, np.eye(4), {})
     rng, keys = np.random.default_rng([seed, number]), TENSORS * number + np.arange(TENSORS)
     tensors = cylinder(cell.md, cell.fa, random_axes(TENSORS, rng))
     signals = add_noise(attenuation(tensors, scheme), 1 / cell.snr, rng)

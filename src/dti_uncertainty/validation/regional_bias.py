@@ -11,7 +11,7 @@ from ..core.result import empty_maps
 from ..core.scan import Scan
 from ..phantoms.signal import add_noise, attenuation, cylinder, random_axes, scan_of
 from ..protocols.labels import bias_table
-from ..protocols.protocol import protocols_of, systematic_bias
+from ..protocols.protocol import protocols_for, systematic_bias
 from ..protocols.settings import BiasSettings
 
 MD, FA, SNR = 1.5e-3, 0.3, 25
@@ -21,20 +21,22 @@ SMOOTHING = 0.6  # voxels, which correlates neighbours' noise by about 0.45
 
 def table_without_maps(scan: Scan, labels: np.ndarray, settings: BiasSettings) -> pd.DataFrame:
     """The labels' table, which needs no posterior but for its summaries of the maps."""
-    no_maps, protocols = empty_maps(["systematic_bias"], scan.shape), protocols_of(settings, scan.affine, {})
+    no_maps, protocols = empty_maps(["systematic_bias"], scan.shape), protocols_for(scan, settings, {})
     return bias_table(scan, labels, no_maps, protocols, settings, Control(threads=1)).tables["regions"]
 
 
 def simulate_regions(side: int, smoothing: float, regions: int, seed: int, snr: float = SNR) -> pd.DataFrame:
     """The table's row for each of many square regions, each a slice with its own tensor, and its `truth`."""
     rng, scheme, settings = np.random.default_rng([seed, side]), paper_scheme(), BiasSettings(seed=seed)
-    tensors, protocols = cylinder(MD, FA, random_axes(regions, rng)), protocols_of(settings, np.eye(4), {})
+    tensors = cylinder(MD, FA, random_axes(regions, rng))
     clean = np.broadcast_to(
         attenuation(tensors, scheme).astype(np.float32), (side + 4, side + 4, regions, len(scheme))
     )
     scan = scan_of(add_noise(clean, 1 / snr, rng, smoothing)[:side, :side], scheme)
     table = table_without_maps(scan, np.broadcast_to(np.arange(1, regions + 1), scan.shape), settings)
-    return table[table.metric == "systematic_bias"].assign(truth=systematic_bias(tensors, *protocols))
+    return table[table.metric == "systematic_bias"].assign(
+        truth=systematic_bias(tensors, *protocols_for(scan, settings, {}))
+    )
 
 
 def regional_coverage(control: Control, seed: int = 0) -> pd.DataFrame:

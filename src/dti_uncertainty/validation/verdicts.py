@@ -3,7 +3,11 @@
 The truth is what the two protocols would read in the simulated voxels. It shares no code with the prediction.
 """
 
-from functools import lru_cache
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache, partial
+from operator import call
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +22,7 @@ from ..core.scheme import Scheme
 from ..phantoms.signal import add_noise, attenuation, cylinder, random_axes, scan_of, spiral_scheme
 from ..protocols.protocol import directions_in
 from ..protocols.search import judged
-from ..protocols.settings import BiasSettings, SearchSettings
+from ..protocols.settings import PAPER, BiasSettings, SearchSettings
 from .regional_bias import SMOOTHING, table_without_maps
 
 TOLERANCE = 5.0
@@ -28,6 +32,11 @@ PILOTS = (
     spiral_scheme(30, 800, references=4),
     scheme_of(hemisphere(9), (0, 50, 200, 600, 900)),
 )
+SIX_DIRECTIONS = scheme_of(np.tile(hemisphere(6), (3, 1)), (0, 900))
+MOST_IMAGES = 400  # of a second pilot that follows the advice
+AIR = 12  # voxels round the tissue, in half of the pilots
+# What is hard about a pilot besides its noise, its floor and its b-values.
+PLAIN, CROSSING, COMPLEX, STORED = KINDS = "plain", "crossing fibres", "complex averages", "stored averages"
 USUAL_B = (50, 600, 900)
 OTHER_B = ((0, 800), (50, 900), (50, 400, 800), (0, 200, 600), (200, 900), (50, 600, 1200))
 _LOG_SNRS = np.linspace(-6, 8, 141)
@@ -40,11 +49,15 @@ class Tissue(NamedTuple):
     snr: np.ndarray
     blood: float
     kurtosis: float
+    crossed: np.ndarray | None = None  # the tensors of a second fibre, which gives half of the signal
 
     def signal(self, scheme: Scheme) -> np.ndarray:
         """In units of the pilot's σ."""
         md = self.tensors[..., :3].mean()
-        cells = attenuation(self.tensors, scheme) * np.exp(self.kurtosis * (scheme.bvals * md) ** 2 / 6)
+        fibres = [self.tensors] if self.crossed is None else [self.tensors, self.crossed]
+        cells = np.mean([attenuation(one, scheme) for one in fibres], axis=0) * np.exp(
+            self.kurtosis * (scheme.bvals * md) ** 2 / 6
+        )
         return self.snr[..., None] * ((1 - self.blood) * cells + self.blood * np.exp(-0.03 * scheme.bvals))
 
     def md_in(self, pilot: Scheme) -> float:
@@ -54,12 +67,18 @@ class Tissue(NamedTuple):
         return float(np.linalg.lstsq(pilot.design * roots[:, None], logs * roots)[0][:3].mean() * 1e-3)
 
     def adc(
-        self, directions: np.ndarray, b_values: tuple[int, ...], averages: np.ndarray, snr: float
+        self,
+        directions: np.ndarray,
+        b_values: tuple[int, ...],
+        averages: np.ndarray,
+        snr: float,
+        is_complex: bool = False,
     ) -> float:
         """The mean over the voxels, and over endless new scans."""
         shells = []
         for b, count in zip(b_values, np.resize(averages, len(b_values)), strict=True):
-            log_snr = np.log(snr * self.signal(scheme_of(directions, (b,))))
+            gain, count = (np.sqrt(count), 1) if is_complex else (1, count)
+            log_snr = np.log(gain * snr * self.signal(scheme_of(directions, (b,))))
             shells.append(np.interp(log_snr, _LOG_SNRS, _mean_log_images(int(count))).mean())
         return -float(np.polyfit(b_values, shells, 1)[0])
 
@@ -83,36 +102,91 @@ def random_tissue(shape: tuple[int, int], snr: float, most_fa: float, rng: np.ra
     return Tissue(tensors, snr * brightness, blood, kurtosis)
 
 
-def _scanned(tissues: list[Tissue], pilot: Scheme, rng: np.random.Generator) -> tuple[Scan, np.ndarray]:
-    """A scan with a slice for each tissue, and its labels. Half of the scans have smoothed noise."""
+def crossing_tissue(shape: tuple[int, int], snr: float, rng: np.random.Generator) -> Tissue:
+    """Two fibres at 45° to 90°."""
+    first, other = random_axes(2, rng)
+    across, angle = (
+        np.cross(first, other) / np.linalg.norm(np.cross(first, other)),
+        rng.uniform(np.pi / 4, np.pi / 2),
+    )
+    axes = np.array([first, np.cos(angle) * first + np.sin(angle) * across])
+    one, two = (
+        np.broadcast_to(tensor, (*shape, 6)) for tensor in cylinder(0.8e-3, rng.uniform(0.4, 0.85), axes)
+    )
+    return Tissue(one, np.full(shape, snr), rng.choice([0, 0.1]), 0, two)
+
+
+class _Setup(NamedTuple):
+    """How a pilot is scanned."""
+
+    air: int
+    smoothing: float
+    averages: int = 1
+    is_complex: bool = False
+
+    @classmethod
+    def random(cls, rng: np.random.Generator) -> "_Setup":
+        return cls(rng.choice([0, AIR]), rng.choice([0, SMOOTHING]))
+
+
+def _scanned(
+    tissues: list[Tissue], pilot: Scheme, rng: np.random.Generator, setup: _Setup
+) -> tuple[Scan, np.ndarray]:
+    """A scan with a slice for each tissue, and its labels."""
     clean = np.stack([tissue.signal(pilot) for tissue in tissues], axis=2)
-    scan = scan_of(add_noise(clean, 1.0, rng, rng.choice([0, SMOOTHING])), pilot)
-    return scan, np.broadcast_to(np.arange(1, len(tissues) + 1), scan.shape)
+    labels, air = (
+        np.broadcast_to(np.arange(1, len(tissues) + 1), clean.shape[:3]),
+        [(setup.air, setup.air)] * 2,
+    )
+    clean, labels = (np.pad(part, air + [(0, 0)] * (part.ndim - 2)) for part in (clean, labels))
+    sigma, count = (setup.averages**-0.5, 1) if setup.is_complex else (1.0, setup.averages)
+    images = [add_noise(clean, sigma, rng, setup.smoothing) for _ in range(count)]
+    return scan_of(np.mean(images, axis=0), pilot), labels
 
 
 def _as_text(numbers: Any) -> str:
     return ",".join(map(str, numbers))
 
 
-def decide(number: int, seed: int) -> dict[str, Any]:
-    """One random pilot and candidate: the verdict, and the truth."""
-    rng = np.random.default_rng([seed, number])
-    pilot, snr = PILOTS[rng.integers(len(PILOTS))], np.exp(rng.uniform(np.log(8), np.log(50)))
+def decide(number: int, seed: int, kind: str = PLAIN) -> dict[str, Any]:
+    """One random pilot and candidate: the verdict, the truth, and the verdict once its remedy is followed."""
+    rng, is_averaged = np.random.default_rng([seed, number, KINDS.index(kind), 0]), kind in (COMPLEX, STORED)
+    pilots = (*PILOTS, SIX_DIRECTIONS) if kind == CROSSING else PILOTS
+    pilot, snr = (
+        pilots[rng.integers(len(pilots))],
+        np.exp(rng.uniform(*np.log((5, 30) if is_averaged else (8, 50)))),
+    )
     shape = [(5, 5), (10, 20), (10, 20), (32, 32)][rng.integers(4)]
-    tissue, directions = random_tissue(shape, snr, 0.25, rng), random_axes(1, rng)
-    b_values = USUAL_B if rng.random() < 0.6 else OTHER_B[rng.integers(len(OTHER_B))]
-    averages, relative_snr = rng.choice([1, 1, 2, 4], len(b_values)), rng.choice([0.5, 1, 1, 1.4])
+    tissue = crossing_tissue(shape, snr, rng) if kind == CROSSING else random_tissue(shape, snr, 0.25, rng)
+    directions = np.eye(3) if is_averaged and rng.random() < 0.7 else random_axes(1, rng)
+    b_values = USUAL_B if kind != PLAIN or rng.random() < 0.6 else OTHER_B[rng.integers(len(OTHER_B))]
+    averages, relative_snr, stored = np.ones(1, int), 1.0, int(rng.choice([2, 4, 6])) if is_averaged else 1
+    if kind == PLAIN:
+        averages, relative_snr = rng.choice([1, 1, 2, 4], len(b_values)), rng.choice([0.5, 1, 1, 1.4])
     settings = BiasSettings(
-        direction=_as_text(directions[0]),
+        direction=";".join(map(_as_text, directions)),
         b_values=_as_text(b_values),
         averages=_as_text(averages),
         snr=relative_snr,
+        reference_b_values=_as_text(USUAL_B),
+        reference_averages=str(stored),
+        prespecified=True,
     )
-    rows = table_without_maps(*_scanned([tissue], pilot, rng), settings).set_index("metric")
-    change = tissue.adc(np.eye(3), USUAL_B, np.ones(1), 1) - tissue.adc(
-        directions, b_values, averages, relative_snr
-    )
+    setup = _Setup.random(rng)._replace(averages=stored, is_complex=kind == COMPLEX)
+    scan, labels = _scanned([tissue], pilot, rng, setup)
+    rows = table_without_maps(scan, labels, settings).set_index("metric")
+    reference = tissue.adc(np.eye(3), USUAL_B, np.array([stored]), 1, kind == COMPLEX)
+    change = reference - tissue.adc(directions, b_values, averages, relative_snr)
+    verdict, remedy = rows.loc["systematic_bias", ["verdict", "remedy"]]
+    second = ""
+    if repeats := re.search(r"(\d+) times the images", remedy):
+        longer = Scheme(np.tile(pilot.bvals, int(repeats[1])), np.tile(pilot.bvecs, (int(repeats[1]), 1)))
+        if len(longer) <= MOST_IMAGES:
+            again = _scanned([tissue], longer, rng, setup)
+            second = table_without_maps(*again, settings).verdict[0]
+    facts = {"pilot_averages": stored, "averaging": "complex" if kind == COMPLEX else "magnitude", "coils": 1}
     return {
+        "kind": kind,
         "snr": snr,
         "voxels": tissue.snr.size,
         "equal_b": b_values == USUAL_B,
@@ -120,8 +194,12 @@ def decide(number: int, seed: int) -> dict[str, Any]:
         **rows.loc["total_bias", ["estimate", "low", "high"]],
         "anisotropy_low": rows.low["systematic_bias"],
         "anisotropy_high": rows.high["systematic_bias"],
-        "verdict": rows.verdict["systematic_bias"],
+        "verdict": verdict,
         "reason": rows.reason["systematic_bias"],
+        "with_facts": table_without_maps(scan, labels, replace(settings, **facts)).verdict[0]
+        if verdict == "undecided"
+        else verdict,
+        "with_more_images": second,
     }
 
 
@@ -133,7 +211,9 @@ def search_once(number: int, seed: int) -> list[dict[str, Any]]:
     tissues = [random_tissue(shape, snr, 0.2, rng) for _ in range(3)]
     try:
         tables = search_protocols(
-            *_scanned(tissues, pilot, rng), SearchSettings(), control=Control(threads=1)
+            *_scanned(tissues, pilot, rng, _Setup.random(rng)),
+            SearchSettings(b_values=PAPER.b_values, reference_b_values=PAPER.b_values),
+            control=Control(threads=1),
         ).tables
     except InputError:  # all three are under the noise floor
         return []
@@ -164,9 +244,12 @@ def validate_verdicts(
     control: Control, seed: int = 0, decisions: int = 2000, searches: int = 300
 ) -> dict[str, pd.DataFrame]:
     """The tables `decisions` and `searches`."""
-    tasks = [(decide, n) for n in range(decisions)] + [(search_once, n) for n in range(searches)]
+    tasks: list[Callable[[], Any]] = [
+        partial(decide, n, seed, KINDS[n % len(KINDS)]) for n in range(decisions)
+    ]
+    tasks += [partial(search_once, n, seed) for n in range(searches)]
     found: list[Any] = []
-    for outcome in in_threads(lambda task: task[0](task[1], seed), tasks, control):
+    for outcome in in_threads(call, tasks, control):
         found.append(outcome)
         control.progress(len(found), len(tasks))
     winners = [row for rows in found[decisions:] for row in rows]
@@ -177,22 +260,28 @@ def summarise_verdicts(tables: dict[str, pd.DataFrame]) -> dict[str, str]:
     def share(flags: pd.Series) -> str:
         return f"{flags.mean():.1%} of {len(flags):,}"
 
-    rows, winners = tables["decisions"], tables["searches"]
-    beyond, told = rows.truth.abs() > TOLERANCE, rows.dropna(subset="low")
-    clear = rows[
-        (rows.snr >= 20) & rows.equal_b & (rows.voxels == 200) & ((rows.truth.abs() - TOLERANCE).abs() > 3)
-    ]
-    by_anisotropy = (rows.anisotropy_low >= -TOLERANCE) & (rows.anisotropy_high <= TOLERANCE)
-    headlines = {
-        "Beyond, but called within": share(rows.verdict[beyond] == "within"),
-        "Within, but called beyond": share(rows.verdict[~beyond] == "beyond"),
-        "Beyond, but within by anisotropy alone": share(by_anisotropy[beyond]),
-        "Intervals that hold the total bias": share(told.truth.between(told.low, told.high)),
-        "Decided, of all": share(rows.verdict != "undecided"),
-        "Decided, at SNR ≥ 20 with equal b, 200 voxels and over 3 points from the tolerance": share(
-            clear.verdict != "undecided"
-        ),
-    }
+    decisions, winners, headlines = tables["decisions"], tables["searches"], {}
+    for kind, rows in decisions.groupby("kind", sort=False):
+        beyond, told = rows.truth.abs() > TOLERANCE, rows.dropna(subset="low")
+        is_clear = (
+            (rows.snr >= 20)
+            & rows.equal_b
+            & (rows.voxels >= 200)
+            & ((rows.truth.abs() - TOLERANCE).abs() > 3)
+        )
+        shares = {
+            "beyond, but called within": rows.verdict[beyond] == "within",
+            "within, but called beyond": rows.verdict[~beyond] == "beyond",
+            "false, with the scanner's facts given": rows.with_facts == np.where(beyond, "within", "beyond"),
+            "intervals that hold the total bias": told.truth.between(told.low, told.high),
+            "decided": rows.verdict != "undecided",
+            "decided, with the scanner's facts given": rows.with_facts != "undecided",
+            "clear cases decided": rows.verdict[is_clear] != "undecided",
+            "clear cases decided, with the facts given": rows.with_facts[is_clear] != "undecided",
+        }
+        headlines |= {f"{str(kind).capitalize()}: {title}": share(flags) for title, flags in shares.items()}
+    advised = decisions.with_more_images[decisions.with_more_images != ""]
+    headlines["Decided by a second pilot of the advised size"] = share(advised != "undecided")
     for winner, own in winners[winners.truth > winners.tolerance].groupby("winner") if len(winners) else ():
         headlines[f"A search's best {winner} is beyond, but called within"] = share(own.verdict == "within")
         headlines[f"The same {winner}, if its estimate alone were judged"] = share(

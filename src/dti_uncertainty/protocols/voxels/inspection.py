@@ -16,6 +16,7 @@ from ...core.scheme import UNIT, Scheme
 from ...lanes import allocate, kernel, local, view
 from ...tensor.algebra import store
 from ...tensor.voxels import measures_of
+from ..accounts import in_sigma
 from ..protocol import Protocol
 from ..settings import BiasSettings
 from .maps import keys_of, posterior_of, signals_of
@@ -85,7 +86,7 @@ def voxel_posterior(
     if np.isnan(posterior.ess).all():
         raise InputError(f"Voxel {voxel} has too few positive samples for a posterior. Choose one in tissue.")
     of_maps = np.ascontiguousarray(posterior.chains[:, : steps_for(settings.draws)])
-    reference, candidate = (protocol.in_sigma(scan) for protocol in protocols)
+    reference, candidate = (in_sigma(protocol, scan, settings) for protocol in protocols)
     systematic, noisy = predict_draws(of_maps, reference, candidate, keys_of(scan, block), settings.seed)
     draws = {"systematic_bias": systematic, "bias": noisy, **_tissue_draws(of_maps[0], posterior.scale[0])}
     signals = signals_of(scan, block)

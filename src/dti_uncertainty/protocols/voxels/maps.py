@@ -15,6 +15,7 @@ from ...core.notices import Notice, Rank, counted
 from ...core.result import Result, empty_maps
 from ...core.scan import Scan
 from ...tensor.voxels import fit_voxels
+from ..accounts import in_sigma
 from ..memory import kept
 from ..protocol import Protocol
 from ..settings import BiasSettings
@@ -65,7 +66,7 @@ def bias_maps(
     control: Control,
 ) -> Result:
     """Posterior medians and 95% intervals in each labelled voxel; NaN where the chains did not converge."""
-    reference, candidate = (protocol.in_sigma(scan) for protocol in protocols)
+    reference, candidate = (in_sigma(protocol, scan, settings) for protocol in protocols)
     protocols = reference, candidate
     maps, inside = empty_maps(MAPS, scan.shape, control), np.nonzero(labels)
     draws, keys = steps_for(settings.draws) * WALKERS, np.ravel_multi_index(inside, scan.shape)

@@ -10,7 +10,7 @@ import numpy as np
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QWidget
 
-from ...analyses.search import KIND, floor_doubt, with_tolerance
+from ...analyses.search import KIND, wanted_facts, with_tolerance
 from ...core.blocks import Control
 from ...core.directions import DIRECTIONS
 from ...core.errors import InputError
@@ -96,7 +96,7 @@ class DirectionsView(QWidget):
         is_current = self.search is not None and not session.is_out_of_date(KIND.name)
         if self.search and is_current:
             self.worker.cancel()
-            self.message.say(*floor_doubt(self.search))
+            self.message.say(*wanted_facts(self.search))
             self._asked = ()
         elif session.marks.labels is not None:
             self._start(settings)
@@ -161,5 +161,9 @@ class DirectionsView(QWidget):
 
     def _choose(self, search: Analysis, directions: np.ndarray, **more: str) -> None:
         self.chosen.emit(
-            {"direction": as_typed(directions, search.settings.frame, search.scan.affine), **more}
+            {
+                "direction": as_typed(directions, search.settings.frame, search.scan.affine),
+                "prespecified": False,
+                **more,
+            }
         )
