@@ -5,7 +5,7 @@ import dti_uncertainty as dti
 from dti_uncertainty.core.presets import paper_scheme
 from dti_uncertainty.phantoms.body import body_phantom
 from dti_uncertainty.phantoms.signal import add_noise, attenuation, cylinder, random_axes, scan_of
-from dti_uncertainty.validation.regional_bias import SMOOTHING, simulate_regions
+from dti_uncertainty.validation.regional_bias import SMOOTHING, simulate_regions, table_without_maps
 
 
 def true_bias(tensors):
@@ -48,6 +48,5 @@ def test_the_body_phantoms_labels_get_their_true_bias():
     assert (abs(rows.estimate - truth) < 3.5 * rows.se).all()
     assert rows.verdict.tolist() == ["beyond", "within", "within", "within", "beyond"]
     assert table.estimate["mean_abs_bias", 2] > 10  # the kidney's radial fibres cancel only in the mean
-    assert np.allclose(
-        sum(table.estimate[f"systematic_bias_diagonal_{n}"] for n in range(1, 5)), 0, atol=1e-6
-    )
+    of_tensors = table_without_maps(phantom.scan, 1 * (labels == 5), dti.BiasSettings(fibres="parallel"))
+    assert abs(of_tensors.estimate[of_tensors.metric.str.contains("diagonal")].sum()) < 1e-6

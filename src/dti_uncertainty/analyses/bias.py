@@ -38,7 +38,9 @@ DECAY_METHODS = (
     "Each label's mean tensor and the bend in its decay were fitted to its mean log signal, freed of the noise floor, "
     f"with errors from a residual bootstrap of whole images {CHUNG}.",
     "The label's bias was the sum of the parts from anisotropy, from the two protocols' noise floors and from their "
-    "b-values, with allowances for the floor's height and for b-values that the pilot lacks.",
+    "b-values, with allowances for the floor's height, and for the averaging and the b-values that the pilot does not "
+    "show.",
+    "Crossing fibres were fitted as terms of the fourth order, with a normal prior that the tensor's planarity limited.",
 )
 UNSEEN_REVISION = (
     "Intervals now allow for crossing fibres, and for every way of averaging and every noise floor that the pilot "

@@ -66,10 +66,17 @@ def design(b_values: np.ndarray, directions: np.ndarray) -> np.ndarray:
     return sizes[..., None] * ((_monomials(directions) - means) @ whitening)
 
 
-def prior_of(tensor: np.ndarray, chance: float) -> np.ndarray:
-    """The probabilities of each of `WIDTHS`, for a mean tensor in 10⁻³ mm²/s."""
-    least, middle, greatest = np.linalg.eigvalsh(tensor[[[0, 3, 4], [3, 1, 5], [4, 5, 2]]])
-    of_two = PER_PLANARITY * (greatest - least) * (middle - least)
+def planarity(tensors: np.ndarray, noise: float = 0.0) -> np.ndarray:
+    """(λ1 − λ3)(λ2 − λ3) of tensors (..., 6). Noise of this variance in Dxy drives λ2 and λ3 apart, which is undone."""
+    least, middle, greatest = np.moveaxis(
+        np.linalg.eigvalsh(tensors[..., [[0, 3, 4], [3, 1, 5], [4, 5, 2]]]), -1, 0
+    )
+    return (greatest - least) * np.sqrt(((middle - least) ** 2 - 8 * noise).clip(0))
+
+
+def prior_of(planar: float, chance: float) -> np.ndarray:
+    """The probabilities of each of `WIDTHS`, for a `planarity` in (10⁻³ mm²/s)²."""
+    of_two = PER_PLANARITY * planar
     likely = WIDTHS * np.exp(
         -((WIDTHS / max(of_two, WIDTHS[0])) ** 2) / 2
     )  # half-normal, with `of_two` as its RMS

@@ -260,7 +260,7 @@ class _Regression:
 
     def __init__(self, logs: np.ndarray, scheme: Scheme, deviations: np.ndarray, noise_floor: Floor) -> None:
         self.logs, self.scheme, self.floor = logs, scheme, noise_floor
-        self.deviations = deviations @ scheme.design.T
+        self.tensors, self.deviations = deviations[:, :6], deviations @ scheme.design.T
         self.used = np.isfinite(logs)
         self.levels = scheme.noise_levels[self.used]
 
@@ -315,7 +315,15 @@ class _Regression:
     def crossing_fit(self, thermal: float, chance: float) -> crossing.Fit:
         if not chance:
             return crossing.Fit(0 * self.terms.T, np.zeros((crossing.TERMS, crossing.TERMS)))
-        prior = crossing.prior_of((self.to_parameters @ self.coefficients)[:6], chance)
+        tensor, noise = (
+            self.to_parameters[:6] @ self.coefficients,
+            thermal * self.to_parameters[3:6] @ self.inverse,
+        )
+        # Fibres that fan out between voxels make the mean tensor planar too, but they do not cross.
+        of_voxels = crossing.planarity(tensor + self.tensors).mean()
+        prior = crossing.prior_of(
+            np.minimum(crossing.planarity(tensor, (noise**2).sum() / 3), of_voxels).item(), chance
+        )
         unexplained = np.eye(len(self.terms)) - self.weighted @ self.inverse
         freedom = round(np.trace(unexplained))
         return crossing.fit(unexplained @ self.terms, unexplained @ self.residuals, freedom, thermal, prior)

@@ -42,11 +42,11 @@ def labels_from(table: pd.DataFrame, subject: str) -> list[Label]:
 def _decay_of(record: dict[str, Any]) -> Decay:
     if "accounts" not in record:
         record = _upgraded(record)
-    accounts = tuple(
+    record["accounts"] = tuple(
         Account(n, bool(way), height, hidden, bool(high))
         for n, way, height, hidden, high in record["accounts"]
     )
-    return Decay(**record | {"accounts": accounts})
+    return Decay(**record)
 
 
 def _upgraded(old: dict[str, Any]) -> dict[str, Any]:

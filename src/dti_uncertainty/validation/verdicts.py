@@ -184,7 +184,11 @@ def decide(number: int, seed: int, kind: str = PLAIN) -> dict[str, Any]:
         if len(longer) <= MOST_IMAGES:
             again = _scanned([tissue], longer, rng, setup)
             second = table_without_maps(*again, settings).verdict[0]
-    facts = {"pilot_averages": stored, "averaging": "complex" if kind == COMPLEX else "magnitude", "coils": 1}
+    facts: dict[str, Any] = {
+        "pilot_averages": stored,
+        "averaging": "complex" if kind == COMPLEX else "magnitude",
+        "coils": 1,
+    }
     return {
         "kind": kind,
         "snr": snr,
@@ -260,7 +264,7 @@ def summarise_verdicts(tables: dict[str, pd.DataFrame]) -> dict[str, str]:
     def share(flags: pd.Series) -> str:
         return f"{flags.mean():.1%} of {len(flags):,}"
 
-    decisions, winners, headlines = tables["decisions"], tables["searches"], {}
+    decisions, winners, headlines = tables["decisions"], tables["searches"], dict[str, str]()
     for kind, rows in decisions.groupby("kind", sort=False):
         beyond, told = rows.truth.abs() > TOLERANCE, rows.dropna(subset="low")
         is_clear = (
