@@ -70,11 +70,7 @@ def test_regions_cover_with_independent_and_smoothed_noise(scheme):
     table = regions(scheme).set_index("metric")
     assert table.coverage["md"].between(0.92, 0.98).all()
     assert (table.coverage["fa"] >= 0.90).all()
-
-
-@pytest.mark.parametrize("scheme", SCHEMES)
-def test_regions_fail_with_independent_voxels_or_raw_fa(scheme):
-    table = regions(scheme)
+    # The controls treat the voxels as independent, and leave the bias in FA.
     assert (table.query("noise == 'smoothed'").naive_coverage < 0.82).all()
     assert (table.query("noise == 'independent' and metric == 'md'").naive_coverage > 0.9).all()
     assert (table.query("metric == 'fa'").raw_coverage < 0.9).all()

@@ -11,11 +11,19 @@ from scipy import ndimage
 
 import dti_uncertainty as dti
 from dti_uncertainty.core.directions import DIRECTIONS
-from dti_uncertainty.core.presets import paper_scheme, scheme_of
+from dti_uncertainty.core.presets import hemisphere, paper_scheme, scheme_of
+from dti_uncertainty.core.scheme import Scheme
 from dti_uncertainty.io.images.maps import write_scan
 from dti_uncertainty.phantoms import adversities
-from dti_uncertainty.phantoms.signal import add_noise, attenuation, cylinder, scan_of, spiral_scheme
-from dti_uncertainty.preparation.denoising import denoising_evidence, shows_denoising
+from dti_uncertainty.phantoms.signal import (
+    add_noise,
+    attenuation,
+    cylinder,
+    random_axes,
+    scan_of,
+    spiral_scheme,
+)
+from dti_uncertainty.preparation.denoising import _shows_in_air, denoising_evidence, shows_denoising
 
 SHAPE, MD = (28, 28, 5), 1.3e-3
 SINGLE, LOW_B = spiral_scheme(30, 800, references=4), scheme_of(DIRECTIONS["six"], (0, 30, 200, 500, 800))
@@ -155,3 +163,42 @@ def test_a_rounded_phantom_with_no_noise_is_neither_clipped_nor_denoised(signal,
 def test_a_fit_says_when_its_correction_rests_on_a_guess_or_is_impossible():
     assert "floor-assumed" in codes(dti.fit_tensors(imaged(tissue(), snr=10), np.ones(SHAPE)))
     assert "noise-unknown" in codes(dti.fit_tensors(imaged(tissue(seven := spiral_scheme(6, 800)), seven)))
+
+
+def white_matter(jitter=0, is_gaussian=False):
+    """Three shells of sticks and the space around them. Along the fibres, the highest is all noise."""
+    scheme, rng = scheme_of(hemisphere(20), (0, 1000, 2000, 3000)), np.random.default_rng(0)
+    b = scheme.bvals + jitter * rng.uniform(-1, 1, len(scheme)) * (scheme.bvals > 0)
+    along = (random_axes(512, rng).reshape(16, 16, 2, 3) @ scheme.bvecs.T) ** 2
+    parts = np.exp(-1.7e-3 * b * along), np.exp(-0.85e-3 * b * (1 + along))
+    signal = np.sqrt(parts[0] * parts[1]) if is_gaussian else (parts[0] + parts[1]) / 2
+    return imaged(np.pad(signal, ((8, 8), (0, 0), (0, 0), (0, 0))), Scheme(b, scheme.bvecs))
+
+
+def test_kurtosis_is_named_although_some_directions_are_dark():
+    assert "bent-decay" in codes(dti.fit_tensors(white_matter()))
+    assert "bent-decay" not in codes(dti.fit_tensors(white_matter(is_gaussian=True)))
+
+
+@pytest.mark.parametrize(("fitted", "volumes"), [({"b_max": 1000}, 21), ({"b_min": 2000}, 40)])
+def test_a_range_of_b_takes_whole_shells(fitted, volumes):
+    assert (
+        dti.fit_tensors(white_matter(10), settings=dti.FitSettings(**fitted)).acquisition["volumes"]
+        == volumes
+    )
+
+
+def test_denoising_shows_in_the_air_after_a_realignment():
+    """Each voxel keeps its projection on the first components of its square, which are not centred."""
+    raw, rng = imaged(np.pad(tissue(), ((14, 14), (0, 0), (0, 0), (0, 0)))).data, np.random.default_rng(3)
+    cleaned = np.empty_like(raw)
+    for i, j in np.ndindex(14, 7):
+        square = np.s_[4 * i : 4 * i + 4, 4 * j : 4 * j + 4]
+        left, sizes, right = np.linalg.svd(raw[square].reshape(80, -1), full_matrices=False)
+        cleaned[square] = (left * np.where(sizes > 0.8, sizes, 0.2 * sizes) @ right).reshape(
+            raw[square].shape
+        )
+    shifts = rng.uniform(-0.5, 0.5, (len(SINGLE), 3))
+    for images, is_denoised in ((cleaned, True), (raw, False)):
+        moved = [ndimage.shift(images[..., n], shift, mode="mirror") for n, shift in enumerate(shifts)]
+        assert _shows_in_air(scan_of(np.stack(moved, -1), SINGLE)) == is_denoised

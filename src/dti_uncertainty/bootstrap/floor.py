@@ -21,7 +21,7 @@ def floor_biases(scan: Scan, floor: Floor, block: Block, estimator: Estimator) -
         return np.zeros((len(MEASURES), block.size), np.float32)
     signals, levels = scan.signals(block.k, block.i, block.j), scheme.noise_levels
     power = (height_at(floor.height + floor.doubt, levels) - 1) * (levels * noise_level(scan)) ** 2
-    with np.errstate(divide="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore"):
         lowered = signals * np.sqrt(np.maximum(1 - power[:, None] / signals**2, LEAST_KEPT))
     fits = [
         fit_bundles(bundle(samples, fill=1.0), scheme, estimator)[:, :6] for samples in (signals, lowered)

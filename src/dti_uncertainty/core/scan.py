@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from dipy.core.gradients import GradientTable
 
 MAX_LABELS = 5000  # in a mask
+SHELL_WIDTH = 0.2  # of its b, either way, as heart rates make it
+B_ROUNDING = 0.02  # by which a shell may miss the b that the user knows it by
 Value = TypeVar("Value")
 
 
@@ -200,11 +202,16 @@ class Scan:
         return frames.take(np.ravel_multi_index((i, j, k), self.shape, order="F"), axis=1)[self.usable[k]]
 
     def within(self, b_min: float, b_max: float) -> "Scan":
-        """The same scan, using only the frames whose b lies in a range."""
-        usable = self.usable & (self.bvals >= b_min) & (self.bvals <= b_max)
+        """The same scan, using only the shells whose b lies in a range."""
+        usable = self.usable.copy()
+        for row, scheme in zip(usable, self.schemes, strict=True):
+            nominal = scheme.shell_b_values[scheme.shells]
+            # b-values that rise in small steps form one long shell, which has no nominal b.
+            b = np.where(abs(scheme.bvals - nominal) <= SHELL_WIDTH * nominal, nominal, scheme.bvals)
+            row[row] = (b >= b_min * (1 - B_ROUNDING)) & (b <= b_max * (1 + B_ROUNDING))
         if np.array_equal(usable, self.usable):
             return self
-        text = f"Only the frames with b from {b_min:g} to {min(b_max, self.bvals.max()):g} were fitted."
+        text = f"Only the shells with b from {b_min:g} to {min(b_max, self.bvals.max()):g} were fitted."
         notice = Notice("b-range", Rank.ROUTINE, text)
         restricted = replace(self, usable=usable, notices=(*self.notices, notice))
         try:

@@ -7,6 +7,7 @@ from ..cardiac import heart_metrics as cardiac
 from ..core.metrics import Metric
 from ..protocols import bias_metrics as bayes
 from ..tensor.measures import ADC, EIGENVALUES, MEASURES
+from ..tensor.outliers import OUTLIERS
 
 
 class _Metrics(dict[str, Metric]):
@@ -17,7 +18,15 @@ class _Metrics(dict[str, Metric]):
 
 METRICS = _Metrics(
     (metric.name, metric)
-    for metric in (*MEASURES, ADC, *EIGENVALUES, *bootstrap.METRICS, *cardiac.METRICS, *bayes.METRICS)
+    for metric in (
+        *MEASURES,
+        ADC,
+        *EIGENVALUES,
+        OUTLIERS,
+        *bootstrap.METRICS,
+        *cardiac.METRICS,
+        *bayes.METRICS,
+    )
 )
 
 

@@ -1,8 +1,12 @@
 """The air around the body: the places that hold noise alone."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from ..core.scan import Scan
+from ..tensor.foreground import sampled_slices
 
 RAYLEIGH = np.pi / (4 - np.pi)  # mean² ÷ variance of one coil's noise
 MIN_VOXELS = 150
@@ -10,6 +14,53 @@ BOX = 4  # voxels along a side of the squares that are judged as air or not
 MOST_BOXES = 400  # of one slice, which give the floor to about a per cent
 MOST_MAGNITUDES = 32  # a steadier signal is tissue that does not decay, such as fat
 MOST_DECAY = 4.5  # of air, with 20 times as many complex averages at high b
+MOST_TEXTURE = 2.0  # of air, over its variance
+GHOSTS = 0.02  # of the mean: the SD that ringing and ghosts may leave in air
+
+
+class Air(NamedTuple):
+    """The medians over its boxes.
+
+    Attributes
+    ----------
+    variance
+        Between volumes.
+    texture
+        The variance of the mean image beyond a coil's smooth shading and ghosts, times the volumes. Noise alone makes
+        it equal to `variance`.
+    grain
+        The share of the mean image's variance that is so fine. It is 1 for white noise, and little for anatomy.
+    """
+
+    level: float
+    variance: float
+    texture: float
+    grain: float
+
+
+def sampled_air(scan: Scan) -> list[np.ndarray]:
+    """`air_in` some slices, in the volumes whose noise is σ."""
+    air = (
+        air_in(scan, k)[scan.schemes[k].noise_levels == 1].astype(float)
+        for k in sampled_slices(scan).tolist()
+    )
+    return [samples for samples in air if len(samples) > 1 and samples.size]
+
+
+def describe_air(air: Sequence[np.ndarray]) -> Air:
+    """Of what `sampled_air` gives."""
+
+    def of_boxes(samples: np.ndarray) -> np.ndarray:
+        means = samples.mean(axis=0).reshape(-1, BOX, BOX)
+        rest = means - means.mean(axis=1, keepdims=True)
+        rest -= rest.mean(axis=2, keepdims=True)
+        level, fine = means.mean(axis=(1, 2)), (rest**2).sum(axis=(1, 2)) / (BOX - 1) ** 2
+        variance, whole = samples.var(axis=0, ddof=1).mean(axis=-1), means.var(axis=(1, 2), ddof=1)
+        return np.array(
+            [level, variance, len(samples) * (fine - (GHOSTS * level) ** 2), fine / whole.clip(1e-300)]
+        )
+
+    return Air(*np.median(np.hstack([*map(of_boxes, air)]), axis=1).tolist())
 
 
 def boxes_of(images: np.ndarray) -> np.ndarray:
@@ -19,6 +70,23 @@ def boxes_of(images: np.ndarray) -> np.ndarray:
     return boxes.swapaxes(-2, -3).reshape(*others, rows, columns, BOX**2)
 
 
+def _levels_of_air(scan: Scan, k: int) -> np.ndarray:
+    """(rows, columns): the mean of each box that may be air, and otherwise 0."""
+
+    def find() -> np.ndarray:
+        frames = scan.frames(k).swapaxes(1, 2)
+        is_air = _reaching_the_edge(_holds_noise(frames, scan.schemes[k].shells))
+        return np.where(is_air, boxes_of(frames.mean(axis=0)).mean(axis=-1), 0)
+
+    return scan.derived(("levels of air", k), find)
+
+
+def brightest_air(scan: Scan) -> float:
+    """Its level where shading and parallel imaging dim it least. The scan must have some."""
+    levels = np.concatenate([_levels_of_air(scan, k).ravel() for k in sampled_slices(scan).tolist()])
+    return float(np.percentile(levels[levels > 0], 90))
+
+
 def air_in(scan: Scan, k: int) -> np.ndarray:
     """(volumes, boxes, `BOX`²): a sample of the boxes that hold noise alone, and that reach the image's edge."""
 
@@ -26,9 +94,8 @@ def air_in(scan: Scan, k: int) -> np.ndarray:
         frames = scan.frames(k).swapaxes(1, 2)  # in the order of their memory
         if min(frames.shape[1:]) < 2 * BOX:
             return np.empty((len(frames), 0, BOX**2), np.float32)
-        is_air = _reaching_the_edge(_holds_noise(frames, scan.schemes[k].shells))
-        if is_air.any():
-            level = boxes_of(frames.mean(axis=0)).mean(axis=-1)
+        level = _levels_of_air(scan, k)
+        if (is_air := level > 0).any():
             is_air &= level < 1.3 * np.percentile(level[is_air], 20)  # ghosts and fat are brighter
         j, i = boxes_of(np.indices(frames.shape[1:]))[:, is_air]
         every = 1 + len(j) // MOST_BOXES

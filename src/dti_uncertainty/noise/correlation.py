@@ -5,28 +5,41 @@ from itertools import product
 
 import numpy as np
 
-from .survey import Tiles, lagged_products
+from .survey import SIDE, Tiles
 
 REACH = 3  # voxels; interpolation and filters correlate the noise no further
 NEAR = [lag for lag in product(range(REACH + 1), range(-REACH, REACH + 1)) if lag > (0, 0)]
-# Off the axes, along which the correlation of zero-filled noise rings on.
-FAR = [(i, sign * j) for i, j in ((2, 3), (3, 2), (3, 3), (3, 4), (4, 3), (4, 4)) for sign in (1, -1)]
+# These mark steps along one side of a tile. Voxels are far or close if the steps along both sides are.
+_STEPS = abs(np.subtract.outer(*2 * [np.arange(SIDE)]))
+FAR, CLOSE, SAME = ((least <= _STEPS) & (most >= _STEPS) for least, most in ((3, 6), (0, 2), (0, 0)))
+LEAST_EXCESS = 0.15  # of what close voxels share; the shells' noise is known no better
 MIN_TILES = 12
 MIN_SCORE = 3.5  # standard errors
 SAMPLED_VOXELS = 256
 
 
+def _products(values: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarray:
+    """For each tile of values (volumes, tiles, `SIDE`, `SIDE`): the sum of the products of the pairs that are marked."""
+    paired = values.reshape(-1, SIDE**2) @ np.kron(down, across).astype(np.float32)
+    return np.einsum(
+        "ntv,ntv->t", *(part.reshape(len(values), -1, SIDE**2) for part in (values, paired))
+    ).astype(float)
+
+
 def noise_correlation(survey: Sequence[Tiles]) -> np.ndarray:
-    """At each lag of `NEAR`. What `FAR` voxels share too is misfit or a gain, and is left out."""
-    products, pairs = np.zeros((2, len(NEAR) + len(FAR)))
+    """At each lag of `NEAR`. What far voxels share too is misfit or a gain, and is left out."""
+    sums = np.zeros((2, SIDE**2, SIDE**2))
     for tiles in survey:
-        residuals = tiles.signals - tiles.fitted
-        residuals /= np.abs(residuals).max(axis=0).clip(1e-37)  # or their squares could leave float32's range
-        residuals /= np.linalg.norm(residuals, axis=0).clip(1e-30)
-        products += lagged_products(residuals, NEAR + FAR).sum(axis=1)
-        pairs += lagged_products(tiles.is_tissue[None].astype(np.float32), NEAR + FAR).sum(axis=1)
-    shared = np.clip(products[len(NEAR) :].sum() / max(pairs[len(NEAR) :].sum(), 1), 0, 0.9)
-    return np.where(pairs > 0, (products / pairs.clip(1) - shared) / (1 - shared), 0)[: len(NEAR)]
+        residuals = (tiles.signals - tiles.fitted) / tiles.s0.max()
+        residuals /= np.linalg.norm(residuals, axis=0).clip(1e-15)
+        for total, values in zip(sums, (residuals, tiles.is_tissue.astype(np.float32)), strict=True):
+            total += values.reshape(-1, SIDE**2).T @ values.reshape(-1, SIDE**2)
+    marks = [np.kron(np.eye(SIDE, k=down), np.eye(SIDE, k=across)) for down, across in NEAR] + [
+        np.kron(FAR, FAR)
+    ]
+    products, pairs = np.tensordot(sums, marks, ([1, 2], [1, 2]))
+    shared = np.clip(products[-1] / max(pairs[-1], 1), 0, 0.9)
+    return np.where(pairs > 0, (products / pairs.clip(1) - shared) / (1 - shared), 0)[:-1]
 
 
 def variance_factor(correlation: np.ndarray, i: np.ndarray, j: np.ndarray) -> float:
@@ -39,26 +52,57 @@ def variance_factor(correlation: np.ndarray, i: np.ndarray, j: np.ndarray) -> fl
 
 
 def patch_variance(survey: Sequence[Tiles]) -> float:
-    """Of the gain that voxels share with `FAR` ones, but not with their slice, as pulsation makes it. 0 unless sure.
+    """Of a gain that varies within frames, as pulsation makes it. 0 unless it is sure.
 
     It is that of the lowest shell, on which MD rests. If that has no spare image, it is that of all frames.
     """
-    products, weights = np.hstack([np.empty((2, 0)), *map(_patch_sums, survey)])
-    if np.count_nonzero(weights) < MIN_TILES:
+    shared, of_noise, per_gain = np.hstack([np.empty((3, 0)), *map(_patch_sums, survey)])
+    excess = (shared - of_noise)[per_gain != 0]
+    if len(excess) < MIN_TILES or excess.sum() < LEAST_EXCESS * of_noise.sum():
         return 0.0
-    limit = np.percentile(abs(products[weights > 0]), 90)  # or one pulsing vessel would hide all else
-    tamed = products.clip(-limit, limit)
-    is_sure = tamed.sum() > MIN_SCORE * np.linalg.norm(tamed)
-    return max(float(products.sum() / weights.sum()), 0.0) if is_sure else 0.0
+    limit = np.percentile(abs(excess), 90)  # or one pulsing vessel would hide all else
+    tamed = excess.clip(-limit, limit)
+    return (
+        max(float(excess.sum() / per_gain.sum()), 0.0)
+        if tamed.sum() > MIN_SCORE * np.linalg.norm(tamed)
+        else 0.0
+    )
 
 
 def _patch_sums(tiles: Tiles) -> np.ndarray:
-    """(2, tiles): the weighted products of the gains, and their weights. Dim voxels' gains are mostly noise."""
-    slack, is_lowest = tiles.scheme.unexplained.diagonal(), tiles.scheme.shells == 0
-    frames = is_lowest if slack[is_lowest].sum() > 0.5 else np.ones(len(slack), bool)
-    gains, weights = tiles.gains()[frames], tiles.s0 / tiles.s0.max()
-    gains -= (np.tensordot(gains, weights**2, 3) / (weights**2).sum())[:, None, None, None]
-    products, pairs = (
-        lagged_products(values, FAR).sum(axis=0) for values in (gains * weights, weights[None])
+    """(3, tiles): what voxels' residuals share, what noise alone would give, and what a gain of variance 1 would add.
+
+    Notes
+    -----
+    Noise is alike in bright and dim frames, and a gain is not. So where the lowest shell has a spare image, the other
+    frames show what noise gives close voxels. Otherwise only far voxels can tell. A scanner filters each axis on its
+    own, so its noise gives them the correlation ρ(i, j) = ρ(i, 0) ρ(0, j).
+    """
+    scheme, scale = (
+        tiles.scheme,
+        (tiles.s0.max() * tiles.scheme.noise_levels).astype(np.float32)[:, None, None, None],
     )
-    return np.array([products, pairs * slack[frames].sum()])
+    unexplained = (np.eye(len(scheme)) - scheme.fitted_axes @ scheme.fitted_axes.T).astype(np.float32)
+    fitted, residuals = (
+        tiles.fitted / scale,
+        np.tensordot(unexplained, (tiles.signals - tiles.fitted) / scale, 1),
+    )
+    of_frames = (residuals * fitted).sum(axis=(1, 2, 3)) / (fitted**2).sum(axis=(1, 2, 3)).clip(1e-30)
+    residuals -= of_frames[:, None, None, None] * fitted
+
+    def sums(frames: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarray:
+        """For each degree of freedom: of the residuals, and of the signal."""
+        slack = scheme.slack[frames]
+        signal = np.sqrt(np.tensordot(slack, fitted[frames] ** 2, 1))[None]
+        return (
+            np.array([_products(values, down, across) for values in (residuals[frames], signal)])
+            / slack.sum()
+        )
+
+    is_lowest = scheme.shells == 0
+    if min(scheme.slack[is_lowest].sum(), scheme.slack[~is_lowest].sum()) > 0.5:
+        (shared, bright), (of_noise, dim) = sums(is_lowest, CLOSE, CLOSE), sums(~is_lowest, CLOSE, CLOSE)
+        return np.array([shared, of_noise, bright - dim])
+    (shared, per_gain), *others = (sums(scheme.slack > 0, *marks) for marks in product((FAR, SAME), repeat=2))
+    down, across, same = (products.sum() / max(pairs.sum(), 1e-30) for products, pairs in others)
+    return np.array([shared, per_gain * down * across / max(same, 1e-30), per_gain])

@@ -24,27 +24,37 @@ def fourth_order(bvals: np.ndarray, bvecs: np.ndarray) -> np.ndarray:
 
 def shows_crossing(survey: Sequence[Tiles]) -> bool:
     """Whether the tiles' mean residuals lie in those terms more than in others. Noise and gains favour none."""
-    squares, freedom = np.zeros((2, 2))
+    within, overall = np.zeros(
+        (2, 2, 2)
+    )  # the squares and the degrees of freedom, in those terms and in the others
     for tiles in survey:
         scheme = tiles.scheme
         terms = new_axes(fourth_order(scheme.bvals, scheme.bvecs), scheme.columns)
-        if not len(terms) or scheme.spare - len(terms) < LEAST_SPARE:
+        freedom = np.array([len(terms), scheme.spare - len(terms)])
+        if not len(terms) or freedom[1] < LEAST_SPARE:
             return False
-        explained = np.linalg.qr(scheme.typically_weighted(np.hstack([scheme.columns, terms.T])), "complete")[
-            0
-        ]
+        axes = np.linalg.qr(scheme.typically_weighted(np.hstack([scheme.columns, terms.T])), "complete")[0]
         filled = tiles.is_tissue.any(axis=(1, 2))
         signals, fitted = (
             part.sum(axis=(2, 3), dtype=float)[:, filled] for part in (tiles.signals, tiles.fitted)
         )
-        means = scheme.typically_weighted(signals / fitted - 1)
-        parts = (explained.T @ (means - means.mean(axis=1, keepdims=True)))[scheme.columns.shape[1] :] ** 2
-        parts /= parts.sum(axis=0).clip(
-            1e-300
-        )  # each tile has one vote, so that a few wild ones decide nothing
-        squares += parts[: len(terms)].sum(), parts[len(terms) :].sum()
-        freedom += (filled.sum() - 1) * np.array([len(terms), scheme.spare - len(terms)])
-    if not freedom.all():
-        return False
-    inside, outside = squares / freedom
-    return bool(inside > outside * max(LEAST_EXCESS, fdtri(*freedom / 2, 1 - CHANCE)))
+        parts = axes.T[scheme.columns.shape[1] :] @ scheme.typically_weighted(signals / fitted - 1)
+        mean = parts.mean(axis=1, keepdims=True)
+        within += (
+            _votes(parts - mean, len(terms)),
+            (filled.sum() - 1) * freedom / 2,
+        )  # neighbouring tiles share errors
+        overall += np.array([_votes(mean, len(terms)), freedom]) / len(
+            survey
+        )  # and all slices may share one flicker
+    return any(
+        freedom.all()
+        and squares[0] / freedom[0] > squares[1] / freedom[1] * max(LEAST_EXCESS, fdtri(*freedom, 1 - CHANCE))
+        for squares, freedom in (within, overall)
+    )
+
+
+def _votes(parts: np.ndarray, terms: int) -> np.ndarray:
+    """The squares of the first `terms` rows, and of the rest. Each column counts as 1, so that a wild one decides nothing."""
+    shares = parts**2 / (parts**2).sum(axis=0).clip(1e-300)
+    return np.array([shares[:terms].sum(), shares[terms:].sum()])

@@ -14,7 +14,16 @@ from scipy import ndimage
 
 from ..core.scan import Scan
 from ..tensor.foreground import foreground_of_slice, has_noise, noise_level, sampled_slices
-from .air import BOX, MIN_VOXELS, RAYLEIGH, air_in, relative_variance
+from .air import (
+    BOX,
+    MIN_VOXELS,
+    MOST_TEXTURE,
+    RAYLEIGH,
+    brightest_air,
+    describe_air,
+    relative_variance,
+    sampled_air,
+)
 from .floor_bounds import RIM, bound_from_darkest, bound_from_scatter
 from .survey import Tiles
 
@@ -22,11 +31,10 @@ ONE_COIL = 1.2  # magnitudes; filters and rounding move the count a little
 MARGIN = 1.35  # the truth lies at one end of the doubt, and the correction is not quite linear
 BOUND_MARGIN = 1.15  # the same of a bound
 FOUR_COILS = 7.0  # the most that is allowed for when there is no air
-MOST_TEXTURE = 2.0  # of air: the variance of the mean image within a box, over what noise alone gives
-GHOSTS = 0.02  # of the mean: the SD that ringing and ghosts may leave in air
 NEAR_FLOOR = 0.82  # the floor² over the weighted signal²
 LEAST_AGREEMENT = 0.5  # of the air's variance with what the tissue's noise predicts; GRAPPA gives 0.15
-MOST_AMPLIFIED = 12.0  # the floor's power in tissue over that in air; GRAPPA gives 3, and strong shading 11
+MOST_AMPLIFIED = 3.5  # the floor's power in tissue over that in the brightest air; GRAPPA gives about 2
+REMOVED_DOUBT = 0.45  # real-valued images that were stored without their sign read as a height of −0.4
 LEAST_EMPTIED = 0.25  # the share of the air that is zero or less, where the floor was taken off
 
 
@@ -64,14 +72,10 @@ def height_at(height: float, noise_levels: np.ndarray) -> np.ndarray:
 
 
 def measure_floor(scan: Scan, survey: Sequence[Tiles]) -> Floor:
-    """Where the scan cannot confirm a height, the floor is one coil's, and the rest of what it allows is `hidden`."""
+    """Where the scan cannot confirm a height, the floor is the least that it can be, and the rest of what it allows is `hidden`."""
     if removed := _removed_floor(scan):
         return removed
-    air = [
-        air_in(scan, k)[scan.schemes[k].noise_levels == 1].astype(float)
-        for k in sampled_slices(scan).tolist()
-    ]
-    air = [samples for samples in air if len(samples) > 1]
+    air = sampled_air(scan)
     scatter = np.concatenate([[], *(relative_variance(samples).ravel() for samples in air)])
     if len(scatter) < MIN_VOXELS:
         return _without_air(scan, survey)
@@ -79,14 +83,16 @@ def measure_floor(scan: Scan, survey: Sequence[Tiles]) -> Floor:
     if (if_averaged := float(1 / (RAYLEIGH * scatter.mean()))) < ONE_COIL:
         return Floor(1.0)
     if_coils = (RAYLEIGH * if_averaged - 1.5) / 2
-    texture, variance, level = np.median(np.hstack([_statistics_of(samples) for samples in air]), axis=1)
+    level, variance, texture, _ = describe_air(air)
     agreement = _agreement(scan, variance, level)
     if texture > MOST_TEXTURE * variance or agreement == np.inf:  # a weak signal that hardly decays, as fat's
         return _without_air(scan, survey)
     if agreement < LEAST_AGREEMENT:
-        amplified = MOST_AMPLIFIED * (level**2 + variance) / noise_level(scan) ** 2
+        amplified = MOST_AMPLIFIED * (brightest_air(scan) / noise_level(scan)) ** 2
         bound = BOUND_MARGIN * np.nanmin([if_coils, amplified, bound_from_scatter(scan, survey)])
-        return Floor(1.0, hidden=max(float(bound) - 1, 0), air="unconfirmed")
+        # The tissue has at least the air's own noise, whose mean is √(π / 2) times its SD even if it is one coil's.
+        least = max(2 / np.pi * (level / noise_level(scan)) ** 2, 1.0)
+        return Floor(least, hidden=max(float(bound) - least, 0), air="unconfirmed")
     height = (if_coils + if_averaged) / 2
     error = height * scatter.std() / scatter.mean() / np.sqrt(len(scatter) / BOX)  # neighbours share noise
     return Floor(height, MARGIN * abs(if_coils - if_averaged) / 2, scatter=float(error))
@@ -97,19 +103,6 @@ def _without_air(scan: Scan, survey: Sequence[Tiles]) -> Floor:
     bounds = (bound_from_darkest(scan), bound_from_scatter(scan, survey)) if has_noise(scan) else ()
     bound = float(np.nanmin([*bounds, most]))
     return Floor(1.0, doubt, hidden=max(BOUND_MARGIN * (bound - 1) - doubt, 0), air="none")
-
-
-def _statistics_of(air: np.ndarray) -> np.ndarray:
-    """(3, boxes) of air (volumes, boxes, `BOX`²): its texture, its variance and its level.
-
-    Texture is the variance of the mean image beyond a coil's smooth shading and ghosts, times the volumes.
-    """
-    means = air.mean(axis=0).reshape(-1, BOX, BOX)
-    rest = means - means.mean(axis=1, keepdims=True)
-    rest -= rest.mean(axis=2, keepdims=True)
-    level = means.mean(axis=(1, 2))
-    texture = (rest**2).sum(axis=(1, 2)) / (BOX - 1) ** 2 - (GHOSTS * level) ** 2
-    return np.array([len(air) * texture, air.var(axis=0, ddof=1).mean(axis=-1), level])
 
 
 def _agreement(scan: Scan, variance: float, level: float) -> float:
@@ -152,4 +145,4 @@ def _removed_floor(scan: Scan) -> Floor | None:
     if np.mean(air < 0) > emptied / 2:
         return Floor(0.0) if abs(air.mean()) < air.std() / 5 else None
     is_noise = least < 0.4 * middle and 0.4 < middle / max(noise_level(scan), 1e-37) < 2
-    return Floor(max(1 + 2 * float(np.log(1 - emptied)), -1), doubt=0.5) if is_noise else None
+    return Floor(max(1 + 2 * float(np.log(1 - emptied)), -1), doubt=REMOVED_DOUBT) if is_noise else None

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.scan import Scan
 from ..tensor.foreground import noise_level
-from . import correlation, frames
+from . import correlation, frames, tails
 from .crossing import fourth_order, shows_crossing
 from .floor import Floor, measure_floor
 from .survey import survey_of
@@ -55,6 +55,15 @@ class NoiseModel:
     def correlation(self) -> np.ndarray:
         """Of neighbours' noise, for `correlation.variance_factor`."""
         return correlation.noise_correlation(self.survey)
+
+    @cached_property
+    def core_level(self) -> float:
+        """σ without the outliers."""
+        return tails.core_level(self.survey, self.level)
+
+    @cached_property
+    def has_outliers(self) -> bool:
+        return tails.has_outliers(self.survey, self.core_level)
 
     @cached_property
     def flicker(self) -> frames.Flicker:

@@ -1,6 +1,5 @@
 """A sample of the scan's tissue in small squares, fitted once. All that residuals can tell is read from it."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from ..tensor.voxels import fit_voxels
 
 SLICES, SAMPLES = 16, 2**20  # the most in all, which take about 50 ms
 SIDE = 8  # voxels; errors in different tiles count as independent
-Lag = tuple[int, int]
+LEAST_PRESENT = 0.75  # of a voxel's samples. Those that it lacks count as lying on its fit
 
 
 class Tiles(NamedTuple):
@@ -38,11 +37,6 @@ class Tiles(NamedTuple):
     def is_tissue(self) -> np.ndarray:
         return self.s0 > 0
 
-    def gains(self) -> np.ndarray:
-        """By what share each sample exceeds its fit, less what the scheme's misfit explains."""
-        excess = (self.signals - self.fitted) / np.where(self.is_tissue, self.fitted, np.float32(1))
-        return np.tensordot(self.scheme.unexplained.astype(np.float32), excess, 1)
-
 
 def survey_of(scan: Scan) -> list[Tiles]:
     """Of some slices. One that has no tissue or no spare volume is left out."""
@@ -64,20 +58,10 @@ def _tiles_in(scan: Scan, k: int, most: int) -> Tiles:
     fit = fit_voxels(samples, scheme, BY_NOISE, constrained=False)
     with np.errstate(over="ignore"):
         expected = fit.signals(scheme).astype(np.float32)
-    whole = (fit.samples == len(scheme)) & ((expected > 0) & (expected < np.inf)).all(axis=0)
+    whole = (fit.samples >= LEAST_PRESENT * len(scheme)) & ((expected > 0) & (expected < np.inf)).all(axis=0)
+    samples = np.where((samples > 0) & (samples < np.inf), samples, expected)
     stack = np.zeros((2 * len(scheme) + 1, len(rows), SIDE, SIDE), np.float32)
     stack[:, tile[whole], i[whole], j[whole]] = np.vstack([samples, expected, fit.s0])[:, whole]
     return Tiles(
         k, scheme, np.flatnonzero(scan.usable[k]), stack[: len(scheme)], stack[len(scheme) : -1], stack[-1]
     )
-
-
-def lagged_products(values: np.ndarray, lags: Sequence[Lag]) -> np.ndarray:
-    """(lags, tiles): of values (volumes, tiles, `SIDE`, `SIDE`), the sum of the products of all pairs at each lag."""
-    by_voxel = np.ascontiguousarray(np.moveaxis(values, 0, -1))
-
-    def ends(steps: Lag, sign: int) -> np.ndarray:
-        rows, columns = (slice(max(sign * step, 0), SIDE + min(sign * step, 0)) for step in steps)
-        return by_voxel[:, rows, columns]
-
-    return np.array([np.einsum("tijn,tijn->t", ends(lag, 1), ends(lag, -1)) for lag in lags], float)

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
+from scipy.special import i0e, i1e
 
 from .signal import add_noise
 
 COILS = AVERAGES = 4
 SMOOTHING = 0.6  # voxels, which correlates neighbours' noise by about 0.45
+PATCH, PATCH_GAIN = 2.0, 0.03  # the SDs of a patch's width in voxels, and of its gain
 FLICKER = 0.02  # the SD of each frame's gain
 
 # From the signal, the SD of a strong signal's noise, and a source of random numbers.
@@ -41,6 +44,57 @@ def denoised(signal: np.ndarray, sigma: float, rng: np.random.Generator) -> np.n
     from dipy.denoise.localpca import mppca
 
     return mppca(add_noise(signal, sigma, rng))
+
+
+def flickering_in_patches(signal: np.ndarray, sigma: float, rng: np.random.Generator) -> np.ndarray:
+    field = gaussian_filter(rng.standard_normal(signal.shape, np.float32), PATCH, mode="wrap", axes=(0, 1))
+    return add_noise(signal * (1 + PATCH_GAIN * field / field.std()), sigma, rng)
+
+
+def stepped(signal: np.ndarray, sigma: float, rng: np.random.Generator) -> np.ndarray:
+    """The second half of the volumes has 5% more gain, as when two runs are joined."""
+    return add_noise(signal, sigma, rng) * np.where(
+        np.arange(signal.shape[3]) < signal.shape[3] // 2, 1, 1.05
+    )
+
+
+def spiked(signal: np.ndarray, sigma: float, rng: np.random.Generator) -> np.ndarray:
+    """One weighted frame of each slice has the stripes of a spike in k-space, eight times as high as the noise."""
+    (i, j), spikes = np.indices(signal.shape[:2]), np.zeros(signal.shape, np.complex64)
+    for k, frame in enumerate(rng.integers(signal.shape[3] // 2, signal.shape[3], signal.shape[2])):
+        spikes[:, :, k, frame] = 8 * sigma * np.exp(1j * (0.9 * i + 0.4 * j))
+    return add_noise(abs(signal + spikes), sigma, rng)
+
+
+def interpolated(signal: np.ndarray, sigma: float, rng: np.random.Generator) -> np.ndarray:
+    """A registration has moved every frame's noise but the first's by part of a voxel. The anatomy is back in place."""
+    mean, shares = (
+        _mean_magnitude(signal, sigma),
+        rng.uniform(0, 0.5, (2, signal.shape[3])) * (np.arange(signal.shape[3]) > 0),
+    )
+    noise = add_noise(signal, sigma, rng) - mean
+    for axis, share in enumerate(shares):
+        noise = (1 - share) * noise + share * np.roll(noise, 1, axis)
+    return abs(mean + noise)
+
+
+def each_image_denoised(signal: np.ndarray, sigma: float, rng: np.random.Generator) -> np.ndarray:
+    """An ideal filter of magnitudes, which keeps the anatomy and the floor, and takes more noise from the air."""
+    mean = _mean_magnitude(signal, sigma)
+    return abs(mean + (add_noise(signal, sigma, rng) - mean) * np.where(signal > 0, 0.5, 0.2))
+
+
+def _mean_magnitude(signal: np.ndarray, sigma: float) -> np.ndarray:
+    half = (signal / sigma) ** 2 / 4
+    return sigma * np.sqrt(np.pi / 2) * ((1 + 2 * half) * i0e(half) + 2 * half * i1e(half))
+
+
+def real_valued(signal: np.ndarray, sigma: float, rng: np.random.Generator) -> np.ndarray:
+    return signal + sigma * rng.standard_normal(signal.shape, np.float32)
+
+
+def floor_removed(signal: np.ndarray, sigma: float, rng: np.random.Generator) -> np.ndarray:
+    return np.sqrt((add_noise(signal, sigma, rng) ** 2 - 2 * sigma**2).clip(0))
 
 
 def zero_filled(

@@ -7,8 +7,8 @@ import numpy as np
 from ..core.notices import Notice, Rank
 from ..core.scan import Scan
 from ..core.scheme import UNIT
+from ..noise.floor import height_at
 from ..noise.model import noise_of
-from ..tensor.foreground import noise_level
 from ..tensor.voxels import fit_voxels
 from .step import Request, Step
 
@@ -16,7 +16,7 @@ SLICES, VOXELS = 12, 600  # that are looked at, and of each
 MIN_VOXELS = 12
 NOTED, WARNED = 0.05, 0.10  # differences, as shares of the larger MD
 MIN_SCORE = 4.0  # standard errors; neighbours' noise is correlated, which these do not allow for
-CLEAR_SIGNAL = 2.0  # σ, in every volume
+CLEAR_SIGNAL = 2.0  # σ; darker samples are left out
 MIN_FLICKER_SCORE = 3.0
 MIN_SPAN = 100.0  # s/mm²; a shorter range of b gives no MD to speak of
 
@@ -42,18 +42,23 @@ def _slopes_in_slice(scan: Scan, labels: np.ndarray, k: int) -> _Slopes | None:
     chosen = np.unique(np.linspace(0, len(i) - 1, VOXELS).astype(int))
     signals = scan.signals(k, i[chosen], j[chosen])
     fit = fit_voxels(signals, scheme, constrained=False)
-    tensors, noise = fit.tensor / UNIT, noise_level(scan)
+    tensors, noise = fit.tensor / UNIT, noise_of(scan)
     tensors[:3] -= tensors[:3].mean(axis=0)
+    sigmas, heights = noise.level * scheme.noise_levels, height_at(noise.floor.height, scheme.noise_levels)
+    in_shell = np.equal.outer(np.arange(len(b)), scheme.shells)
     with np.errstate(all="ignore"):
         # The noise floor bends the decay too, but regions are corrected for that.
-        above_floor = 1 - (noise_of(scan).floor.height - 1) * (noise / (fitted := fit.signals(scheme))) ** 2
+        snr = fit.signals(scheme) / sigmas[:, None]
+        above_floor = 1 - (heights[:, None] - 1) / snr**2
         isotropic = np.log(signals) + np.log(above_floor) / 2 - scheme.design[:, :6] @ tensors
-        is_clear = (fitted * np.sqrt(above_floor)).min(axis=0) > CLEAR_SIGNAL * noise
+        is_clear = np.isfinite(isotropic) & (snr**2 * above_floor > CLEAR_SIGNAL**2)
+        counts = in_shell @ is_clear.astype(float)
+        logs = (in_shell @ np.where(is_clear, isotropic, 0) / counts)[scheme.shells]
     weights = np.zeros((2, len(scheme)))
     for row, inside in zip(weights, (scheme.shells <= pivot, scheme.shells >= pivot), strict=True):
-        row[inside] = -np.linalg.pinv(np.vander(scheme.bvals[inside], 2))[0]
-    lower, upper = weights @ np.nan_to_num(isotropic, posinf=0, neginf=0)
-    whole = np.isfinite(isotropic).all(axis=0) & is_clear
+        row[inside] = -np.linalg.pinv(np.vander(b[scheme.shells][inside], 2))[0]
+    lower, upper = weights @ np.nan_to_num(logs)
+    whole = (counts >= in_shell.sum(axis=1, keepdims=True) / 2).all(axis=0)
     own, to_gains = labels[i[chosen], j[chosen], k], float((np.diff(weights, axis=0) ** 2).sum())
     return _Slopes(own[whole], lower[whole], upper[whole], (b[0], b[pivot], b[-1]), to_gains)
 
@@ -94,7 +99,8 @@ def _check(scan: Scan, request: Request) -> list[Notice]:
         f"and {high[typical] * 1e3:.2f} from {middle:.0f} to {last:.0f}. Compare only with values from the same range."
     )
     if low[typical] > high[typical]:  # perfusion and kurtosis bend it only this way
-        text += f" To leave out perfusion, pass --b-min {0.9 * middle:.0f}; to leave out the highest b-values, use --b-max."
+        text += f" To leave out perfusion, pass --b-min {0.9 * middle:.0f}."
+        text += f" To leave out the highest b-values, pass --b-max {middle:.0f}."
     return [Notice("bent-decay", Rank.WARNING if shares[typical] > WARNED else Rank.NOTE, text)]
 
 

@@ -7,7 +7,8 @@ the residuals come out too narrow. It leaves two signs in small patches, and bot
   motion or crossing fibres, raises the largest ones instead.
 - The tensor's shape varies more from voxel to voxel than the residuals do. Fine anatomy alone can do that too.
 
-Smoothing within an image shows neither: it acts on the tensor and the residuals alike.
+Removing Gibbs ringing and realigning the volumes hide the first sign. But the air still shows the denoising: its volumes
+have become nearly alike, while their mean keeps the fine grain of its noise.
 """
 
 import numpy as np
@@ -18,6 +19,7 @@ from ..core.notices import Notice, Rank
 from ..core.scan import Scan
 from ..core.scheme import UNKNOWNS, Scheme
 from ..core.settings import ScanSettings
+from ..noise.air import MIN_VOXELS, MOST_TEXTURE, RAYLEIGH, describe_air, sampled_air
 from ..tensor.foreground import foreground_of_slice, has_noise, sampled_slices
 from ..tensor.voxels import fit_voxels
 from .frames.missing import is_missing
@@ -26,6 +28,8 @@ from .step import Request, Step
 PATCHES, MIN_PATCHES = 96, 24
 MIN_SPARE = 4  # volumes beyond the seven that a tensor takes
 MAX_TAIL = 0.86  # raw scans give 0.95 or more, and denoised ones 0.4–0.85
+MIN_MAGNITUDES = 6  # that the air seems to be the mean of; interpolation alone gives up to 4
+MIN_GRAIN = 0.4  # fat at the edge of the image has texture too, but coarser
 MIN_ROUGHNESS = 1.5  # noise alone gives 1
 
 
@@ -61,7 +65,9 @@ def _tail_of(residuals: np.ndarray, rank: int) -> float:
 
 
 def shows_denoising(scan: Scan) -> bool | None:
-    """Whether both signs are there. None if the scan has too few volumes, too little tissue or no noise to judge by."""
+    """Whether the air or both signs show it. None if the scan has too few volumes, too little tissue or no noise to judge by."""
+    if _shows_in_air(scan) and has_noise(scan):
+        return True
     volumes = len(scan.schemes[scan.shape[2] // 2])
     side = int(np.clip(np.ceil(np.sqrt(volumes)), 4, 8))
     if volumes < UNKNOWNS + MIN_SPARE or min(scan.shape[:2]) < side or not has_noise(scan):
@@ -92,6 +98,18 @@ def shows_denoising(scan: Scan) -> bool | None:
     control = residuals_of(residuals[others, :, np.arange(volumes)].swapaxes(1, 2))
     rank = min(volumes - UNKNOWNS, side**2 - 1)
     return _tail_of(residuals, rank) < MAX_TAIL * _tail_of(control, rank)
+
+
+def _shows_in_air(scan: Scan) -> bool:
+    air = sampled_air(scan)
+    if sum(samples[0].size for samples in air) < MIN_VOXELS:
+        return False
+    level, variance, texture, grain = describe_air(air)
+    return (
+        level**2 > MIN_MAGNITUDES * RAYLEIGH * variance
+        and texture > MOST_TEXTURE * variance
+        and grain > MIN_GRAIN
+    )
 
 
 def denoising_evidence(scan: Scan) -> str | None:

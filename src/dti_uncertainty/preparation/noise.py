@@ -21,10 +21,12 @@ def _with_levels(scan: Scan) -> Scan | None:
     differing = low if found[k, low] != 1 else abs(np.log(found[k])).argmax()
     text = (
         f"The noise at b = {scan.bvals[k, differing]:.0f} is {found[k, differing]:.1f} times that at "
-        f"b = {scan.bvals[k, high]:.0f}, as when the scanner averages unequal numbers of images. The error bars allow "
+        f"b = {scan.bvals[k, high]:.0f}, as after unequal averages or an earlier registration. The error bars allow "
         "for that."
     )
-    return replace(scan, noise_levels=found, notices=(*scan.notices, Notice("uneven-noise", Rank.NOTE, text)))
+    return replace(
+        scan, noise_levels=found, notices=(*scan.notices, Notice("uneven-noise", Rank.ROUTINE, text))
+    )
 
 
 def _notices(scan: Scan, request: Request) -> list[Notice]:

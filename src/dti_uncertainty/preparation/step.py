@@ -37,6 +37,7 @@ class Request(NamedTuple):
 class Outcome(NamedTuple):
     scan: Scan
     table: "DataFrame | None" = None
+    maps: Mapping[str, np.ndarray] = {}
 
 
 class Step(NamedTuple):

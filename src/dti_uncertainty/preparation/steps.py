@@ -11,26 +11,40 @@ from .denoising import DENOISING
 from .gradient_axes import GRADIENT_AXES
 from .motion import FRAMES
 from .noise import NOISE_LEVELS, NOISE_MODEL
+from .outliers import ROBUST_FIT
 from .step import Request
 
 if TYPE_CHECKING:
+    from numpy import ndarray
     from pandas import DataFrame
 
-STEPS = (DENOISING, CLIPPING, NOISE_LEVELS, GRADIENT_AXES, FRAMES, B_RANGE, NOISE_MODEL, BENT_DECAY)
+STEPS = (
+    DENOISING,
+    CLIPPING,
+    NOISE_LEVELS,
+    GRADIENT_AXES,
+    FRAMES,
+    B_RANGE,
+    ROBUST_FIT,
+    NOISE_MODEL,
+    BENT_DECAY,
+)
 
 
 class Prepared(NamedTuple):
     scan: Scan
     tables: dict[str, "DataFrame"]
+    maps: dict[str, "ndarray"]
     notices: tuple[Notice, ...]
 
 
 def prepare(scan: Scan, request: Request, checked: bool = True) -> Prepared:
-    """The scan to analyse, with the steps' tables and all notices so far."""
-    tables, notices = {}, list[Notice]()
+    """The scan to analyse, with the steps' tables and maps, and all notices so far."""
+    tables, maps, notices = {}, dict[str, "ndarray"](), list[Notice]()
     for step in STEPS:
         notices += step.check(scan, request) if checked else ()
-        scan, table = step.apply(scan, request)
+        scan, table, own_maps = step.apply(scan, request)
+        maps |= own_maps
         if table is not None:
             tables[step.name] = table
-    return Prepared(scan, tables, (*scan.notices, *notices))
+    return Prepared(scan, tables, maps, (*scan.notices, *notices))

@@ -39,12 +39,16 @@ SOLVED = 4  # the first parameters, which Newton's method moves
 IS_AD, IS_NOISE = MEASURES.index(AD), len(MEASURES)
 ROUGH_VOXELS = 48  # of a region, that are simulated while searching
 FEWEST_VOXELS, MOST_VOXELS = 192, 4096  # and at the end
-MIN_RESPONSE = 0.6  # the fitted MD must follow the true one by this share, or the signal is under the floor
+MIN_RESPONSE = 0.6  # the fitted MD must follow the true one by this share, or the signal is near the floor
 MIN_SIGNAL = 2.1  # the fitted signal over the upper half of b, in SDs of the residuals; noise alone gives 1.6
+# Nearer than that, only a floor of certain height can be undone. The true signal must then exceed this many σ, by two
+# standard errors of `SIGNAL_ERROR` ÷ √samples.
+LEAST_TRUE_SIGNAL, SIGNAL_ERROR = 1.1, 3.5
 SETTLED = 0.1  # of the standard error of independent voxels
 MOST_STEPS, MOST_ROUNDS = 8, 4  # with the same slopes, and with new ones
 FAR = 0.05  # the share by which MD may move before the slopes are found again
 FLOOR_STEPS = 4  # towards the tissue that the highest floor would hide
+WILD = 4.0  # standard errors of one voxel's σ
 CEILING_DOUBT = 0.2  # σ; how near its signal lies to a ceiling is known only roughly for each voxel
 # Each measure of a tensor with MD 1 and no anisotropy.
 ISOTROPIC = np.array([measure.isotropic for measure in MEASURES])
@@ -220,6 +224,34 @@ class _Search:
         signs = np.sign(here.excess)
         return signs * np.maximum(signs * (here.true_excess + self.observed - here.excess), 0)
 
+    def wild_noise(self) -> np.ndarray:
+        """By how much each region's log σ rests on voxels that scatter far more than the rest.
+
+        Motion and flow do that, and they make no floor. So this much of the correction is in doubt.
+        """
+        scan, found = self.voxels.scan, []
+        limit = 1 + WILD / np.sqrt(2 * max(scan.schemes[scan.shape[2] // 2].spare, 1))
+        for members in self.regions:
+            noise = self.voxels.noise[members]
+            noise = noise[np.isfinite(noise)]
+            found.append(np.log(noise.sum() / np.minimum(noise, limit * np.median(noise)).sum()))
+        return np.array(found)
+
+    def is_measurable(self, slopes: np.ndarray) -> np.ndarray:
+        sample, floor, parameters = self.sample, self.floor, self.parameters
+        fitted = (
+            sample.mean(sample.log_s0 - sample.upper_b * sample.measures[:, IS_MD]) - self.target[:, IS_NOISE]
+        )
+        is_clear = fitted > np.log(MIN_SIGNAL * np.sqrt((1 + max(floor.height, 1)) / 2))
+        true = sample.mean(sample.log_s0) - sample.mean(sample.upper_b) * parameters[:, MEAN_MD]
+        true = np.exp(true + parameters[:, LOG_S0_SHIFT] - parameters[:, LOG_SIGMA])
+        samples = sample.mean(sample.upper_count) * [len(members) for members in self.regions]
+        is_sure = (true > LEAST_TRUE_SIGNAL + 2 * SIGNAL_ERROR / np.sqrt(samples)) & (
+            floor.highest == floor.height
+        )
+        response = slopes[:, IS_MD, MEAN_MD]
+        return is_clear & (response > MIN_RESPONSE) | is_sure & (response > MIN_RESPONSE / 2)
+
     def settle(self, here: _Simulated, slopes: np.ndarray, moving: np.ndarray) -> _Simulated:
         """Step the `moving` regions, each until its corrected means stand still."""
         sizes = np.array([len(members) for members in self.regions])[:, None]
@@ -249,13 +281,14 @@ def match(voxels: Voxels, regions: Sequence[np.ndarray], seed: int) -> Match:
     higher = search.simulate(search.parameters, floor.height + floor.doubt) if is_in_doubt else here
     floor_effect = higher.statistics - here.statistics
     highest_effect = search.effect_of_floor(floor.highest, here, slopes) if floor.hidden else floor_effect
+    of_wild_voxels = (
+        slopes[:, IS_MD, LOG_SIGMA, None] * search.wild_noise()[:, None] * (np.arange(IS_NOISE + 1) == IS_MD)
+    )
+    floor_effect, highest_effect = floor_effect + of_wild_voxels, highest_effect + of_wild_voxels
     search.take_sample(
         np.maximum(search.sample.sizes, (sizes // 8).clip(np.minimum(sizes // 2, FEWEST_VOXELS), MOST_VOXELS))
     )
     here = search.settle(search.simulate(search.parameters), slopes, np.ones(len(regions), bool))
-    least_signal = search.target[:, IS_NOISE] + np.log(MIN_SIGNAL * np.sqrt((1 + max(floor.height, 1)) / 2))
-    signal = search.sample.mean(search.sample.log_weighted_signal)
-    is_measurable = (slopes[:, IS_MD, MEAN_MD] > MIN_RESPONSE) & (signal > least_signal)
     return Match(
         search.parameters,
         search.corrected(here),
@@ -264,7 +297,7 @@ def match(voxels: Voxels, regions: Sequence[np.ndarray], seed: int) -> Match:
         floor_effect,
         highest_effect,
         here.md_noise_variance,
-        is_measurable,
+        search.is_measurable(slopes),
         floor,
         search.sample,
     )

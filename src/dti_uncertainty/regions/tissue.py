@@ -62,7 +62,8 @@ class Sample:
         weights = np.exp(-2 * b * md[:, None]) * usable + 1e-30
         self.mean_b = (weights * b).sum(axis=1) / weights.sum(axis=1)
         upper = (b >= (b * usable).max(axis=1, keepdims=True) / 2) & usable
-        self.log_weighted_signal = self.log_s0 - md * (b * upper).sum(axis=1) / upper.sum(axis=1)
+        self.upper_count = upper.sum(axis=1)
+        self.upper_b = (b * upper).sum(axis=1) / self.upper_count
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """Each region's, of values (voxels, ...)."""

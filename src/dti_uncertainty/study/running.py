@@ -54,7 +54,7 @@ def run(
         marks=marks,
         settings=chosen,
         acquisition=describe_acquisition(scan, prepared.scan),
-        maps=result.maps,
+        maps=result.maps and result.maps | prepared.maps,
         tables={name: _with_names(table, marks) for name, table in result.tables.items()} | prepared.tables,
         replicates=result.replicates,
         notices=ranked(model_notices(scan) + prepared.notices + marks.notices + result.notices),

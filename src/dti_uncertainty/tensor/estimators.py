@@ -41,7 +41,8 @@ class Estimator(NamedTuple):
 
 WLS, OLS = Estimator("weighted least squares", 2), Estimator("unweighted least squares", 0)
 BY_NOISE = Estimator("least squares weighted by the noise", 2, by_noise=True)
-ESTIMATORS = {"wls": WLS, "ols": OLS}
+ROBUST = Estimator("weighted least squares without outlying samples", 2, drops_outliers=True)
+ESTIMATORS = {"wls": WLS, "ols": OLS, "robust": ROBUST}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +60,7 @@ class FitSettings(ScanSettings):
     estimator: str = setting(
         "wls",
         "Estimator",
-        "Weighted least squares, or Pieciak's unweighted regression.",
+        "Weighted least squares, Pieciak's unweighted regression, or a robust fit that spikes and dropouts do not move.",
         choices={name: estimator.title for name, estimator in ESTIMATORS.items()},
     )
 

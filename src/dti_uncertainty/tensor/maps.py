@@ -38,9 +38,12 @@ def fit_maps(
     )
     notices = []
     if incomplete:
-        text = (
-            f"Samples that are zero, negative or not finite were left out in {counted(incomplete, 'voxel')}."
+        kinds = (
+            "zero, negative, not finite or outlying"
+            if settings.fit.drops_outliers
+            else "zero, negative or not finite"
         )
+        text = f"Samples that are {kinds} were left out in {counted(incomplete, 'voxel')}."
         notices.append(Notice("missing-samples", Rank.ROUTINE, text))
     if unfitted:
         text = f"Too few samples were left for a fit in {counted(unfitted, 'voxel')}, shown as NaN."

@@ -108,7 +108,7 @@ def regress(
     incomplete = samples < len(design)
     # With no sample missing, the pseudo-inverse has already made the unweighted pass.
     for stage in range(0 if any_lane(incomplete) or not weighted else 1, 2 if weighted else 1):
-        pivot = _correct(design, logs, present, stage == 1, weights, work, fit, normal)
+        pivot = refit(design, logs, present, stage == 1, weights, work, fit, normal)
         if stage == 0:
             undetermined = incomplete & (~(pivot > MIN_PIVOT) | (samples < design[0, _FREE]))
             for p in range(UNKNOWNS):
@@ -116,7 +116,7 @@ def regress(
 
 
 @inline
-def _correct(
+def refit(
     design: np.ndarray, logs: Lanes, present: Lanes, weighted: bool,
     weights: Lanes, work: Lanes, fit: Lanes, normal: Lanes,
 ) -> Lanes:  # fmt: skip

@@ -19,8 +19,8 @@ WIDTHS = (0.5, 1, 1.5, 3, 6)
 
 def draw_adversity_study(figure: Figure, tables: dict[str, DataFrame]) -> None:
     """For MD and FA, each cell's coverage and width, with a row for each adversity."""
-    set_height(figure, 3.8)
     cells, names = tables["cells"], list(tables["cells"].adversity.unique())
+    set_height(figure, 1.2 + 0.22 * len(names))
     for metric, (coverages, widths) in zip(("md", "fa"), figure.subplots(1, 4).reshape(2, 2), strict=True):
         rows = cells[cells.metric == metric]
         places = rows.adversity.map(names.index) + np.random.default_rng(0).uniform(-0.09, 0.09, len(rows))
