@@ -5,6 +5,7 @@ from functools import partial
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QTabWidget
 
+from ..core.signal_models import TENSOR
 from .dock import Dock
 from .heart.panel import HeartPanel
 from .mask_panel import MaskPanel
@@ -27,6 +28,14 @@ class BootstrapWidget(Dock):
             panel.wants_attention.connect(partial(self._turn_to, panel))
             self.closed.connect(panel.shut_down)
         self.setWidget(self.tabs)
+        session.scan_changed.connect(self._on_scan)
+        self.closed.connect(partial(session.scan_changed.disconnect, self._on_scan))
+        self._on_scan()
+
+    def _on_scan(self) -> None:
+        """A scan without a tensor is mostly opened for a lesion's ADC."""
+        if (scan := self.session.scan) and scan.model is not TENSOR:
+            self.tabs.setCurrentWidget(self.masks)
 
     def _turn_to(self, panel: Panel) -> None:
         self.tabs.setCurrentWidget(panel)
