@@ -86,7 +86,9 @@ def test_the_scanners_map_stands_beside_ours(tmp_path):
 def test_new_scans_confirm_a_prediction_unless_they_used_another_direction():
     pilot = body_phantom()
     labels = pilot.labels * np.isin(pilot.labels, (1, 5)) * (abs(np.arange(7) - 3) < 2)
-    predicted = dti.predict_bias(pilot.scan, labels)
+    predicted = dti.predict_bias(
+        pilot.scan, labels, dti.BiasSettings(averages="1,2,3", reference_averages="1,2,3")
+    )
     reference, planned, other = (
         dti.bootstrap_mask(trace_phantom(directions, seed=seed).scan, labels, QUICK)
         for seed, directions in enumerate([None, np.ones((1, 3)), np.array([[1, -1, 1]])], 1)

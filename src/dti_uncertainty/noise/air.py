@@ -1,6 +1,7 @@
 """The air around the body: the places that hold noise alone."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ MIN_VOXELS = 150
 BOX = 4  # voxels along a side of the squares that are judged as air or not
 MOST_BOXES = 400  # of one slice, which give the floor to about a per cent
 MOST_MAGNITUDES = 32  # a steadier signal is tissue that does not decay, such as fat
+FEW_VOLUMES = 4  # with fewer, the air's scatter is also taken between voxels
 MOST_DECAY = 4.5  # of air, with 20 times as many complex averages at high b
 MOST_TEXTURE = 2.0  # of air, over its variance
 GHOSTS = 0.02  # of the mean: the SD that ringing and ghosts may leave in air
@@ -44,7 +46,7 @@ def sampled_air(scan: Scan) -> list[np.ndarray]:
         air_in(scan, k)[scan.schemes[k].noise_levels == 1].astype(float)
         for k in sampled_slices(scan).tolist()
     )
-    return [samples for samples in air if len(samples) > 1 and samples.size]
+    return [_with_neighbours(samples) for samples in air if samples.size]
 
 
 def describe_air(air: Sequence[np.ndarray]) -> Air:
@@ -104,6 +106,14 @@ def air_in(scan: Scan, k: int) -> np.ndarray:
         return samples if is_whole.all() or _is_rounded(samples) else samples[:, is_whole]
 
     return scan.derived(("air", k), find)
+
+
+def _with_neighbours(air: np.ndarray) -> np.ndarray:
+    """Air (volumes, boxes, `BOX`²). If the volumes are few, each is joined by its voxels that lie half a box away."""
+    if len(air) >= FEW_VOLUMES:
+        return air
+    squares, steps = air.reshape(*air.shape[:2], BOX, BOX), product((0, BOX // 2), repeat=2)
+    return np.concatenate([np.roll(squares, step, (2, 3)).reshape(air.shape) for step in steps])
 
 
 def _is_rounded(samples: np.ndarray) -> bool:

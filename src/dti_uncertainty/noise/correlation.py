@@ -1,6 +1,7 @@
 """What nearby voxels' errors share: noise, over the few voxels that filters reach, and gains, over patches."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -26,19 +27,35 @@ def _products(values: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.nd
     ).astype(float)
 
 
+def _standard_residuals(tiles: Tiles) -> np.ndarray:
+    """Each voxel's, with a length of 1.
+
+    Of one residual that would leave only the sign, which a bend in the decay makes the same everywhere. So with few
+    spare images, each tile loses its own bend, and is scaled as a whole.
+    """
+    residuals, fitted = (tiles.signals - tiles.fitted) / tiles.s0.max(), tiles.fitted / tiles.s0.max()
+    if not tiles.scheme.borrows_noise:
+        return residuals / np.linalg.norm(residuals, axis=0).clip(1e-15)
+    in_tiles = partial(np.sum, axis=(-2, -1), keepdims=True)
+    residuals -= fitted * in_tiles(residuals * fitted) / in_tiles(fitted**2).clip(1e-30)
+    return residuals * np.sqrt(in_tiles(tiles.is_tissue) / in_tiles(residuals**2).sum(axis=0).clip(1e-30))
+
+
 def noise_correlation(survey: Sequence[Tiles]) -> np.ndarray:
     """At each lag of `NEAR`. What far voxels share too is misfit or a gain, and is left out."""
     sums = np.zeros((2, SIDE**2, SIDE**2))
     for tiles in survey:
-        residuals = (tiles.signals - tiles.fitted) / tiles.s0.max()
-        residuals /= np.linalg.norm(residuals, axis=0).clip(1e-15)
+        residuals = _standard_residuals(tiles)
         for total, values in zip(sums, (residuals, tiles.is_tissue.astype(np.float32)), strict=True):
             total += values.reshape(-1, SIDE**2).T @ values.reshape(-1, SIDE**2)
     marks = [np.kron(np.eye(SIDE, k=down), np.eye(SIDE, k=across)) for down, across in NEAR] + [
         np.kron(FAR, FAR)
     ]
     products, pairs = np.tensordot(sums, marks, ([1, 2], [1, 2]))
-    shared = np.clip(products[-1] / max(pairs[-1], 1), 0, 0.9)
+    least = (
+        -0.5 if any(tiles.scheme.borrows_noise for tiles in survey) else 0
+    )  # without its mean, a tile shares less
+    shared = np.clip(products[-1] / max(pairs[-1], 1), least, 0.9)
     return np.where(pairs > 0, (products / pairs.clip(1) - shared) / (1 - shared), 0)[:-1]
 
 

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import ndimage
+from scipy.special import chdtri
 
 from ..core.scan import Scan
 from ..tensor.foreground import foreground_of_slice, has_noise, noise_level, sampled_slices
@@ -79,7 +80,8 @@ def measure_floor(scan: Scan, survey: Sequence[Tiles]) -> Floor:
     scatter = np.concatenate([[], *(relative_variance(samples).ravel() for samples in air)])
     if len(scatter) < MIN_VOXELS:
         return _without_air(scan, survey)
-    scatter = scatter[scatter < 3 * np.median(scatter)]
+    by_chance = np.divide(*chdtri(min(map(len, air)) - 1, [0.001, 0.5]))  # few samples scatter widely
+    scatter = scatter[scatter < max(3, by_chance) * np.median(scatter)]
     if (if_averaged := float(1 / (RAYLEIGH * scatter.mean()))) < ONE_COIL:
         return Floor(1.0)
     if_coils = (RAYLEIGH * if_averaged - 1.5) / 2
@@ -99,7 +101,9 @@ def measure_floor(scan: Scan, survey: Sequence[Tiles]) -> Floor:
 
 
 def _without_air(scan: Scan, survey: Sequence[Tiles]) -> Floor:
-    doubt, most = 1 / 3, FOUR_COILS * scan.single_image_noise**2
+    # A trace image has the floor of its three directions, and a third of their variance.
+    averaged = 1 if scan.schemes[scan.shape[2] // 2].direction_count else 3
+    doubt, most = 1 / 3, FOUR_COILS * max(scan.single_image_noise**2, averaged)
     bounds = (bound_from_darkest(scan), bound_from_scatter(scan, survey)) if has_noise(scan) else ()
     bound = float(np.nanmin([*bounds, most]))
     return Floor(1.0, doubt, hidden=max(BOUND_MARGIN * (bound - 1) - doubt, 0), air="none")

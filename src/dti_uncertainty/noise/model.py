@@ -67,7 +67,11 @@ class NoiseModel:
 
     @cached_property
     def flicker(self) -> frames.Flicker:
-        return frames.flicker_in(self._gains)
+        """With few spare images it can neither be made sure of nor be ruled out, so it counts as it is found."""
+        found, scheme = frames.flicker_in(self._gains), self.scan.schemes[self.scan.shape[2] // 2]
+        if not scheme.borrows_noise:
+            return found
+        return frames.Flicker(0.0 if scheme.hides_a_bend else found.shared, found.own, is_sure=True)
 
     @cached_property
     def patch_variance(self) -> float:

@@ -9,6 +9,7 @@ from ..core.scan import Scan
 from ..core.scheme import UNIT
 from ..noise.floor import height_at
 from ..noise.model import noise_of
+from ..tensor.measures import reported
 from ..tensor.voxels import fit_voxels
 from .step import Request, Step
 
@@ -93,9 +94,9 @@ def _check(scan: Scan, request: Request) -> list[Notice]:
         if len(names) > 1
         else ". It is"
     )
-    first, middle, last = parts[len(parts) // 2].b_values
+    (first, middle, last), title = parts[len(parts) // 2].b_values, reported(scan.model)[0].title
     text = (
-        f"MD depends on the range of b{where} {low[typical] * 1e3:.2f} × 10⁻³ mm²/s from b = {first:.0f} to {middle:.0f}, "
+        f"{title} depends on the range of b{where} {low[typical] * 1e3:.2f} × 10⁻³ mm²/s from b = {first:.0f} to {middle:.0f}, "
         f"and {high[typical] * 1e3:.2f} from {middle:.0f} to {last:.0f}. Compare only with values from the same range."
     )
     if low[typical] > high[typical]:  # perfusion and kurtosis bend it only this way

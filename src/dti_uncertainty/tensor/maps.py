@@ -2,16 +2,40 @@
 
 import numpy as np
 
-from ..core.blocks import Block, Control, over_blocks
+from ..core.blocks import Block, Control, in_threads, over_blocks
 from ..core.notices import Notice, Rank, counted
 from ..core.result import Result, empty_maps
 from ..core.scan import Scan
+from ..core.scheme import UNIT
 from ..core.signal_models import TENSOR
-from .estimators import FitSettings
-from .measures import EIGENVALUES, reported
+from .estimators import Estimator, FitSettings
+from .measures import ADC, EIGENVALUES, reported
 from .voxels import eigenvalues_of, fit_voxels, measures_of
 
 BLOCK_SAMPLES = 2**18
+
+
+def _draw_lines(
+    scan: Scan, labels: np.ndarray, estimator: Estimator, adc: np.ndarray, control: Control
+) -> np.ndarray:
+    """Fill in the ADC wherever no sample is missing, and return the voxels that are left for the kernel.
+
+    The line's weights are fixed, so its slope is a weighted sum of whole images. That is five times as quick.
+    """
+    left = np.zeros(scan.shape, bool, order="F")
+
+    def draw(k: int) -> None:
+        scheme, inside = scan.schemes[k], labels[:, :, k].T > 0
+        roots = estimator.weights(scheme)[1]
+        weights = UNIT * np.linalg.pinv(scheme.design * roots[:, None], 1e-9)[0] * roots
+        with np.errstate(all="ignore"):
+            slopes = np.einsum("n,nji->ji", np.float32(weights), np.log(scan.frames(k).swapaxes(1, 2)))
+        is_whole = np.isfinite(slopes)
+        np.copyto(adc[:, :, k].T, slopes.clip(0), where=inside & is_whole)
+        left[:, :, k] = (inside & ~is_whole).T
+
+    list(in_threads(draw, np.flatnonzero(labels.any(axis=(0, 1))).tolist(), control))
+    return left
 
 
 def fit_maps(
@@ -33,8 +57,11 @@ def fit_maps(
             maps[name][block.index] = values
         return np.array([(fit.samples < len(scheme)).sum(), np.isnan(fit.s0).sum()])
 
+    if scan.model.is_scanners_line and with_measures:
+        labels = _draw_lines(scan, labels, settings.fit, maps[ADC.name], control)
     incomplete, unfitted = np.sum(
-        [*over_blocks(fit_block, labels, BLOCK_SAMPLES // scan.data.shape[3], control)], axis=0
+        [np.zeros(2, int), *over_blocks(fit_block, labels, BLOCK_SAMPLES // scan.data.shape[3], control)],
+        axis=0,
     )
     notices = []
     if incomplete:
