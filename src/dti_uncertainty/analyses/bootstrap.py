@@ -13,6 +13,7 @@ from ..study.marks import Decisions, Mask, gather_marks
 from ..study.parts import (
     FLOOR_REVISION,
     INTERVALS_KEY,
+    MODEL_REVISION,
     UNEVEN_REVISION,
     as_text,
     bootstrap_sentences,
@@ -102,5 +103,5 @@ KIND = Kind(
     layers=("fa_se", "md_se", "adc", "adc_se"),
     widget="Bootstrap",
     sample="heart",
-    revisions=(FLOOR_REVISION, UNEVEN_REVISION),
+    revisions=(FLOOR_REVISION, UNEVEN_REVISION, MODEL_REVISION),
 )

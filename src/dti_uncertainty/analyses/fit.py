@@ -8,7 +8,7 @@ from ..core.scan import Scan
 from ..study.analysis import Analysis
 from ..study.kind import Job, Kind, Sheet
 from ..study.marks import Decisions, Mask, gather_marks
-from ..study.parts import fit_sentences, label_conclusion, label_sheets
+from ..study.parts import MODEL_REVISION, fit_sentences, label_conclusion, label_sheets
 from ..tensor.estimators import FitSettings
 
 
@@ -86,5 +86,5 @@ KIND = Kind(
     widget="Load",
     is_quick=True,
     sample="heart",
-    revisions=("Clipped samples are now left out.",),
+    revisions=("Clipped samples are now left out.", MODEL_REVISION),
 )

@@ -199,5 +199,6 @@ KIND = Kind(
     layers=("clicks",),
     widget="Bootstrap",
     is_quick=True,
+    revisions=("Crossing fibres and a step in gain no longer count as noise, which narrows the error bars.",),
     sample="heart",
 )

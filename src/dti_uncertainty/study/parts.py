@@ -23,6 +23,11 @@ FLOOR_REVISION = (
     "decay no longer counts as noise, which narrows error bars on scans with three or more b-values. Clipped samples "
     "are left out, and voxels under the noise floor have no error bars."
 )
+MODEL_REVISION = (
+    "One noise model now gives every region its errors of whole frames, also of small patches. The floor that the air "
+    "shows is corrected only as far as the tissue confirms it, and real-valued images have none. Crossing fibres and a "
+    "step in gain no longer count as noise. Regions of weak signal get a value, and a range of b takes whole shells."
+)
 INTERVALS_KEY = "In brackets: 95% intervals."
 
 
