@@ -43,11 +43,11 @@ def _seconds_of_command(command: list[str], folder: Path) -> float:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def dipy_rate(scan: Scan) -> float:
-    """Weighted fits a second by dipy."""
+def dipy_rate(scan: Scan, method: str = "WLS") -> float:
+    """Fits a second by dipy. RWLS is the quickest of its robust methods."""
     from dipy.reconst.dti import TensorModel
 
-    model, signals = TensorModel(scan.gradient_table(), fit_method="WLS"), _voxels(scan)
+    model, signals = TensorModel(scan.gradient_table(), fit_method=method), _voxels(scan)
     return len(signals) / _seconds(lambda: model.fit(signals))
 
 

@@ -1,7 +1,8 @@
-"""The table of docs/speed.md, beside the peers: python benchmarks/speed.py [PART ...]
+"""Every figure of speed beside its floor and its goal: python benchmarks/speed.py [PART ...]
 
 It needs MRtrix3, a display or Xvfb, and the extra `benchmark`. For Stan, see sampler_peers.py.
-Seconds depend on the machine: set EARLIER_SOURCE to the folder src of another version to time its hearts too.
+Seconds depend on the machine, so set EARLIER_SOURCE to the folder src of release 0.2.0, which is then timed too. The real
+legs need DTI_REAL_DATA. Floors in brackets are for AVX2. README.md says what limits each goal.
 """
 
 import os
@@ -10,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from workloads import added_memory, command, fresh_command, seconds, show, tissue  # isort: skip
@@ -29,10 +30,13 @@ from dti_uncertainty.io.images.maps import read_map, write_map, write_scan
 from dti_uncertainty.io.text.sheets import write_points
 from dti_uncertainty.phantoms.heart import heart_phantom
 from dti_uncertainty.phantoms.signal import spiral_scheme
+from dti_uncertainty.preparation.outliers import ROBUST_FIT
+from dti_uncertainty.preparation.step import Request
+from dti_uncertainty.tensor.maps import fit_maps
 from dti_uncertainty.viewer.warm_up import rehearse
 
 SNRS = (10, 15, 20, 30, 50)
-SEEDS = 4
+SEEDS, TURNS = 4, 2
 
 
 def bias_scan(shape):
@@ -57,8 +61,8 @@ def bias(folder):
     show(
         "`bias`: effective draws a second",
         f"**{ours / max(filter(None, peers.values())):.0f}×** ({detail})",
-        "600×",
-        "1000×",
+        "750× (600×)",
+        "1500×",
     )
 
 
@@ -70,8 +74,8 @@ def bootstrap(folder):
         "residual": f"NumPy {numpy_residual_rate(small, 1000):,.0f}",
     }
     for method, what, bounds in (
-        ("roi", "weighted refits", ("35×", "60×")),
-        ("residual", "replicates", ("120×", "250×")),
+        ("roi", "weighted refits", ("45× (35×)", "80×")),
+        ("residual", "replicates", ("150× (120×)", "250×")),
     ):
         arguments = (
             "bootstrap",
@@ -90,6 +94,29 @@ def bootstrap(folder):
             f"**{ours / peer:.0f}×** ({ours:,.0f}; dwi2tensor {peer:,.0f}; {others[method]})",
             *bounds,
         )
+
+
+def robust(folder):
+    """On 60 volumes with 5% outliers. The fit includes the survey of the noise, which tells what is an outlier."""
+
+    def spoilt(shape):
+        scan = tissue(shape, spiral_scheme(54, 1000, references=6))
+        is_outlier = np.random.default_rng(1).random(scan.data.shape) < 0.05
+        return replace(scan, data=np.asfortranarray(np.where(is_outlier, scan.data * 0.3, scan.data)))
+
+    scan, settings, one = spoilt((128, 128, 60)), dti.FitSettings(estimator="robust"), dti.Control(1)
+    labels, peer = np.ones(scan.shape, np.int32, order="F"), dipy_rate(spoilt((48, 48, 4)), "RWLS")
+
+    def fit():
+        kept = ROBUST_FIT.apply(replace(scan), Request(labels, (), {}, settings, one)).scan
+        fit_maps(kept, labels, settings, one)
+
+    ours = labels.size / seconds(fit, 2)
+    whole = labels.size / seconds(lambda: dti.fit_tensors(replace(scan), labels, settings, control=one), 2)
+    detail = (
+        f"{ours:,.0f}; dipy's RWLS {peer:,.0f}; {whole / peer:.0f}× with all checks and the region's table"
+    )
+    show("the robust fit: voxels a second", f"**{ours / peer:.0f}×** ({detail})", "30×", "100×")
 
 
 def threads(folder):
@@ -169,28 +196,37 @@ def hearts(folder):
     write_heart(folder, large.scan, large.labels, large.landmarks)
     marks = "--mask", folder / "mask.nii.gz", "--landmarks", folder / "landmarks.csv"
 
-    jobs = {
-        "`batch` of 30 breathing hearts": ("batch", folder / "sheet.csv", "--analysis", "heart"),
-        f"`heart` of {np.count_nonzero(large.labels) / 1e6:.1f} million voxels": (
-            "heart",
-            folder / "dwi.nii.gz",
-            *marks,
-        ),
-    }
-    sources = [None]
-    if earlier := os.environ.get("EARLIER_SOURCE"):
-        fresh_command("demo", "--no-viewer", "--out", folder / "demo", source=earlier)  # which compiles it
-        sources.append(earlier)
+    batch = "batch", folder / "sheet.csv", "--analysis", "heart"
+    beside_release("`batch` of 30 breathing hearts", batch, folder, "0.8", "0.4")
+    what = f"`heart` of {np.count_nonzero(large.labels) / 1e6:.1f} million voxels"
+    beside_release(what, ("heart", folder / "dwi.nii.gz", *marks), folder, "1", "0.5")
 
-    def timed(job, source):
+
+def legs(folder):
+    if real := os.environ.get("DTI_REAL_DATA"):
+        scan, labels = (Path(real, "leg-muscle", name) for name in ("dwi.nii.gz", "labels.nii.gz"))
+        job = "bias", scan, "--mask", labels, "--b-values", "0,200,600", "--reference-b-values", "0,200,600"
+        beside_release("`bias` on all 14 muscles of the real legs", job, folder, "0.8", "0.5")
+
+
+@cache
+def compiled(source):
+    with tempfile.TemporaryDirectory() as scratch:
+        fresh_command("demo", "--no-viewer", "--out", Path(scratch, "demo"), source=source)
+    return source
+
+
+def beside_release(what, job, folder, *bounds):
+    """The two take turns, since a machine's speed wanders. The floor and the goal are shares of the release's time."""
+    sources = [None, compiled(earlier)] if (earlier := os.environ.get("EARLIER_SOURCE")) else [None]
+
+    def timed(source):
         shutil.rmtree(folder / "out", ignore_errors=True)
         return seconds(partial(fresh_command, *job, "--out", folder / "out", source=source))
 
-    for (what, job), floor in zip(jobs.items(), ("28 s", "20 s"), strict=True):
-        # In turns, since the machine's speed wanders.
-        ours, *theirs = np.median([[timed(job, source) for source in sources] for _ in range(3)], axis=0)
-        beside = "".join(f" ({ours / other:.2f} of the earlier version's {other:.1f} s)" for other in theirs)
-        show(what, f"{ours:.1f} s{beside}", floor, "10 s")
+    ours, *theirs = np.min([[timed(source) for source in sources] for _ in range(TURNS)], axis=0)
+    beside = "".join(f", **{ours / other:.2f}** of the release's {other:.1f} s" for other in theirs)
+    show(what, f"{ours:.1f} s{beside}", *bounds)
 
 
 def wall(folder):
@@ -218,7 +254,20 @@ def memory(folder):
 
 PARTS = {
     part.__name__: part
-    for part in (bias, bootstrap, registration, commands, hearts, wall, window, first_run, threads, memory)
+    for part in (
+        bias,
+        bootstrap,
+        robust,
+        registration,
+        commands,
+        hearts,
+        legs,
+        wall,
+        window,
+        first_run,
+        threads,
+        memory,
+    )
 }
 
 if __name__ == "__main__":
