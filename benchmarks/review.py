@@ -80,7 +80,7 @@ def correct(window, panel):
         (one for one in window.session.marks.contours if (one.name, one.k) == ("epi", 1)),
         key=lambda one: one.i,
     )
-    window.drag(handle[1:], (handle.i - 1.5, handle.j, 1), settle=False)
+    window.drag(handle[1:], (handle.i + 0.8, handle.j, 1), settle=False)
     clock = Clock()
     window.wait_until(lambda: panel.keeper.waiting)
     return clock

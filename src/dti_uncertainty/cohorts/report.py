@@ -9,6 +9,7 @@ from ..analyses import KINDS
 from ..core.blocks import Control
 from ..core.notices import Notice
 from ..figures.catalogue import METRICS
+from ..io.checksums import checksum
 from ..io.text.tables import write_table
 from ..protocols.bias_metrics import DIAGONAL_METRICS
 from ..report.drawings import export_as
@@ -49,6 +50,27 @@ def _definitions(cohort: Cohort) -> dict[str, str]:
     return found | VISIT_DEFINITIONS if has_repeats else found
 
 
+def _write_figures(folder: Path, task: Task, cohort: Cohort, control: Control) -> list[tuple[str, bytes]]:
+    """Each caption with its SVG. `control.memory` keeps the files, as a scan that is only checked changes none."""
+    shown = [checksum(folder / f"{name}.csv") for name in cohort.tables if name != "quality"]
+    memory = {} if control.memory is None else control.memory
+    if memory.get("shown") != shown:
+        memory.clear()
+        memory["shown"] = shown
+    figures = []
+    for name, caption, draw in views.drawings(KINDS[task.kind], cohort, task.settings):
+        control.check()
+        if name not in memory:
+            export_as(draw, folder / name, task.figures)
+            memory[name] = {
+                file.name: file.read_bytes() for file in folder.glob(f"{name}.*") if file.suffix != ".csv"
+            }
+        for file, content in memory[name].items():
+            (folder / file).write_bytes(content)
+        figures.append((caption, memory[name][f"{name}.svg"]))
+    return figures
+
+
 def write_cohort(
     folder: Path, task: Task, cohort: Cohort, folders: Mapping[str, str], control: Control
 ) -> None:
@@ -59,11 +81,7 @@ def write_cohort(
     kind, quality = KINDS[task.kind], cohort.tables["quality"]
     for name, table in cohort.tables.items():
         write_table(folder / f"{name}.csv", table)
-    figures = []
-    for name, caption, draw in views.drawings(kind, cohort, task.settings):
-        control.check()
-        export_as(draw, folder / name, task.figures)
-        figures.append((caption, (folder / f"{name}.svg").read_bytes()))
+    figures = _write_figures(folder, task, cohort, control)
     template = environment(Path(__file__).parent).get_template("cohort.html")
     page = template.render(
         title=f"{kind.title}: the cohort",

@@ -74,6 +74,7 @@ class Study:
         self.reviews = self._read_reviews()
         self.outcomes: dict[str, Outcome | str] = {}  # those that are known to be up to date
         self._edits = dict.fromkeys(self.subjects, 0)  # to tell an outcome that a correction has overtaken
+        self._figures: dict[str, object] = {}
         self._writing = threading.RLock()
 
     def _read_reviews(self) -> dict[str, Review]:
@@ -236,6 +237,7 @@ class Study:
             "mask_by_index": self.task.mask_by_index,
             "questions": asdict(self.questions),
         }
+        control = replace(control, memory=self._figures)
         write = partial(write_cohort, task=self.task, cohort=cohort, folders=folders, control=control)
         write_folder(self.out / COHORT_RECORD, record, write, overwrite=True)
         self.record = read_record(self.out / COHORT_RECORD)
