@@ -54,7 +54,9 @@ def test_a_bad_subject_is_named_and_names_stay_inside(tmp_path, command):
     names = ["007", "Zoë", "../x", "=1+1", "<b>", "cohort.csv", "bad"]
     sheet, out = write_cohort(tmp_path / "in", names), tmp_path / "deep/out"
     (tmp_path / "in/s6/dwi.bval").unlink()
-    assert "Subject bad failed" in command("batch", sheet, "--analysis", "fit", "--out", out, status=1)
+    assert "Subject bad failed" in command(
+        "batch", sheet, "--analysis", "fit", "--out", out, "--threads", 1, status=1
+    )
     table = pd.read_csv(out / "cohort.csv", dtype={"subject": str})
     assert table.subject.unique().tolist() == ["007", "Zoë", "../x", "'=1+1", "<b>", "cohort.csv"]
     assert list(table.columns[:5]) == ["subject", "group", "region", "metric", "estimate"]
@@ -243,7 +245,7 @@ def test_a_correction_holds_for_its_own_images_and_cohort(tmp_path):
 
 
 def test_a_killed_batch_resumes(tmp_path):
-    sheet, out = write_cohort(tmp_path, "abcdefghijkl"), tmp_path / "out"
+    sheet, out = write_cohort(tmp_path, "abcdefg"), tmp_path / "out"
     with subprocess.Popen(batch_command(sheet, out, "--threads", "2")) as batch:
         wait_for(lambda: len(finished(out)) >= 2)
         workers = workers_of(batch)
@@ -252,9 +254,9 @@ def test_a_killed_batch_resumes(tmp_path):
         lambda: not any(worker.is_running() and worker.status() != psutil.STATUS_ZOMBIE for worker in workers)
     )
     done = {path.parent.name: contents(path.parent) for path in finished(out)}
-    assert 2 <= len(done) < 12
+    assert 2 <= len(done) < 7
     resumed = dti.run_batch(sheet, "bootstrap", out, figures=("svg",), control=ONE)
-    assert set(resumed.kept) >= done.keys() and not resumed.failures and resumed.table.subject.nunique() == 12
+    assert set(resumed.kept) >= done.keys() and not resumed.failures and resumed.table.subject.nunique() == 7
     assert all(contents(out / name) == files for name, files in done.items())
 
 

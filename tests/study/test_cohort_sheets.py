@@ -2,9 +2,34 @@ import datetime
 
 import openpyxl
 import pytest
+from small_scans import write_small
 
 import dti_uncertainty as dti
+from dti_uncertainty.cohorts.proposal import propose_sheet, write_proposal
 from dti_uncertainty.cohorts.sheet import Subject, read_cohort
+from dti_uncertainty.viewer.studies import is_study
+
+
+@pytest.mark.parametrize(
+    ("folders", "rows"),
+    [
+        ("a/dia a/sys b/dia b/sys c/dia", ["a//dia", "a//sys", "b//dia", "b//sys", "c//dia"]),
+        (
+            "sub-1/ses-1/dwi sub-1/ses-2/dwi sub-2/ses-3/dwi",
+            ["sub-1/HCM/ses-1", "sub-1/HCM/ses-2", "sub-2//ses-3"],
+        ),
+        ("old/1 old/2 old/10 young/1", ["old 1/old/", "old 2/old/", "old 10/old/", "young 1/young/"]),
+    ],
+)
+def test_folders_name_the_subjects_groups_and_visits(tmp_path, folders, rows):
+    for folder in folders.split():
+        write_small(tmp_path / folder)
+    (tmp_path / "participants.tsv").write_text("participant_id\tgroup\nsub-1\tHCM\nsub-2\tn/a")
+    write_proposal(tmp_path / "study.csv", proposed := propose_sheet(tmp_path))
+    assert [f"{row.subject}/{row.group}/{row.visit}" for row in proposed] == rows
+    assert list(read_cohort(tmp_path / "study.csv")) == proposed and proposed[0].mask.name == "mask.nii.gz"
+    assert is_study(tmp_path) and is_study(tmp_path / "study.csv")
+    assert not is_study(proposed[0].scan) and not is_study(tmp_path / "participants.tsv")
 
 
 def test_a_workbook_gives_what_its_text_would(tmp_path):

@@ -131,7 +131,7 @@ def test_the_primary_endpoint_is_told_even_if_it_shows_nothing():
     tests = cohort.tables["group_changes"]
     primary = tests[tests.primary].iloc[0]
     assert tests.primary.sum() == 1 and primary.p == primary.p_holm == primary.p_holm_all > 0.05
-    assert "MD (10⁻³ mm²/s) in segment 8" in primary_findings(cohort)[0]
+    assert "in segment 8, the difference in MD" in primary_findings(cohort)[0]
     with pytest.raises(dti.InputError, match="'spleen', is not in the results"):
         two_phases("md:spleen")
 

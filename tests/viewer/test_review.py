@@ -16,6 +16,7 @@ import dti_uncertainty as dti
 from dti_uncertainty.io.images.maps import write_scan
 from dti_uncertainty.phantoms.signal import spiral_scheme
 from dti_uncertainty.study.mark_files import write_marks
+from dti_uncertainty.viewer import warm_up
 from dti_uncertainty.viewer.tags import Role
 
 FEW, ONE = dti.HeartSettings(replicates=100), dti.Control(threads=1)
@@ -23,6 +24,7 @@ FEW, ONE = dti.HeartSettings(replicates=100), dti.Control(threads=1)
 
 def review_and_die(folder):
     """The marks on the canvas are written beside the sheet, for a fresh run."""
+    warm_up.rehearse = tuple  # which would run every kind of analysis
     window = Window(napari.Viewer())
     window.drop(folder / "sheet.csv")
     panel = window.load.study.panel

@@ -14,7 +14,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..core.blocks import Control, usable_cores
-from ..core.errors import InputError
+from ..core.errors import CancelledError, InputError
 from .sheet import Subject
 from .subjects import Outcome, Task, run_subject
 
@@ -140,7 +140,9 @@ def run_subjects(
     for done, subject in enumerate(subjects, 1):
         control.check()
         try:
-            outcome: Outcome | str = run_subject(subject, task._replace(threads=cores))
+            outcome: Outcome | str = run_subject(subject, task, Control(cores, cancel=control.cancel))
+        except CancelledError:
+            raise
         except Exception as error:
             outcome = _reason(error)
         yield subject, outcome

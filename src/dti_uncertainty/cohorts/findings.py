@@ -74,7 +74,7 @@ def overview(cohort: Cohort) -> str:
 def _sentence(title: str, place: str, row: pd.Series) -> str:
     p = f"{'p' if row.p_holm == row.p else 'corrected p'} = {show_p(row.p_holm)}".replace("= <", "< ")
     size = with_interval(row.metric, row.estimate, row.low, row.high)
-    return f"{title}: {METRICS[row.metric].label} in {in_words(place)} differs by {size}, {p}."
+    return f"{title}: in {in_words(place)}, the difference in {METRICS[row.metric].label} is {size}, {p}."
 
 
 def primary_findings(cohort: Cohort) -> list[str]:

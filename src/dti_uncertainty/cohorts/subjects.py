@@ -170,7 +170,7 @@ def show_subject(subject: Subject, task: Task) -> Shown:
     return Shown(scan, marks, analysis)
 
 
-def run_subject(subject: Subject, task: Task) -> Outcome:
+def run_subject(subject: Subject, task: Task, control: Control | None = None) -> Outcome:
     kind, folder = KINDS[task.kind], task.out / folder_name(subject)
     if not read_review(task.out, folder.name).is_corrected:
         _refuse_empty_cells(subject, task)
@@ -184,7 +184,7 @@ def run_subject(subject: Subject, task: Task) -> Outcome:
         if (source := describe_source(scan, folder)) != earlier["scan"]:
             update_record(folder / RECORD, earlier, {"scan": source})
         return _outcome(folder, earlier, scan, marks, was_current=True)
-    control, recipe = Control(task.threads), recipe_digest(kind, scan, marks, task.settings)
+    control, recipe = control or Control(task.threads), recipe_digest(kind, scan, marks, task.settings)
     analysis = run(kind, scan, marks, task.settings, control)
     save_analysis(
         analysis, folder, overwrite=True, figures=task.figures, control=control, subject=title_of(subject)

@@ -61,6 +61,9 @@ class MarkLayers:
 
     def close(self) -> None:
         self._edits.close()
+        del (
+            self._edits
+        )  # it refers back to us, which would keep the scan until Python next collects all garbage
         for signal in (self.changed, self.edited, self.begun, self.layers_changed):
             signal.disconnect()
 

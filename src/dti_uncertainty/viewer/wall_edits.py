@@ -101,6 +101,8 @@ class WallEdits:
         return partial(self._move, self._layers.marks.landmarks[number], insertion)
 
     def _put(self, handles: tuple[Point, ...], where: tuple[np.ndarray, ...], values: np.ndarray) -> Step:
+        if self._mask not in self.viewer.layers:  # it has been deleted since
+            return partial(self._put, handles, where, values)
         earlier = self._layers.marks.contours
         back = partial(self._put, earlier, where, self._mask.data[where])
         self._layers.use(self._mask, Role.MASK)

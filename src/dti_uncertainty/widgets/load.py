@@ -133,7 +133,8 @@ class LoadWidget(Dock):
         questions = self.series, self.gradients, self.steam_row, self.overrule, self.earlier
         contents = self.summary, Progress(self.fitter), self.maps, self.mask_row, self.mask_notices
         scan_view = column(*opening, *questions, *contents, filler := QWidget(), stretch=filler)
-        self.study = StudyTabs(self, scan_view)
+        self.study = StudyTabs(self, scan_view, partial(self.open, series=()))
+        self.study.tabBarClicked.connect(self._on_tab)
         self.setWidget(self.study)
         self.reader.failed.connect(self._refuse)
         self.fitter.failed.connect(self._refuse)
@@ -294,6 +295,11 @@ class LoadWidget(Dock):
     def _on_marks(self) -> None:
         self.mask_notices.say(notices=self.session.marks.notices)
 
+    def _on_tab(self, index: int) -> None:
+        """A study's scans are fitted only for those who ask."""
+        if index == 0 and not self.summary.plain:
+            self._on_scan()
+
     def _on_scan(self) -> None:
         self._on_marks()
         scan, drafts = self.session.scan, self.session.drafts
@@ -309,7 +315,7 @@ class LoadWidget(Dock):
         if scan and self._waiting_contours:
             self.mask_row.load(self._waiting_contours)
             self._waiting_contours = None
-        if scan is None or drafts is None:
+        if scan is None or drafts is None or self.study.is_turning():
             self.fitter.cancel()
             self.summary.say()
             return

@@ -22,6 +22,7 @@ from ..masks import MaskRow
 from ..running.jobs import Worker
 from .keeper import Keeper
 
+REDRAW = 50  # ms, in which the canvas is drawn
 OWNER = "study"  # of the maps' layers, in place of a kind of analysis
 
 
@@ -62,6 +63,9 @@ class Editor(QWidget):
         self._soon = QTimer(self)  # one edit changes the mask and the contours in turn
         self._soon.setSingleShot(True)
         self._soon.timeout.connect(self.keep)
+        self._drawn = QTimer(self)
+        self._drawn.setSingleShot(True)
+        self._drawn.timeout.connect(keeper.go_on)
         self.reader.failed.connect(self._on_unreadable)
         self.wall_row.changed.connect(self.changed)
         keeper.analysed.connect(self._on_analysed)
@@ -82,7 +86,9 @@ class Editor(QWidget):
 
     def open(self, title: str, *ahead: str) -> None:
         self.keep()
-        self.title, self.problem, reading = title, "", self.keeper.read(title, *ahead)
+        self._drawn.stop()
+        self.keeper.give_way([title, *ahead])
+        self.title, self.problem, reading = title, "", self.keeper.read(title)
         self._leave()
         self.reader.start(lambda control: reading.result(), self._show)
         self.reader.hurry(0.02)
@@ -106,6 +112,7 @@ class Editor(QWidget):
         """A frame that the user is looking at stays on show."""
         self.maps.offer([offer._replace(is_usual=False) for offer in offers_of(analysis)] if analysis else [])
         self.maps.update_layers()
+        self._drawn.start(REDRAW)
         self.frames.describe(analysis.tables.get("frames") if analysis else None)
         self.changed.emit()
 
@@ -117,7 +124,7 @@ class Editor(QWidget):
 
     def _on_analysed(self, titles: set[str]) -> None:
         if self.title in titles and self.shown:
-            reading = self.keeper.read(self.title, *self.keeper.read_ahead())
+            reading = self.keeper.read(self.title)
             self.reader.start(lambda control: reading.result(), self._take_results)
 
     def _take_results(self, fresh: Shown) -> None:

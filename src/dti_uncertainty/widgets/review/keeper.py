@@ -1,7 +1,7 @@
 """Keeps a study's folder up with the user, off the window's thread."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
@@ -20,7 +20,28 @@ from ...viewer import warm_up
 from ...viewer.styles import mean_image
 from ..running.jobs import Worker
 
+LONGEST_HOLD = 2.0  # seconds
 SOON, LATER = 0.3, 3.0  # seconds of quiet before an update: after a correction, and after a mere check
+
+
+def _read(study: Study, scan: str, written: Future) -> Shown:
+    wait([written])
+    shown = study.read(scan)
+    mean_image(shown.scan)
+    return shown
+
+
+class _Overtaken(threading.Event):
+    """Set when a later edit makes an update needless. The update looks at it often, and is held there for the window."""
+
+    def __init__(self, is_calm: threading.Event) -> None:
+        super().__init__()
+        self._is_calm = is_calm
+
+    def is_set(self) -> bool:
+        if not self._is_calm.wait(LONGEST_HOLD):
+            self._is_calm.set()
+        return super().is_set()
 
 
 class Keeper(QObject):
@@ -35,7 +56,7 @@ class Keeper(QObject):
     """
 
     changed = Signal()  # any of these, or a review
-    opened = Signal()  # another study, or the same after a run
+    opened, ran = Signal(), Signal()
     analysed = Signal(set)  # the scans that were waiting
     failed = Signal(Exception)
     _gathered = Signal(object, object)
@@ -49,9 +70,13 @@ class Keeper(QObject):
         self._writer, self._reader = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._written: Future = self._writer.submit(int)
         self._ahead: dict[str, Future[Shown]] = {}
+        self._wanted: Collection[str] = ()
         self._turn = threading.Lock()  # at the study's results
-        self._overtaken = threading.Event()
+        self._is_calm = threading.Event()
+        self._is_calm.set()
+        self._overtaken = _Overtaken(self._is_calm)
         self._gathered.connect(self._take_tables)
+        self.runner.busy_changed.connect(self._drop_finished)
         for worker in (self.runner, self.updater):
             worker.failed.connect(self.failed)
             worker.busy_changed.connect(self.changed)
@@ -75,7 +100,7 @@ class Keeper(QObject):
 
         def then(found: tuple[Study, pd.DataFrame | None]) -> None:
             (self.study, self.quality), self._ahead = found, {}
-            self.waiting = set() if self.study.record else set(self.study.subjects)
+            self.waiting = set() if self.study.record and not and_run else set(self.study.subjects)
             self.opened.emit()
             (self._run if and_run else self._verify)(self.study)
 
@@ -91,7 +116,7 @@ class Keeper(QObject):
         self.verifier.start(work, lambda nothing: self.changed.emit())
 
     def _run(self, study: Study) -> None:
-        self.runner.start(lambda control: self._update(study, control), lambda cohort: self.opened.emit())
+        self.runner.start(lambda control: self._update(study, control), lambda cohort: self.ran.emit())
 
     def _update(self, study: Study, control: Control) -> Cohort:
         warm_up.wait_for(study.kind.name, control)
@@ -105,12 +130,17 @@ class Keeper(QObject):
 
     def _take_tables(self, study: Study, cohort: Cohort) -> None:
         if study is self.study:
-            earlier, self.quality = self.waiting, cohort.tables["quality"]
-            self.waiting = study.subjects.keys() - study.outcomes.keys()
-            for scan in earlier - self.waiting:
-                self._ahead.pop(scan, None)
-            self.analysed.emit(earlier - self.waiting)
+            self.quality = cohort.tables["quality"]
+            self._drop_finished()
             self.changed.emit()
+
+    def _drop_finished(self) -> None:
+        """From those that wait. A correction that is not yet written has not yet put its scan out of date."""
+        if self.study and self._written.done() and (finished := self.waiting & self.study.outcomes.keys()):
+            self.waiting = self.waiting - finished
+            for scan in finished:
+                self._ahead.pop(scan, None)
+            self.analysed.emit(finished)
 
     # Deciding.
 
@@ -123,8 +153,9 @@ class Keeper(QObject):
             self.waiting = self.waiting | {corrected}
         self._written = written = self._writer.submit(action, study)
         written.add_done_callback(self._on_written)
-        self._overtaken.set()
-        self._overtaken = overtaken = threading.Event()
+        if corrected or not self.waiting:  # a check must not cost a correction its analysis
+            self._overtaken.set()
+        self._overtaken = overtaken = _Overtaken(self._is_calm)
 
         def work(control: Control) -> None:
             wait([written])
@@ -142,27 +173,25 @@ class Keeper(QObject):
 
     # Reading.
 
-    def read(self, scan: str, *ahead: str) -> "Future[Shown]":
-        """Only these scans stay in memory."""
-        study, written, known = self.study, self._written, self._ahead
-
-        def read_one(title: str) -> Shown:
-            wait([written])
-            shown = study.read(title)  # type: ignore[union-attr]
-            mean_image(shown.scan)
-            return shown
-
-        for title in known.keys() - {scan, *ahead}:
-            known[title].cancel()
-        self._ahead = {
-            title: known.get(title) or self._reader.submit(read_one, title) for title in (scan, *ahead)
-        }
+    def read(self, scan: str) -> "Future[Shown]":
+        if scan not in self._ahead and self.study:
+            self._ahead[scan] = self._reader.submit(_read, self.study, scan, self._written)
         return self._ahead[scan]
+
+    def give_way(self, wanted: Collection[str]) -> None:
+        """Hold the update, which shares Python's lock with the window. Only the `wanted` scans stay in memory."""
+        self._is_calm.clear()
+        self._wanted = wanted
+        for scan in self._ahead.keys() - set(wanted):
+            self._ahead.pop(scan).cancel()
+
+    def go_on(self) -> None:
+        """Once the window has drawn a scan: read its neighbours ahead, and let the update go on."""
+        self._is_calm.set()
+        for scan in self._wanted:
+            self.read(scan)
 
     def shut_down(self) -> None:
         self.runner.cancel()
         self.verifier.cancel()
-        self._ahead = {}
-
-    def read_ahead(self) -> list[str]:
-        return list(self._ahead)
+        self._ahead, self._wanted = {}, ()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from qtpy.QtCore import Signal
 from qtpy.QtGui import QKeySequence, QShortcut
 from qtpy.QtWidgets import QFileDialog, QLineEdit, QMessageBox, QTabWidget, QWidget
 
@@ -29,6 +30,8 @@ PROPOSAL = (
 
 
 class StudyPanel(QWidget):
+    is_one_scan = Signal(Path)
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session, self.keeper, self.proposer = session, Keeper(self), Worker(self)
@@ -38,11 +41,18 @@ class StudyPanel(QWidget):
             ScanList(),
         )
         self.summary, self.message, self.views = Message(), Message(), QTabWidget()
-        self._error, self._where = "", Path()  # the folder of the study on show, or of the proposal
+        self._error, self._first = "", ""  # the latter is the scan with which the study opened
+        self._where = Path()  # the folder of the proposal
         self._proposal: Sequence[Subject] = ()
         self.views.addTab(self.scans, "Scans")
         self.views.addTab(self.editor.frames, "Frames")
         self.save_sheet = button("Save sheet…", "Save the list as a CSV file, and open it.", self._save_sheet)
+        self.one_scan = button(
+            "Open as one scan",
+            "The folders are series of one scan.",
+            lambda: self.is_one_scan.emit(self._where),
+        )
+        self._answers = row(self.save_sheet, self.one_scan)
         self.previous = button("◀ Previous", "The scan above in the list (Page Up).", partial(self._step, -1))
         self.next = button("Next ▶", "The scan below in the list (Page Down).", partial(self._step, 1))
         self.check = button("Checked", "Mark this scan as checked, and go on (Ctrl+Enter).", self._check)
@@ -59,7 +69,7 @@ class StudyPanel(QWidget):
         )
         parts = (
             self.summary,
-            self.save_sheet,
+            self._answers,
             self.setup,
             self._verdicts,
             self.editor,
@@ -79,6 +89,7 @@ class StudyPanel(QWidget):
         self.scans.chosen.connect(self.go_to)
         self.setup.acting.connect(self._before_action)
         self.keeper.opened.connect(self._on_opened)
+        self.keeper.ran.connect(self._on_ran)
         for signal in (self.keeper.changed, self.editor.changed):
             signal.connect(self.refresh)
         for signal in (self.keeper.failed, self.proposer.failed):
@@ -125,11 +136,17 @@ class StudyPanel(QWidget):
                 self.open(Path(name))
 
     def _on_opened(self) -> None:
-        """After a run, too, the scan that most needs a look comes first."""
-        if study := self.keeper.study:
-            self._proposal, self._where = (), study.out
-            self.scans.rank(self.keeper)
+        self._proposal = ()
+        self.scans.rank(self.keeper)
+        self.go_to(self.scans.order[0])
+        self._first = self.editor.title
+
+    def _on_ran(self) -> None:
+        """The scan that most needs a look comes first, unless the user has begun to look meanwhile."""
+        self.scans.rank(self.keeper)
+        if self.editor.title == self._first:
             self.go_to(self.scans.order[0])
+        self.refresh()
 
     def _on_failed(self, error: Exception) -> None:
         self._error = str(error).replace(", or replace it with --overwrite", "")
@@ -196,7 +213,7 @@ class StudyPanel(QWidget):
 
     def refresh(self) -> None:
         study, editor = None if self._proposal else self.keeper.study, self.editor
-        self.save_sheet.setVisible(bool(self._proposal))
+        self._answers.setVisible(bool(self._proposal))
         for part in (self.setup, self._verdicts, editor):
             part.setVisible(study is not None)
         if study is None:

@@ -96,6 +96,7 @@ class Setup(QWidget):
         column(self._buttons, self.progress, inside=self)
         self.analysis.activated.connect(self._on_chosen)
         keeper.opened.connect(self._on_opened)
+        keeper.changed.connect(self._enable)
         session.settings_changed.connect(self._on_settings)
 
     def _on_opened(self) -> None:
@@ -105,7 +106,6 @@ class Setup(QWidget):
         self.analysis.setCurrentIndex(self.analysis.findData(name))
         self.primary.setText(study.questions.primary)
         self.adjust.setText(",".join(study.questions.adjust))
-        self.report.setEnabled(study.record is not None)
         self.folder.setToolTip(f"The results go to {study.out}. Choose another folder.")
         self.session.change_settings(name, study.task.settings)
         if (self.form is None or self.form.kind != name) and (layout := self.layout()):
@@ -114,6 +114,9 @@ class Setup(QWidget):
             layout.addWidget(self.form)
             if earlier:
                 earlier.deleteLater()
+
+    def _enable(self) -> None:
+        self.report.setEnabled(bool(self.keeper.study and self.keeper.study.record))
 
     def _on_settings(self) -> None:
         if self.form:

@@ -1,5 +1,6 @@
 """The Load widget's contents: the open scan, and a tab for a study once one is opened."""
 
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -16,9 +17,10 @@ if TYPE_CHECKING:
 
 
 class StudyTabs(QTabWidget):
-    def __init__(self, dock: Dock, scan_view: QWidget) -> None:
+    def __init__(self, dock: Dock, scan_view: QWidget, open_scan: Callable[[Path], None]) -> None:
         super().__init__()
         self._dock, self._importer = dock, Worker(self)
+        self._open_scan = open_scan
         self.panel: StudyPanel | None = None
         self.setTabBarAutoHide(True)
         self.addTab(scan_view, "Scan")
@@ -34,13 +36,22 @@ class StudyTabs(QTabWidget):
         if self.panel is None:
             self.panel = module.StudyPanel(self._dock.session)
             self.addTab(self.panel, "Study")
+            self.panel.is_one_scan.connect(self._open_as_scan)
         self.setCurrentWidget(self.panel)
         self._dock.bring_forward()
         self.panel.open(path)
 
+    def _open_as_scan(self, folder: Path) -> None:
+        self.setCurrentIndex(0)
+        self._open_scan(folder)
+
+    def is_turning(self) -> bool:
+        """Whether the scan that is being opened is the study's next, with the study on show."""
+        return bool(self.panel and self.panel.editor.reader.job and self.currentWidget() is self.panel)
+
     def _on_scan(self) -> None:
         """A scan that the user opens beside the study gets its own summary."""
-        if self.panel and self._dock.session.scan and not self.panel.editor.reader.job:
+        if self._dock.session.scan and not self.is_turning():
             self.setCurrentIndex(0)
 
     def _shut_down(self) -> None:
