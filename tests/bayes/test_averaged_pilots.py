@@ -1,5 +1,8 @@
 """Pilots as body scanners store them. Both protocols are really scanned, by code that the package does not share."""
 
+import json
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from dipy.core.gradients import gradient_table
@@ -7,9 +10,10 @@ from noise_controls import without_source
 
 import dti_uncertainty as dti
 from dti_uncertainty.core.scheme import Scheme
+from dti_uncertainty.io.images.maps import write_map, write_scan
 from dti_uncertainty.preparation import bent_decay
 from dti_uncertainty.protocols import decay
-from dti_uncertainty.protocols.accounts import Account
+from dti_uncertainty.protocols.accounts import Account, stored_averages
 from dti_uncertainty.study import plans
 from dti_uncertainty.validation.regional_bias import table_without_maps
 
@@ -153,3 +157,32 @@ def test_change_warns_of_protocols_that_read_perfusion_differently(first, second
         dti.bootstrap_mask(scan, LABELS, dti.BootstrapSettings(replicates=100)) for scan in scans
     )
     assert ("b-values-differ" in codes(dti.measure_change(before, after))) == is_warned
+
+
+def test_the_header_gives_the_scanner_and_the_averages(tmp_path, command):
+    path, settings = write_scan(tmp_path, pilot(8, (4, 4, 4), True)), dti.BiasSettings()
+    facts = {"Manufacturer": "GE", "ManufacturersModelName": "SIGNA_Artist", "MagneticFieldStrength": 1.5}
+    path.with_name("dwi.json").write_text(
+        json.dumps(facts | {"NumberOfAverages": 4, "StationName": "Ward 9"})
+    )
+    scan = dti.load_scan(path)
+    assert stored_averages(scan, settings) == 4
+    assert stored_averages(scan, replace(settings, pilot_averages=2)) == 2
+    repeated = replace(pilot(8, b=np.repeat(B_VALUES, 24)), scanner=scan.scanner)
+    assert stored_averages(repeated, settings) == 0  # its four averages are stored one by one
+    write_map(mask := tmp_path / "mask.nii.gz", np.int32(1) * (LABELS == 1), scan.affine)
+    more = "--reference-averages", 4, "--direction", "orthogonal", "--draws", 2000, "--estimator", "robust"
+    command("bias", path, "--mask", mask, "--out", tmp_path / "out", "--title", "A <quarter>", *more)
+    dti.rerun(tmp_path / "out", tmp_path / "again")
+    first, rest = (tmp_path / "again/report.html").read_text("utf-8").split("<figure>", 1)
+    assert (
+        "<h1>A &lt;quarter&gt;</h1>" in first
+        and "GE SIGNA Artist, 1.5 T" in first
+        and "Ward" not in first + rest
+    )
+    assert "9 images in place of 36" in first and "2.0 times" in first and "fat suppression" in first
+    assert (
+        "R-hat" not in first
+        and "R-hat" in rest.rsplit("<h2>")[-1]
+        and (tmp_path / "out/outliers.nii.gz").exists()
+    )

@@ -28,15 +28,16 @@ def test_the_legend_follows_the_top_map(window, tmp_path):
     assert not title.visible
     window.request(window.load, "md")
     md = window.layer("md")
-    assert title.visible and title.text == "MD (10⁻³ mm²/s)" and md.colorbar.visible
+    assert title.visible and title.text.startswith("MD (10⁻³ mm²/s)\n") and md.colorbar.visible
+    md.contrast_limits = 0, 2.3456
     assert md.name == "MD"  # napari proposes it for a file, which is in mm²/s
     md.name = "mine"
     window.viewer.dims.ndisplay = 3
-    assert title.text == "mine (10⁻³ mm²/s)\nlargest along each ray"
+    assert title.text == "mine (10⁻³ mm²/s)\ncolours from 0 to 2.35\nlargest along each ray"
     window.viewer.dims.ndisplay = 2
     window.request(window.load, "fa")
     fa, md.visible = window.layer("fa"), True
-    assert title.text == "FA" and fa.colorbar.visible and not md.colorbar.visible
+    assert title.text.startswith("FA\n") and fa.colorbar.visible and not md.colorbar.visible
     window.viewer.layers.move(window.viewer.layers.index(fa), 0)
     assert title.text.startswith("mine")
     window.viewer.layers.remove(md)

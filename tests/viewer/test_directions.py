@@ -9,6 +9,7 @@ import dti_uncertainty as dti
 from dti_uncertainty.figures.protocols.directions import to_map
 from dti_uncertainty.protocols.protocol import directions_in
 from dti_uncertainty.protocols.voxels import maps
+from dti_uncertainty.viewer.tags import Role
 from dti_uncertainty.widgets.protocols import directions
 
 
@@ -50,6 +51,28 @@ def test_a_click_on_the_map_or_on_a_protocol_makes_the_candidate(window, tab):
     window.settle()
     settings = window.bias.analysis.settings
     assert (len(directions_in(settings.direction)), settings.averages) == (2, second.averages)
+    assert verdicts(window) == {"within"}
+
+
+def test_the_star_keeps_the_searchs_verdict_in_the_saved_report(window, tab, answer, tmp_path):
+    window.bias.form.change(tolerance=round(0.97 * tab.search.tables["directions"].most_bias.min(), 2))
+    window.settle()
+    best = tab.search.tables["directions"].iloc[0]
+    assert best.verdict == "undecided"
+    window.click_plot(tab.plot, *to_map(best[["x", "y", "z"]].to_numpy(float)))
+    window.layer(Role.MASK).selected_label = 4
+    QTest.keyClicks(window.bias.mask_row.label_name.field, "Lesion <A>\r")
+    window.settle()
+    click_tab(window, "Verdicts")
+    QTest.keyClicks(window.bias.saving.title, "One direction & the liver")
+    answer(tmp_path / "star")
+    window.press(window.bias.saving.save_button)
+    page = (tmp_path / "star/report.html").read_text("utf-8")
+    assert "This pilot cannot tell" in page and "came from a search of this pilot" in page
+    assert "<h1>One direction &amp; the liver</h1>" in page and "Lesion &lt;A&gt;" in page
+    assert "Lesion &lt;A&gt;" in (tmp_path / "star/forest.svg").read_text("utf-8")
+    window.bias.form.change(prespecified=True)
+    window.run(window.bias)
     assert verdicts(window) == {"within"}
 
 

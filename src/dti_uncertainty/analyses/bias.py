@@ -10,12 +10,12 @@ import numpy as np
 from ..core.blocks import Control
 from ..core.citations import BLACKLEDGE, CHUNG, EMCEE, citation
 from ..core.errors import InputError
-from ..core.notices import listed
+from ..core.notices import Notice, Rank, counted, listed
 from ..core.result import Result
 from ..core.scan import Scan
-from ..protocols.settings import COMPILED, STOCK, BiasSettings
+from ..protocols.settings import COMPILED, STOCK, UNKNOWN, BiasSettings, ProtocolSettings
 from ..study.analysis import Analysis
-from ..study.kind import Drawing, Job, Kind, Sheet
+from ..study.kind import Drawing, Front, Job, Kind, Sheet
 from ..study.marks import Decisions, Marks, Mask, gather_marks
 from ..study.parts import INTERVALS_KEY, MAX_PRINTED_ROWS, UNEVEN_REVISION, label_place
 
@@ -42,10 +42,19 @@ DECAY_METHODS = (
     "show.",
     "Crossing fibres were fitted as terms of the fourth order, with a normal prior that the tensor's planarity limited.",
 )
+LIMITS = (
+    "No verdict covers a change of echo time, diffusion time or fat suppression, or the gradients' non-linearity, "
+    "which differs with their direction. A verdict holds for these labels of this one subject, on this scanner."
+)
+SEARCHED_SINCE = 3  # the first revision that knew a search's directions
 UNSEEN_REVISION = (
     "Intervals now allow for crossing fibres, and for every way of averaging and every noise floor that the pilot "
     "leaves open. A direction with three decimals gets a search's interval."
 )
+SCHEFFE = citation(
+    "Scheffé H. A method for judging all contrasts in the analysis of variance. Biometrika 1953;40:87–104."
+)
+SEARCHED_METHODS = f"To allow for the search, the intervals held for all directions at once {SCHEFFE}."
 FIRST_METHODS = (  # those of results that were saved before the first revision
     "A label's systematic bias was that of its mean tensor, less the offset that noise gave in a simulation, with "
     f"errors from a residual bootstrap of whole images {CHUNG} that were widened by the offset.",
@@ -161,21 +170,79 @@ def _run(job: Job[BiasSettings]) -> Result:
     return replace(regions, maps=voxels.maps, notices=regions.notices + voxels.notices)
 
 
-def _conclusion(analysis: Analysis) -> list[str]:
-    return [*_verdicts(analysis), *_compared(analysis)]
-
-
-def _compared(analysis: Analysis) -> list[str]:
-    """A verdict holds for these b-values alone, and the defaults may not be the user's."""
+def _protocols(analysis: Analysis) -> tuple["Protocol", "Protocol"]:
     from ..protocols.protocol import protocols_for
 
+    return protocols_for(analysis.scan, analysis.settings, analysis.marks.protocols)
+
+
+def _conclusion(analysis: Analysis) -> list[str]:
+    return [*_verdicts(analysis), *cost_of(analysis)]
+
+
+def cost_of(analysis: Analysis) -> list[str]:
+    """The images that the candidate saves and the precision that it loses, and whether a search chose it."""
     if analysis.loaded_scan is None:
         return []
-    reference, candidate = protocols_for(analysis.scan, analysis.settings, analysis.marks.protocols)
+    reference, candidate = _protocols(analysis)
+    old, new = reference.averages.sum(), candidate.averages.sum()
+    change = f"{abs(new / old - 1):.0%} {'fewer' if new < old else 'more'}"
+    sentence = f"The candidate takes {new} images" + (
+        f" in place of {old}, {change}" if new != old else ", as the reference does"
+    )
+    table = analysis.tables["regions"]
+    if len(ratios := table.estimate[table.metric == "noise_ratio"].dropna()):
+        span = " to ".join(dict.fromkeys(f"{ratio:.1f}" for ratio in (ratios.min(), ratios.max())))
+        sentence += f", and the noise of a voxel's ADC would be {span} times the reference's"
+    searched = "Its directions came from a search of this pilot, and the intervals allow for that."
     return [
-        f"The candidate takes {candidate.averages.sum()} images at b = {_b_values_of(candidate)}, and the reference "
-        f"takes {reference.averages.sum()} at b = {_b_values_of(reference)} s/mm²."
+        f"{sentence}.",
+        *([searched] if candidate.is_searched and analysis.revision >= SEARCHED_SINCE else []),
     ]
+
+
+def _front(analysis: Analysis) -> Front:
+    from ..figures.protocols.tables import compared_cells, decision_cells, doubt_cells
+
+    table, settings = analysis.tables["regions"], analysis.settings
+    caption = (
+        "The verdict for each label is within or beyond only if the bias's whole 95% interval is. The bias is reference "
+        "− candidate, in % of the mean diffusivity. ADCs are in 10⁻³ mm²/s. With a noise ratio over 1, the candidate is "
+        "less precise."
+    )
+    sheets = [
+        Sheet("The two protocols", compared_cells(_protocols(analysis)), "regions"),
+        Sheet(caption, decision_cells(table), "regions"),
+    ]
+    if len(doubts := doubt_cells(table)):
+        sheets.append(Sheet("Undecided labels", doubts, "regions"))
+    question = (
+        f"Would the candidate protocol read the same mean ADC as the reference, within ±{settings.tolerance:g}%? "
+        "The answer is a prediction from one pilot scan."
+    )
+    return Front(question, sheets, " ".join([LIMITS, *given_facts(settings)]))
+
+
+def given_facts(settings: ProtocolSettings) -> list[str]:
+    """What the verdicts take from the user, unchecked."""
+    facts = [
+        settings.pilot_averages and f"the pilot's images hold {counted(settings.pilot_averages, 'average')}",
+        settings.averaging != UNKNOWN and f"the scanner averages {settings.averaging} images",
+        settings.coils and f"it adds {counted(settings.coils, 'coil')} in squares",
+        settings.fibres != UNKNOWN and "no fibres cross",
+    ]
+    stated = "; ".join(str(fact) for fact in facts if fact)
+    return [f"The user stated that {stated}."] if stated else []
+
+
+def _diagnostics(analysis: Analysis) -> Iterator[Notice]:
+    if "ess" in analysis.maps and np.isfinite(ess := analysis.maps["ess"]).any():
+        text = (
+            f"The sampler serves the maps, and no verdict rests on it. The median voxel has {np.nanmedian(ess):,.0f} "
+            f"effective draws, and the largest R-hat is {np.nanmax(analysis.maps['rhat']):.3f}."
+        )
+        yield Notice("sampler", Rank.ROUTINE, text)
+    yield from (notice for notice in analysis.notices if notice.code in ("no-posterior", "not-converged"))
 
 
 def _verdicts(analysis: Analysis) -> list[str]:
@@ -203,43 +270,36 @@ def _verdicts(analysis: Analysis) -> list[str]:
         return [
             f"The {candidate} would not {claim} {place(beyond)}{unsure}.",
             f"It would read {abs(worst.estimate):.1f}% {'lower' if worst.estimate > 0 else 'higher'} in {worst.title}.",
-            *(
-                f"The verdict is {verdict} for {listed(some.title)}."
-                for verdict, some in (("beyond", beyond), ("undecided", undecided), ("within", within))
-                if 0 < len(some) < len(rows)
-            ),
+            *([f"The verdict is beyond for {listed(beyond.title)}."] if 1 < len(beyond) < len(rows) else []),
         ]
     if not len(undecided):
         return [f"The {candidate} would {claim} {place(within)}."]
     sentences = [f"This pilot cannot tell whether the {candidate} would {claim} {place(undecided)}."]
-    if reason := undecided.reason.mode()[0]:
-        sentences.append(f"In {listed(undecided.title[undecided.reason == reason])}, {reason}.")
     if len(within):
         sentences.append(f"The verdict is within for {listed(within.title)}.")
     return sentences
 
 
 def _sheets(analysis: Analysis) -> Iterator[Sheet]:
-    from ..figures.protocols.tables import detail_cells, doubt_cells, verdict_cells
+    from ..figures.protocols.tables import detail_cells, verdict_cells
 
     table = analysis.tables["regions"]
     yield Sheet("Each label's bias (95% interval) and its parts, in % of MD", verdict_cells(table), "regions")
-    if len(doubts := doubt_cells(table)):
-        yield Sheet("Undecided labels", doubts, "regions")
     yield Sheet(
         "The bias from anisotropy with each cube diagonal, and the voxels", detail_cells(table), "regions"
     )
 
 
 def _printed(analysis: Analysis) -> list[str]:
-    from ..figures.protocols.tables import doubt_lines, verdict_cells
+    from ..figures.protocols.tables import compared_cells, decision_cells, doubt_lines
 
     table = analysis.tables["regions"]
     return [
-        verdict_cells(table).to_string(index=False, max_rows=MAX_PRINTED_ROWS),
-        f"Positive: the candidate reads lower. {INTERVALS_KEY}",
+        compared_cells(_protocols(analysis)).to_string(index=False),
+        decision_cells(table).to_string(index=False, max_rows=MAX_PRINTED_ROWS),
+        f"ADCs are in 10⁻³ mm²/s. Positive: the candidate reads lower. {INTERVALS_KEY}",
         *doubt_lines(table)[:MAX_PRINTED_ROWS],
-        *_compared(analysis),
+        *cost_of(analysis),
         _verdicts(analysis)[0],
     ]
 
@@ -255,21 +315,22 @@ def _drawings(analysis: Analysis) -> Iterator[Drawing]:
     )
 
 
-def _b_values_of(protocol: "Protocol") -> str:
-    return ", ".join(f"{b:.0f}" for b in protocol.scheme.shell_b_values)
-
-
 def describe_protocol(protocol: "Protocol") -> str:
-    shells, b_values = protocol.scheme.shells, _b_values_of(protocol)
+    shells, b_values = protocol.scheme.shells, protocol.b_values_text
     images = ", ".join(f"{count:.0f}" for count in np.bincount(shells, protocol.averages))
     return f"{protocol.name} (b = {b_values} s/mm² with {images} images, relative SNR {protocol.snr:g})"
 
 
-def _methods(analysis: Analysis) -> list[str]:
-    from ..protocols.protocol import protocols_for
+def robust_methods(settings: ProtocolSettings) -> list[str]:
+    return (
+        ["Samples that lay far from a robust fit were left out of the pilot."]
+        if settings.fit.drops_outliers
+        else []
+    )
 
-    settings = analysis.settings
-    reference, candidate = protocols_for(analysis.scan, settings, analysis.marks.protocols)
+
+def _methods(analysis: Analysis) -> list[str]:
+    settings, (reference, candidate) = analysis.settings, _protocols(analysis)
     fitted = analysis.scan.bvals[analysis.scan.within(settings.b_min, settings.b_max).usable]
     return [
         f"ADC bias was predicted after Blackledge et al. {BLACKLEDGE}, for the candidate {describe_protocol(candidate)} "
@@ -277,10 +338,12 @@ def _methods(analysis: Analysis) -> list[str]:
         f"In each voxel, emcee {EMCEE} drew {settings.draws:,} samples of the tensor, S0 and the noise from their posterior "
         f"under a Rician likelihood, given the images with b from {fitted.min():.0f} to {fitted.max():.0f} s/mm².",
         MOVES[settings.sampler],
+        *robust_methods(settings),
         "For each sample both protocols were simulated, with and without new noise, and the difference of their "
         "log-linear ADCs was taken in per cent of MD.",
-        *(DECAY_METHODS if analysis.revision else FIRST_METHODS),
+        *(DECAY_METHODS[: 2 + (analysis.revision >= SEARCHED_SINCE)] if analysis.revision else FIRST_METHODS),
         f"Its 95% interval was judged against a tolerance of ±{settings.tolerance:g}%.",
+        *([SEARCHED_METHODS] if candidate.is_searched and analysis.revision >= SEARCHED_SINCE else []),
     ]
 
 
@@ -293,6 +356,8 @@ KIND = Kind(
     table="regions",
     printed=_printed,
     conclusion=_conclusion,
+    front=_front,
+    diagnostics=_diagnostics,
     drawings=_drawings,
     sheets=_sheets,
     overlays=("systematic_bias", "systematic_bias_sd", "p_exceeds"),

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from ..core.blocks import Control
-from ..core.citations import citation
 from ..core.errors import InputError
 from ..core.notices import counted, listed
 from ..core.result import Result
@@ -16,10 +15,14 @@ from ..protocols.settings import SearchSettings
 from ..study.analysis import Analysis
 from ..study.kind import Drawing, Input, Job, Kind, Sheet
 from ..study.marks import Decisions, Mask, gather_marks
-from .bias import DECAY_METHODS, UNSEEN_REVISION, describe_protocol
-
-SCHEFFE = citation(
-    "Scheffé H. A method for judging all contrasts in the analysis of variance. Biometrika 1953;40:87–104."
+from .bias import (
+    DECAY_METHODS,
+    LIMITS,
+    SEARCHED_METHODS,
+    UNSEEN_REVISION,
+    describe_protocol,
+    given_facts,
+    robust_methods,
 )
 
 
@@ -188,7 +191,7 @@ def _conclusion(analysis: Analysis) -> list[str]:
             f" Allowing for the search, that bias lies between {best.least_bias:.1f}% and {best.most_bias:.1f}%; "
             "a pilot with more images or SNR would narrow this."
         )
-    return [protocol, *wanted_facts(analysis), direction]
+    return [protocol, *wanted_facts(analysis), direction, *given_facts(analysis.settings)]
 
 
 def _drawings(analysis: Analysis) -> Iterator[Drawing]:
@@ -222,11 +225,12 @@ def _methods(analysis: Analysis) -> list[str]:
     return [
         f"Protocols with b = {_b_values(analysis)} s/mm² and a relative SNR of {settings.snr:g} were compared with the "
         f"reference {describe_protocol(reference)}, in {counted(len(analysis.tables['labels']), 'label')}.",
-        *DECAY_METHODS,
+        *robust_methods(settings),
+        *DECAY_METHODS[: 2 + (analysis.revision > 0)],
         f"The worst label's bias was minimised over {GRID:,} directions, and then over one, two and three free ones.",
         "Each protocol was given the fewest averages with which a typical voxel's ADC was as precise as the reference's.",
-        f"To allow for the search, 95% intervals that hold for all directions at once {SCHEFFE} were judged "
-        f"against a tolerance of ±{settings.tolerance:g}%.",
+        f"95% intervals were judged against a tolerance of ±{settings.tolerance:g}%.",
+        SEARCHED_METHODS,
     ]
 
 
@@ -249,6 +253,7 @@ KIND = Kind(
         "otherwise undecided.",
         "Noise": "The SD of a voxel's ADC ÷ the reference's, in the label where that is largest.",
     },
+    caveat=LIMITS,
     methods=_methods,
     pooled=search_cohort,
     widget="ADC bias",

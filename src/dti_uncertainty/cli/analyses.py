@@ -23,6 +23,7 @@ from .options import (
     settings_options,
     take_scan,
     take_settings,
+    title_option,
     together,
 )
 
@@ -92,11 +93,12 @@ def command_of(kind: Kind) -> click.Command:
     @click.command(kind.name, help=kind.summary)
     @first
     @output_options(f"{kind.name}-results")
+    @title_option
     @settings_options(kind.settings)
     @last
     @figures_option()
     def command(
-        out: Path, overwrite: bool, threads: int | None, figures: tuple[str, ...], **options: Any
+        out: Path, overwrite: bool, threads: int | None, figures: tuple[str, ...], title: str, **options: Any
     ) -> None:
         settings = take_settings(kind.settings, options)
         with progress_bar(threads) as control:
@@ -105,7 +107,7 @@ def command_of(kind: Kind) -> click.Command:
 
             check_free(out / RECORD, overwrite)
             analysis = _analyse(kind, settings, options, control)
-            save_analysis(analysis, out, overwrite=overwrite, figures=figures, control=control)
+            save_analysis(analysis, out, overwrite=overwrite, figures=figures, control=control, title=title)
         print_outcome(analysis, out)
 
     return command

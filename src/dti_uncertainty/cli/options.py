@@ -72,6 +72,7 @@ by_index_option = click.option(
 threads_option = click.option(
     "--threads", type=click.IntRange(1, 1024), help="All cores by default. It never changes a result."
 )
+title_option = click.option("--title", default="", metavar="TEXT", help="The heading of the report.")
 overwrite_option = click.option(
     "--overwrite", is_flag=True, help="Replace results that this program saved there before."
 )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -34,6 +34,13 @@ class Source:
     grad: Path | None = None
     series: tuple[str, ...] = ()
     steam_rr: float | None = None
+
+
+class Scanner(NamedTuple):
+    """What the header says of the machine. `averages` went into each stored image, and is 0 if it does not say."""
+
+    name: str = ""
+    averages: int = 0
 
 
 def describe_shape(shape: tuple[int, ...]) -> str:
@@ -74,6 +81,8 @@ class Scan:
     denoising
         The methods of denoising across volumes that the header or its sidecar names, such as "MP-PCA".
         It is empty if they name none.
+    scanner
+        Its make, model and field strength as `name`, and its `averages`, as far as the header gives them.
     scanner_adc
         (X, Y, Z) in mm²/s: the scanner's own map, if the folder has one. It is NaN where the scanner gives none.
     slice_offsets
@@ -106,6 +115,7 @@ class Scan:
     source: Source | None = None
     checksums: Mapping[Path, str] = field(default_factory=dict, repr=False)
     denoising: str = ""
+    scanner: Scanner = field(default_factory=Scanner, repr=False)
     scanner_adc: np.ndarray | None = field(default=None, repr=False)
     slice_offsets: np.ndarray | None = field(default=None, repr=False)
     folder_scans: Mapping[str, str] = field(default_factory=dict, repr=False)

@@ -48,8 +48,14 @@ class Account(NamedTuple):
 
 
 def stored_averages(scan: Scan, settings: ProtocolSettings) -> int:
-    """In the pilot's noisiest shell, as the user or else the header gives them. 0 if neither does."""
-    return settings.pilot_averages
+    """In the pilot's noisiest shell, as the user or else the header gives them. 0 if neither does.
+
+    The header's number is not used if the averages may be stored as repeats, or if it cannot hold for every shell.
+    """
+    scheme = scan.schemes[scan.shape[2] // 2]
+    repeats = np.bincount(scheme.repeats[scheme.shells == scheme.shells.max()]).max()
+    is_plain = scan.noise_levels is None and (repeats == 1 or scan.scanner.averages == 1)
+    return settings.pilot_averages or (scan.scanner.averages if is_plain else 0)
 
 
 def in_sigma(protocol: Protocol, pilot: Scan, settings: ProtocolSettings) -> Protocol:

@@ -49,6 +49,10 @@ class Protocol:
         return self.weights @ self.scheme.design[:, :6]
 
     @property
+    def b_values_text(self) -> str:
+        return ", ".join(f"{b:.0f}" for b in self.scheme.shell_b_values)
+
+    @property
     def digest(self) -> bytes:
         """Equal for protocols that give equal results."""
         return np.hstack([self.scheme.bvals, self.scheme.bvecs.ravel(), self.averages, self.snr]).tobytes()
@@ -114,6 +118,8 @@ def with_b_values(settings: Chosen, pilot: Scan) -> Chosen:
     fitted = (
         pilot.usable.any(axis=0) & (pilot.bvals[k] >= settings.b_min) & (pilot.bvals[k] <= settings.b_max)
     )
+    if not fitted.any():  # which the analysis refuses
+        return settings
     scheme = Scheme(pilot.bvals[k, fitted], pilot.bvecs[k, fitted])
     shells = scheme.shell_b_values if scheme.shells.any() else (scheme.bvals.min(), scheme.bvals.max())
     own = ",".join(f"{b if b > UNWEIGHTED_B else 0:.0f}" for b in shells)
@@ -182,7 +188,7 @@ def _from_settings(
         by_shell = _typed_averages(averages, from_file.shell_b_values)
         return protocol_of(text, from_file, by_shell[from_file.shells], snr)
     directions = directions_in(text)
-    typed = " ".join("({:g},{:g},{:g})".format(*row) for row in directions)
+    typed = " ".join("({:zg},{:zg},{:zg})".format(*row) for row in directions)
     name = text.lower() if text.lower() in DIRECTIONS and len(directions) > 1 else typed
     return typed_protocol(
         f"{name} {FRAME_NAMES[frame]}", to_scanner(directions, frame, affine), b_values, averages, snr

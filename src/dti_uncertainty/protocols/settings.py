@@ -1,11 +1,12 @@
 """The settings of the ADC bias and of the search for a protocol."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from ..core.settings import PROTOCOL_HELP, ScanSettings, setting
+from ..core.settings import PROTOCOL_HELP, setting
+from ..tensor.estimators import ESTIMATORS, FitSettings
 
 COMPILED, STOCK = "compiled", "stock"
 UNKNOWN, MAGNITUDE, COMPLEX, PARALLEL = "unknown", "magnitude", "complex", "parallel"
@@ -14,9 +15,17 @@ _AVERAGES_HELP = "one number, or one for each b-value, as in 1,2,4."
 
 
 @dataclass(frozen=True, kw_only=True)
-class ProtocolSettings(ScanSettings):
+class ProtocolSettings(FitSettings):
     """The reference, all of the candidate but its directions, and how their difference is judged."""
 
+    gives_error_bars: ClassVar[bool] = True
+
+    estimator: str = setting(
+        "wls",
+        "Estimator",
+        "Robust leaves out the pilot's outlying samples, as spikes and dropouts make them.",
+        choices={name: ESTIMATORS[name].title for name in ("wls", "robust")},
+    )
     reference: str = setting(
         "orthogonal", "Reference", f"The protocol to compare with: {PROTOCOL_HELP}.", is_protocol=True
     )
@@ -121,7 +130,7 @@ class BiasSettings(ProtocolSettings):
         Posterior draws in each voxel, rounded up to a multiple of 160.
     sampler : {"compiled", "stock"}
         The move that emcee runs. Its stock moves give the same maps, but take about a second a voxel.
-    seed, align, reject, b_min, b_max
+    estimator, seed, align, reject, b_min, b_max
         As for every analysis of a scan. `b_min` and `b_max` choose the pilot's frames.
 
     Examples

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Callable
 from dataclasses import asdict
+from datetime import date
 from functools import cache, partial
 from pathlib import Path
 
@@ -47,7 +48,7 @@ def environment(folder: Path | None = None) -> jinja2.Environment:
     loader = jinja2.FileSystemLoader([*([folder] if folder else []), Path(__file__).parent])
     pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     pages.filters |= {"base64": lambda content: base64.b64encode(content).decode(), "fitted": fitted}
-    pages.globals |= {"Rank": Rank, "MAX_ROWS": MAX_ROWS, "UNBROKEN": UNBROKEN}
+    pages.globals |= {"Rank": Rank, "MAX_ROWS": MAX_ROWS, "UNBROKEN": UNBROKEN, "today": date.today}
     return pages
 
 
@@ -56,12 +57,16 @@ def prepare_report(analysis: Analysis, subject: str | None, versions: dict[str, 
     kind, scan, marks = analysis.definition, analysis.loaded_scan, analysis.marks
     maps = {name: analysis.maps[name] for name in kind.overlays if name in analysis.maps}
     methods, references = describe_methods(analysis)
+    diagnostics = list(kind.diagnostics(analysis))
     return partial(
         environment().get_template("report.html").render,
-        title=f"{kind.title}: {subject}" if subject else kind.title,
+        title=analysis.title or (f"{kind.title}: {subject}" if subject else kind.title),
+        byline=[analysis.title and kind.title, scan and scan.scanner.name],
+        front=kind.front and kind.front(analysis),
+        diagnostics=diagnostics,
         caveat=kind.caveat,
         conclusion=list(kind.conclusion(analysis)),
-        notices=analysis.notices,
+        notices=[notice for notice in analysis.notices if notice not in diagnostics],
         strip=strip_of(analysis.scan, maps, marks.labels, marks.label_names) if maps else None,
         sheets=list(kind.sheets(analysis)),
         budget=budget_of(analysis),

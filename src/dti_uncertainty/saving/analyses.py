@@ -49,6 +49,7 @@ def save_analysis(
     figures: Sequence[str] = DEFAULT_FIGURES,
     control: Control | None = None,
     subject: str | None = None,
+    title: str | None = None,
 ) -> Path:
     """Write maps, tables, figures, the marks, report.html and analysis.json.
 
@@ -66,6 +67,8 @@ def save_analysis(
         Threads and cancel.
     subject
         A name for the report's heading.
+    title
+        The whole heading, in place of that. By default, an opened analysis keeps its own.
 
     Returns
     -------
@@ -80,9 +83,11 @@ def save_analysis(
     """
     # That notice is true only of the folder from which the analysis was opened.
     analysis = replace(analysis, notices=tuple(one for one in analysis.notices if one.code != EDITED))
+    analysis = replace(analysis, title=analysis.title if title is None else title.strip())
     path, running, scan = Path(folder).expanduser() / RECORD, control or Control(), analysis.loaded_scan
     record = describe_results(analysis) | {
         "subject": subject,
+        "title": analysis.title,
         "figures": list(figures),
         "scan": scan and describe_source(scan, path.parent),
         "recipe": scan and recipe_digest(analysis.definition, scan, analysis.marks, analysis.settings),
@@ -178,7 +183,7 @@ def _results_of(record: Record, folder: Path, suffixes: tuple[str, ...]) -> Anal
         raise InputError(
             f"{names} in {folder} changed after it was saved, or is missing. `rerun` makes the results again."
         )
-    results = read_results(folder, record)
+    results = replace(read_results(folder, record), title=str(record.get("title", "")))
     if not (names := changed((".csv",))):
         return results
     if record["format"] == 1:
@@ -286,6 +291,7 @@ def rerun(
     analysis = (
         run(kind, scan, marks, settings, control) if scan else run_on_saved(kind, earlier, settings, control)
     )
+    analysis = replace(analysis, title=str(record.get("title", "")))
     if revisions:
         text = f"The method has changed since these results were saved, so some numbers differ. {' '.join(revisions)}"
         analysis = replace(analysis, notices=(Notice("revised", Rank.WARNING, text), *analysis.notices))

@@ -34,6 +34,8 @@ class Analysis(Result):
         How many revisions its method had had when it ran.
     earlier
         The analyses that this one was made from, if it was not made from a scan.
+    title
+        The heading that its report was saved with, if any.
 
     Examples
     --------
@@ -49,6 +51,7 @@ class Analysis(Result):
     marks: Marks = field(default_factory=Marks)
     acquisition: Mapping[str, Any] = field(default_factory=dict, repr=False)
     earlier: Mapping[str, "Analysis"] = field(default_factory=dict, repr=False)
+    title: str = ""
 
     @property
     def kind(self) -> str:

@@ -20,6 +20,7 @@ CAUSES = {  # each source in words, and what would narrow it
     "floor": ("the noise floor", "A higher SNR, a lower highest b, or images that keep their background"),
     "contour": ("the voxels along its contour", "A contour that stays clear of other tissue"),
     "b-values": ("b-values that the pilot lacks", "A pilot with the protocols' own b-values"),
+    "crossing": ("fibres that may cross", "A pilot with more directions"),
 }
 
 

@@ -76,6 +76,8 @@ def describe_scan(scan: Scan) -> dict[str, str]:
         else "not measurable",
         "Supports": ", ".join(name for name, reason in reasons.items() if not reason),
     }
+    if scan.scanner.name:
+        facts = {"Scanner": scan.scanner.name} | facts
     if lacking := [f"{name} ({reason})" for name, reason in reasons.items() if reason]:
         facts["Not"] = "; ".join(lacking)
     return facts

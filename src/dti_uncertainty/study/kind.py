@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from ..core.blocks import Control
+from ..core.notices import Notice
 from ..core.result import Result
 from ..core.scan import Scan
 from ..core.settings import Settings
@@ -75,6 +76,14 @@ class Sheet(NamedTuple):
     source: str
 
 
+class Front(NamedTuple):
+    """The rest of a report's first page, for readers who decide on that alone. `limits` is what it does not cover."""
+
+    question: str
+    sheets: Sequence[Sheet]
+    limits: str
+
+
 def _nothing(*sources: object) -> tuple[()]:
     return ()
 
@@ -107,6 +116,8 @@ class Kind:
         The lines that its command prints.
     conclusion
         Sentences that open the report.
+    front, diagnostics
+        What joins them on the first page, and the notices that are left for the last.
     drawings, sheets, overlays, definitions, caveat
         The rest of the report: figures, tables, the names of maps, terms beyond the metrics, and a limit.
     files
@@ -144,6 +155,8 @@ class Kind:
     table: str
     printed: Callable[["Analysis"], Iterable[str]] = _nothing
     conclusion: Callable[["Analysis"], Iterable[str]] = _nothing
+    front: Callable[["Analysis"], Front] | None = None
+    diagnostics: Callable[["Analysis"], Iterable[Notice]] = _nothing
     drawings: Callable[["Analysis"], Iterable[Drawing]] = _nothing
     sheets: Callable[["Analysis"], Iterable[Sheet]] = _nothing
     overlays: Sequence[str] = ()

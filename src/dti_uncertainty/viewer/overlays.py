@@ -29,11 +29,19 @@ def _write(overlay: TextOverlay, text: str) -> None:
     overlay.text, overlay.visible = text, bool(text)
 
 
+def _rounded(limit: float) -> str:
+    return f"{float(f'{limit:.3g}'):zg}".replace("-", "−")
+
+
 def title_of(layer: Image, in_3d: bool) -> str:
-    """A map's name, unit and caption. A projection makes a signed map look positive, so it is named."""
+    """A map's name, unit, caption and range, whose ends napari's bar may leave unlabelled.
+
+    A projection makes a signed map look positive, so it is named.
+    """
     tag = layer.metadata[KEY]
     unit = look_of(tag.metric).metric.unit
     lines = [f"{layer.name} ({unit})" if unit else layer.name, tag.caption]
+    lines.append("colours from {} to {}".format(*map(_rounded, layer.contrast_limits)))
     if in_3d and layer.rendering == "mip":
         lines.append("largest along each ray")
     return "\n".join(textwrap.fill(line, LINE) for line in lines if line)
@@ -75,7 +83,7 @@ class Legend:
         if is_map(layer := event.value):
             layer.colorbar.position, layer.colorbar.font_size = "top_left", FONT_SIZE
             layer.colorbar.size = 12, 130
-            for name in ("visible", "name", "rendering", "data"):
+            for name in ("visible", "name", "rendering", "data", "contrast_limits"):
                 layer.events[name].connect(self._update)
             self._update()
 

@@ -9,11 +9,12 @@ import numpy as np
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QWidget
 
-from ..analyses.bias import inspect_voxel
+from ..analyses.bias import cost_of, inspect_voxel
 from ..analyses.search import KIND as SEARCH
 from ..core.points import Point
 from ..figures.protocols.forest import draw_bias_forest
 from ..figures.protocols.tables import all_cells, doubt_lines
+from ..protocols.protocol import with_b_values
 from ..study.analysis import Analysis
 from ..study.marks import Marks
 from ..viewer.grid import to_indices
@@ -34,7 +35,16 @@ FOREST_TOOLTIP = (
 
 
 class BiasPanel(Panel):
-    kind, usual = "bias", ("reference", "direction", "frame", "tolerance")
+    kind, usual = (
+        "bias",
+        (
+            "reference",
+            "reference_b_values reference_averages",
+            "direction",
+            "b_values averages",
+            "frame tolerance",
+        ),
+    )
     most_followed = 5000
 
     def __init__(self, session: Session) -> None:
@@ -47,6 +57,7 @@ class BiasPanel(Panel):
         self.directions = DirectionsView(session, self.marks_to_use)
         for control in self._save_buttons(self.directions):
             self.actions_row.layout().addWidget(control)  # type: ignore[union-attr]
+        self.directions.saving.title = self.saving.title
         self.directions.chosen.connect(self._try_candidate)
         self.directions.saving.said.connect(self.tell)
         self.directions.saving.failed.connect(self.on_refused)
@@ -61,6 +72,16 @@ class BiasPanel(Panel):
             "Compare": self.compare,
         }
         self.lay_out([self.mask_row], views)
+
+    def on_scan(self) -> None:
+        super().on_scan()
+        self._show_own_b_values()
+
+    def _show_own_b_values(self) -> None:
+        scan, settings = self.session.scan, replace(self.session.settings[self.kind], b_values="")
+        own = with_b_values(settings, scan).b_values if scan else "the scan's own"
+        for name in ("reference_b_values", "b_values"):
+            self.form.controls[name].native.setPlaceholderText(own)
 
     def shut_down(self) -> None:
         super().shut_down()
@@ -92,14 +113,14 @@ class BiasPanel(Panel):
         self.voxel.draw(None)
 
     def status(self) -> list[str]:
-        """With the reason for the commonest kind of undecided verdict."""
+        """With the reason for the commonest kind of undecided verdict, or else with what the candidate costs."""
         if (
             (lines := super().status())
             or self.analysis is None
             or self.views.currentWidget() is self.directions
         ):
             return lines
-        return doubt_lines(self.analysis.tables["regions"])[:1]
+        return doubt_lines(self.analysis.tables["regions"])[:1] or cost_of(self.analysis)
 
     def refresh(self) -> None:
         """The search does not rest on the candidate, so its tab stays live, and has Save and Export to itself."""
@@ -127,6 +148,7 @@ class BiasPanel(Panel):
         ):
             self.run(is_following=True)
         super().on_settings(kind)
+        self._show_own_b_values()
 
     def _try_candidate(self, settings: dict[str, str]) -> None:
         self.form.change(**settings)

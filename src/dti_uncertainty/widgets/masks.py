@@ -21,6 +21,7 @@ from ..viewer.session import Session
 from ..viewer.tags import Role
 from .controls.layer_chooser import LayerChooser
 from .controls.parts import Message, button, choose_file, column, row
+from .label_name import LabelName
 from .running.jobs import Worker
 from .structures import StructureList
 
@@ -59,7 +60,11 @@ class MaskRow(QWidget):
         self.structures = StructureList()
         self._found: Structures | None = None
         self._layer: Layer | None = None  # that the ticked structures gave
-        column(self.chooser, self._proposal, self.message, self.structures, self.by_index, inside=self)
+        self.label_name = LabelName(session) if offer_tissue else None
+        naming = filter(None, [self.label_name])
+        column(
+            self.chooser, *naming, self._proposal, self.message, self.structures, self.by_index, inside=self
+        )
         self.structures.chosen.connect(self._use_structures)
         self.worker.failed.connect(self._refuse)
         session.mark_layers_changed.connect(self._ask)

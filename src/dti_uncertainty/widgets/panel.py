@@ -52,6 +52,7 @@ class Panel(QWidget):
         self.table, self.frames = Table(table_tooltip), FramesView(session, self.maps)
         self.budget = BudgetView()
         self.saving = Saving(self, session, self.kind, self.to_save, partial(figure_on_show, self.views))
+        self.form.more.content().layout().insertWidget(0, self.saving.title)  # type: ignore[union-attr]
         self.run_button = button("Run", "Analyse with the present marks and settings.", self.run)
         self.clean_up = button(
             "Align frames and reject corrupted ones", "Needs the wall as the mask.", self._clean_up
@@ -264,6 +265,7 @@ class Panel(QWidget):
     def on_scan(self) -> None:
         self.message.forget()
         self.follower.reset()
+        self.saving.title.clear()  # it may name the last scan's patient
         self.form.refresh()
         self.show_again()
 
@@ -290,6 +292,7 @@ class Panel(QWidget):
 
     def _on_opened(self, analysis: Analysis) -> None:
         if analysis.kind == self.kind:
+            self.saving.title.setText(analysis.title)
             self.show_again()
             self.wants_attention.emit()
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import QObject, Signal
-from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
+from qtpy.QtWidgets import QFileDialog, QLineEdit, QMessageBox, QWidget
 
 from ..core.blocks import Control
 from ..core.errors import ExistingResultsError, InputError
@@ -51,6 +51,9 @@ class Saving(QObject):
         self.export_button = button(
             "Export figure…", "Save the figure on show as SVG, PDF or PNG.", self._choose_figure
         )
+        self.title = QLineEdit()
+        self.title.setPlaceholderText("Title of the report")
+        self.title.setToolTip("The heading of the saved report. Nothing else in it names a person.")
         self.worker.failed.connect(self._on_failed)
 
     def allow(self, allowed: bool) -> None:
@@ -84,10 +87,13 @@ class Saving(QObject):
             )
             return
         self._folder, analysis, run = folder, self._to_save(), self.session.runs[self.kind]
+        title = self.title.text()
         # One thread, since Python starts no more once it is exiting.
         self._write(
             folder,
-            lambda: save_analysis(analysis(), folder, overwrite=overwrite, control=Control(threads=1)),
+            lambda: save_analysis(
+                analysis(), folder, overwrite=overwrite, control=Control(threads=1), title=title
+            ),
             partial(self.session.note_saved, run),
         )
 

@@ -3,9 +3,20 @@
 from collections.abc import Iterable
 from textwrap import shorten
 
+import numpy as np
 import pandas as pd
 
-from ...protocols.bias_metrics import B_VALUE_BIAS, DIAGONAL_METRICS, FLOOR_BIAS, SYSTEMATIC_BIAS, TOTAL_BIAS
+from ...protocols.bias_metrics import (
+    B_VALUE_BIAS,
+    CANDIDATE_ADC,
+    DIAGONAL_METRICS,
+    FLOOR_BIAS,
+    NOISE_RATIO,
+    REFERENCE_ADC,
+    SYSTEMATIC_BIAS,
+    TOTAL_BIAS,
+)
+from ...protocols.protocol import Protocol
 from ..catalogue import METRICS
 from ..tables import label_titles, with_interval
 
@@ -57,6 +68,40 @@ def verdict_cells(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(cells | {"voxels": [f"{count:,}" for count in rows.voxels]})
 
 
+def decision_cells(table: pd.DataFrame) -> pd.DataFrame:
+    """The verdict with what each protocol would read. Results of earlier formats have only the bias's parts."""
+    cells = verdict_cells(table)
+    if not (table.metric == NOISE_RATIO.name).any():
+        return cells
+    readings = {
+        "reference ADC": _estimates(table, REFERENCE_ADC.name),
+        "candidate ADC": _estimates(table, CANDIDATE_ADC.name),
+        "noise ratio": _estimates(table, NOISE_RATIO.name),
+    }
+    return cells.iloc[:, :3].assign(**readings, voxels=cells.voxels)
+
+
+def compared_cells(protocols: tuple[Protocol, Protocol]) -> pd.DataFrame:
+    """A row for the reference, and one for the candidate."""
+    rows = []
+    for role, protocol in zip(("reference", "candidate"), protocols, strict=True):
+        shells = protocol.scheme.shells
+        averages = np.bincount(shells, protocol.averages) / np.bincount(shells)
+        rows.append(
+            {
+                "protocol": role,
+                "directions": protocol.name,
+                "b (s/mm²)": protocol.b_values_text,
+                "averages": ", ".join(
+                    f"{count:.3g}" for count in (averages if np.ptp(averages) else averages[:1])
+                ),
+                "images": str(protocol.averages.sum()),
+                "relative SNR": f"{protocol.snr:g}",
+            }
+        )
+    return pd.DataFrame(rows)
+
+
 def doubt_cells(table: pd.DataFrame) -> pd.DataFrame:
     """Why the undecided labels are so. Those with the same reason and remedy share a row, the commonest first."""
     rows = verdict_rows(table)
@@ -82,7 +127,8 @@ def all_cells(table: pd.DataFrame) -> pd.DataFrame:
     """One wide table, for the window."""
     rows = verdict_rows(table)
     doubts = pd.DataFrame({"why undecided": rows.reason, "what would decide it": rows.remedy})
-    return pd.concat([verdict_cells(table), detail_cells(table).drop(columns="label"), doubts], axis=1)
+    cells = pd.concat([decision_cells(table), verdict_cells(table), detail_cells(table), doubts], axis=1)
+    return cells.loc[:, ~cells.columns.duplicated()]
 
 
 def detail_cells(table: pd.DataFrame) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from .layout import Layout, lay_out
 from .magnitudes import read_samples
 from .scanner_adc import read_scanner_adc
 from .series import Series
-from .sidecars import denoisers, read_sidecar
+from .sidecars import denoisers, read_sidecar, scanner_of
 from .stations import by_station, composed
 
 GREATEST_B = 1e6  # s/mm²; a table that goes above is in s/m²
@@ -115,6 +115,7 @@ def _station(series: Sequence[Series], source: Source | None, notices: Sequence[
         notices=ranked(notices),
         source=source,
         denoising=_denoising(series),
+        scanner=scanner_of([read_sidecar(one.files[0]) if one.files else {} for one in series]),
     )
     try:
         scan.check()

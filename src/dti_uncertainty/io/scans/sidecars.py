@@ -2,11 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum
 from pathlib import Path
 from typing import Any
 
+from ...core.scan import Scanner
 from ..names import beside, stem
 from ..text.parsing import read_text
 
@@ -17,6 +18,7 @@ DENOISERS = {
     "Patch2Self": r"(?i)patch2self",
     "NORDIC": r"NORDIC(?![A-Za-z])|(?i:nordic.{0,10}denois|denois.{0,20}nordic)",
 }
+MOST_LETTERS = 60  # of a scanner's name
 NOT_PROCESSING = ("Institution", "Patient", "Station")  # keys whose text may hold any word
 
 
@@ -86,3 +88,19 @@ def denoisers(description: str, facts: dict[str, Any]) -> list[str]:
     """The methods of denoising across volumes that a header's text or a sidecar names."""
     text = "\n".join([description, *_statements(facts)])
     return [method for method, pattern in DENOISERS.items() if re.search(pattern, text)]
+
+
+def scanner_of(sidecars: Sequence[dict[str, Any]]) -> Scanner:
+    """What all of a scan's series agree on. Only the keys that name a product are read, and none that names a place."""
+
+    def shared(key: str, kind: Any) -> Any:
+        first, *others = (facts.get(key) for facts in sidecars)
+        return first if isinstance(first, kind) and all(other == first for other in others) else None
+
+    make, model = (shared(key, str) or "" for key in ("Manufacturer", "ManufacturersModelName"))
+    tesla, averages = (shared(key, int | float) or 0 for key in ("MagneticFieldStrength", "NumberOfAverages"))
+    parts = (
+        f"{make} {model.replace('_', ' ')}".strip()[:MOST_LETTERS],
+        f"{tesla:.3g} T" if 0 < tesla < 30 else "",
+    )
+    return Scanner(", ".join(filter(None, parts)), round(averages) if 1 <= averages <= 1000 else 0)

@@ -18,7 +18,10 @@ from .parts import choose_file, column, row
 
 
 class SettingsForm(QWidget):
-    """Shows the `usual` settings and folds the rest away. The session holds their values."""
+    """Shows the `usual` settings and folds the rest away. The session holds their values.
+
+    Names that are joined by a space share a row.
+    """
 
     def __init__(self, session: Session, kind: str, usual: Sequence[str]) -> None:
         super().__init__()
@@ -26,14 +29,18 @@ class SettingsForm(QWidget):
         items = {item.name: item for item in fields(session.settings[kind])}
         self.controls = {name: self._control(item) for name, item in items.items()}
         shared = {item.name for item in fields(ScanSettings)}
-        rest = sorted((name for name in items if name not in usual), key=lambda name: name in shared)
+        rest = sorted(
+            (name for name in items if name not in " ".join(usual).split()), key=lambda name: name in shared
+        )
         self.more = QCollapsible("More settings", expandedIcon="▼", collapsedIcon="►")
         self.more.setDuration(0)
         self.more.toggleButton().setToolTip("Show or hide the settings that seldom need changing.")
-        self.more.addWidget(self._rows([items[name] for name in rest]))
+        self.more.addWidget(self._rows([[items[name]] for name in rest]))
         for layout in filter(None, (self.more.layout(), self.more.content().layout())):
             layout.setContentsMargins(0, 0, 0, 0)
-        column(self._rows([items[name] for name in usual]), self.more, inside=self)
+        column(
+            self._rows([[items[name] for name in names.split()] for names in usual]), self.more, inside=self
+        )
         self.refresh()
 
     def _control(self, item: Field) -> Any:
@@ -55,17 +62,20 @@ class SettingsForm(QWidget):
         control.changed.connect(partial(self._on_change, item.name))
         return control
 
-    def _rows(self, items: list[Field]) -> QWidget:
+    def _rows(self, rows: list[list[Field]]) -> QWidget:
         layout = QFormLayout(holder := QWidget())
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setVerticalSpacing(3)
         layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-        for item in items:
+        for item, *others in rows:
             control = self.controls[item.name].native
+            for other in others:
+                word = QLabel(other.metadata["label"].removeprefix(item.metadata["label"].split()[0]).strip())
+                control = row(control, word, self.controls[other.name].native, stretch=control)
             if item.type is bool:
                 layout.addRow(control)
             else:
-                (label := QLabel(item.metadata["label"])).setToolTip(control.toolTip())
+                (label := QLabel(item.metadata["label"])).setToolTip(item.metadata["help"])
                 layout.addRow(
                     label,
                     row(control, self._protocol_menu(item.name))
