@@ -17,7 +17,7 @@ from ..protocols.settings import COMPILED, STOCK, UNKNOWN, BiasSettings, Protoco
 from ..study.analysis import Analysis
 from ..study.kind import Drawing, Front, Job, Kind, Sheet
 from ..study.marks import Decisions, Marks, Mask, gather_marks
-from ..study.parts import INTERVALS_KEY, MAX_PRINTED_ROWS, UNEVEN_REVISION, label_place
+from ..study.parts import INTERVALS_KEY, MAX_PRINTED_ROWS, MODEL_REVISION, UNEVEN_REVISION, label_place
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -46,7 +46,7 @@ LIMITS = (
     "No verdict covers a change of echo time, diffusion time or fat suppression, or the gradients' non-linearity, "
     "which differs with their direction. A verdict holds for these labels of this one subject, on this scanner."
 )
-SEARCHED_SINCE = 3  # the first revision that knew a search's directions
+SEARCHED_SINCE = 4  # the first revision that knew a search's directions
 UNSEEN_REVISION = (
     "Intervals now allow for crossing fibres, and for every way of averaging and every noise floor that the pilot "
     "leaves open. A direction with three decimals gets a search's interval."
@@ -374,6 +374,7 @@ KIND = Kind(
         "A label's verdict now covers the noise floor and the b-values as well as anisotropy, and its bias and MD come "
         "from its mean log signal, freed of the noise floor and of a bend in the decay; the maps are as they were.",
         UNEVEN_REVISION,
+        MODEL_REVISION,
         UNSEEN_REVISION,
     ),
 )

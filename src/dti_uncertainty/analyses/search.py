@@ -15,6 +15,7 @@ from ..protocols.settings import SearchSettings
 from ..study.analysis import Analysis
 from ..study.kind import Drawing, Input, Job, Kind, Sheet
 from ..study.marks import Decisions, Mask, gather_marks
+from ..study.parts import MODEL_REVISION
 from .bias import (
     DECAY_METHODS,
     LIMITS,
@@ -258,5 +259,8 @@ KIND = Kind(
     pooled=search_cohort,
     widget="ADC bias",
     is_quick=True,
-    revisions=(UNSEEN_REVISION,),
+    revisions=(
+        MODEL_REVISION,
+        UNSEEN_REVISION,
+    ),
 )

@@ -16,6 +16,7 @@ from .options import (
     option_for,
     output_options,
     progress_bar,
+    title_option,
     together,
 )
 
@@ -48,6 +49,7 @@ def batch_command() -> click.Command:
         help="Compare groups at equal values of these columns, as in age,sex.",
     )
     @output_options("batch-results")
+    @title_option
     @click.option(
         "--scheduler", metavar="ADDRESS", help="A Dask scheduler, whose workers see the same files."
     )

@@ -32,6 +32,7 @@ def run_batch(
     *,
     primary: str = "",
     adjust: Sequence[str] = (),
+    title: str = "",
     scheduler: str | None = None,
     overwrite: bool = False,
     mask_by_index: bool = False,
@@ -58,6 +59,8 @@ def run_batch(
         and is not corrected for the other tests.
     adjust
         Columns of the sheet, such as ["age", "sex"]. Groups are compared at equal values of them.
+    title
+        The heading of the cohort's report.
     scheduler
         A Dask scheduler's address. Its workers must see the same files at the same paths.
     overwrite
@@ -87,7 +90,7 @@ def run_batch(
     task = new_task(analysis, out, settings)._replace(
         overwrite=overwrite, mask_by_index=mask_by_index, figures=tuple(figures)
     )
-    return Study(absolute(sheet), task, Questions.of(primary, adjust)).update(control, scheduler)
+    return Study(absolute(sheet), task, Questions.of(primary, adjust, title)).update(control, scheduler)
 
 
 def new_task(analysis: str, out: str | Path, settings: Settings | None, shared: Marks | None = None) -> Task:

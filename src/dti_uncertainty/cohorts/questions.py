@@ -35,16 +35,19 @@ def _as_numbers(name: str, cells: pd.Series) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class Questions:
-    """`primary` is the endpoint, as METRIC or METRIC:PLACE. `adjust` names columns of the sheet."""
+    """`primary` is the endpoint, as METRIC or METRIC:PLACE. `adjust` names columns of the sheet. `title` heads the report."""
 
     primary: str = ""
     adjust: tuple[str, ...] = ()
+    title: str = ""
 
     @classmethod
-    def of(cls, primary: str = "", adjust: Sequence[str] = ()) -> "Questions":
+    def of(cls, primary: str = "", adjust: Sequence[str] = (), title: str = "") -> "Questions":
         """`adjust` may also be one text, such as "age,sex"."""
         names = adjust.split(",") if isinstance(adjust, str) else adjust
-        return cls(primary.strip(), tuple(dict.fromkeys(filter(None, map(column_name, names)))))
+        return cls(
+            primary.strip(), tuple(dict.fromkeys(filter(None, map(column_name, names)))), title.strip()
+        )
 
     @property
     def metric(self) -> str:

@@ -84,7 +84,7 @@ def write_cohort(
     figures = _write_figures(folder, task, cohort, control)
     template = environment(Path(__file__).parent).get_template("cohort.html")
     page = template.render(
-        title=f"{kind.title}: the cohort",
+        title=cohort.questions.title or f"{kind.title}: the cohort",
         caveat=kind.caveat,
         conclusion=[findings.overview(cohort)],
         primary=findings.primary_findings(cohort),

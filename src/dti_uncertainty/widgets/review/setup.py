@@ -139,7 +139,7 @@ class Setup(QWidget):
     def run(self) -> None:
         if study := self.keeper.study:
             self.acting.emit()
-            questions = Questions.of(self.primary.text(), self.adjust.text())
+            questions = Questions.of(self.primary.text(), self.adjust.text(), study.questions.title)
             settings = self.session.settings[study.kind.name]
             self.keeper.open(partial(_study_to_run, study, settings, questions), and_run=True)
 
