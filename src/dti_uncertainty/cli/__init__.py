@@ -7,6 +7,7 @@ import click
 
 from .. import __version__
 from ..core.errors import InputError
+from .help import write_commands
 from .spelling import spell_out_missing_signs
 
 
@@ -46,8 +47,8 @@ class _Commands(click.Group):
         except MemoryError:
             raise click.ClickException("The memory ran out. Use a smaller mask, or fewer threads.") from None
 
-    def list_commands(self, context: click.Context) -> list[str]:
-        return list(self.commands)
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        write_commands(formatter, self.commands)
 
 
 @click.group(

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from .analyses import print_outcome
+from .help import Command
 from .options import (
     PATH,
     gradient_options,
@@ -23,7 +24,7 @@ moved_scan_options = together(
 )
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("analysis", type=PATH)
 @output_options(None, "the analysis's own folder, with --overwrite")
 @moved_scan_options
@@ -37,7 +38,7 @@ def rerun(analysis: Path, out: Path | None, overwrite: bool, threads: int | None
     print_outcome(repeated, out)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("analysis", type=PATH)
 @click.argument("first")
 @click.argument("second")

@@ -5,10 +5,11 @@ from pathlib import Path
 import click
 
 from ..core.settings import ScanSettings
+from .help import Command
 from .options import figures_option, option_for, output_options, progress_bar
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument(
     "study", type=click.Choice(["adversity", "bias", "bootstrap", "verdicts"], case_sensitive=False)
 )

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from ..core.errors import InputError
+from .help import Command
 from .options import PATH, gradient_options, output_options, progress_bar, take_scan
 
 
@@ -21,7 +22,7 @@ def _why_no_window() -> str | None:
     return None
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("scan", nargs=-1, type=PATH)
 @gradient_options
 def view(**options: Any) -> None:
@@ -40,7 +41,7 @@ def view(**options: Any) -> None:
         show_window(take_scan(options))
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option("--no-viewer", is_flag=True, help="Only write the results.")
 @output_options("demo-results")
 def demo(no_viewer: bool, out: Path, overwrite: bool, threads: int | None) -> None:

@@ -8,6 +8,7 @@ import click
 
 from ..analyses.bias import inspect_voxel
 from ..protocols.settings import STOCK, BiasSettings
+from .help import Command
 from .options import (
     figures_option,
     gradient_options,
@@ -19,7 +20,7 @@ from .options import (
 )
 
 
-@click.command()
+@click.command(cls=Command)
 @scan_argument
 @click.option(
     "--at", type=int, nargs=3, required=True, metavar="I J K", help="The voxel's zero-based indices."
