@@ -61,7 +61,11 @@ class Window:
 
     def request(self, panel: Any, role: str) -> np.ndarray:
         """Choose a map from a panel's list, or from the Load widget's."""
-        self.choose(panel.maps, next(offer.title for offer in panel.maps.offers if offer.role == role))
+        title = next(offer.title for offer in panel.maps.offers if offer.role == role)
+        (top := panel.maps.menu()).aboutToShow.emit()
+        menus = [top, *filter(None, (action.menu() for action in top.actions()))]
+        next(action for menu in menus for action in menu.actions() if action.text() == title).trigger()
+        self.settle()
         return self.map(role)
 
     def is_busy(self) -> bool:

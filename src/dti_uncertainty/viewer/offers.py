@@ -17,6 +17,10 @@ from .styles import LayerData, colour_fa_layer, fibre_layer, labels_layer, map_l
 from .tags import Role, Tag
 
 CLICKS = "clicks"  # in `Kind.layers`: the standard errors at the points
+# The maps that people come for, in the order of the menu.
+_MAIN = ("helix_angle", "e2a", "md", "fa", "colour_fa", "adc", "scanner_adc", "systematic_bias", "p_exceeds")
+_MENUS = {"se": "Standard errors", "sd": "Standard errors", "low": "95% limits", "high": "95% limits"}
+_OTHERS = "Other maps"
 _CLICKED_COLUMNS = ("method", "metric", "se", "i", "j", "k")
 
 
@@ -27,6 +31,16 @@ class Offer(NamedTuple):
     title: str
     make: Callable[[], LayerData]
     is_usual: bool = False
+
+
+def sorted_into_menus(offers: list[Offer]) -> dict[str, list[Offer]]:
+    """The few main ones under no heading, and then the others by what they are."""
+    by_role = {offer.role: offer for offer in offers}
+    menus = {"": [by_role.pop(role) for role in _MAIN if role in by_role]}
+    menus |= {heading: [] for heading in (*_MENUS.values(), _OTHERS)}
+    for role, offer in by_role.items():
+        menus[_MENUS.get(role.rpartition("_")[2], _OTHERS)].append(offer)
+    return {heading: listed for heading, listed in menus.items() if listed}
 
 
 def has_look(name: str) -> bool:

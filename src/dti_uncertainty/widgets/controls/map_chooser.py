@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-from qtpy.QtWidgets import QComboBox
+from qtpy.QtWidgets import QMenu, QPushButton
 
 from ...analyses import KINDS
-from ...viewer.offers import Offer, blank_maps, map_offers
+from ...viewer.offers import Offer, blank_maps, map_offers, sorted_into_menus
 from ...viewer.session import Session
 from ..running.jobs import Job
 
@@ -15,9 +16,9 @@ REDRAW = 0.25  # seconds between views of the maps as they fill in
 FILLING = "filling in"
 
 
-class MapChooser(QComboBox):
+class MapChooser(QPushButton):
     def __init__(self, session: Session, kind: str) -> None:
-        super().__init__()
+        super().__init__("Show a map…")
         self.session, self.kind, self.layers = session, kind, session.result_layers
         self.offers: list[Offer] = []
         self._redrawn = 0.0
@@ -26,15 +27,14 @@ class MapChooser(QComboBox):
             "Show one map and hide the others. Those that are seldom needed become layers only here."
         )
         self.setMinimumWidth(80)
-        self.setMaxVisibleItems(20)
-        self.activated.connect(self._on_chosen)
+        self.choices = QMenu(self)
+        self.choices.aboutToShow.connect(self._list_offers)
+        self.setMenu(self.choices)
         self.hide()
 
     def offer(self, offers: list[Offer]) -> None:
         self.offers = offers
         self.stop_filling()
-        self.clear()
-        self.addItems(["Show a map…", *(offer.title for offer in offers)])
         self.setVisible(not all(offer.is_usual for offer in offers))
 
     def update_layers(self) -> None:
@@ -94,8 +94,18 @@ class MapChooser(QComboBox):
         self.session.mark_stale_layers()
         return layer
 
-    def _on_chosen(self, index: int) -> None:
-        if index:
-            self.layers.show(layer := self.layer(self.offers[index - 1].role))
+    def _list_offers(self) -> None:
+        for folded in self.choices.findChildren(QMenu):
+            folded.deleteLater()
+        self.choices.clear()
+        for heading, offers in sorted_into_menus(self.offers).items():
+            menu = QMenu(heading, self.choices) if heading else self.choices
+            if heading:
+                self.choices.addMenu(menu)
+            for offer in offers:
+                menu.addAction(offer.title, partial(self._show, offer.role))
+
+    def _show(self, role: str) -> None:
+        if (layer := self.layer(role)) is not None:  # a run may have ended while the menu was open
+            self.layers.show(layer)
             self.session.viewer.layers.selection.active = layer  # for its controls, and its values on hover
-            self.setCurrentIndex(0)
