@@ -27,6 +27,7 @@ from dti_uncertainty.cardiac.contours.wrong_cavity import refuse_right_ventricle
 from dti_uncertainty.cli import main
 from dti_uncertainty.cohorts.sheet import read_cohort
 from dti_uncertainty.cohorts.subjects import Task, run_subject
+from dti_uncertainty.core.notices import Rank
 from dti_uncertainty.core.scheme import Scheme
 from dti_uncertainty.io.images.maps import write_map, write_scheme
 from dti_uncertainty.phantoms.heart import heart_phantom
@@ -90,7 +91,11 @@ def test_a_slice_without_a_cavity_gets_no_wall_and_is_named():
     found = find_wall(phantom.scan, (37, 30, 4))
     assert found.tables["slices"].slice.tolist() == [1, 2, 3, 4, 5, 6]
     assert found.tables["slices"].estimate.to_numpy() == pytest.approx(11, abs=1)
-    assert "slice 0." in next(notice for notice in found.notices if notice.code == "wall-missing")
+    missing = next(notice for notice in found.notices if notice.code == "wall-missing")
+    assert "slice 0." in missing and missing.rank is Rank.NOTE
+    wall = found.maps["mask"]
+    for short_or_broken in (wall[:, :, :4], wall[:, :, [1, 2, 3, 0, 4, 5, 6]]):
+        assert missing_slices(short_or_broken)[0].rank is Rank.WARNING
 
 
 def test_a_click_outside_the_left_ventricle_is_refused(hard):

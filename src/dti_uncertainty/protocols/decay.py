@@ -24,7 +24,7 @@ from ..regions.frame_errors import FrameErrors, frame_errors, sharing_factor
 from ..regions.labels import measure_labels
 from ..regions.simulation import Tissue
 from ..regions.tissue import IS_MD
-from ..regions.values import RegionValues
+from ..regions.values import RegionValues, lower_b_max
 from ..regions.voxels import Voxels
 from . import crossing, lift
 from .accounts import Account, accounts_of
@@ -39,6 +39,7 @@ MIN_RESPONSE = 0.5  # a shell whose images show less of a change in signal is un
 SIGMA_DOUBT = 0.1  # of log σ, since real noise is neither quite even nor quite Rician
 SETTLED, MOST_STEPS = 1e-6, 20  # of the log signal
 CLEAR = 11.0  # the log SNR of a label that has no noise
+TOP_UNDER_FLOOR = "the pilot's signal at its highest b is under the noise floor"
 UNDER_FLOOR, NO_VOXELS = "the pilot's signal is under the noise floor", "no voxel has a tensor"
 NO_DECAY = "the signal does not fall with b"
 LEAST_MD = 0.01  # 10⁻³ mm²/s; fat has five times as much
@@ -169,6 +170,10 @@ class _Part(NamedTuple):
     log_snr: float
 
 
+def _why_too_weak(scan: Scan) -> str:
+    return TOP_UNDER_FLOOR if lower_b_max(scan) else UNDER_FLOOR
+
+
 def _measure(
     scan: Scan, mask: np.ndarray, floor: Floor, chance: float, seed: int, control: Control
 ) -> Measured:
@@ -179,14 +184,14 @@ def _measure(
     if not len(members) or tally is None:
         return Measured(0, problem=NO_VOXELS)
     if values.estimate.replicates is None:
-        return Measured(len(members), problem=UNDER_FLOOR if values.note else NO_VOXELS)
+        return Measured(len(members), problem=_why_too_weak(scan) if values.note else NO_VOXELS)
     deviations, log_sigma = _deviations_of(voxels, values.tissue)
     parts, noise_share = [], 0.0
     for scheme in dict.fromkeys(scan.schemes[k] for k in np.unique(slices)):
         own = np.flatnonzero(np.isin(slices, [k for k, one in enumerate(scan.schemes) if one is scheme]))
         fit = _Regression(_mean_logs(voxels, own, scheme) - log_sigma, scheme, deviations, floor)
         if not fit.solve():
-            return Measured(len(members), problem=UNDER_FLOOR)
+            return Measured(len(members), problem=_why_too_weak(scan))
         crossed = fit.crossing_fit(np.sqrt(sharing_factor(voxels, own) / len(own)), chance)
         noise_share += crossed.noise_share * len(own) / len(slices)
         parts.append(fit.as_part(len(own), scan.usable[slices[own[0]]], crossed))

@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from ..core.notices import Notice, Rank, listed_labels
 from .bend import snapped
-from .decay import NO_DECAY, NO_VOXELS, UNDER_FLOOR, Decay, Measured
+from .decay import NO_DECAY, NO_VOXELS, TOP_UNDER_FLOOR, UNDER_FLOOR, Decay, Measured
 from .protocol import Protocol
 from .reading import Bias, factor_for
 
@@ -19,7 +19,8 @@ FARTHEST_B = 2.0  # × the pilot's highest; past this, neither anisotropy nor th
 MOST_REPEATS = 50
 POWER = 0.8
 _REMEDIES = {
-    UNDER_FLOOR: "Fit only its lower b-values (--b-max), or scan a pilot with more SNR.",
+    UNDER_FLOOR: "Check that the label lies on tissue. If it does, scan a pilot with more SNR.",
+    TOP_UNDER_FLOOR: "Fit only its lower b-values (--b-max), or scan a pilot with more SNR.",
     NO_VOXELS: "Paint the label on tissue.",
     NO_DECAY: "Check the b-values, and paint the label on tissue.",
 }

@@ -12,7 +12,9 @@ from ..bootstrap.regions import Tally, answers_key, mean_of
 from ..bootstrap.support import SHAPE, SIZE
 from ..bootstrap.table import t_factor
 from ..core.blocks import Control, in_threads, usable_cores
+from ..core.errors import InputError
 from ..core.notices import Notice, Rank, listed
+from ..core.scan import Scan
 from ..core.signal_models import ISOTROPIC, TENSOR, SignalModel
 from ..noise.model import noise_of
 from ..tensor.estimators import FitSettings
@@ -45,6 +47,7 @@ NO_SPARE = {
     ),
 }
 NOTED, WARNED = 0.01, 0.1  # by which share of itself an unseen floor may have lowered MD
+LEAST_TOP_B = 100  # s/mm²; a fit that ends below this measures perfusion
 LEAST_NOISE = 1e-4  # of the signal; less leaves no bias, and is too little for float32 to match
 _BATCH_DRAWS = 2**16  # regions × replicates
 _BATCH_VOXELS = 2**19  # small batches reuse their memory, and share the threads evenly
@@ -216,13 +219,32 @@ def _shifts_of(
     return np.column_stack([shifts, noise / np.sqrt(2 * plain.dof.max() * independent_voxels)])
 
 
+def lower_b_max(scan: Scan) -> float | None:
+    """The `b_max` that leaves out the highest shell, if the other shells still give the scan's measures."""
+    b_values = scan.schemes[scan.shape[2] // 2].shell_b_values
+    if len(b_values) < 3 or b_values[-2] < LEAST_TOP_B:
+        return None
+    try:
+        rest = scan.within(0, limit := float(np.ceil(b_values[-2])))
+    except InputError:
+        return None
+    return limit if rest.model is scan.model else None
+
+
+def way_above_the_floor(scan: Scan) -> str:
+    """What can be done about a signal that is too weak, on this scan."""
+    if limit := lower_b_max(scan):
+        return f"To leave out the highest b-value, pass --b-max {limit:.0f}."
+    return "Check that the mask lies on tissue. If it does, scan with larger voxels or a lower b-value."
+
+
 def floor_notices(voxels: Voxels, found: dict[str, RegionValues]) -> list[Notice]:
     """Of regions that the floor hides, or whose correction rests on a guess. `found` is by name, as in 'label 3'."""
     notices = []
     if hidden := [name for name, values in found.items() if values.note]:
         text = (
             f"The weighted signal is under the noise floor in {listed(hidden)}, so no value can be given there. "
-            "If the scan has lower b-values, fit only those (--b-max)."
+            + way_above_the_floor(voxels.scan)
         )
         notices.append(Notice("noise-floor", Rank.WARNING, text))
     if len(voxels.noise) and np.isnan(voxels.noise).all():

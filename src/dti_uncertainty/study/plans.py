@@ -17,6 +17,7 @@ from ..core.signal_models import TENSOR
 from ..regions.difference import difference, threshold
 from ..regions.estimate import FLOOR, Estimate
 from ..regions.planning import Forecast, forecast
+from ..regions.values import way_above_the_floor
 from ..tensor.measures import reported
 from .kind import Job
 from .plan_settings import PlanSettings
@@ -197,7 +198,7 @@ def make_plan(job: Job[PlanSettings]) -> Result:
     if not known:
         raise InputError(
             "The pilot shows no label with measurable noise and a signal above the noise floor, so nothing can be "
-            "planned from it. Check the mask, or fit only lower b-values with --b-max."
+            f"planned from it. {way_above_the_floor(job.scan)}"
         )
     plan = pd.DataFrame([row for label, one in known.items() for row in _plan_rows(label, one)])
     if settings.effect:

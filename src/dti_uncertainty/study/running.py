@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.blocks import Control
 from ..core.errors import InputError
-from ..core.notices import ranked
+from ..core.notices import Notice, Rank, ranked
 from ..core.scan import Scan
 from ..core.settings import ScanSettings, Settings
 from ..core.signal_models import TENSOR
@@ -47,6 +47,8 @@ def run(
     prepared = prepare(scan, Request(labels, marks.points, marks.decisions, chosen, control))
     analysed = np.zeros(scan.shape, np.int32, order="F") if labels is None else labels
     result = kind.run(Job(prepared.scan, analysed, marks, chosen, control))
+    is_unmasked = marks.labels is None and kind.uses_foreground
+    found = tuple(map(_ranked_without_mask, result.notices)) if is_unmasked else result.notices
     return Analysis(
         definition=kind,
         revision=len(kind.revisions),
@@ -57,7 +59,7 @@ def run(
         maps=result.maps and result.maps | prepared.maps,
         tables={name: _with_names(table, marks) for name, table in result.tables.items()} | prepared.tables,
         replicates=result.replicates,
-        notices=ranked(model_notices(scan) + prepared.notices + marks.notices + result.notices),
+        notices=ranked(model_notices(scan) + prepared.notices + marks.notices + found),
     )
 
 
@@ -94,6 +96,12 @@ def prepared_scan(kind: Kind, scan: Scan, marks: Marks, settings: ScanSettings, 
     return prepare(
         scan, Request(labels, marks.points, marks.decisions, settings, control), checked=False
     ).scan
+
+
+def _ranked_without_mask(notice: Notice) -> Notice:
+    """A whole image takes in fluid and skin, whose weighted signal is weak in any scan."""
+    is_expected = notice.code in ("voxels-under-floor", "floor-assumed")
+    return Notice(notice.code, Rank.NOTE, notice) if is_expected else notice
 
 
 def _with_names(table: "DataFrame", marks: Marks) -> "DataFrame":

@@ -18,6 +18,8 @@ from .insertions import propose_insertions
 from .wrong_cavity import refuse_right_ventricle
 
 MISSING = "wall-missing"
+# Slices with a wall, two to a level. Such a stack usually ends on the apex cap or the valves, which show no ring.
+WHOLE_STACK = 6
 BY_HAND = "four or more handles on the endocardium, and as many on the epicardium"
 
 
@@ -96,14 +98,16 @@ def _listed(slices: Sequence[int]) -> str:
 
 
 def missing_slices(wall: np.ndarray) -> tuple[Notice, ...]:
-    """The warning about the slices on which a search left no wall, if there are any."""
+    """The notice about the slices on which a search left no wall, if there are any."""
     if not (missed := np.flatnonzero(~wall.any(axis=(0, 1))).tolist()):
         return ()
     text = (
         f"No ring of muscle was found on {_listed(missed)}. If there is one, draw its contours by hand. "
         "The apex cap has no cavity, so paint it if you need it."
     )
-    return (Notice(MISSING, Rank.WARNING, text),)
+    count = wall.shape[2]
+    is_usual = set(missed) <= {0, count - 1} and count - len(missed) >= WHOLE_STACK
+    return (Notice(MISSING, Rank.NOTE if is_usual else Rank.WARNING, text),)
 
 
 def _notices(faint: Sequence[int], landmarks: Sequence[Point]) -> Iterator[Notice]:

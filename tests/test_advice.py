@@ -1,0 +1,50 @@
+"""A routine scan raises no warning, and a warning's advice works on the scan that raised it."""
+
+import re
+
+import numpy as np
+import pytest
+
+import dti_uncertainty as dti
+from dti_uncertainty.core.scheme import Scheme
+from dti_uncertainty.phantoms.signal import scan_of, spiral_scheme
+
+
+def scan_with(b_values, signal):
+    """Isotropic tissue at an SNR of 30, with 12 directions at each b. `signal` gives its decay."""
+    directions = spiral_scheme(12, 1000, references=0).bvecs
+    scheme = Scheme(np.repeat(b_values, 12).astype(float), np.tile(directions, (len(b_values), 1)))
+    clean = np.ones((12, 12, 2, 1)) * 1000 * signal(scheme.bvals)
+    real, imaginary = np.random.default_rng(0).normal(0, 1000 / 30, (2, *clean.shape))
+    return scan_of(np.hypot(clean + real, imaginary).astype(np.float32), scheme)
+
+
+def notices_of(scan, **settings):
+    found = dti.fit_tensors(scan, np.ones(scan.shape), dti.FitSettings(**settings))
+    return {notice.code: notice for notice in found.notices}
+
+
+def advised(notice):
+    return {f"b_{end}": float(b) for end, b in re.findall(r"--b-(min|max) (\d+)", notice)}
+
+
+@pytest.mark.parametrize(
+    ("b_values", "advice"), [((0, 3000), {}), ((0, 50, 3000), {}), ((0, 500, 3000), {"b_max": 500})]
+)
+def test_leaving_out_the_highest_b_is_advised_only_where_it_works(b_values, advice):
+    scan = scan_with(b_values, lambda b: np.exp(-b * 2e-3))
+    notice = notices_of(scan)["noise-floor"]
+    assert advised(notice) == advice and ("larger voxels" in notice) != bool(advice)
+    assert not advice or "noise-floor" not in notices_of(scan, **advice)
+
+
+def test_weak_signal_outside_any_chosen_region_is_no_warning():
+    scan = scan_with(
+        (0, 1000), lambda b: np.exp(-b * np.where(np.arange(12) < 4, 4e-3, 1e-3)[:, None, None, None])
+    )
+
+    def rank(mask):
+        found = dti.bootstrap_mask(scan, mask, dti.BootstrapSettings(replicates=50))
+        return next(notice.rank for notice in found.notices if notice.code == "voxels-under-floor")
+
+    assert rank(None) is dti.Rank.NOTE and rank(np.ones(scan.shape)) is dti.Rank.WARNING
