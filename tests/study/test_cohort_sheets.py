@@ -54,3 +54,13 @@ def test_a_workbook_gives_what_its_text_would(tmp_path):
     path.write_text("subject,scan")
     with pytest.raises(dti.InputError, match="no workbook"):
         read_cohort(path)
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [('a,1,x,950\nb,2,y,"1,203"', "thousands"), ("a,1,\u00e9,1\nb,2,e\u0301,2", "encoding")],
+)
+def test_cells_that_could_be_misread_are_refused(tmp_path, rows, cause):
+    (tmp_path / "study.csv").write_text(f"subject,scan,group,rr\n{rows}", "utf-8")
+    with pytest.raises(dti.InputError, match=cause):
+        read_cohort(tmp_path / "study.csv", ["rr"])

@@ -1,6 +1,7 @@
 """A cohort's sheet: a text file or an Excel workbook, with a row for each scan."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,15 @@ from pathlib import Path
 from ..core.errors import InputError
 from ..io.dicom.steam import check_steam_rr
 from ..io.names import absolute
-from ..io.text.parsing import Cell, column_name, number_columns, read_sheet, unguard_formula
+from ..io.text.parsing import (
+    NUMBER,
+    Cell,
+    column_name,
+    number_columns,
+    parse_numbers,
+    read_sheet,
+    unguard_formula,
+)
 from ..io.text.sheets import filled
 
 MISSING = ("", "n/a", "#n/a")  # as BIDS and Excel write it
@@ -77,9 +86,9 @@ def _check_spellings(path: Path, column: str, lines: list[int], subjects: list[S
     spellings: dict[str, str] = {}
     for line, subject in zip(lines, subjects, strict=True):
         name = getattr(subject, column)
-        if (first := spellings.setdefault(name.casefold(), name)) != name:
+        if (first := spellings.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)) != name:
             raise InputError(
-                f"{path.name}, line {line}: the {column}s {first} and {name} differ only in letter case. "
+                f"{path.name}, line {line}: the {column}s {first} and {name} differ only in letter case or encoding. "
                 "Spell them alike, or give each its own name."
             )
 
@@ -95,6 +104,8 @@ def read_cohort(path: str | Path, adjust: Sequence[str] = ()) -> tuple[Subject, 
     if not rows:
         raise InputError(f"{path.name} holds no subjects. Add a row for each below the header.")
     subjects, lines = [_subject(path, row, adjust) for row in rows], [row["subject"].line for row in rows]
+    for column in adjust:  # which refuses 1,203 where that could be a thousand or one
+        parse_numbers(path, [row[column] for row in rows if NUMBER.fullmatch(row[column].text)])
     for column in ("subject", "group", "visit"):
         _check_spellings(path, column, lines, subjects)
     has_visits, listed = any(subject.visit for subject in subjects), set()
