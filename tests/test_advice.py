@@ -48,3 +48,18 @@ def test_weak_signal_outside_any_chosen_region_is_no_warning():
         return next(notice.rank for notice in found.notices if notice.code == "voxels-under-floor")
 
     assert rank(None) is dti.Rank.NOTE and rank(np.ones(scan.shape)) is dti.Rank.WARNING
+
+
+@pytest.mark.parametrize(
+    ("b_values", "signal", "advice", "rank"),
+    [
+        ((0, 100, 400, 800), lambda b: np.exp(-b * 1e-3) * np.where(b, 0.94, 1), {"b_min": 90}, "NOTE"),
+        ((0, 100, 400, 800), lambda b: np.exp(-b * 1e-3) * np.where(b, 0.8, 1), {"b_min": 90}, "WARNING"),
+        ((0, 1000, 2500), lambda b: np.exp(-b * 1e-3 + (b * 1e-3) ** 2 / 6), {"b_max": 1000}, "WARNING"),
+    ],
+    ids=["usual perfusion", "much perfusion", "kurtosis"],
+)
+def test_a_bend_gets_the_advice_that_fits_and_warns_if_that_moves_the_value(b_values, signal, advice, rank):
+    notice = notices_of(scan := scan_with(b_values, signal))["bent-decay"]
+    assert (advised(notice), notice.rank.name) == (advice, rank)
+    assert "bent-decay" not in notices_of(scan, **advice)

@@ -133,7 +133,7 @@ def test_a_flat_scan_is_not_taken_for_clipped(snr):
 def test_a_bent_decay_is_named_with_both_values_and_the_way_out():
     scan = imaged(perfused(LOW_B), LOW_B, 60)
     (notice,) = (one for one in dti.fit_tensors(scan).notices if one.code == "bent-decay")
-    assert notice.rank is dti.Rank.WARNING and "1.30 from 200 to 800" in notice and "--b-min 180" in notice
+    assert notice.rank is dti.Rank.NOTE and "1.30 from 200 to 800" in notice and "--b-min 180" in notice
     upper = dti.fit_tensors(scan, settings=dti.FitSettings(b_min=180))
     assert "bent-decay" not in codes(upper) and upper.tables["regions"].estimate[0] == pytest.approx(
         MD, rel=0.01

@@ -15,7 +15,9 @@ from .step import Request, Step
 
 SLICES, VOXELS = 12, 600  # that are looked at, and of each
 MIN_VOXELS = 12
-NOTED, WARNED = 0.05, 0.10  # differences, as shares of the larger MD
+NOTED = 0.05  # the difference between the ranges, as a share of the larger MD
+WARNED = 0.10  # the share by which the advised range would move the MD that is reported
+PERFUSION_ENDS = 200.0, 500.0  # s/mm²: the least and the greatest b at which its signal is gone
 MIN_SCORE = 4.0  # standard errors; neighbours' noise is correlated, which these do not allow for
 CLEAR_SIGNAL = 2.0  # σ; darker samples are left out
 MIN_FLICKER_SCORE = 3.0
@@ -99,10 +101,18 @@ def _check(scan: Scan, request: Request) -> list[Notice]:
         f"{title} depends on the range of b{where} {low[typical] * 1e3:.2f} × 10⁻³ mm²/s from b = {first:.0f} to {middle:.0f}, "
         f"and {high[typical] * 1e3:.2f} from {middle:.0f} to {last:.0f}. Compare only with values from the same range."
     )
+    ways_out = {}  # each with the MD that it would give
     if low[typical] > high[typical]:  # perfusion and kurtosis bend it only this way
-        text += f" To leave out perfusion, pass --b-min {0.9 * middle:.0f}."
-        text += f" To leave out the highest b-values, pass --b-max {middle:.0f}."
-    return [Notice("bent-decay", Rank.WARNING if shares[typical] > WARNED else Rank.NOTE, text)]
+        if first < PERFUSION_ENDS[0] and middle <= PERFUSION_ENDS[1]:
+            ways_out[f" To leave out perfusion, pass --b-min {0.9 * middle:.0f}."] = high[typical]
+        if middle > PERFUSION_ENDS[0]:
+            ways_out[f" To leave out the highest b-values, pass --b-max {middle:.0f}."] = low[typical]
+    b = scan.schemes[slices[len(slices) // 2]].bvals
+    whole = high[typical] + (low - high)[typical] * np.polyfit(b, np.minimum(b, middle), 1)[0]
+    moved = max(abs(md - whole) for md in ways_out.values() or (low[typical], high[typical]))
+    return [
+        Notice("bent-decay", Rank.WARNING if moved > WARNED * whole else Rank.NOTE, text + "".join(ways_out))
+    ]
 
 
 BENT_DECAY = Step("bent decay", check=_check)

@@ -48,7 +48,7 @@ def run(
     analysed = np.zeros(scan.shape, np.int32, order="F") if labels is None else labels
     result = kind.run(Job(prepared.scan, analysed, marks, chosen, control))
     is_unmasked = marks.labels is None and kind.uses_foreground
-    found = tuple(map(_ranked_without_mask, result.notices)) if is_unmasked else result.notices
+    found = tuple(map(_ranked_without_mask, ranked(result.notices))) if is_unmasked else result.notices
     return Analysis(
         definition=kind,
         revision=len(kind.revisions),
