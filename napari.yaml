@@ -25,7 +25,7 @@ contributions:
       title: Load a diffusion scan
       python_name: dti_uncertainty.widgets.load:LoadWidget
     - id: napari-dti-uncertainty.bootstrap
-      title: Bootstrap FA and MD
+      title: Analyse a heart, or get error bars for a region or a point
       python_name: dti_uncertainty.widgets.bootstrap:BootstrapWidget
     - id: napari-dti-uncertainty.bias
       title: Predict ADC bias
@@ -58,7 +58,7 @@ contributions:
       display_name: Load
       tabify: true
     - command: napari-dti-uncertainty.bootstrap
-      display_name: Bootstrap
+      display_name: Heart and error bars
       tabify: true
     - command: napari-dti-uncertainty.bias
       display_name: ADC bias

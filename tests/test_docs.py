@@ -113,6 +113,6 @@ def test_the_manifest_is_valid():
     manifest.validate_imports()
     assert [widget.display_name for widget in manifest.contributions.widgets] == [
         "Load",
-        "Bootstrap",
+        "Heart and error bars",
         "ADC bias",
     ]

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ from harness.phantoms.motion import moving_heart
 from small_scans import uniform_scan, write_small
 
 import dti_uncertainty as dti
+from dti_uncertainty.cli import main
 from dti_uncertainty.io.images.maps import write_map, write_scan
 from dti_uncertainty.phantoms.signal import spiral_scheme
 
@@ -31,9 +33,19 @@ def test_help_loads_no_heavy_library_and_the_api_no_qt():
     assert "numba" in everything and not everything & {"qtpy", "PyQt6", "PySide6", "napari"}
 
 
-def test_info_names_the_methods_that_a_scan_supports(tmp_path, command):
+@pytest.mark.parametrize("name", ["heart", "bias", "batch"])
+def test_help_lists_every_option_once_with_few_first(command, name):
+    printed = command(name, "--help")
+    main_options = printed.split("Main options:")[1].split("\n\n")[0]
+    assert 3 <= len(re.findall(r"^  --", main_options, re.MULTILINE)) <= 6
+    every = [one.opts[-1] for one in main.commands[name].params if one.opts[0].startswith("--")]
+    assert sorted(re.findall(r"^  (--[\w-]+)", printed, re.MULTILINE)) == sorted(every)
+
+
+def test_info_names_what_a_scan_can_do(tmp_path, command):
     printed = command("info", write_scan(tmp_path, uniform_scan((20, 20, 1), scheme=spiral_scheme(6, 800))))
-    assert "Supports: roi\n" in printed and "20 × 20 × 1" in printed and "b = 800: 6 volumes" in printed
+    assert re.findall(r"dti-uncertainty (\w+)", printed) == ["points"] and "needs a spare image" in printed
+    assert "20 × 20 × 1" in printed and "b = 800: 6 volumes" in printed
     assert "This scan supports: roi" in command(
         "bootstrap", tmp_path / "dwi.nii.gz", "--out", tmp_path / "out", status=1
     )

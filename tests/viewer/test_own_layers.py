@@ -82,7 +82,7 @@ def test_from_plain_napari_through_its_menus_to_a_closed_window(qtbot, tmp_path,
             napari.settings.get_settings().plugins, "extension2reader", {"*.nii.gz": dti.PRODUCT}
         )
         trigger(main, "File", "Open File(s)")
-        trigger(main, "Plugins", "DTI uncertainty", "Bootstrap")
+        trigger(main, "Plugins", "DTI uncertainty", "Heart and error bars")
         assert len(viewer.window.dock_widgets) == 2
         window = Window(viewer)
         window.turn_to(window.masks)

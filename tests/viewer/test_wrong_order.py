@@ -292,11 +292,11 @@ def test_a_reopened_widget_shows_its_results_and_settings(painted):
     painted.masks.form.change(method="wild")
     painted.run(painted.masks)
     assert (
-        "Bootstrap (DTI uncertainty)" in painted.viewer.window.dock_widgets
+        "Heart and error bars (DTI uncertainty)" in painted.viewer.window.dock_widgets
     )  # the Plugins menu's name for it
     rows = painted.masks.table.cells.rows
     painted.bootstrap.parentWidget().destroyOnClose()
-    reopened = painted.session.dock("Bootstrap").masks
+    reopened = painted.session.dock("Heart and error bars").masks
     painted.settle()
     assert (
         reopened is not painted.masks

@@ -101,7 +101,7 @@ KIND = Kind(
     methods=bootstrap_sentences,
     place=label_place,
     layers=("fa_se", "md_se", "adc", "adc_se"),
-    widget="Bootstrap",
+    widget="Heart and error bars",
     sample="heart",
     revisions=(FLOOR_REVISION, UNEVEN_REVISION, MODEL_REVISION),
 )

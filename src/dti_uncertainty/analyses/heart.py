@@ -400,7 +400,7 @@ KIND = Kind(
     place=_place,
     cohort_drawings=_cohort_drawings,
     layers=("helix_angle", "fa_se", "md_se"),
-    widget="Bootstrap",
+    widget="Heart and error bars",
     sample="heart",
     revisions=REVISIONS,
 )

@@ -208,7 +208,7 @@ KIND = Kind(
     },
     caveat="A plan does not hold the differences between visits, such as those of position and physiology.",
     methods=_methods,
-    widget="Bootstrap",
+    widget="Heart and error bars",
     revisions=(
         "A plan now takes the errors of whole frames from the pilot's budget, and the noise floor cancels between its "
         "two scans as it does in `change`.",

@@ -8,8 +8,8 @@ from ..core.signal_models import TENSOR
 from ..study.kind import Kind
 from . import KINDS
 
-NO_TENSOR = "it needs a tensor, from six directions or more"
-NO_SPARE = "it needs a spare image to measure the noise, such as a repeat or another b-value"
+NO_TENSOR = "That needs a tensor, from six directions or more."
+NO_SPARE = "That needs a spare image to measure the noise, such as a repeat."
 TITLES = {
     "bootstrap": "Measure a region",
     "points": "Measure at points",
@@ -38,3 +38,12 @@ def tasks_of(scan: Scan) -> list[Task]:
         return NO_SPARE if RESIDUAL.obstacle(scan) and not is_spared else ""
 
     return [Task(title, KINDS[name], obstacle(KINDS[name])) for name, title in TITLES.items()]
+
+
+def obstacles_in_words(tasks: list[Task]) -> list[str]:
+    """What the scan cannot do, with each reason once."""
+    barred: dict[str, list[str]] = {}
+    for task in tasks:
+        if task.obstacle:
+            barred.setdefault(task.obstacle, []).append(task.title.lower())
+    return [f"You cannot {' or '.join(titles)}. {reason}" for reason, titles in barred.items()]

@@ -167,5 +167,5 @@ KIND = Kind(
     sheets=_sheets,
     caveat="The contours are a proposal. Look at every slice before you use them.",
     methods=_methods,
-    widget="Bootstrap",
+    widget="Heart and error bars",
 )

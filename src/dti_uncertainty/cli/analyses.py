@@ -11,6 +11,7 @@ from ..core.settings import Settings
 from ..study.analysis import Analysis
 from ..study.kind import Input, Kind
 from ..study.marks import gather_marks
+from .help import Command
 from .options import (
     PATH,
     Decorator,
@@ -28,16 +29,23 @@ from .options import (
 )
 
 
-@click.command()
+@click.command(cls=Command)
 @scan_argument
 @gradient_options
 def info(**options: Any) -> None:
-    """Print a scan's grid, scheme, SNR and notices, and which methods it supports."""
+    """Print what a scan holds, and what you can do with it."""
+    from ..analyses.tasks import obstacles_in_words, tasks_of
     from ..study.description import describe_scan
 
     scan = take_scan(options)
     for name, fact in [*describe_scan(scan).items(), *(("Notice", notice) for notice in scan.notices)]:
         click.echo(f"{name + ':':10}{fact}")
+    click.echo("\nWith this scan you can:")
+    for task in (tasks := tasks_of(scan)):
+        if not task.obstacle:
+            click.echo(f"  {task.title:24}dti-uncertainty {task.kind.name}")
+    for sentence in obstacles_in_words(tasks):
+        click.echo(sentence)
 
 
 def print_outcome(analysis: Analysis, folder: Path) -> None:
@@ -90,7 +98,7 @@ def command_of(kind: Kind) -> click.Command:
     else:
         first, last = _scan_options(kind)
 
-    @click.command(kind.name, help=kind.summary)
+    @click.command(kind.name, cls=Command, help=kind.summary)
     @first
     @output_options(f"{kind.name}-results")
     @title_option

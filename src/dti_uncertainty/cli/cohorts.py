@@ -9,6 +9,7 @@ import click
 from ..analyses import batch_kinds
 from ..core.errors import InputError
 from ..core.notices import Rank
+from .help import Command
 from .options import (
     PATH,
     by_index_option,
@@ -28,7 +29,7 @@ def batch_command() -> click.Command:
     kinds = batch_kinds()
     any_setting = {item.name: item for kind in kinds.values() for item in fields(kind.settings)}
 
-    @click.command()
+    @click.command(cls=Command)
     @click.argument("sheet", type=PATH)
     @click.option(
         "--analysis",

@@ -8,7 +8,7 @@ COMMANDS = {
     "Start here": "view demo info",
     "Hearts": "heart wall",
     "Error bars for a region or a point": "bootstrap points fit",
-    "Would another protocol give the same ADC?": "bias search confirm voxel",
+    "Whether a faster protocol gives the same ADC": "bias search confirm voxel",
     "Changes, groups and plans": "change compare batch plan",
     "Other commands": "rerun validate",
 }
@@ -35,7 +35,7 @@ OPTIONS = {
     "Which frames are used": "align reject frames b_min b_max",
     "The method": "method estimator replicates draws sampler stock allow_denoised seed",
     "Reading the scan": "scan series bval bvec grad gradient_axes steam_rr",
-    "Output and running": "overwrite title figures colour_ranges vtk threads scheduler help",
+    "Output and running": "overwrite title figures colour_ranges vtk threads scheduler",
 }
 
 

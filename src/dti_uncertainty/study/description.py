@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from ..bootstrap.methods import METHODS, RESIDUAL
 from ..core.notices import Notice, Rank, counted
 from ..core.scan import Scan
 from ..core.scheme import Scheme, quadratic_form
@@ -55,13 +54,11 @@ def model_notices(scan: Scan) -> tuple[Notice, ...]:
 
 
 def describe_scan(scan: Scan) -> dict[str, str]:
-    """Grid, scheme, SNR and the methods that it supports."""
+    """Grid, scheme and SNR."""
     k = scan.shape[2] // 2
     scheme, snr = scan.schemes[k], typical_snr(scan)
     per_slice = f" (slice {k}; the tables differ by slice)" if len(set(scan.schemes)) > 1 else ""
     most_repeats = np.bincount(scheme.repeats).max()
-    reasons = {name: method.obstacle(scan) for name, method in METHODS.items()}
-    reasons["ADC bias"] = RESIDUAL.obstacle(scan) if scan.model is TENSOR else "it needs a tensor"
     directions = (
         f"in {counted(count, 'direction')}" if (count := scheme.direction_count) else "trace-weighted"
     )
@@ -74,10 +71,7 @@ def describe_scan(scan: Scan) -> dict[str, str]:
         "SNR": f"about {snr:.0f} at the lowest b (the median over tissue; motion counts as noise)"
         if snr
         else "not measurable",
-        "Supports": ", ".join(name for name, reason in reasons.items() if not reason),
     }
     if scan.scanner.name:
         facts = {"Scanner": scan.scanner.name} | facts
-    if lacking := [f"{name} ({reason})" for name, reason in reasons.items() if reason]:
-        facts["Not"] = "; ".join(lacking)
     return facts

@@ -1,4 +1,4 @@
-"""The Bootstrap dock widget."""
+"""The dock widget of the analyses that bootstrap: points, a mask, a heart and a plan."""
 
 from functools import partial
 
@@ -9,7 +9,6 @@ from ..core.signal_models import TENSOR
 from .dock import Dock
 from .heart.panel import HeartPanel
 from .mask_panel import MaskPanel
-from .panel import Panel
 from .points_panel import PointsPanel
 from .studies.plan_panel import PlanPanel
 
@@ -25,7 +24,7 @@ class BootstrapWidget(Dock):
         panels = {"Points": self.points, "Mask": self.masks, "Heart": self.heart, "Plan": self.plan}
         for title, panel in panels.items():
             self.tabs.addTab(panel, title)
-            panel.wants_attention.connect(partial(self._turn_to, panel))
+            panel.wants_attention.connect(partial(self.turn_to, panel.kind))
             self.closed.connect(panel.shut_down)
         self.setWidget(self.tabs)
         session.scan_changed.connect(self._on_scan)
@@ -37,6 +36,7 @@ class BootstrapWidget(Dock):
         if (scan := self.session.scan) and scan.model is not TENSOR:
             self.tabs.setCurrentWidget(self.masks)
 
-    def _turn_to(self, panel: Panel) -> None:
-        self.tabs.setCurrentWidget(panel)
+    def turn_to(self, kind: str) -> None:
+        panels = self.points, self.masks, self.heart, self.plan
+        self.tabs.setCurrentWidget(next(panel for panel in panels if panel.kind == kind))
         self.bring_forward()

@@ -38,6 +38,10 @@ class Dock(QScrollArea):
             self.closed.emit()
         super().changeEvent(event)
 
+    def turn_to(self, kind: str) -> None:
+        """Show the controls of that kind of analysis."""
+        self.bring_forward()
+
     def bring_forward(self) -> None:
         if (holder := self.parentWidget()) is not None:
             holder.show()

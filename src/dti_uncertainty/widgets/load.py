@@ -42,6 +42,7 @@ from .earlier import EarlierWork
 from .masks import MaskRow
 from .review.tabs import StudyTabs
 from .running.jobs import Worker
+from .tasks import TaskButtons
 
 INVITATION = (
     "Open a scan, a saved analysis or a study, or drop it on the canvas. To try things out, open a sample."
@@ -49,8 +50,8 @@ INVITATION = (
 MOTION = Notice(
     "motion",
     Rank.WARNING,
-    "Some frames show motion or lost signal, which biases the maps here. The Bootstrap widget's Heart tab corrects "
-    "that by itself, and the other analyses offer to.",
+    "Some frames show motion or lost signal, which biases the maps here. The analysis of a heart corrects "
+    "that by itself, and the others offer to.",
 )
 USUAL_RR = 1000  # ms
 ASK_RR = (
@@ -79,7 +80,7 @@ class LoadWidget(Dock):
             EarlierWork(self.session),
             MaskRow(self.session),
         )
-        self.mask_notices = Message()
+        self.mask_notices, self.tasks = Message(), TaskButtons(self.session)
         self._paths: tuple[Path, ...] = ()
         self._answers: dict[str, Any] = {}  # to the reader's questions about those paths
         self._folders: tuple[Path, ...] = ()  # whose scans are on offer
@@ -131,7 +132,14 @@ class LoadWidget(Dock):
         }
         opening = openers, row(*self.samples.values()), Progress(self.reader), self.message
         questions = self.series, self.gradients, self.steam_row, self.overrule, self.earlier
-        contents = self.summary, Progress(self.fitter), self.maps, self.mask_row, self.mask_notices
+        contents = (
+            self.tasks,
+            self.summary,
+            Progress(self.fitter),
+            self.maps,
+            self.mask_row,
+            self.mask_notices,
+        )
         scan_view = column(*opening, *questions, *contents, filler := QWidget(), stretch=filler)
         self.study = StudyTabs(self, scan_view, partial(self.open, series=()))
         self.study.tabBarClicked.connect(self._on_tab)
@@ -305,6 +313,7 @@ class LoadWidget(Dock):
         scan, drafts = self.session.scan, self.session.drafts
         self._refuse(None)
         self.earlier.offer()
+        self.tasks.refresh()
         self.maps.offer([])
         self.mask_row.setVisible(scan is not None)
         self._image = None

@@ -13,7 +13,7 @@ from ..viewer.docks import LOAD
 from ..viewer.hooks import open_beside
 from ..viewer.session import Session
 
-TITLES = (LOAD, "Bootstrap", "ADC bias")
+TITLES = (LOAD, "Heart and error bars", "ADC bias")
 
 
 def dock_widgets(viewer: napari.Viewer) -> Session:
