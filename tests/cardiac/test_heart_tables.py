@@ -87,18 +87,24 @@ def test_any_places_can_be_compared(found):
 
 def test_the_shares_of_fibres_hold_those_of_the_true_helix():
     heart, rows = ellipsoid_ventricle(), []
+    heart = replace(heart, clean=ndimage.gaussian_filter(heart.clean, (0.5, 0.5, 0, 0)))
     for seed in range(8):
         found = checks.analyse_ventricle(heart, snr=15, seed=seed)
-        helix = heart.truth["helix_angle"][heart.wall & (found.maps["left_out"] != 1)]
+        helix = heart.truth["helix_angle"][heart.wall]
         truths = {"left_handed": helix < -30, "circumferential": abs(helix) <= 30, "right_handed": helix > 30}
         whole = found.tables["ventricle"].query("place == 'whole'").set_index("metric").loc[list(truths)]
         rows.append(whole.assign(truth=np.mean(list(truths.values()), axis=1)))
     rows = pd.concat(rows)
     assert ((rows.low < rows.truth) & (rows.truth < rows.high)).mean() > 0.9 and (
         rows.high - rows.low
-    ).max() < 0.1
+    ).max() < 0.25
     assert rows.se.mean() / rows.groupby("metric").estimate.std().mean() == pytest.approx(1, abs=0.4)
-    assert rows.low.left_handed.min() > rows.truth.right_handed.max()  # the outer layers have more voxels
+    assert (
+        rows.estimate.left_handed.mean() > rows.estimate.right_handed.mean()
+    )  # the outer layers have more voxels
+    assert (
+        abs(rows.estimate - rows.truth) > 2 * rows.se
+    ).circumferential.mean() > 0.7  # noise alone would not hold it
 
 
 def test_a_thin_walls_interval_holds_the_slope_that_blur_flattens():
@@ -111,8 +117,8 @@ def test_a_thin_walls_interval_holds_the_slope_that_blur_flattens():
 
 def test_a_half_of_the_wall_that_has_no_value_is_named():
     heart = ellipsoid_ventricle()
-    loose = (heart.truth["depth"] >= 0) & (heart.truth["depth"] < 1.5)
-    found = dti.analyse_heart(heart.scan(30), loose, heart.landmarks, replace(STILL, keep_edges=True))
+    heart = replace(heart, clean=heart.clean * (heart.truth["depth"] < 0.45)[..., None])  # the outer half is air
+    found = dti.analyse_heart(heart.scan(30), heart.wall, heart.landmarks, replace(STILL, keep_edges=True))
     valued = (
         found.tables["segments"]
         .query("metric == 'abs_e2a'")

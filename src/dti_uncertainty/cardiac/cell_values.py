@@ -13,7 +13,6 @@ from ..tensor.measures import MEASURES
 from . import fibre_rows
 from .cells import STEPS, Cells, Place
 from .fibre_rows import Patch, Row
-from .heart_metrics import HANDED
 from .wall import Wall
 
 
@@ -29,10 +28,7 @@ class CellValues:
         self.s0, self.variance = (self._by_cell(values) for values in (voxels.s0, voxels.noise**2))
         self.thicknesses = self._by_cell(wall.thickness[voxels.index])
         self.normal_doubts = self._by_cell(wall.normal_doubt[voxels.index])
-        helix = maps["helix_angle"][voxels.index]
-        self.handed = [
-            self._by_cell(np.where(np.isnan(helix), np.nan, side * helix > HANDED)) for side in (-1, 1)
-        ]
+        self.helix = maps["helix_angle"][voxels.index]
         invariants = _invariants(voxels.tensors)
         self.shapes = [
             [self._by_cell(values + hidden) for values in invariants]
@@ -97,7 +93,8 @@ class CellValues:
             rows.append(fibre_rows.e2a_row(patch, through, self.sizes_in(region.members), self.spread))
             rows.append(fibre_rows.transverse_row(patch))
             if is_whole_wall and place.table == "ventricle":
-                rows += fibre_rows.share_rows(patch, *(self._mean(side, kept) for side in self.handed))
+                inside = (own[self.cell_of] & np.isfinite(self.helix) for own in (kept, place.cells))
+                rows += fibre_rows.share_rows(patch, *(self.helix[own] for own in inside))
         if self.cells.tally(kept)["voxels"]:
             whole, inner = (
                 fibre_rows.mode_of(*(self._mean(part, kept) for part in shape)) for shape in self.shapes

@@ -18,6 +18,7 @@ from ..regions.values import FREEDOM, LIMITS, UNITS, RegionValues
 from . import angles
 from .heart_metrics import (
     ABS_E2A,
+    HANDED,
     HELIX_ANGLE,
     HELIX_SLOPE,
     MODE,
@@ -195,14 +196,23 @@ def slope_row(place: Patch) -> Row:
     )
 
 
-def share_rows(place: Patch, left: float, right: float) -> Iterator[Row]:
-    """Of the counted shares of left-handed and right-handed voxels. Each kind lines one surface, and moves with it."""
+def share_rows(place: Patch, kept: np.ndarray, every: np.ndarray) -> Iterator[Row]:
+    """From the helix angles of the voxels that are `kept`, and of `every` one.
+
+    Handed fibres line the surfaces, where voxels are blurred most and are left out. So each interval also holds the
+    share of all voxels, with the steepest helix that the blur allows.
+    """
     contour = CONTOUR_ERROR * place.voxel / place.thickness
     parts = {angles.LEFT: 1.0}, {angles.LEFT: -1.0, angles.RIGHT: -1.0}, {angles.RIGHT: 1.0}
-    for metric, value, follows in zip(SHARES, (left, 1 - left - right, right), parts, strict=True):
+    counted, sharp = (
+        np.histogram(helix, [-np.inf, -HANDED, HANDED, np.inf])[0] / max(len(helix), 1)
+        for helix in (kept, every * (1 + place.steepening))
+    )
+    for metric, follows, value, blurred in zip(SHARES, parts, counted, sharp - counted, strict=True):
         draws = list(follows.values()) @ place.draws[list(follows)]
         yield Row(
-            metric, _estimate(metric, draws - draws[0] + value, place, follows, contour, place.step_share)
+            metric,
+            _estimate(metric, draws - draws[0] + value, place, follows, contour, place.step_share, blurred),
         )
 
 

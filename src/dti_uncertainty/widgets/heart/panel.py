@@ -1,4 +1,4 @@
-"""From a click in the cavity to bull's-eyes."""
+"""From a heart's scan to bull's-eyes."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -57,7 +57,7 @@ class HeartPanel(Panel):
     kind = "heart"
 
     def __init__(self, session: Session) -> None:
-        super().__init__(session, "Each segment's value, with a 95% interval of measurement noise.")
+        super().__init__(session, "Each segment's value, with its 95% interval.")
         self.mask_row, self.compare, self.chosen = (
             MaskRow(session, "wall", offer_tissue=False),
             CompareView(session),
@@ -66,7 +66,7 @@ class HeartPanel(Panel):
         self.wall_row = WallRow(session)
         self.wall_row.changed.connect(self.refresh)
         self.profile = Plot(session, "The helix angle across the wall, with its 95% band.")
-        self.ventricle = Table("The whole ventricle and its parts, with 95% intervals of measurement noise.")
+        self.ventricle = Table("The whole ventricle and its parts, with 95% intervals.")
         self.correct = button(
             "Correct the gradient axes", "Use the axes that fit the wall, and run again.", self._correct
         )
