@@ -117,7 +117,9 @@ def test_a_thin_walls_interval_holds_the_slope_that_blur_flattens():
 
 def test_a_half_of_the_wall_that_has_no_value_is_named():
     heart = ellipsoid_ventricle()
-    heart = replace(heart, clean=heart.clean * (heart.truth["depth"] < 0.45)[..., None])  # the outer half is air
+    heart = replace(
+        heart, clean=heart.clean * (heart.truth["depth"] < 0.45)[..., None]
+    )  # the outer half is air
     found = dti.analyse_heart(heart.scan(30), heart.wall, heart.landmarks, replace(STILL, keep_edges=True))
     valued = (
         found.tables["segments"]
