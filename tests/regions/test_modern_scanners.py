@@ -8,6 +8,7 @@ import pytest
 
 import dti_uncertainty as dti
 from dti_uncertainty.noise import floor, frames, model
+from dti_uncertainty.regions import matching
 from dti_uncertainty.validation.adversity import Cell, measure_cell
 
 SINGLE, TWICE = "2 + 30 at 800", "2 × (2 + 20 at 1000)"
@@ -71,3 +72,15 @@ def test_the_real_pelvis_has_a_value_and_its_repeats_agree(real_data):
     in_errors = pd.concat(scores).groupby("metric").square.mean() ** 0.5
     print(len(np.unique(squares)) - 1, "squares:", in_errors.round(2).to_dict())
     assert in_errors.between(0.7, 1.3).all()
+
+
+def test_a_weak_signal_gets_a_value_unless_its_fibres_are_lost_in_the_floor(monkeypatch):
+    def fa_of(*tissue):
+        return pd.DataFrame(measure_cell(Cell("none", *tissue), 5, dti.Control(1), 30)).iloc[1]
+
+    muscle, dark_fibres = (SINGLE, 1.5, 0.25, 5.3, 100), ("4 + 30 at 1500", 2.2, 0.7, 50, 25)
+    assert (row := fa_of(*muscle)).given > 0.9 and row.coverage >= 0.9
+    assert fa_of(*dark_fibres).given < 0.1
+    monkeypatch.setattr(matching, "LEAST_ALONG_FIBRES", 0)
+    monkeypatch.setattr(matching, "MATCHED", np.inf)
+    assert (row := fa_of(*dark_fibres)).given > 0.5 and row.coverage < 0.9

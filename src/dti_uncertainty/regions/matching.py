@@ -40,10 +40,13 @@ IS_AD, IS_NOISE = MEASURES.index(AD), len(MEASURES)
 ROUGH_VOXELS = 48  # of a region, that are simulated while searching
 FEWEST_VOXELS, MOST_VOXELS = 192, 4096  # and at the end
 MIN_RESPONSE = 0.6  # the fitted MD must follow the true one by this share, or the signal is near the floor
+WEAK_RESPONSE = 0.85
 MIN_SIGNAL = 2.1  # the fitted signal over the upper half of b, in SDs of the residuals; noise alone gives 1.6
 # Nearer than that, only a floor of certain height can be undone. The true signal must then exceed this many σ, by two
 # standard errors of `SIGNAL_ERROR` ÷ √samples.
 LEAST_TRUE_SIGNAL, SIGNAL_ERROR = 1.1, 3.5
+LEAST_ALONG_FIBRES = 0.6  # σ of true signal; darker directions no longer follow AD
+MATCHED = 0.02  # in FA, and as a share of MD
 SETTLED = 0.1  # of the standard error of independent voxels
 MOST_STEPS, MOST_ROUNDS = 8, 4  # with the same slopes, and with new ones
 FAR = 0.05  # the share by which MD may move before the slopes are found again
@@ -237,20 +240,24 @@ class _Search:
             found.append(np.log(noise.sum() / np.minimum(noise, limit * np.median(noise)).sum()))
         return np.array(found)
 
-    def is_measurable(self, slopes: np.ndarray) -> np.ndarray:
+    def is_measurable(self, here: _Simulated, slopes: np.ndarray) -> np.ndarray:
         sample, floor, parameters = self.sample, self.floor, self.parameters
         fitted = (
             sample.mean(sample.log_s0 - sample.upper_b * sample.measures[:, IS_MD]) - self.target[:, IS_NOISE]
         )
         is_clear = fitted > np.log(MIN_SIGNAL * np.sqrt((1 + max(floor.height, 1)) / 2))
-        true = sample.mean(sample.log_s0) - sample.mean(sample.upper_b) * parameters[:, MEAN_MD]
-        true = np.exp(true + parameters[:, LOG_S0_SHIFT] - parameters[:, LOG_SIGMA])
+        log_snr = sample.mean(sample.log_s0) + parameters[:, LOG_S0_SHIFT] - parameters[:, LOG_SIGMA]
+        md, ad = measures_from(here.true_excess).T[[IS_MD, IS_AD]]
+        typical, along_fibres = np.exp(log_snr - sample.mean(sample.upper_b) * [md, ad])
         samples = sample.mean(sample.upper_count) * [len(members) for members in self.regions]
-        is_sure = (true > LEAST_TRUE_SIGNAL + 2 * SIGNAL_ERROR / np.sqrt(samples)) & (
-            floor.highest == floor.height
-        )
+        is_sure = typical > LEAST_TRUE_SIGNAL + 2 * SIGNAL_ERROR / np.sqrt(samples)
+        is_sure &= (along_fibres > LEAST_ALONG_FIBRES) & (floor.highest == floor.height)
         response = slopes[:, IS_MD, MEAN_MD]
-        return is_clear & (response > MIN_RESPONSE) | is_sure & (response > MIN_RESPONSE / 2)
+        # Near the floor the search can lose its way. Noise alone may also give more FA than was seen.
+        missed = abs(here.excess - self.observed)
+        is_matched = (missed[:, IS_FA] < MATCHED) | (parameters[:, FA_SQUARED] == 0)
+        is_matched = is_matched & (missed[:, IS_MD] < MATCHED * md) | (response > WEAK_RESPONSE)
+        return is_matched & (is_clear & (response > MIN_RESPONSE) | is_sure & (response > MIN_RESPONSE / 2))
 
     def settle(self, here: _Simulated, slopes: np.ndarray, moving: np.ndarray) -> _Simulated:
         """Step the `moving` regions, each until its corrected means stand still."""
@@ -289,6 +296,10 @@ def match(voxels: Voxels, regions: Sequence[np.ndarray], seed: int) -> Match:
         np.maximum(search.sample.sizes, (sizes // 8).clip(np.minimum(sizes // 2, FEWEST_VOXELS), MOST_VOXELS))
     )
     here = search.settle(search.simulate(search.parameters), slopes, np.ones(len(regions), bool))
+    if (
+        is_weak := slopes[:, IS_MD, MEAN_MD] < WEAK_RESPONSE
+    ).any():  # there, a few voxels give only rough slopes
+        slopes[is_weak] = search.find_slopes(here)[is_weak]
     return Match(
         search.parameters,
         search.corrected(here),
@@ -297,7 +308,7 @@ def match(voxels: Voxels, regions: Sequence[np.ndarray], seed: int) -> Match:
         floor_effect,
         highest_effect,
         here.md_noise_variance,
-        search.is_measurable(slopes),
+        search.is_measurable(here, slopes),
         floor,
         search.sample,
     )
