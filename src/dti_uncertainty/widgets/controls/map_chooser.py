@@ -28,6 +28,7 @@ class MapChooser(QPushButton):
         )
         self.setMinimumWidth(80)
         self.choices = QMenu(self)
+        self.choices.setMinimumWidth(180)  # napari's style leaves no room for a submenu's arrow
         self.choices.aboutToShow.connect(self._list_offers)
         self.setMenu(self.choices)
         self.hide()
