@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from trace_scans import ADC, clinical_scan, tiles
+from harness.trace_scans import ADC, clinical_scan, tiles
 
 import dti_uncertainty as dti
 from dti_uncertainty.phantoms.body import body_phantom, trace_phantom

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from trace_scans import clinical_scan, tiles, true_adc
+from harness.trace_scans import clinical_scan, tiles, true_adc
 
 import dti_uncertainty as dti
 from dti_uncertainty.noise.model import noise_of

@@ -2,7 +2,7 @@
 
 With three b-values its own scatter has one degree of freedom, and may be a bend in its decay. So it is pooled with the
 variance that the whole scan's noise and gains predict for it, which has many. If its scatter contradicts that
-prediction, it is either a bend, and counts for nothing, or a fault of these frames, and counts in full.
+prediction, it is either a bend, and counts for nothing, or a fault of these frames, and stands alone.
 """
 
 from typing import NamedTuple
@@ -60,7 +60,8 @@ def pool(voxels: Voxels, members: np.ndarray, slices: np.ndarray, own: Scatter) 
     freedom = float(np.clip(freedom, own.freedom, ENOUGH_SPARE))
     kept, expected = own.freedom / freedom, of_noise + gains.sum() * (squares @ own.seen)
     if own.variance * own.freedom > expected * chdtri(own.freedom, CHANCE):
-        kept = 0.0 if _may_be_a_bend(voxels, members, int(slices.argmax()), own.of_noise) else 1.0
+        is_bend = _may_be_a_bend(voxels, members, int(slices.argmax()), own.of_noise)
+        kept, freedom = (0.0, freedom) if is_bend else (1.0, own.freedom)
     return Pooled(float(gains.sum()), freedom, kept)
 
 
