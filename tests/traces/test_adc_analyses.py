@@ -45,9 +45,12 @@ def test_an_analysis_that_needs_a_tensor_says_what_the_scan_can_do(analyse):
         analyse(clinical_scan(LABELS, [50, 800], stored="all"), LABELS)
 
 
-@pytest.mark.parametrize("protocol", [([0, 800], "trace"), ([0, 800], "first")])
-def test_two_images_give_a_value_and_no_interval(protocol):
-    found = bootstrap(protocol[0], stored=protocol[1])
+@pytest.mark.parametrize("stored", ["trace", "first", "all"])
+def test_with_no_spare_image_there_is_a_value_and_no_interval(stored):
+    """What one reference and three directions leave is anisotropy, and no measure of noise."""
+    scan = clinical_scan(LABELS, [0, 800], stored=stored)
+    usable = scan.usable & ((scan.bvals > 0) | (np.arange(scan.data.shape[3]) == 0))
+    found = dti.bootstrap_mask(replace(scan, usable=usable), LABELS, QUICK)
     table = found.tables["regions"]
     assert table[["se", "low", "high"]].isna().all(axis=None) and "adc_se" not in found.maps
     assert table[["estimate", "lower_quartile", "contour"]].notna().all(axis=None)
@@ -67,6 +70,13 @@ def test_a_change_without_intervals_is_judged_by_the_repeatability(tmp_path):
     assert "QIBA Profile" in report and "27% for ADC" in report and "Welch" not in report
     with pytest.raises(dti.InputError, match="brain, breast, liver, prostate"):
         dti.ChangeSettings(repeatability="kidney")
+
+
+def test_a_change_between_other_directions_is_flagged():
+    trace, three, one = (bootstrap([50, 800], stored=stored) for stored in ("trace", "all", "first"))
+    for other, is_flagged in ((three, False), (one, True)):
+        codes = [notice.code for notice in dti.measure_change(trace, other).notices]
+        assert ("directions-differ" in codes) == is_flagged
 
 
 def test_the_scanners_map_stands_beside_ours(tmp_path):

@@ -17,6 +17,7 @@ from ..regions.difference import difference, threshold, verdict
 from ..regions.estimate import COLUMNS, Estimate
 from ..tensor.measures import ADC
 from .analysis import Analysis
+from .description import UNEVEN
 from .places import WHOLE_ORGAN, in_one_frame, place_keys, place_titles, with_common_labels, with_frame
 
 # These settings leave a place's expected value as it is.
@@ -163,6 +164,9 @@ def _acquisition_notices(before: Analysis, after: Analysis) -> Iterator[Notice]:
         )
         yield Notice("b-values-unknown", Rank.NOTE, text)
         return
+    if not np.allclose(*(one.acquisition.get("adc_of_tensor", 0) for one in (before, after)), atol=UNEVEN):
+        text = "The directions differ. Tissue with fibres reads differently along others, even if it has not changed."
+        yield Notice("directions-differ", Rank.WARNING, text)
     first, second = before.acquisition["b_values"], after.acquisition["b_values"]
     if len(first) != len(second) or not np.allclose(first, second, rtol=SAME_B, atol=SAME_LOW_B):
         listed = " against ".join(", ".join(f"{b:g}" for b in values) for values in (first, second))

@@ -22,7 +22,12 @@ def describe_acquisition(scan: Scan, prepared: Scan) -> dict[str, Any]:
         "volumes": len(scheme),
         "volumes_by_shell": np.bincount(scheme.shells).tolist(),
         "snr": typical_snr(scan),
-    }
+    } | ({} if scan.model is TENSOR else {"adc_of_tensor": _adc_of_tensor(scheme).round(3).tolist()})
+
+
+def _adc_of_tensor(scheme: Scheme) -> np.ndarray:
+    """The weights that its ADC gives the six elements of the tissue's tensor."""
+    return quadratic_form(scheme.bvecs[scheme.shells == scheme.shells.max()]).mean(axis=0)
 
 
 def _middle_scheme(scan: Scan) -> Scheme:
@@ -45,9 +50,7 @@ def model_notices(scan: Scan) -> tuple[Notice, ...]:
     if not scheme.direction_count and top.sum() >= 6:
         rank = Rank.WARNING
         text += f" But it has {top.sum()} images at its highest b. If those had directions, its gradient file is wrong."
-    elif (
-        abs(quadratic_form(scheme.bvecs[top]).mean(axis=0) - quadratic_form(np.zeros((1, 3)))).max() > UNEVEN
-    ):
+    elif abs(_adc_of_tensor(scheme) - quadratic_form(np.zeros((1, 3)))).max() > UNEVEN:
         rank = Rank.NOTE
         text += " It is the ADC along these directions, which in tissue with fibres differs from the mean over all."
     return (Notice("adc-only", rank, text),)

@@ -43,6 +43,8 @@ def fit_sentences(analysis: "Analysis") -> Iterator[str]:
     """What was fitted and how, and how regions were freed of the noise's bias."""
     if any(ISOTROPIC.measures[0] in set(table.get("metric", ())) for table in analysis.tables.values()):
         yield "The ADC was the slope of an unweighted straight line through the log signal, averaged over any directions."
+        if analysis.settings.fit.drops_outliers:
+            yield "Outlying samples were left out."
     else:
         yield analysis.settings.describe_fit()
     if "regions" in analysis.tables and not any(
