@@ -164,7 +164,7 @@ def _acquisition_notices(before: Analysis, after: Analysis) -> Iterator[Notice]:
         )
         yield Notice("b-values-unknown", Rank.NOTE, text)
         return
-    if not np.allclose(*(one.acquisition.get("adc_of_tensor", 0) for one in (before, after)), atol=UNEVEN):
+    if np.ptp([one.acquisition.get("adc_of_tensor", 0) for one in (before, after)], axis=0).max() > UNEVEN:
         text = "The directions differ. Tissue with fibres reads differently along others, even if it has not changed."
         yield Notice("directions-differ", Rank.WARNING, text)
     first, second = before.acquisition["b_values"], after.acquisition["b_values"]
