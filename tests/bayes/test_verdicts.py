@@ -214,7 +214,7 @@ def test_slices_may_differ_in_their_frames_and_lack_samples():
 
 
 def test_simulated_verdicts_are_seldom_false():
-    """`validate verdicts` has 2,000."""
+    """`validate verdicts` has 1,000."""
     rows = validate_verdicts(dti.Control(threads=1), decisions=60, searches=0)["decisions"]
     beyond = rows.truth.abs() > 5
     assert "within" not in set(rows.verdict[beyond]) and "beyond" not in set(rows.verdict[~beyond])

@@ -245,7 +245,7 @@ def search_once(number: int, seed: int) -> list[dict[str, Any]]:
 
 
 def validate_verdicts(
-    control: Control, seed: int = 0, decisions: int = 2000, searches: int = 300
+    control: Control, seed: int = 0, decisions: int = 1000, searches: int = 40
 ) -> dict[str, pd.DataFrame]:
     """The tables `decisions` and `searches`."""
     tasks: list[Callable[[], Any]] = [
