@@ -112,19 +112,19 @@ def doubt_about(bias: Bias, decay: Decay, tolerance: float, protocols: tuple[Pro
         _FLOOR: replace(bias, floor_doubt=0 * bias.floor_doubt),
     }
     gains = {doubt: room(changed) - room(bias) for doubt, changed in without.items()}
-    noiseless = room(replace(bias, se=0 * bias.se))
-    if gains[fact] > max(-room(bias), 0.1 * tolerance):
+    widest, notable = max(gains, key=gains.__getitem__), 0.05 * tolerance
+    if gains[fact] > max(-room(bias), notable):
         return fact
     if repeats := _repeats_for(bias, factor, tolerance):
         return Doubt(
             _NOISE, f"A pilot with {repeats} times the images has a chance of {POWER:.0%} to decide it."
         )
-    widest = max(gains, key=gains.__getitem__)
-    if gains[widest] > max(noiseless - room(bias), 0.1 * tolerance):
+    if gains[widest] > max(-room(bias), notable):
         return widest
+    if gains[widest] > notable:
+        return Doubt(widest.reason, f"{widest.remedy} The pilot needs more images too.")
     return Doubt(
-        _NOISE,
-        "No practical pilot is likely to. Paint a larger label, or try another candidate.",
+        _NOISE, "No practical pilot would decide it. Paint a larger label, or try another candidate."
     )
 
 

@@ -35,15 +35,11 @@ FOREST_TOOLTIP = (
 
 
 class BiasPanel(Panel):
-    kind, usual = (
-        "bias",
-        (
-            "reference",
-            "reference_b_values reference_averages",
-            "direction",
-            "b_values averages",
-            "frame tolerance",
-        ),
+    kind = "bias"
+    usual = (
+        "reference reference_b_values reference_averages",
+        "direction b_values averages",
+        "frame tolerance",
     )
     most_followed = 5000
 

@@ -69,6 +69,7 @@ def draw_directions(
             markeredgewidth=0.5,
             mec="white",
             label="best",
+            zorder=4,  # over the landmarks' names
         ),
     ]
     if candidate is not None:

@@ -16,6 +16,8 @@ from ...core.settings import ScanSettings
 from ...viewer.session import Session
 from .parts import choose_file, column, row
 
+BESIDE = 96  # px, for a setting in another's row; averages take half
+
 
 class SettingsForm(QWidget):
     """Shows the `usual` settings and folds the rest away. The session holds their values.
@@ -69,19 +71,18 @@ class SettingsForm(QWidget):
         layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         for item, *others in rows:
             control = self.controls[item.name].native
-            for other in others:
-                word = QLabel(other.metadata["label"].removeprefix(item.metadata["label"].split()[0]).strip())
-                control = row(control, word, self.controls[other.name].native, stretch=control)
             if item.type is bool:
                 layout.addRow(control)
-            else:
-                (label := QLabel(item.metadata["label"])).setToolTip(item.metadata["help"])
-                layout.addRow(
-                    label,
-                    row(control, self._protocol_menu(item.name))
-                    if item.metadata.get("is_protocol")
-                    else control,
-                )
+                continue
+            name, parts = item.metadata["label"], [control]
+            if item.metadata.get("is_protocol"):
+                parts.append(self._protocol_menu(item.name))
+            for other in others:
+                beside = self.controls[other.name].native
+                parts += [QLabel(other.metadata["label"].removeprefix(name).strip()), beside]
+                beside.setFixedWidth(BESIDE if "averages" not in other.name else BESIDE // 2)
+            (label := QLabel(name)).setToolTip(control.toolTip())
+            layout.addRow(label, row(*parts, stretch=control) if len(parts) > 1 else control)
         return holder
 
     def _protocol_menu(self, name: str) -> QPushButton:
