@@ -24,7 +24,7 @@ class LabelName(QWidget):
         self._label = 0  # that the field names
         self.field.setMaxLength(MOST_LETTERS)
         self.field.setPlaceholderText("for tables and figures, as in Lesion")
-        self.setToolTip(
+        self.field.setToolTip(
             "To name another label, choose its number in the layer's controls, or pick it on the image."
         )
         row(self.caption, self.field, inside=self, stretch=self.field)
