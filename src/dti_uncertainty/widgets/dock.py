@@ -1,9 +1,12 @@
 """What the three dock widgets share."""
 
+from inspect import isfunction
+from itertools import product
 from typing import Any
 
+import psygnal
 from napari.components import ViewerModel
-from qtpy.QtCore import QEvent, Signal
+from qtpy.QtCore import QEvent, QObject, Signal
 from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
 
 from ..viewer import warm_up
@@ -36,7 +39,21 @@ class Dock(QScrollArea):
     def changeEvent(self, event: Any) -> None:
         if event.type() == QEvent.Type.ParentChange and self.parent() is None:
             self.closed.emit()
+            self._stop_listening()
         super().changeEvent(event)
+
+    def _stop_listening(self) -> None:
+        """The session outlives a closed widget, and under PySide6 would go on calling its deleted parts."""
+        signals = [
+            getattr(self.session, name)
+            for name, one in vars(Session).items()
+            if isinstance(one, psygnal.Signal)
+        ]
+        for part in (self, *self.findChildren(QObject)):
+            own = [base for base in type(part).__mro__ if base.__module__.startswith(__package__)]
+            methods = [name for base in own for name, one in vars(base).items() if isfunction(one)]
+            for name, signal in product(methods, signals):
+                signal.disconnect(getattr(part, name))
 
     def turn_to(self, kind: str) -> None:
         """Show the controls of that kind of analysis."""
