@@ -16,7 +16,9 @@ from dti_uncertainty.phantoms.signal import add_noise, cylinder, scan_of, spiral
 from dti_uncertainty.protocols import bend
 from dti_uncertainty.protocols import lift as floor
 from dti_uncertainty.protocols.protocol import protocols_for
+from dti_uncertainty.protocols.reading import Bias
 from dti_uncertainty.protocols.settings import PAPER
+from dti_uncertainty.protocols.verdicts import _repeats_for
 from dti_uncertainty.validation.regional_bias import table_without_maps
 from dti_uncertainty.validation.verdicts import Tissue, validate_verdicts
 
@@ -145,6 +147,29 @@ def test_a_floor_of_four_coils_is_measured_in_air_or_else_leaves_it_undecided():
     assert outcome(np.s_[15:25, 15:25], snr=0.5) == ("undecided", True)
     assert outcome(np.s_[15:25, 15:25], snr=0.4, coils=4) == outcome(np.s_[:], snr=0.4) == ("beyond", False)
     assert outcome(np.s_[15:25, 15:25], snr=1) == ("within", False)
+
+
+def test_a_pilot_of_the_advised_size_decides_four_times_in_five():
+    rng, nothing = np.random.default_rng(0), np.zeros(1)
+
+    def share_decided(estimate, repeats):
+        """Over all truths that could have given the estimate, whose SE is 1."""
+        again = estimate + rng.normal(size=20_000) + rng.normal(size=20_000) / np.sqrt(repeats)
+        return np.mean(abs(abs(again) - 5) > 2 / np.sqrt(repeats))
+
+    for estimate in (3.5, -4.5, 6.5):
+        bias = Bias(
+            nothing + estimate,
+            *[nothing] * 3,
+            nothing + 1,
+            nothing,
+            nothing,
+            np.zeros((1, 1)),
+            np.zeros((2, 1)),
+            1.0,
+        )
+        assert 0.79 < share_decided(estimate, _repeats_for(bias, 2.0, 5.0)) < 0.84
+    assert share_decided(3.5, 2) < 0.6  # enough only if the estimate were exact
 
 
 def crossed(angle):
