@@ -181,9 +181,9 @@ def crossed(angle):
 
 
 @pytest.mark.parametrize(
-    ("pilot", "least", "widest"), [(paper_scheme(), 5, 45), (scheme_of(hemisphere(30), (50, 900)), 6, 8)]
+    ("pilot", "widest"), [(paper_scheme(), 45), (scheme_of(hemisphere(30), (50, 900)), 2)]
 )
-def test_crossing_fibres_are_measured_or_else_allowed_for(pilot, least, widest):
+def test_crossing_fibres_are_measured_or_else_allowed_for(pilot, widest):
     tissue, ways = crossed(90), hemisphere(6) @ Rotation.from_rotvec([0.3, 0.5, 0.2]).as_matrix()
     scan, md = pilot_of(tissue, pilot), tissue.md_in(pilot)
     truths = [
@@ -203,7 +203,7 @@ def test_crossing_fibres_are_measured_or_else_allowed_for(pilot, least, widest):
         )
 
     allowing, ignoring = totals("unknown"), totals("parallel")
-    assert ((allowing.low < truths) & (truths < allowing.high)).sum() >= least
+    assert ((allowing.low < truths) & (truths < allowing.high)).sum() >= 5  # of six 95% intervals
     assert (allowing.high - allowing.low).max() < widest
     assert ((ignoring.low < truths) & (truths < ignoring.high)).sum() < 5
 

@@ -9,6 +9,7 @@ from ..core.blocks import Control, in_threads
 from ..core.presets import paper_scheme
 from ..core.result import empty_maps
 from ..core.scan import Scan
+from ..noise.model import noise_of
 from ..phantoms.signal import add_noise, attenuation, cylinder, random_axes, scan_of
 from ..protocols.labels import bias_table
 from ..protocols.protocol import protocols_for, systematic_bias
@@ -21,6 +22,7 @@ SMOOTHING = 0.6  # voxels, which correlates neighbours' noise by about 0.45
 
 def table_without_maps(scan: Scan, labels: np.ndarray, settings: BiasSettings) -> pd.DataFrame:
     """The labels' table, which needs no posterior but for its summaries of the maps."""
+    scan = noise_of(scan).scan  # as preparation leaves it
     no_maps, protocols = empty_maps(["systematic_bias"], scan.shape), protocols_for(scan, settings, {})
     return bias_table(scan, labels, no_maps, protocols, settings, Control(threads=1)).tables["regions"]
 
