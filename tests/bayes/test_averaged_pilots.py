@@ -128,7 +128,9 @@ def test_a_plan_keeps_the_averages_of_each_b_value(monkeypatch):
     ]
     true_sd = np.std(fits, ddof=1)
     assert 0.8 < planned_over_true() < 1.25
-    monkeypatch.setattr(plans, "Scheme", lambda b, directions, noise_levels: Scheme(b, directions))
+    monkeypatch.setattr(
+        plans, "Scheme", lambda b, directions, noise_levels, model: Scheme(b, directions, model=model)
+    )
     assert planned_over_true() < 0.7
 
 

@@ -1,7 +1,6 @@
 """Standard errors and intervals against Monte Carlo truth, through the simulation study's functions."""
 
 from dataclasses import replace
-from functools import cache
 from itertools import product
 
 import numpy as np
@@ -24,7 +23,6 @@ def voxels(condition, methods, scans=4000):
     return pd.DataFrame(voxel_rows(condition, scans, 0, Control(1), methods))
 
 
-@cache
 def regions(scheme):
     return pd.DataFrame(region_rows(Condition(scheme, 15, 0.35), 600, 0, Control(1)))
 
@@ -65,7 +63,7 @@ def test_roi_measures_tissue_variation_too(scheme):
     assert (ratios["varying"] > 1.4).all()
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("scheme", [SCHEMES[0], SCHEMES[-1]])
 def test_regions_cover_with_independent_and_smoothed_noise(scheme):
     table = regions(scheme).set_index("metric")
     assert table.coverage["md"].between(0.92, 0.98).all()

@@ -176,11 +176,14 @@ def test_rings_that_widen_are_no_taper_unless_the_fibres_slope_too():
     tapered, straight = (ellipsoid_ventricle(3, (2, 2, 20), length=length) for length in (45, np.inf))
     assert np.nanmax(abs(divide_wall(tapered.scan(30), tapered.wall, tapered.landmarks).normal[..., 2])) > 0.2
     scan, wall = straight.scan(30), straight.wall.copy()
-    for image in (scan.data, wall):  # the first slice shrinks to three quarters, and stays a cylinder
+    for image in (
+        data := scan.data.copy(),
+        wall,
+    ):  # the first slice shrinks to three quarters, and stays a cylinder
         zoom = [4 / 3, 4 / 3, *[1] * (image.ndim - 3)]
         offset = (1 - np.array(zoom)) * (np.array(image[:, :, 0].shape) - 1) / 2
         image[:, :, 0] = ndimage.affine_transform(image[:, :, 0], zoom, offset, order=0, mode="nearest")
-    found = divide_wall(scan, wall, straight.landmarks)
+    found = divide_wall(replace(scan, data=data), wall, straight.landmarks)
     assert np.nanmax(abs(found.normal[..., 2])) < 0.06 and any(
         "than the fibres confirm" in text for text in found.notices
     )

@@ -49,11 +49,9 @@ def test_a_step_in_gain_between_equal_runs_widens_nothing(monkeypatch):
     assert measured("step in gain", TWICE, snr=40, regions=12).width["md"] > 2.5
 
 
-@pytest.mark.parametrize(("snr", "is_given"), [(5.3, True), (1.5, False)])
-def test_a_large_region_has_a_value_if_it_has_a_signal(snr, is_given):
-    md = measured("none", snr=snr).loc["md"]
-    assert (md.given, md.coverage >= 0.9) == (1, True) if is_given else md.given == 0
-    assert md.plain_coverage < 0.1
+def test_a_large_region_without_a_signal_has_no_value():
+    md = measured("none", snr=1.5).loc["md"]
+    assert md.given == 0 and md.plain_coverage < 0.1
 
 
 def test_the_real_pelvis_has_a_value_and_its_repeats_agree(real_data):

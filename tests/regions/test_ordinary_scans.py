@@ -121,7 +121,7 @@ def test_local_flicker_is_measured_whatever_the_scale_and_storage_order(scale):
         true = turn(gains[12:-12, :, :, :3])
         true = true - true.mean(axis=(0, 1))
         true -= true.mean(axis=-1, keepdims=True)
-        covariance = (true[:-3, :-3] * true[3:, 3:]).sum(axis=-1).mean() / 2
+        covariance = (true[:-1, :-1] * true[1:, 1:]).sum(axis=-1).mean() / 2  # of close voxels
         assert noise_of(scan).patch_variance == pytest.approx(covariance, rel=0.15)
 
 

@@ -12,7 +12,7 @@ class InputError(ValueError):
     ...     dti.FitSettings(estimator="magic")
     ... except dti.InputError as error:
     ...     print(error)
-    estimator is 'magic'. Choose one of wls, ols.
+    estimator is 'magic'. Choose one of wls, ols, robust.
     """
 
 

@@ -91,7 +91,10 @@ def measure_floor(scan: Scan, survey: Sequence[Tiles]) -> Floor:
         return _without_air(scan, survey)
     if agreement < LEAST_AGREEMENT:
         amplified = MOST_AMPLIFIED * (brightest_air(scan) / noise_level(scan)) ** 2
-        bound = BOUND_MARGIN * np.nanmin([if_coils, amplified, bound_from_scatter(scan, survey)])
+        # The scatter reads a high floor too low where the noise varies across the image.
+        bound = np.nanmin(
+            [BOUND_MARGIN * min(if_coils, amplified), MARGIN * bound_from_scatter(scan, survey)]
+        )
         # The tissue has at least the air's own noise, whose mean is √(π / 2) times its SD even if it is one coil's.
         least = max(2 / np.pi * (level / noise_level(scan)) ** 2, 1.0)
         return Floor(least, hidden=max(float(bound) - least, 0), air="unconfirmed")

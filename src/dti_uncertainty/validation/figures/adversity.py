@@ -14,7 +14,7 @@ SERIES = {
     "plain_": ("the fitted mean, with the plain bootstrap", ORANGE, 0.17),
     "": ("this package", BLUE, -0.17),
 }
-WIDTHS = (0.5, 1, 1.5, 3, 6)
+WIDTHS = (0.5, 1, 2, 4, 8)
 
 
 def draw_adversity_study(figure: Figure, tables: dict[str, DataFrame]) -> None:
