@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from small_scans import uniform_scan
 
 import dti_uncertainty as dti
 from dti_uncertainty.noise import floor, frames, model
@@ -47,6 +48,14 @@ def test_a_step_in_gain_between_equal_runs_widens_nothing(monkeypatch):
     assert (rows.coverage >= 0.9).all() and (rows.width < 2).all(), rows
     monkeypatch.setattr(frames, "CHANCE", 0)
     assert measured("step in gain", TWICE, snr=40, regions=12).width["md"] > 2.5
+
+
+def test_a_thin_rim_of_air_shows_that_images_are_real_valued():
+    scan = uniform_scan((40, 40, 3))
+    images = np.pad(scan.data, ((5, 5), (5, 5), (0, 0), (0, 0)))
+    images += np.random.default_rng(0).normal(0, images.max() / 15, images.shape)
+    assert model.noise_of(replace(scan, data=images)).floor.height == 0
+    assert model.noise_of(replace(scan, data=abs(images))).floor.height >= 1
 
 
 def test_a_large_region_without_a_signal_has_no_value():

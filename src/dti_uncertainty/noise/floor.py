@@ -142,7 +142,9 @@ def _removed_floor(scan: Scan) -> Floor | None:
         frames = scan.frames(k)[scan.schemes[k].noise_levels == 1][:8]
         if np.mean(frames <= 0) > 0.01:  # a rim that was blended with a masked background is no air
             outside = ~foreground_of_slice(scan, k) & (scan.frames(k) > 0).any(axis=0)
-            outside = ndimage.binary_erosion(ndimage.binary_closing(outside), iterations=RIM)
+            outside = ndimage.binary_erosion(
+                outside | ndimage.binary_closing(outside), iterations=RIM, border_value=1
+            )
             parts.append(frames[:, outside].ravel())
     air = np.concatenate([[], *parts])
     emptied, left = np.mean(air <= 0) if len(air) > MIN_VOXELS else 0, air[air > 0]
