@@ -7,6 +7,7 @@ import meshio
 import numpy as np
 import pandas as pd
 import pytest
+from harness.phantoms.motion import moving_heart
 from harness.phantoms.ventricle import ellipsoid_ventricle
 from harness.truths import heart as checks
 from scipy import ndimage
@@ -14,12 +15,15 @@ from scipy.spatial.transform import Rotation
 
 import dti_uncertainty as dti
 from dti_uncertainty.cardiac.places import suggested_places
+from dti_uncertainty.cardiac.sheetlets import Tissue, reading_of
 from dti_uncertainty.cohorts.cohort import gather_cohort
 from dti_uncertainty.cohorts.sheet import Subject
 from dti_uncertainty.cohorts.subjects import Outcome
 from dti_uncertainty.figures.drawing.style import new_figure
 from dti_uncertainty.figures.heart.bullseye import draw_bullseyes
 from dti_uncertainty.figures.tables import paper_table
+from dti_uncertainty.phantoms.heart import S0, heart_phantom
+from dti_uncertainty.phantoms.signal import add_noise, scan_of, spiral_scheme
 from dti_uncertainty.saving.analyses import open_tables
 
 STILL = dti.HeartSettings(replicates=50, align=False, reject=False)
@@ -284,3 +288,32 @@ def test_badly_drawn_healthy_segments_seldom_differ_and_a_lesion_does():
     healthy = pairs[(pairs["first"] != checks.LESION) & (pairs.second != checks.LESION)]
     assert healthy.groupby("metric").different.mean().max() <= 0.08
     assert (healthy.verdict != "within noise").mean() > 0.2  # as if the contour were exact
+
+
+def test_e2a_of_unchanged_hearts_scatters_as_its_errors_say():
+    """This phantom's fibres confirm a slight taper in some scans and none in others, which turns whole slices."""
+    heart = moving_heart(
+        (52, 44, 3), scheme=spiral_scheme(14, 500, repeats=3), snr=1e6, shift=0, dropout_rate=0
+    )
+    landmarks, point = heart_phantom((52, 44, 3)).landmarks, dti.Point("one", *np.argwhere(heart.wall)[0])
+    rows = []
+    for seed in range(12):
+        noisy = add_noise(heart.still.data, S0 / 20, np.random.default_rng(seed))
+        scan = scan_of(noisy, heart.still.schemes[0], heart.still.affine)
+        found = dti.analyse_heart(scan, heart.wall, landmarks, STILL, points=[point])
+        slices = found.tables["ventricle"].query("metric == 'abs_e2a' and place.str.startswith('slice')")
+        sizes = abs(found.maps["e2a"])
+        rows.append(slices.assign(of_voxels=1.25 * np.nanstd(sizes, axis=(0, 1)) / slices.voxels**0.5))
+    rows = pd.concat(rows)
+    scatter = rows.groupby("place").estimate.var().mean() ** 0.5
+    assert 0.8 < (rows.se**2).mean() ** 0.5 / scatter < 1.35
+    assert rows.of_voxels.mean() / scatter < 0.8  # the voxels' own noise does not explain it
+
+
+def test_the_scatter_of_a_median_is_a_quarter_more_than_that_of_a_mean():
+    """For normal noise it is √(π/2) SDs. Slight noise turns e2 by its SD over the gap between the last two eigenvalues."""
+    tissue = Tissue(size=0.7, mode=0.3, noise_square=10 * 0.02**2, sheet_variance=0.02**2)
+    _, second, third = tissue.eigenvalues
+    reading = reading_of(tissue, spread=0)
+    unfolded = reading.scatters[abs(reading.true_medians - 45) < 35]
+    assert unfolded == pytest.approx(np.sqrt(np.pi / 2) * np.degrees(0.02 / (second - third)), rel=0.05)

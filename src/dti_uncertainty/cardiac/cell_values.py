@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..bootstrap.methods import BootstrapSettings
 from ..regions.frame_errors import FrameErrors
 from ..regions.table import EstimateRows
 from ..regions.values import Region, RegionValues
@@ -20,7 +21,13 @@ class CellValues:
     """What the fitted voxels say, cell by cell. `maps` are those of the angles, and `is_edge` marks the voxels along the contour."""
 
     def __init__(
-        self, wall: Wall, cells: Cells, voxels: Voxels, maps: Mapping[str, np.ndarray], is_edge: np.ndarray
+        self,
+        wall: Wall,
+        cells: Cells,
+        voxels: Voxels,
+        maps: Mapping[str, np.ndarray],
+        is_edge: np.ndarray,
+        settings: BootstrapSettings,
     ) -> None:
         self.cells, self.cell_of = cells, cells.of_voxels(voxels.index)
         self.voxel = float(np.mean(voxels.scan.voxel_size[:2]))
@@ -28,6 +35,9 @@ class CellValues:
         self.s0, self.variance = (self._by_cell(values) for values in (voxels.s0, voxels.noise**2))
         self.thicknesses = self._by_cell(wall.thickness[voxels.index])
         self.normal_doubts = self._by_cell(wall.normal_doubt[voxels.index])
+        self.normal_scatters = self._by_cell(wall.normal_scatter[voxels.index])
+        rng = np.random.default_rng([settings.seed, 3])
+        self.slice_draws = rng.standard_normal((wall.depth.shape[2], settings.replicates))
         self.helix = maps["helix_angle"][voxels.index]
         invariants = _invariants(voxels.tensors)
         self.shapes = [
@@ -72,6 +82,11 @@ class CellValues:
         thickness, doubt = (self._mean(values, chosen) for values in (self.thicknesses, self.normal_doubts))
         return Patch(tally, errors, thickness, self.radius, self.voxel, doubt)
 
+    def turns(self, chosen: np.ndarray) -> np.ndarray:
+        """Replicates of the degrees by which the mean normal errs. Each slice's slope has noise of its own."""
+        sums, counts = self.normal_scatters[:, chosen]
+        return sums @ self.slice_draws[self.cells.k[chosen]] / counts.sum()
+
     def sizes_in(self, members: np.ndarray) -> np.ndarray:
         sizes = self.sizes[members]
         return sizes[np.isfinite(sizes)]
@@ -90,7 +105,8 @@ class CellValues:
             through = self.patch(place.through, errors)
             rows.append(fibre_rows.helix_row(patch, through, place.depth))
             rows += [fibre_rows.slope_row(patch)] if is_whole_wall else []
-            rows.append(fibre_rows.e2a_row(patch, through, self.sizes_in(region.members), self.spread))
+            sizes = self.sizes_in(region.members)
+            rows.append(fibre_rows.e2a_row(patch, through, sizes, self.spread, self.turns(kept)))
             rows.append(fibre_rows.transverse_row(patch))
             if is_whole_wall and place.table == "ventricle":
                 inside = (own[self.cell_of] & np.isfinite(self.helix) for own in (kept, place.cells))

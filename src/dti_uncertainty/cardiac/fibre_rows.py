@@ -262,8 +262,8 @@ def sheetlet_spread(wall: Patch, sizes: np.ndarray) -> float:
     return spread_of(_tissue(wall.tally), sizes) if len(sizes) and np.isfinite(_freedom(wall.tally)) else 0.0
 
 
-def e2a_row(place: Patch, through: Patch, sizes: np.ndarray, spread: float) -> Row:
-    """`sizes` are the voxels' own |E2A|."""
+def e2a_row(place: Patch, through: Patch, sizes: np.ndarray, spread: float, turns: np.ndarray) -> Row:
+    """`sizes` are the voxels' own |E2A|. It is measured from the normal, so it also errs by that one's `turns`."""
     raw, draws = float(np.median(sizes)), place.draws[angles.ABS_E2A]
     drawn = 2**0.5 * place.normal_error  # the normal can err both in the slice and across it
     contour = math.hypot(drawn, place.normal_doubt)
@@ -276,13 +276,14 @@ def e2a_row(place: Patch, through: Patch, sizes: np.ndarray, spread: float) -> R
     # The bootstrap says how the voxels' noise averages out, and the simulation how far it moves a median.
     reach = t * plain.se / max(linear, 1e-12) * np.interp(observed, reading.medians, reading.scatters)
     low, value, high = reading.true_median(observed + np.array([-reach, 0, reach]))
-    se = (high - low) / (2 * t)
+    shifts = (plain.replicates - raw) * (high - low) / (2 * t * max(plain.se, 1e-12)) + turns - turns.mean()
+    down, up = np.hypot([value - low, high - value], t * turns.std())
     corrected = replace(
         plain,
         value=value,
-        se=se,
-        replicates=value + (plain.replicates - raw) * se / max(plain.se, 1e-12),
-        lopsided=(value - low, high - value),
+        se=(down + up) / (2 * t),
+        replicates=value + shifts,
+        lopsided=(down, up),
         allowances={
             FLOOR: Allowance(CORRECTION_DOUBT * (value - raw)),
             CONTOUR: Allowance(

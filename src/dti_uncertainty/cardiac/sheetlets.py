@@ -13,6 +13,8 @@ import numpy as np
 from .angles import e2a_of
 
 SIMULATED = 1024
+# Whose noise each voxel gets in a second scan. In any regular order, it would depend on its noise in the first.
+SHUFFLED = np.random.default_rng(0).permutation(SIMULATED)
 # The simulated tissues, in order of their median. Their E2A is normal about a mean, with a share of the wall's
 # spread: a median near 0° or 90° leaves no room for all of it.
 MEANS = np.array([0, 0, 0, 0, 12, 22, 33, 45, 57, 68, 78, 90, 90, 90, 90], np.float32)
@@ -117,7 +119,7 @@ def spread_of(tissue: Tissue, sizes: np.ndarray) -> float:
 def reading_of(tissue: Tissue, spread: float) -> Reading:
     """A median's variance from noise is half the share of voxels that change sides in a second scan, over density²."""
     true, read = _true_angles(spread), _read_angles(tissue, spread)
-    first, second = abs(read), _sizes(true + np.roll(read - true, SIMULATED // 3, axis=1))
+    first, second = abs(read), _sizes(true + (read - true)[:, SHUFFLED])
     below, medians, above = _quantiles(first, 0.4, 0.5, 0.6)
     changed = ((first > medians[:, None]) != (second > medians[:, None])).mean(axis=1)
     return Reading(

@@ -23,13 +23,14 @@ _SAMPLED_NORMALS = 20_000
 class Layer(NamedTuple):
     """Of a ring's voxels. `normal` (voxels, 3) points outwards in scanner RAS, and `thickness` is in mm.
 
-    `doubt` is in degrees: how far the normal may be off across the slices, as the rings and the fibres leave it.
+    `doubt` and `scatter` are those of the `Slope`, as degrees by which the normal turns across the slices.
     """
 
     depth: np.ndarray
     thickness: np.ndarray
     normal: np.ndarray
-    doubt: np.ndarray
+    doubt: np.ndarray | float = 0.0
+    scatter: np.ndarray | float = 0.0
 
 
 class Shape(NamedTuple):
@@ -140,7 +141,7 @@ def _of_stack(scan: Scan, rings: dict[int, Ring], as_cylinder: bool) -> Shape:
             inner - outer, ring.spacing, float(np.ptp(ring.radii)), np.argwhere(ring.wall).T
         )
     suggested = [np.zeros(2), *np.zeros((len(rings), 1))]
-    slopes = [Slope(zero, zero) for zero in suggested]
+    slopes = [Slope(zero, zero, zero) for zero in suggested]
     if not as_cylinder:
         drift, heights = _line_of_centres(scan, rings)
         suggested = [drift, *_tapers(rings, heights)[:, None]]
@@ -149,8 +150,11 @@ def _of_stack(scan: Scan, rings: dict[int, Ring], as_cylinder: bool) -> Shape:
     for (k, (depth, width)), taper in zip(sizes.items(), tapers, strict=True):
         rise = taper.value + outward[k] @ tilt.value
         normal = _unit(np.column_stack([outward[k], -rise]))
-        doubt = np.degrees(np.arctan(np.hypot(taper.doubt, outward[k] @ tilt.doubt) / (1 + rise**2)))
-        layers[k] = Layer(depth, width * np.hypot(*normal.T[:2]), normal @ frame.T, doubt)
+        turns = (
+            np.degrees(np.arctan(np.hypot(of_taper, outward[k] @ of_tilt) / (1 + rise**2)))
+            for of_taper, of_tilt in ((taper.doubt, tilt.doubt), (taper.scatter, tilt.scatter))
+        )
+        layers[k] = Layer(depth, width * np.hypot(*normal.T[:2]), normal @ frame.T, *turns)
     unused = max(np.linalg.norm(own - slope.value) for own, slope in zip(suggested, slopes, strict=True))
     return Shape(layers, frame @ _unit(np.append(tilt.value, 1)), False, bool(unused > NOTABLE))
 
@@ -180,8 +184,7 @@ def _layers_of_volume(
     normal = _unit(slopes @ np.linalg.inv(unit_axes(scan.affine)).astype(np.float32))
     ends = np.cumsum([place.shape[1] for place in places.values()])[:-1]
     parts = [
-        np.split(values, ends)
-        for values in (*_depth_and_thickness(inner[*every], outer[*every]), normal, np.zeros(len(normal)))
+        np.split(values, ends) for values in (*_depth_and_thickness(inner[*every], outer[*every]), normal)
     ]
     return dict(zip(places, map(Layer, *parts), strict=True))
 

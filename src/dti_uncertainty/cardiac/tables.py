@@ -43,7 +43,7 @@ def heart_tables(
 ) -> Result:
     """A place that was not scanned has no rows. `maps` are those of the angles."""
     is_edge = edge_voxels((wall.segments > 0) & ~wall.left_out)[voxels.index]
-    fibres = CellValues(wall, cells, voxels, maps, is_edge)
+    fibres = CellValues(wall, cells, voxels, maps, is_edge, settings)
     places = [place for place in places_in(cells) if fibres.counts(place.cells)["voxels"]]
     if not places:
         raise InputError("No voxel of the wall has a tensor. Check that the mask lies on the heart.")

@@ -8,6 +8,7 @@ Slopes are in mm within the slice for each mm across the slices.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from ..core.scan import Scan
 from ..tensor.voxels import first_eigenvectors, fit_voxels
@@ -17,30 +18,38 @@ SAMPLED_VOXELS, MIN_VOXELS = 3000, 60
 SECTORS = 12  # round the ring, each of which is left out in turn for a standard error
 FLATTENED = 0.15  # the SD of the share of a slope that noise in the fibres hides; it was 0.2 at an SNR of 8
 LEAST_ERROR = 0.02  # of a slope, about 1°: real fibres leave the wall a little
+OTHER_SCANS = ndtri(np.linspace(0.005, 0.995, 100))  # evenly spread standard normals
 
 
 class Slope(NamedTuple):
-    """A drift along i and j, or a taper as a vector of one. The true one may lie as far as `doubt` from `value`."""
+    """A drift along i and j, or a taper as a vector of one.
+
+    The true one may lie as far as `doubt` from `value`, and `scatter` is the SD of `value` between scans.
+    """
 
     value: np.ndarray
     doubt: np.ndarray
+    scatter: np.ndarray
 
 
 class Shown(NamedTuple):
-    """A slope as the fibres show it, and the standard error of each of its elements."""
+    """A slope as the fibres show it, the standard error of each of its elements, and the noise's part of that."""
 
     value: np.ndarray
     error: float
+    noise: float
 
     def confirm(self, suggested: np.ndarray) -> Slope:
         """As much of the slope that the rings `suggested` as the fibres confirm."""
-        size = float(np.linalg.norm(suggested))
-        along = self.value @ suggested / max(size, 1e-9)
+        size = max(float(np.linalg.norm(suggested)), 1e-9)
+        # This scan comes first, and then others, whose noise may tip the decision the other way.
+        along = self.value @ suggested / size + self.noise * np.append(0, OTHER_SCANS)
         may_be_none, may_be_whole = along < 2 * self.error, along > size - 2 * self.error
-        slope = suggested * (0 if may_be_none else 1 if may_be_whole else along / size)
+        shares = np.select([may_be_none, may_be_whole], [0, 1], along / size)
+        slope, scatter = suggested * shares[0], suggested * shares[1:].std()
         if np.linalg.norm(self.value - slope) > 3 * self.error:  # shifted breath-holds can also hide a slope
-            return Slope(slope, self.value - slope)
-        return Slope(slope, suggested * (may_be_none and may_be_whole))
+            return Slope(slope, self.value - slope, scatter)
+        return Slope(slope, suggested * (may_be_none & may_be_whole)[0], scatter)
 
 
 def slopes_of_fibres(
@@ -75,7 +84,7 @@ def slopes_of_fibres(
     table = table[np.isfinite(table).all(axis=1)]
     parts = [[0, 1], *([3 + n] for n in range(len(rings)))]
     if len(table) < MIN_VOXELS:
-        return [Shown(np.zeros(len(part)), np.inf) for part in parts]
+        return [Shown(np.zeros(len(part)), np.inf, 0.0) for part in parts]
     sector, out_of_wall, design = table[:, 0] * SECTORS // (2 * np.pi), table[:, 1], table[:, 2:]
     # Voxels of blood or fat point anywhere, and count for little.
     weights = np.ones(len(table))
@@ -90,6 +99,6 @@ def slopes_of_fibres(
             for kept in weights * (sector != np.unique(sector)[:, None])
         ]
     )
-    slopes = fits.mean(axis=0)
-    variances = (len(fits) - 1) * fits.var(axis=0) + LEAST_ERROR**2 + (FLATTENED * slopes) ** 2
-    return [Shown(slopes[part], float(np.sqrt(variances[part].max()))) for part in parts]
+    slopes, noises = fits.mean(axis=0), np.sqrt((len(fits) - 1) * fits.var(axis=0))
+    errors = np.sqrt(noises**2 + LEAST_ERROR**2 + (FLATTENED * slopes) ** 2)
+    return [Shown(slopes[part], errors[part].max(), noises[part].max()) for part in parts]

@@ -39,6 +39,8 @@ class Wall:
         (X, Y, Z, 3): the outward unit vector, in scanner RAS.
     normal_doubt
         Degrees by which the normal may be off across the slices, where the scan cannot confirm a tilt or a taper.
+    normal_scatter
+        The SD in degrees by which it turns from scan to scan, as noisy fibres confirm more or less of them.
     radius
         In mm, halfway through the wall of a typical slice.
     angles
@@ -52,6 +54,7 @@ class Wall:
     angle: np.ndarray
     normal: np.ndarray
     normal_doubt: np.ndarray
+    normal_scatter: np.ndarray
     long_axis: np.ndarray
     radius: float
     angles: str
@@ -92,7 +95,7 @@ def divide_wall(
     level_of, about_levels = choose_levels(rings, base_first, scan.shape[2], levels)
     used = "slice" if len(hollow) == 1 else angles
     shape = find_shape(scan, rings, used == "slice", control)
-    maps = empty_maps(["depth", "thickness", "angle", "normal_doubt"], scan.shape, control)
+    maps = empty_maps(["depth", "thickness", "angle", "normal_doubt", "normal_scatter"], scan.shape, control)
     maps |= empty_maps(["normal"], (*scan.shape, 3), control)
     segments = np.zeros(scan.shape, np.int32, order="F")
     for k, ring in rings.items():
@@ -104,7 +107,7 @@ def divide_wall(
             continue
         segments[index] = segment_at(_levels_along_axis(scan, shape, ring, k, level_of), angle)
         for name, values in zip(
-            ("depth", "thickness", "normal", "normal_doubt"), shape.layers[k], strict=True
+            ("depth", "thickness", "normal", "normal_doubt", "normal_scatter"), shape.layers[k], strict=True
         ):
             maps[name][index] = values
     notices += check_right_ventricle(scan, hollow, insertions)
@@ -226,7 +229,7 @@ def _describe_shape(scan: Scan, shape: Shape, angles: str) -> Notice:
     text = f"The wall's taper comes from {source}. The heart's long axis {axis}."
     if shape.is_contradicted:
         text += " The rings suggest more tilt or taper than the fibres confirm, as separate breath-holds can make them."
-    if (doubt := max(layer.doubt.max() for layer in shape.layers.values())) >= 5:
+    if (doubt := max(np.max(layer.doubt) for layer in shape.layers.values())) >= 5:
         text += f" The wall's slope is in doubt by up to {doubt:.0f}°, which widens the intervals of |E2A|."
     return Notice("taper", Rank.NOTE if doubt >= 5 else Rank.ROUTINE, text)
 
