@@ -19,9 +19,6 @@ PAGES = sorted(
 # These take long or need a window, and are run by tests/cli/test_validate.py and tests/viewer.
 RUN_ELSEWHERE = (
     "dti-uncertainty validate adversity --seed 5",
-    "dti-uncertainty validate verdicts",
-    "dti-uncertainty validate bias",
-    "dti-uncertainty validate bootstrap",
     "dti-uncertainty view",
 )
 BOOTSTRAP = ["md_se", "fa_se", "md_low", "md_high", "fa_low", "fa_high", "cone"]
@@ -93,6 +90,9 @@ def test_the_scripts_that_the_docs_name_exist_and_no_block_goes_unchecked():
     for _, _, code in blocks("console"):
         for line in code.splitlines():
             assert (ROOT / line.split()[1]).is_file()
+    text = "".join(page.read_text("utf-8") for page in PAGES)
+    scripts = re.findall(r"\b(?:benchmarks|docs|sample_data|tests)/[\w/]+\.py", text)
+    assert scripts and [name for name in scripts if not (ROOT / name).is_file()] == []
     assert (
         b"{demo,test}"
         in subprocess.run([sys.executable, ROOT / "tasks.py", "--help"], capture_output=True).stdout
