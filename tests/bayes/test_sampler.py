@@ -19,7 +19,7 @@ from harness.truths.posteriors import (
 from scipy import stats
 from scipy.special import i0e
 
-from dti_uncertainty.bayes import move, sampler
+from dti_uncertainty.bayes import move, proposal, sampler
 from dti_uncertainty.bayes.backend import BlockBackend
 from dti_uncertainty.bayes.diagnostics import MAX_RHAT, MIN_ESS, diagnose
 from dti_uncertainty.bayes.move import GROUPS, WALKERS
@@ -29,6 +29,8 @@ from dti_uncertainty.core.blocks import Control
 from dti_uncertainty.core.errors import CancelledError, InputError
 from dti_uncertainty.core.scheme import Scheme
 from dti_uncertainty.phantoms.signal import spiral_scheme
+
+LONG = spiral_scheme(37, 800, 3)  # whose draws are not thinned
 
 
 def plain_log_posterior(theta, signals, rician=True):
@@ -78,13 +80,13 @@ def test_root_coordinates_carry_their_jacobian():
 
 
 @pytest.mark.parametrize(
-    ("snr", "fa", "md", "steps"),
-    [(30, 0.5, 1.0, 500), (20, 1.0, 1.0, 800), (5, 0.5, 1.0, 3000)],
+    ("snr", "fa", "scheme", "steps"),
+    [(30, 0.5, PAPER, 500), (20, 1.0, PAPER, 800), (5, 0.5, PAPER, 3000), (15, 0.5, LONG, 500)],
 )
-def test_block_sampler_agrees_with_stock_emcee(snr, fa, md, steps):
-    signals = simulate(snr, fa, md, 3)
+def test_block_sampler_agrees_with_stock_emcee(snr, fa, scheme, steps):
+    signals = simulate(snr, fa, 1.0, 3, scheme)
     references = [
-        quantities(reference_chain(voxel, PAPER, steps, 0)[::5]).reshape(-1, 4) for voxel in signals.T
+        quantities(reference_chain(voxel, scheme, steps, 0)[::5]).reshape(-1, 4) for voxel in signals.T
     ]
 
     def agrees(posterior, narrowing=1.0):
@@ -94,10 +96,26 @@ def test_block_sampler_agrees_with_stock_emcee(snr, fa, md, steps):
         shift, width, _ = np.mean([agreement(*pair) for pair in pairs], axis=0)
         return (shift < 0.1).all() and (abs(width - 1) < 0.05).all()
 
-    posterior = sample(np.tile(signals, 8))
+    posterior = sample(np.tile(signals, 8), scheme)
     assert posterior.converged.all()
     assert agrees(posterior)
     assert not agrees(posterior, narrowing=0.9)
+
+
+def test_a_signal_that_decays_into_the_noise_keeps_its_long_tail(monkeypatch):
+    signals = simulate(10, 0.5, 2.0, 32, LONG)
+
+    def widths():
+        low, high = np.percentile(quantities(draws_of(sample(signals, LONG))), [2.5, 97.5], axis=1)
+        return high - low
+
+    found = widths()
+    monkeypatch.setattr(proposal, "MIN_SNR", 0)
+    hasty = widths()
+    monkeypatch.setattr(proposal, "MIN_SNR", np.inf)
+    monkeypatch.setattr(sampler, "THOROUGH", sampler.THOROUGH + 2)
+    of_long_run = widths()
+    assert abs((found / of_long_run).mean(axis=0) - 1).max() < 0.05 < 1 - (hasty / of_long_run)[:, 1].mean()
 
 
 @pytest.mark.parametrize(("snr", "fa"), [(30, 0.5), (20, 1.0), (5, 0.5)])
@@ -197,8 +215,8 @@ def test_voxels_with_too_few_samples_are_nan():
 def test_too_little_effort_is_flagged(monkeypatch):
     signals = simulate(5, 1.0, 2.0, 16)
     assert sample(signals, draws=2000).converged.all()
-    monkeypatch.setattr(sampler, "MIN_CLEARANCE", np.inf)
-    monkeypatch.setattr(sampler, "THOROUGH", [sampler.Effort(1, 2, 1)])
+    monkeypatch.setattr(proposal, "MIN_LOG_ODDS", np.inf)
+    monkeypatch.setattr(sampler, "EFFORTS", (*sampler.EFFORTS[: sampler.THOROUGH], sampler.Effort(1, 2, 1)))
     assert not sample(signals, draws=2000).converged.any()
 
 
@@ -243,8 +261,7 @@ def test_emcee_stores_the_draws_with_their_true_acceptance(monkeypatch):
         save_step(backend, *arguments)
 
     monkeypatch.setattr(BlockBackend, "save_step", note_backend)
-    monkeypatch.setattr(sampler, "LONE", sampler.Effort(2, 4, 1))
-    posterior = sample(simulate(50, 0.3, 1.0, 3), draws=32_000)
+    posterior = sample(simulate(50, 0.3, 1.0, 3, LONG), LONG, draws=32_000)
     assert len(saved) == 200
     chain = saved[-1].get_chain().reshape(200, WALKERS, 3, PARAMETERS)
     np.testing.assert_array_equal(chain[:, :, 1].reshape(-1, PARAMETERS), draws_of(posterior)[1])

@@ -64,6 +64,7 @@ class BlockMove(emcee.moves.Move):
         self.target, self.mixtures, self.streams, self.control = target, mixtures, streams, control
         self.components = np.ones(voxels, np.int64)  # of each voxel's mixture that are in use
         self.acceptance = np.zeros(voxels)  # each voxel's, in its last round
+        self._sweeps = np.ones(voxels, np.int64)
         self._densities = allocate(voxels, GROUPS)  # the proposal's, at each walker
         self._accepted = allocate(voxels, GROUPS)
         self._scratch = target.work, allocate(GROUPS, _MODEL + MODEL), allocate(COMPONENTS, MOMENTS)
@@ -76,22 +77,22 @@ class BlockMove(emcee.moves.Move):
         return self.mixtures[:, 0, :, 0]
 
     def split(self, chosen: np.ndarray) -> None:
-        """Give the chosen voxels' proposals all their components."""
-        if chosen.any():
+        """Give the chosen voxels' proposals all their components, unless they have them."""
+        if (chosen := chosen & (self.components == 1)).any():
             mixtures = split(self.lone[chosen], self.target.signals[chosen])
             self.mixtures[chosen] = mixtures[..., None]
             self.components[chosen] = COMPONENTS
 
-    def choose(self, voxels: np.ndarray, sweeps: int, warming_up: bool) -> None:
+    def choose(self, voxels: np.ndarray, sweeps: int | np.ndarray, warming_up: bool) -> None:
         """Say which voxels the next rounds move, and by how many sweeps each."""
-        at_once = max(1, CALL_WORK // (sweeps * (len(self.target.design) + 10 * COMPONENTS)))
-        self._parts = [voxels[first : first + at_once] for first in range(0, len(voxels), at_once)]
-        self._sweeps, self._warming_up, self._is_refitted = sweeps, warming_up, True
+        self._sweeps[voxels], self._warming_up, self._is_refitted = sweeps, warming_up, True
+        calls = self._sweeps[voxels].cumsum() * (len(self.target.design) + 10 * COMPONENTS) // CALL_WORK
+        self._parts = np.split(voxels, np.flatnonzero(np.diff(calls)) + 1)
         self._accepted.fill(0)
 
     def propose(self, model: Any, state: emcee.State) -> tuple[emcee.State, np.ndarray]:
         """The new state, and the share (walkers, voxels) of the round's proposals that were accepted."""
-        block = self.target.design, self.target.signals, self.mixtures, self.components, self.streams
+        block = self.target.design, self.target.samples, self.mixtures, self.components, self.streams
         plan = self._sweeps, self._warming_up, self._is_refitted
         moving = *in_lanes(state), self._densities, self._accepted, self.acceptance
         for voxels in self._parts:
@@ -104,8 +105,8 @@ class BlockMove(emcee.moves.Move):
 
 @kernel
 def _round(
-    voxels: np.ndarray, design: np.ndarray, signals: np.ndarray, mixtures: np.ndarray, components: np.ndarray,
-    streams: np.ndarray, sweeps: int, warming_up: bool, is_refitted: bool,
+    voxels: np.ndarray, design: np.ndarray, samples: np.ndarray, mixtures: np.ndarray, components: np.ndarray,
+    streams: np.ndarray, sweeps: np.ndarray, warming_up: bool, is_refitted: bool,
     work: np.ndarray, candidates: np.ndarray, sums: np.ndarray,
     walkers: np.ndarray, log_probs: np.ndarray, densities: np.ndarray, accepted: np.ndarray, acceptance: np.ndarray,
 ) -> None:  # fmt: skip
@@ -116,9 +117,9 @@ def _round(
             prepare(mixture)
             _weigh(mixture, ensemble, view(densities)[v])
         shares, counts = 0.0, local(GROUPS)
-        for sweep in range(1, sweeps + 1):
+        for sweep in range(1, sweeps[v] + 1):
             shares += _sweep(
-                design, signals[v], mixture, sweep % LOCAL_EVERY == 0, stream, view(work),
+                design, samples[v], mixture, sweep % LOCAL_EVERY == 0, stream, view(work),
                 view(candidates), ensemble, view(log_probs)[v], view(densities)[v], counts,
             )  # fmt: skip
             if warming_up and sweep % 2 == 0:
@@ -126,14 +127,14 @@ def _round(
         if warming_up:
             for k in range(len(mixture)):
                 refit(mixture[k], moments[k], MEMORIES[k])
-        acceptance[v] = shares / sweeps
+        acceptance[v] = shares / sweeps[v]
         for group in range(GROUPS):
-            view(accepted)[v, group] = counts[group] / sweeps
+            view(accepted)[v, group] = counts[group] / sweeps[v]
 
 
 @inline
 def _sweep(
-    design: np.ndarray, signals: np.ndarray, mixture: Lanes, is_local: bool, stream: np.ndarray, work: Lanes,
+    design: np.ndarray, samples: np.ndarray, mixture: Lanes, is_local: bool, stream: np.ndarray, work: Lanes,
     candidates: Lanes, ensemble: Lanes, log_probs: Lanes, densities: Lanes, counts: Lanes,
 ) -> float:  # fmt: skip
     """One Metropolis–Hastings update of every walker. Add to their `counts` of moves, and return the share that moved."""
@@ -152,7 +153,7 @@ def _sweep(
             candidates[g, _LOG_PROB] = from_root(candidates[g], theta) + log_prior(theta)
             signal_model(theta, candidates[g, _MODEL:])
         for g in groups:
-            candidates[g, _LOG_PROB] += log_likelihood(candidates[g, _MODEL:], design, signals, work)
+            candidates[g, _LOG_PROB] += log_likelihood(candidates[g, _MODEL:], design, samples, work)
         for g in groups:
             moved = _decide(candidates[g], is_local, stream, g, ensemble, log_probs, densities)
             counts[g] += moved

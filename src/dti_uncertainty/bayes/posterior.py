@@ -16,6 +16,7 @@ from ..lanes import (
     WIDTH,
     Lanes,
     allocate,
+    any_lane,
     as_lanes,
     exp,
     exp2,
@@ -53,12 +54,23 @@ PRIOR_LOG_SIGMA, PRIOR_LOG_MD, PRIOR_LOG_S0 = (-3.0, 2.0), (0.0, 1.0), (0.0, 2.0
 _ASYMPTOTE: Lanes = (2 * np.pi, -1.486094)
 _NUMERATOR: Lanes = (-3.413023, 22.658169, -98.610528, 70.313035)
 _DENOMINATOR: Lanes = (1.0, 2.166656, 7.79108, 9.050088, 28.282677)
+_CLEAR = 16.0  # above this z, a line is nearly as good: to 1.5 parts in 10,000
+_WHEN_CLEAR: Lanes = (2 * np.pi, -1.6)
+_SIGNALS, _LOG2_GAINS, _COUNT = range(3)  # rows of a voxel's samples
 
 
 @inline
 def _bessel_part(z: Lanes) -> Lanes:
     """1 / (e⁻ᶻ I0(z))², to 1.3 parts in 10,000 for all z ≥ 0."""
     return horner(_ASYMPTOTE, z) + horner(_NUMERATOR, z) / horner(_DENOMINATOR, z)
+
+
+@inline
+def _bessel_parts(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+    """Their product, which is much cheaper for samples that are clear of the noise floor."""
+    if any_lane(minimum(minimum(a, b), c) < _CLEAR):
+        return _bessel_part(a) * _bessel_part(b) * _bessel_part(c)
+    return horner(_WHEN_CLEAR, a) * horner(_WHEN_CLEAR, b) * horner(_WHEN_CLEAR, c)
 
 
 @inline
@@ -168,8 +180,8 @@ def log_prior(theta: Lanes) -> Lanes:
 
 
 @inline
-def log_likelihood(model: Lanes, design: np.ndarray, signals: np.ndarray, work: Lanes) -> Lanes:
-    """Up to a constant. A signal of zero is missing.
+def log_likelihood(model: Lanes, design: np.ndarray, samples: np.ndarray, work: Lanes) -> Lanes:
+    """Up to a constant, for one voxel of `Target.samples`. A missing sample and its model are both zero.
 
     Notes
     -----
@@ -177,21 +189,15 @@ def log_likelihood(model: Lanes, design: np.ndarray, signals: np.ndarray, work: 
     likelihood of a sample is −2 log σ − (y − ν)² / 2 + log(e⁻ʸᵛ I0(yν)).
     """
     log2_signals(model, design, work)
-    for n in range(len(signals)):  # short loops let the processor overlap their turns
-        work[n] = exp2(work[n])
-    precision, deviance, product, samples = model[7], as_lanes(0.0), as_lanes(1.0), 0
-    for n in range(len(signals)):
-        if signals[n] > 0:
-            measured = precision * (signals[n] * design[n, GAIN])
-            if design[n, GAIN] != 1:
-                work[n] *= design[n, GAIN]
-            product *= _bessel_part(measured * work[n])
-            deviance += (measured - work[n]) * (measured - work[n])
-            samples += 1
-            if samples % 3 == 0:  # so that one log serves all the samples, within float32's range
-                product, log_scale = rescale(product)
-                deviance += log_scale
-    return -0.5 * (deviance + log(product)) - model[8] * (2 * samples)
+    precision, deviance, product = model[7], as_lanes(0.0), as_lanes(1.0)
+    for n in range(len(design)):  # short loops let the processor overlap their turns
+        measured, modelled = precision * samples[_SIGNALS, n], exp2(work[n] + samples[_LOG2_GAINS, n])
+        deviance += (measured - modelled) * (measured - modelled)
+        work[n] = measured * modelled
+    for n in range(len(work) // 3):  # so that one log serves all the samples, within float32's range
+        product, log_scale = rescale(product * _bessel_parts(work[3 * n], work[3 * n + 1], work[3 * n + 2]))
+        deviance += log_scale
+    return -0.5 * (deviance + log(product)) - 2.0 * model[8] * samples[_COUNT, 0]
 
 
 @inline
@@ -204,7 +210,7 @@ def gather(walkers: Lanes, group: int, theta: Lanes) -> None:
 @kernel
 def evaluate(
     design: np.ndarray,
-    signals: np.ndarray,
+    samples: np.ndarray,
     walkers: np.ndarray,
     rooted: bool,
     work: np.ndarray,
@@ -218,7 +224,7 @@ def evaluate(
             gather(view(walkers)[v], group, root)
             density = from_root(root, theta) if rooted else _support(shape_of(theta))
             signal_model(theta, model)
-            density += log_prior(theta) + log_likelihood(model, design, signals[v], view(work))
+            density += log_prior(theta) + log_likelihood(model, design, samples[v], view(work))
             view(out)[v, group] = where(density > -np.inf, density, -np.inf)
 
 
@@ -248,11 +254,17 @@ class Target:
         self.scale = np.maximum(present.max(axis=1), 1e-37) if scale is None else np.full(len(present), scale)
         self.signals = np.ascontiguousarray(present / self.scale[:, None], np.float32)
         self.design = design_table(scheme, BY_NOISE)
-        self.rooted, self.work = rooted, allocate(len(scheme))
+        gains, is_present = self.design[:, GAIN], self.signals > 0
+        self.samples = np.empty((len(present), 3, len(scheme)), np.float32)
+        self.samples[:, _SIGNALS] = self.signals * gains
+        self.samples[:, _LOG2_GAINS] = np.where(is_present, np.log2(gains), -np.inf)
+        self.samples[:, _COUNT] = is_present.sum(axis=1, keepdims=True)
+        self.rooted, self.work = rooted, allocate(len(scheme) + -len(scheme) % 3)
+        self.work.fill(_CLEAR)  # what fills up the last three adds only a constant
 
     def by_voxel(self, walkers: np.ndarray) -> np.ndarray:
         log_prob = np.empty((len(walkers), *walkers.shape[2:]), np.float32)
-        evaluate(self.design, self.signals, walkers, self.rooted, self.work, log_prob)
+        evaluate(self.design, self.samples, walkers, self.rooted, self.work, log_prob)
         return log_prob
 
     def __call__(self, coords: np.ndarray) -> np.ndarray:

@@ -21,6 +21,10 @@ _INFLATION = table_of(lambda share: np.sqrt(FREEDOM / chdtri(FREEDOM, share)))
 WIDTHS = (0.8, 1.3, 2.2)  # of the copies into which a lone component is split
 COMPONENTS = len(WIDTHS) + 2
 MIN_SHARE = 0.04
+MIN_LOG_ODDS = 14.0  # of a lone component against pure noise
+MIN_SNR = (
+    3.3  # of the lower quartile of the samples. Under it, short runs left MD's intervals a tenth too narrow.
+)
 # How many walkers each component's last fit counts for in its next. The one for pure noise stays as it is.
 MEMORIES = (160.0,) + (40.0,) * (COMPONENTS - 2) + (1e9,)
 # Where there is only noise: the prior's SDs of the root's size and shape, and the SD of log S0.
@@ -188,11 +192,17 @@ def _noise_alone(signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return samples, np.sqrt(0.5 * np.square(signals, dtype=float).sum(axis=1) / samples)
 
 
-def clearance(lone: np.ndarray, signals: np.ndarray) -> np.ndarray:
-    """Roughly the log odds of the voxels' lone components (voxels, size) against pure noise."""
+def has_far_tail(lone: np.ndarray, signals: np.ndarray) -> np.ndarray:
+    """For voxels' lone components (voxels, size): whether a short run would miss a part of the posterior, unnoticed.
+
+    That is so if pure noise could explain all the samples, or if most have decayed so far into the noise that they
+    hardly bound the diffusivity from above.
+    """
     with np.errstate(invalid="ignore"):
         samples, sigma = _noise_alone(signals)
-    return (samples - UNKNOWNS) * (np.log(sigma) - lone[:, LOG_SIGMA])
+    log_odds = (samples - UNKNOWNS) * (np.log(sigma) - lone[:, LOG_SIGMA])
+    dark = np.minimum(MIN_SNR * np.exp(lone[:, LOG_SIGMA]), np.exp(lone[:, LOG_S0]) / 2)
+    return ~((log_odds > MIN_LOG_ODDS) & (np.median(signals, axis=1) > dark))
 
 
 def split(lone: np.ndarray, signals: np.ndarray) -> np.ndarray:

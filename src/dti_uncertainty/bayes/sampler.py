@@ -13,7 +13,7 @@ from .chains import Posterior, steps_for, steps_to_add
 from .diagnostics import diagnose, drift, has_converged
 from .move import WALKERS, BlockMove, as_state, in_lanes
 from .posterior import LOG_SIGMA, PARAMETERS, Target
-from .proposal import clearance
+from .proposal import has_far_tail
 from .start import start
 
 
@@ -25,11 +25,18 @@ class Effort(NamedTuple):
     thinning: int  # sweeps from one draw to the next
 
 
-LONE = Effort(refits=2, sweeps=4, thinning=2)  # with a proposal of one component
-QUICK = Effort(4, 4, 3)  # this and the rest with a mixture
-THOROUGH = (Effort(8, 6, 5), Effort(6, 20, 15), Effort(6, 40, 40), Effort(6, 80, 150))
-EASY_ACCEPTANCE = 0.6  # below this, no draws are made with a lone component
-MIN_CLEARANCE = 14.0  # below this, the posterior has a far tail that a short run would miss, unnoticed
+EFFORTS = (
+    Effort(refits=2, sweeps=4, thinning=1),  # these two with a proposal of one component, and one warm-up
+    Effort(2, 4, 2),
+    Effort(4, 4, 3),  # this and the rest with a mixture
+    Effort(8, 6, 5),
+    Effort(6, 20, 15),
+    Effort(6, 40, 40),
+    Effort(6, 80, 150),
+)
+UNTHINNED, LONE, QUICK, THOROUGH = range(4)  # places in that list
+UNTHINNED_ACCEPTANCE, LONE_ACCEPTANCE = 0.7, 0.6  # the least, in the warm-up, for a voxel to begin there
+MANY_VOLUMES = 30  # with fewer, a second sweep for each draw adds more to the precision than to the time
 MAX_DRIFT = 0.5  # in SDs: a warm-up that moves the walkers' mean by more is repeated
 MAX_REPEATS = 10
 
@@ -50,14 +57,19 @@ def sample_posterior(
     which is for a single voxel, the chains then go on until they show their autocorrelation time.
     """
     block = _Block(Target(signals, scheme, rooted=True, scale=scale), streams(seed, 0, keys), draws, control)
-    block.warm_up(LONE, block.pending)
-    clear = clearance(block.move.lone, block.move.target.signals) > MIN_CLEARANCE
-    block.draw(LONE, block.pending & clear & (block.move.acceptance > EASY_ACCEPTANCE))
-    block.move.split(block.pending)
-    for effort in (QUICK, *THOROUGH):
-        chosen = block.pending & (clear | (effort is not QUICK))
-        block.warm_up(effort, chosen)
-        block.draw(effort, chosen)
+    move = block.move
+    block.warm_up(EFFORTS[LONE], block.pending)
+    is_hard = has_far_tail(move.lone, move.target.signals)
+    is_easy = (move.acceptance > UNTHINNED_ACCEPTANCE) & (len(scheme) >= MANY_VOLUMES)
+    places = np.select(
+        [is_hard, is_easy, move.acceptance > LONE_ACCEPTANCE], [THOROUGH, UNTHINNED, LONE], QUICK
+    )
+    while (going := block.pending & (places < len(EFFORTS))).any():
+        move.split(going & (places >= QUICK))
+        for place in range(QUICK, len(EFFORTS)):
+            block.warm_up(EFFORTS[place], going & (places == place))
+        block.draw(np.flatnonzero(going), np.array([EFFORTS[place].thinning for place in places[going]]))
+        places += 1
     if run_on and block.backend.iteration:
         block.run(steps_to_add(block.steps, block.ess), store=True)
     return block.posterior()
@@ -95,15 +107,13 @@ class _Block:
             self.run(effort.refits, store=False)
             drifting = drifting[drift(before, in_lanes(self.state)[0][drifting]) > MAX_DRIFT]
 
-    def draw(self, effort: Effort, chosen: np.ndarray) -> None:
-        """Replace the chosen voxels' draws and diagnostics, with their proposals frozen."""
-        if chosen.any():
-            voxels = np.flatnonzero(chosen)
-            self.move.choose(voxels, effort.thinning, warming_up=False)
-            self.backend.begin_again(voxels)
-            self.run(self.steps, store=True)
-            self.ess[voxels], self.rhat[voxels] = diagnose(self.backend.chains, voxels)
-            self.pending &= ~has_converged(self.ess, self.rhat)
+    def draw(self, voxels: np.ndarray, thinning: np.ndarray) -> None:
+        """Replace some voxels' draws and diagnostics, with their proposals frozen."""
+        self.move.choose(voxels, thinning, warming_up=False)
+        self.backend.begin_again(voxels)
+        self.run(self.steps, store=True)
+        self.ess[voxels], self.rhat[voxels] = diagnose(self.backend.chains, voxels)
+        self.pending &= ~has_converged(self.ess, self.rhat)
 
     def run(self, steps: int, store: bool) -> None:
         # emcee's check of the walkers wants more of them than parameters, which holds only voxel by voxel.
