@@ -252,6 +252,7 @@ def _drawings(analysis: Analysis) -> Iterator[Drawing]:
             "profile",
             "The transmural profile of each level, with its 95% band.",
             partial(draw_profile, table=analysis.tables["profile"]),
+            is_detail=True,
         )
     if "frames" in analysis.tables and analysis.tables["frames"][["shift_i", "shift_j"]].any(axis=None):
         yield Drawing(
@@ -260,7 +261,8 @@ def _drawings(analysis: Analysis) -> Iterator[Drawing]:
             "blue lines of its mask. Triangles mark rejected frames.",
             partial(_draw_alignment, analysis=analysis),
         )
-    yield from point_drawings(analysis, each_point=False)
+    for drawing in point_drawings(analysis, each_point=False):
+        yield drawing._replace(is_detail=not analysis.marks.points)
 
 
 def _usual_intervals(segments: "DataFrame") -> str:

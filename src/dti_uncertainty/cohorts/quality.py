@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from scipy.stats import median_abs_deviation
 
 from ..core.notices import Rank
 from ..figures.catalogue import METRICS
@@ -19,10 +18,14 @@ SHOWN_METRICS = 2
 COUNTS = ("rejected_frames", "warnings", "notes")
 
 
+def _robust_sd(values: pd.Series) -> float:
+    return 1.4826 * (values - values.median()).abs().median()
+
+
 def _deviations(values: pd.Series) -> pd.Series:
     if values.count() < MIN_PEERS:
         return values * np.nan
-    spread = median_abs_deviation(values.dropna(), scale="normal")
+    spread = _robust_sd(values)
     return (values - values.median()) / (max(spread, MIN_SPREAD * abs(values.median())) or np.nan)
 
 
@@ -69,7 +72,7 @@ def describe_quality(
         signs |= {f"high {METRICS[metric].title}": deviations, f"low {METRICS[metric].title}": -deviations}
     # Most scans lose no frame, so the spread is taken as that of a count.
     if len(rejected := quality.rejected_frames.dropna()):
-        spread = max(median_abs_deviation(rejected, scale="normal"), np.sqrt(rejected.median() + 1))
+        spread = max(_robust_sd(rejected), np.sqrt(rejected.median() + 1))
         signs["many rejected frames"] = (rejected - rejected.median()) / spread
     scores = pd.DataFrame(signs)
     quality["outlier"] = [", ".join(scores.columns[row]) for row in (scores > OUTLYING).to_numpy()]

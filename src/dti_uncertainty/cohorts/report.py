@@ -58,7 +58,7 @@ def _write_figures(folder: Path, task: Task, cohort: Cohort, control: Control) -
         memory.clear()
         memory["shown"] = shown
     figures = []
-    for name, caption, draw in views.drawings(KINDS[task.kind], cohort, task.settings):
+    for name, caption, draw, _ in views.drawings(KINDS[task.kind], cohort, task.settings):
         control.check()
         if name not in memory:
             export_as(draw, folder / name, task.figures)

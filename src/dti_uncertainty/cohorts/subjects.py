@@ -187,7 +187,13 @@ def run_subject(subject: Subject, task: Task, control: Control | None = None) ->
     control, recipe = control or Control(task.threads), recipe_digest(kind, scan, marks, task.settings)
     analysis = run(kind, scan, marks, task.settings, control)
     save_analysis(
-        analysis, folder, overwrite=True, figures=task.figures, control=control, subject=title_of(subject)
+        analysis,
+        folder,
+        overwrite=True,
+        figures=task.figures,
+        control=control,
+        subject=title_of(subject),
+        every_figure=False,
     )
     record = read_record(folder / RECORD) or {}
     # The analysis may have found more marks, but the next run will know only the given ones.

@@ -151,10 +151,7 @@ def _plotted(cohort: Cohort) -> tuple[str, pd.DataFrame, list[str]]:
         is_there = np.logical_and.reduce([table[key].isin(first[key].dropna()) for key in place_keys(table)])
         if len(rows := table[is_there]):
             break
-    usual = sorted(
-        leading_metrics(rows), key=lambda name: name in ("ad", "rd")
-    )  # these follow from MD and FA
-    metrics = list(dict.fromkeys([*(() if leading is None else leading.metric), *usual]))
+    metrics = list(dict.fromkeys([*(() if leading is None else leading.metric), *leading_metrics(rows)]))
     return (
         in_words(place_titles(rows[:1])[0]),
         unwrapped(by_subject(rows), ["metric"]),

@@ -12,21 +12,20 @@ from matplotlib.lines import Line2D
 
 from ..bootstrap.methods import METHODS
 from ..cardiac.segments import SEGMENTS
-from .catalogue import METRICS, measures_in
+from .catalogue import METRICS
 from .colours import BLUE, GREEN, GREY, ORANGE, RED
 from .drawing.kernel_density import density_curve
 from .drawing.style import (
     NORMAL,
     SMALL,
     Margins,
-    columns_that_fit,
     margin_for,
     name_rows,
     set_height,
     subplots_within,
     tidy,
 )
-from .tables import by_segment
+from .tables import by_segment, main_measures
 
 MAX_ROWS = 40
 SIGNIFICANCE = 0.05
@@ -68,7 +67,7 @@ def draw_segment_densities(figure: Figure, table: pd.DataFrame, replicates: np.n
 
 def _draw(figure: Figure, ridges: _Ridges, replicates: np.ndarray, title: str) -> None:
     set_height(figure, 1.3 + 0.22 * len(ridges.names), len(ridges.names))
-    metrics = measures_in(ridges.table.metric)[: columns_that_fit(figure)]
+    metrics = main_measures(ridges.table)
     keys = [Line2D([], [], color=colour, label=label) for label, colour in ridges.legend.items()]
     for marker, label in (("|", "the point's value"), ("x", "not normal (Lilliefors, 5%)")):
         keys.append(Line2D([], [], color=GREY, marker=marker, markersize=5, linestyle="", label=label))

@@ -14,29 +14,43 @@ from matplotlib.figure import Figure
 
 from .catalogue import METRICS
 from .colours import BLUE, GREY, ORANGE, RED, SIGNED, Look
-from .drawing.style import LETTER, LONGEST_NAME, NORMAL, SMALL, columns_that_fit, name_rows, set_height, tidy
+from .drawing.style import (
+    LETTER,
+    LONGEST_NAME,
+    NORMAL,
+    SMALL,
+    Margins,
+    columns_that_fit,
+    margin_for,
+    name_rows,
+    set_height,
+    subplots_within,
+    tidy,
+)
 from .heart.discs import Disc, draw_discs, values_of
 from .labels import MAX_ROWS
 
 
-def _write_key(figure: Figure, key: str) -> None:
-    """matplotlib's own wrapping reads a name with two dollar signs as a formula, whatever it is told."""
-    figure.supxlabel(textwrap.fill(key, int(figure.get_figwidth() / LETTER)), size=SMALL, parse_math=False)
+def _write_key(figure: Figure, key: str) -> float:
+    """Return its height in inches. matplotlib's own wrapping reads a name with two dollar signs as a formula."""
+    lines = textwrap.wrap(key, int(figure.get_figwidth() / LETTER))
+    figure.supxlabel("\n".join(lines), size=SMALL, parse_math=False)
+    return 0.05 + 0.12 * len(lines)
 
 
 def draw_difference_forest(figure: Figure, table: pd.DataFrame, metrics: Sequence[str], key: str) -> None:
     """With a column `threshold`, a grey band shows what a difference must exceed."""
-    bands = -(-len(metrics) // columns_that_fit(figure)) if figure.get_figwidth() > 6 else 1
-    columns = min(-(-len(metrics) // bands), columns_that_fit(figure))
-    first = table[table.metric == metrics[0]]
+    metrics, first = metrics[: columns_that_fit(figure)], table[table.metric == metrics[0]]
     titles = first.title.loc[abs(first.estimate).nlargest(MAX_ROWS).index.sort_values()].tolist()
-    if len(first) > MAX_ROWS:
-        figure.suptitle(f"The {MAX_ROWS} of {len(first):,} places that differ most", size=NORMAL)
-    set_height(figure, 0.7 + bands * (0.7 + 0.22 * len(titles)), len(titles))
-    grid = figure.subplots(bands, columns, squeeze=False).ravel()
-    for spare in grid[len(metrics) :]:
-        spare.remove()
-    for axes, name in zip(grid, metrics, strict=False):
+    set_height(figure, 1.2 + 0.22 * len(titles), len(titles))
+    if is_cut := len(first) > MAX_ROWS:
+        heading = f"The {MAX_ROWS} of {len(first):,} places that differ most"
+        figure.suptitle(heading, size=NORMAL, y=1 - 0.08 / figure.get_figheight())
+    margins = Margins(
+        margin_for(figure, titles), 0.15, 0.45 + _write_key(figure, key), 0.28 if is_cut else 0.05
+    )
+    (grid,) = subplots_within(figure, 1, len(metrics), margins, wspace=0.2)
+    for axes, name in zip(grid, metrics, strict=True):
         rows = table[table.metric == name].drop_duplicates("title").set_index("title").reindex(titles)
         metric, places = METRICS[name], np.arange(len(titles))
         colours = np.where(rows.is_marked.eq(True), RED, BLUE)
@@ -47,15 +61,13 @@ def draw_difference_forest(figure: Figure, table: pd.DataFrame, metrics: Sequenc
         axes.axvline(0, color=GREY, linewidth=0.6)
         axes.hlines(places, rows.low * metric.scale, rows.high * metric.scale, colors=colours, linewidth=1.4)
         axes.scatter(rows.estimate * metric.scale, places, 12, colours, marker="s", zorder=3)
-        name_rows(axes, titles)
+        name_rows(axes, titles, named=name == metrics[0])
         axes.locator_params(axis="x", nbins=3)
-        axes.tick_params(labelleft=name in metrics[::columns])
-    _write_key(figure, key)
 
 
 def draw_difference_bullseyes(figure: Figure, table: pd.DataFrame, metrics: Sequence[str], key: str) -> None:
     """Whole segments. A dot marks each difference that counts."""
-    metrics = metrics if figure.get_figwidth() > 6 else metrics[:2]  # a dock has room for two
+    metrics = metrics[: columns_that_fit(figure)]
     discs = []
     for name in metrics:
         metric, own = METRICS[name], table[(table.metric == name) & (table.layer == "wall")]
@@ -65,8 +77,7 @@ def draw_difference_bullseyes(figure: Figure, table: pd.DataFrame, metrics: Sequ
         look = Look(replace(metric, title=f"Δ {metric.title}"), SIGNED, (-widest, widest))
         values, marked = values_of(own, name, "estimate", split=False), own.segment[own.is_marked].astype(int)
         discs.append(Disc(values, look, look.metric.label, (-widest, widest), marked.tolist()))
-    draw_discs(figure, discs, min(len(discs), 3), below=0.25, widest=3)
-    _write_key(figure, key)
+    draw_discs(figure, discs, len(discs), below=_write_key(figure, key), widest=3)
 
 
 def draw_subjects(

@@ -1,12 +1,11 @@
 """An analysis's figures as files."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core.blocks import Control, in_threads, usable_cores
+from ..core.blocks import Control
 from ..study.analysis import Analysis
 from ..study.kind import Drawing
 
@@ -47,11 +46,7 @@ def write_figures(
     folder: Path, drawings: Sequence[Drawing], formats: Sequence[str], control: Control
 ) -> dict[str, bytes]:
     """Save each figure. Return them as SVG by caption, for the report."""
-
-    def write(drawing: Drawing) -> tuple[str, bytes]:
+    for drawing in drawings:
+        control.check()
         export_as(drawing.draw, folder / drawing.name, formats)
-        return drawing.caption, (folder / f"{drawing.name}.svg").read_bytes()
-
-    # Only compressing frees the GIL, so a third thread would have nothing to do.
-    threads = min(control.threads or usable_cores(), 2)
-    return dict(in_threads(write, drawings, replace(control, threads=threads)))
+    return {drawing.caption: (folder / f"{drawing.name}.svg").read_bytes() for drawing in drawings}

@@ -18,6 +18,7 @@ from ..io.images.maps import read_map, write_map
 from ..report.drawings import drawings_of, write_figures
 from ..report.page import prepare_report
 from ..study.analysis import Analysis
+from ..study.kind import Drawing
 from ..study.mark_files import read_marks, write_marks
 from ..study.marks import Marks
 from ..study.running import run, run_on_saved
@@ -50,6 +51,7 @@ def save_analysis(
     control: Control | None = None,
     subject: str | None = None,
     title: str | None = None,
+    every_figure: bool = True,
 ) -> Path:
     """Write maps, tables, figures, the marks, report.html and analysis.json.
 
@@ -69,6 +71,8 @@ def save_analysis(
         A name for the report's heading.
     title
         The whole heading, in place of that. By default, an opened analysis keeps its own.
+    every_figure
+        If not, a heart gets no figure of its profile or of its automatic points, as in a batch.
 
     Returns
     -------
@@ -96,16 +100,23 @@ def save_analysis(
         "maps": list(analysis.maps),
     }
 
-    write = partial(_write_files, analysis=analysis, figures=figures, subject=subject, control=running)
+    drawings = [drawing for drawing in drawings_of(analysis) if every_figure or not drawing.is_detail]
+    write = partial(
+        _write_files, analysis=analysis, drawings=drawings, figures=figures, subject=subject, control=running
+    )
     write_folder(path, record, write, overwrite)
     return path
 
 
 def _write_files(
-    folder: Path, analysis: Analysis, figures: Sequence[str], subject: str | None, control: Control
+    folder: Path,
+    analysis: Analysis,
+    drawings: Sequence[Drawing],
+    figures: Sequence[str],
+    subject: str | None,
+    control: Control,
 ) -> None:
     """Drawing holds the GIL and compressing does not, so the figures are made beside all else."""
-    drawings = list(drawings_of(analysis))  # which imports matplotlib before there is a second thread
 
     def write_one_map(name: str) -> None:
         write_map(folder / f"{name}.nii.gz", analysis.maps[name], analysis.scan.affine)

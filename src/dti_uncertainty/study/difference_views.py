@@ -16,11 +16,10 @@ DIFFERENCE = "difference (95% interval)"
 
 
 def leading_metrics(table: pd.DataFrame) -> list[str]:
-    """Those that figures show: the measures and a heart's two angles, or else the table's first few."""
+    """Those that figures and summaries show: the measures, or a heart's MD, FA and two angles, or else the first few."""
     present = list(dict.fromkeys(table.metric[table.se.notna()] if table.se.notna().any() else table.metric))
-    return [*measures_in(present), *(name for name in HEART_METRICS if name in present)] or present[
-        :MOST_METRICS
-    ]
+    angles = [name for name in HEART_METRICS if name in present]
+    return [*measures_in(present)[: 2 if angles else None], *angles] or present[:MOST_METRICS]
 
 
 def difference_drawings(table: pd.DataFrame, suffix: str, caption: str, marks: str) -> Iterator[Drawing]:

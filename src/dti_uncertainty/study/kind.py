@@ -61,11 +61,12 @@ class SavedJob(Generic[Chosen]):
 
 
 class Drawing(NamedTuple):
-    """A figure. `name` is that of its files."""
+    """A figure. `name` is that of its files. A batch leaves out the details, for each of its scans."""
 
     name: str
     caption: str
     draw: Callable[["Figure"], None]
+    is_detail: bool = False
 
 
 class Sheet(NamedTuple):

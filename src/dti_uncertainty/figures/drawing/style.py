@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
-from PIL import Image
 
 from ...core.errors import InputError
 from ...core.settings import FIGURE_FORMATS
 from .numbers import Numbers
+from .png import as_png
 
 SMALL, NORMAL = 7, 8  # points
 ON_SCREEN = "screen"  # such a figure's label
@@ -122,17 +122,14 @@ def save_figure(figure: Figure, *paths: Path) -> None:
     for path in paths:
         if path.suffix[1:].lower() not in FIGURE_FORMATS:
             raise InputError(f"{path.name}: choose one of the formats {', '.join(FIGURE_FORMATS)}.")
-    bitmaps = [path for path in paths if path.suffix.lower() == ".png"]
     with _SAVING, matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "0", "pdf.fonttype": 42}):
         if layout := figure.get_layout_engine():  # once, or each format would draw the figure twice
             layout.execute(figure)
             figure.set_layout_engine(None)
         for path in paths:
-            if path not in bitmaps:
-                figure.savefig(path, dpi=DPI, **_OPTIONS[path.suffix[1:].lower()])
-        if bitmaps:
-            figure.set_dpi(DPI)
-            (canvas := FigureCanvasAgg(figure)).draw()
-    for path in bitmaps:  # compressing frees the GIL, so another thread can draw meanwhile
-        image = Image.frombytes("RGB", canvas.get_width_height(), canvas.buffer_rgba(), "raw", "RGBX")
-        image.save(path, "PNG", compress_level=2, dpi=(DPI, DPI))
+            if (kind := path.suffix[1:].lower()) == "png":
+                figure.set_dpi(DPI)
+                (canvas := FigureCanvasAgg(figure)).draw()
+                path.write_bytes(as_png(np.asarray(canvas.buffer_rgba()), DPI))
+            else:
+                figure.savefig(path, dpi=DPI, **_OPTIONS[kind])

@@ -11,22 +11,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.collections import PathCollection
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Wedge
 from matplotlib.path import Path
-from matplotlib.transforms import Affine2D
 
 from ...cardiac.segments import CAP, SEGMENTS, segment_at
 from ..colours import SIGNED, Look, coloured
 from ..drawing.numbers import Number, Numbers
+from ..drawing.shapes import draw_colour_bar, fill
 from ..drawing.style import NORMAL, SMALL, set_height
 
 RADII = (1.0, 0.735, 0.47, 0.2, 0.0)  # the edges of the basal, mid and apical rings and the cap
 ACROSS, DOWN = 2.36, 3.02  # from one disc's centre to the next, in radii
 ABOVE = 1.45  # of which this much is over the centre, with the title
-BAR_STEPS = 24
 MISSING = "#b5b5b5"
 Values = Mapping[tuple[int, str], float]
 
@@ -113,11 +111,11 @@ def _draw_disc(axes: Axes, disc: Disc, centre: complex) -> None:
     shares = (np.array(list(disc.values.values())) * disc.look.metric.scale - low) / (high - low)
     fills = np.where(np.isnan(shares)[:, None], to_rgb(MISSING), coloured(shares, disc.look.colours) / 255)
     lines = MISSING if disc.look.colours is SIGNED else "white"  # which would vanish between values near zero
-    _fill(axes, [_wedge(*place) for place in disc.values], centre, fills, edgecolor=lines, linewidth=0.6)
+    fill(axes, [_wedge(*place) for place in disc.values], centre, fills, edgecolor=lines, linewidth=0.6)
     size = SMALL - 1 if len(disc.values) <= CAP else SMALL - 1.5
     axes.add_artist(Numbers(list(_numbers(disc, fills, centre)), size))
     axes.text(centre.real, centre.imag + 1.19, disc.title, size=NORMAL, ha="center", parse_math=False)
-    _draw_colour_bar(axes, disc, centre)
+    draw_colour_bar(axes, centre - 1.255j, 1.6 + 0.09j, disc.look.colours, disc.limits, SMALL - 1)
     for number in disc.marked:
         segment = SEGMENTS[number]
         radius = 0.12 if number == CAP else sum(_ring(number, "wall")) / 2
@@ -134,21 +132,3 @@ def _numbers(disc: Disc, fills: np.ndarray, centre: complex) -> Iterator[Number]
             radius, middle = 0 if number == CAP else sum(_ring(number, layer)) / 2, SEGMENTS[number].middle
             colour = "#111111" if is_light else "white"
             yield Number(metric.show(value), centre + _spot(radius, middle), middle % 180 - 90, colour)
-
-
-def _draw_colour_bar(axes: Axes, disc: Disc, centre: complex) -> None:
-    """Each step reaches the bar's end, and is covered by the next, which leaves no seams."""
-    starts, shares = np.linspace(-0.8, 0.8, BAR_STEPS, endpoint=False), np.linspace(0, 1, BAR_STEPS)
-    steps = [Path([(left, -1.3), (0.8, -1.3), (0.8, -1.21), (left, -1.21)]) for left in starts]
-    _fill(axes, steps, centre, coloured(shares, disc.look.colours) / 255, linewidth=0)
-    labels = [
-        Number(f"{round(value, 9):zg}".replace("-", "−"), centre + complex(x, -1.41), 0)
-        for x, value in zip((-0.8, 0, 0.8), np.linspace(*disc.limits, 3).tolist(), strict=True)
-    ]
-    axes.add_artist(Numbers(labels, SMALL - 1))
-
-
-def _fill(axes: Axes, paths: list[Path], centre: complex, fills: np.ndarray, **edges: object) -> None:
-    moved = Affine2D().translate(centre.real, centre.imag) + axes.transData
-    shapes = PathCollection(paths, facecolors=fills, transform=moved, clip_on=False, **edges)  # type: ignore[arg-type]
-    axes.add_collection(shapes, autolim=False)

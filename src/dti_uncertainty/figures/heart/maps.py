@@ -9,6 +9,7 @@ from matplotlib.patheffects import withStroke
 
 from ...cardiac.segments import CAP, LEVELS, PARTS, SEGMENTS
 from ..colours import coloured, look_of
+from ..drawing.shapes import draw_colour_bar
 from ..drawing.style import NORMAL, SMALL
 from ..drawing.upright import upright
 from .ranges import colour_ranges
@@ -84,13 +85,7 @@ def draw_maps(
     for left, name in zip(lefts, SHOWN, strict=True):
         look, middle = look_of(name), left + PANEL / 2
         axes.text(middle, TOP - 0.07, look.metric.label, size=NORMAL, ha="center")
-        bar = coloured(np.linspace(0, 1, 64)[None], look.colours)
-        axes.imshow(
-            bar, extent=(middle - 0.55, middle + 0.55, bottom + 0.11, bottom + 0.03), interpolation="none"
-        )
-        for x, value in zip((-0.55, 0, 0.55), np.linspace(*limits[name], 3), strict=True):
-            text = f"{round(value, 9):zg}".replace("-", "−")
-            axes.text(middle + x, bottom + 0.14, text, size=SMALL, ha="center", va="top")
+        draw_colour_bar(axes, complex(middle, bottom + 0.07), 1.1 - 0.08j, look.colours, limits[name], SMALL)
     if frame:
         axes.text(lefts[3] - GAP / 2, height - 0.05, frame, size=SMALL, ha="center")
     length = SCALE_BARS[max(np.searchsorted(SCALE_BARS, span / 4) - 1, 0)]
