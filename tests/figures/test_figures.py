@@ -1,9 +1,13 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from scipy import stats
 
 from dti_uncertainty.figures.drawing.kernel_density import grid_for, kernel_density, silverman_bandwidth
+from dti_uncertainty.figures.drawing.png import as_png
 from dti_uncertainty.figures.drawing.style import new_figure
 from dti_uncertainty.figures.drawing.ticks import ticks_between
 from dti_uncertainty.figures.drawing.upright import upright
@@ -54,6 +58,14 @@ def test_an_axial_slice_has_the_patients_front_right_at_the_top_left(axes):
     affine[:2, :2] = axes
     right_plus_front = np.einsum("ab,bij->ij", axes, np.indices((4, 3)))
     assert upright(affine)(right_plus_front)[0, 0] == right_plus_front.max()
+
+
+@pytest.mark.parametrize("channels", [3, 4])
+def test_pillow_reads_our_png(channels):
+    pixels = np.random.default_rng(0).integers(0, 256, (5, 7, channels), np.uint8)
+    Image.open(io.BytesIO(png := as_png(pixels, 300))).verify()
+    image = Image.open(io.BytesIO(png))
+    assert np.array_equal(image, pixels) and image.info["dpi"] == pytest.approx((300, 300), abs=0.01)
 
 
 def test_ticks_keep_their_digits():

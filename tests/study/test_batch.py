@@ -145,6 +145,9 @@ def test_hearts_get_a_summary_and_group_bullseyes(tmp_path, analysis):
     cohort = dti.run_batch(
         write_cohort(tmp_path, "pqr", write_heart), analysis, tmp_path / "out", figures=(), control=ONE
     )
+    drawn = {file.stem for file in (tmp_path / "out/p").glob("*.svg")}
+    own = {"heart": {"maps", "bullseye_segments"}, "points": {"densities"}}[analysis]
+    assert drawn == own | {"bullseye_points", "densities_by_segment"}  # of the sheet's points, but no profile
     place = (
         "segment == 11 and layer == 'wall'" if analysis == "heart" else "name == '11 epi' and method == 'roi'"
     )
@@ -156,6 +159,18 @@ def test_hearts_get_a_summary_and_group_bullseyes(tmp_path, analysis):
     assert summary[["low", "high", "subjects"]].iloc[0].tolist() == pytest.approx([*interval, 2])
     assert analysis == "points" or "is mid" in cohort.notices["q"][-1]
     assert "a (n = 2)" in (tmp_path / "out/bullseye_md.svg").read_text("utf-8")
+
+
+def test_a_title_heads_the_cohorts_report_and_outlasts_a_review(tmp_path, command):
+    sheet, out = write_cohort(tmp_path, "pq"), tmp_path / "out"
+    command("batch", sheet, "--analysis", "fit", "--out", out, "--threads", 1, "--title", " Trial <A> ")
+    assert "<h1>Trial &lt;A&gt;</h1>" in (out / "report.html").read_text("utf-8")
+    assert "Trial" not in (out / "p/report.html").read_text("utf-8")
+    (study := dti.open_study(out)).exclude("q", "moved")
+    study.update(ONE)
+    assert (
+        "<h1>Trial &lt;A&gt;</h1>" in (page := (out / "report.html").read_text("utf-8")) and "moved" in page
+    )
 
 
 def test_helix_angles_are_summarised_as_axes():

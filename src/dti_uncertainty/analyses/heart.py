@@ -195,7 +195,9 @@ def _run(job: Job[HeartSettings]) -> Result:
     )
     result = study_heart(scan, labels, divided, marks.points, settings, job.control)
     return replace(
-        result, maps=result.maps | {"aligned": sharp_image(scan)}, notices=notices + result.notices
+        result,
+        maps=result.maps | {"aligned": sharp_image(scan, job.control)},
+        notices=notices + result.notices,
     )
 
 

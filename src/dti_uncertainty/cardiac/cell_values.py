@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..bootstrap.methods import BootstrapSettings
+from ..regions.estimate import Estimate
 from ..regions.frame_errors import FrameErrors
 from ..regions.table import EstimateRows
 from ..regions.values import Region, RegionValues
@@ -48,8 +49,8 @@ class CellValues:
     def _by_cell(self, values: np.ndarray) -> np.ndarray:
         """(2, cells): the sum of the values that are known, and their number."""
         known = np.isfinite(values)
-        weights = values[known], None
-        return np.array([np.bincount(self.cell_of[known], part, len(self.cells.k)) for part in weights])
+        weights = np.where(known, values, 0), known
+        return np.array([np.bincount(self.cell_of, part, len(self.cells.k)) for part in weights])
 
     @staticmethod
     def _mean(by_cell: np.ndarray, chosen: np.ndarray) -> float:
@@ -74,7 +75,7 @@ class CellValues:
                 rows.put(place, MEASURES, measures, raw=raw, noise_bias=raw - measures.value, **counts)
 
     def members(self, chosen: np.ndarray) -> np.ndarray:
-        return np.flatnonzero((chosen & ~self.cells.left_out)[self.cell_of])
+        return np.flatnonzero((chosen & ~self.cells.left_out).take(self.cell_of))
 
     def patch(self, chosen: np.ndarray, errors: FrameErrors, with_cap: bool = False) -> Patch:
         chosen = chosen & ((self.cells.step >= 0) | with_cap)
@@ -98,11 +99,14 @@ class CellValues:
             self.patch(every, FrameErrors()), self.sizes_in(self.members(every))
         )
 
-    def rows(self, place: Place, region: Region, errors: FrameErrors) -> list[Row]:
+    def rows(
+        self, place: Place, region: Region, measures: Estimate, errors: FrameErrors
+    ) -> tuple[Estimate, list[Row]]:
+        """The place's `measures` with its allowance for partial volume, and its further rows."""
         patch, kept, rows = self.patch(place.cells, errors), place.cells & ~self.cells.left_out, []
         is_whole_wall = np.array_equal(place.cells, place.through)
+        through = patch if is_whole_wall else self.patch(place.through, errors)
         if patch.tally["voxels"]:
-            through = self.patch(place.through, errors)
             rows.append(fibre_rows.helix_row(patch, through, place.depth))
             rows += [fibre_rows.slope_row(patch)] if is_whole_wall else []
             sizes = self.sizes_in(region.members)
@@ -115,9 +119,11 @@ class CellValues:
             whole, inner = (
                 fibre_rows.mode_of(*(self._mean(part, kept) for part in shape)) for shape in self.shapes
             )
-            rows.append(fibre_rows.mode_row(self.patch(kept, errors, with_cap=True), contour=inner - whole))
+            with_cap = self.patch(kept, errors, with_cap=True) if (self.cells.step[kept] < 0).any() else patch
+            rows.append(fibre_rows.mode_row(with_cap, contour=inner - whole))
         snr = self._mean(self.s0, kept) / (np.sqrt(self._mean(self.variance, kept)) or np.nan)
-        return [*rows, *fibre_rows.description_rows(patch.thickness if is_whole_wall else np.nan, snr)]
+        rows += fibre_rows.description_rows(patch.thickness if is_whole_wall else np.nan, snr)
+        return fibre_rows.with_partial_volume(measures, through), rows
 
 
 def _invariants(tensors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -17,10 +17,10 @@ _CODE = CAP + 1, STEPS + 1, 2  # of a code, after the label: the segment, the st
 def cell_codes(wall: Wall, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A map with a number for each combination of label, segment, depth and edge, and the labels in order."""
     inside = (wall.segments > 0).T
-    names, label = np.unique(labels.T[inside], return_inverse=True)
+    names = np.unique(own := labels.T[inside])
     step = np.nan_to_num(np.minimum(wall.depth.T[inside] * STEPS, STEPS - 1), nan=-1).astype(int)
-    parts = label, wall.segments.T[inside], step + 1, wall.left_out.T[inside]
-    codes = np.zeros_like(wall.segments)
+    parts = np.searchsorted(names, own), wall.segments.T[inside], step + 1, wall.left_out.T[inside]
+    codes = np.zeros(wall.segments.shape, np.int32, order="F")
     codes.T[inside] = np.ravel_multi_index(parts, (len(names), *_CODE))
     return codes, names
 
@@ -47,7 +47,7 @@ class Cells:
         """The cell of each voxel."""
         slices = self._codes.shape[2] + 1
         wanted = self._codes[index].astype(np.int64) * slices + (index[2] if self.k[0] >= 0 else -1)
-        return np.searchsorted(self._keys @ [slices, 1], wanted).astype(np.int32)
+        return np.searchsorted(self._keys @ [slices, 1], wanted)
 
     def tally(self, chosen: np.ndarray) -> Tally:
         """The sum of some cells' tallies."""

@@ -14,6 +14,7 @@ from scipy import ndimage
 from ..core.errors import InputError
 from ..core.scan import Scan
 from ..tensor.voxels import fit_voxels, measures_of
+from .contours.images import shell_mean
 from .ring import Ring
 
 FOREIGN = (
@@ -63,9 +64,11 @@ def trim_edges(scan: Scan, k: int, ring: Ring) -> Trimmed:
 
 def _is_pure(scan: Scan, k: int, ring: Ring, wall: np.ndarray, edge: np.ndarray) -> np.ndarray:
     """In the ring's box: the voxels with the full signal of the inner ones, and nothing bright beyond them."""
-    i, j = (np.indices(wall.shape).reshape(2, -1).T + ring.corner).clip(0, np.array(scan.shape[:2]) - 1).T
-    lowest = scan.signals(k, i, j)[scan.schemes[k].shells == 0]
-    reference = np.nan_to_num(lowest, posinf=0, neginf=0).mean(axis=0).reshape(wall.shape)
+    i, j = (
+        np.clip(start + np.arange(size), 0, end - 1)
+        for start, size, end in zip(ring.corner, wall.shape, scan.shape[:2], strict=True)
+    )
+    reference = shell_mean(scan.frames(k), scan.schemes[k], weighted=False)[np.ix_(i, j)]
     ratios = _against_neighbours(reference[None], np.where(edge, _EDGE_WEIGHT, 1.0) * wall)[0]
     beyond = ndimage.maximum_filter(reference * ~ndimage.binary_dilation(wall), 5)
     return (ratios > FULL) & (beyond * ratios < DARK_BEYOND * reference)

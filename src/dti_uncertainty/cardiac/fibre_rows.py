@@ -77,7 +77,36 @@ class Patch:
     @cached_property
     def draws(self) -> np.ndarray:
         """(columns, 1 + replicates): the means of `angles`' columns."""
-        return _draws(self.tally)
+        draws = np.ascontiguousarray(mean_of(self.tally, "angles").T)
+        draws[:, 1:] += draws[:, :1]
+        return draws
+
+    @cached_property
+    def freedom(self) -> float:
+        """NaN where the bootstrap gave no replicates."""
+        return (
+            float(mean_of(self.tally, "freedom")[SHAPE] or np.nan)
+            if len(self.tally["angles"]) > 1
+            else np.nan
+        )
+
+    @cached_property
+    def shapes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The typical deviator's norm and mode, each with replicates.
+
+        Noise adds a known amount to the mean of a square or of a determinant, which a mean of modes would not allow.
+        """
+        square, det = self.draws[[angles.DEVIATOR_SQUARE, angles.DEVIATOR_DET]]
+        noise = np.nan_to_num(mean_of(self.tally, "noise"))
+        true_square = np.maximum(square - noise[angles.SQUARE_BIAS], 0.05 * square[0])
+        return np.sqrt(true_square), mode_of(true_square, det - noise[angles.DET_BIAS])
+
+    @property
+    def tissue(self) -> Tissue:
+        (sizes, modes), noise = self.shapes, mean_of(self.tally, "noise")
+        return Tissue(
+            sizes[0], np.clip(modes[0], -1, 1), noise[angles.SQUARE_BIAS], noise[angles.SHEET_VARIANCE]
+        )
 
     @cached_property
     def slopes(self) -> np.ndarray:
@@ -114,17 +143,6 @@ class Patch:
         return STEP_ERROR / CONTOUR_ERROR / math.sqrt(max(length, 1))
 
 
-def _draws(tally: Tally) -> np.ndarray:
-    draws = np.ascontiguousarray(mean_of(tally, "angles").T)
-    draws[:, 1:] += draws[:, :1]
-    return draws
-
-
-def _freedom(tally: Tally) -> float:
-    """NaN where the bootstrap gave no replicates."""
-    return float(mean_of(tally, "freedom")[SHAPE] or np.nan) if len(tally["angles"]) > 1 else np.nan
-
-
 def _estimate(
     metric: Metric,
     draws: np.ndarray,
@@ -146,7 +164,7 @@ def _estimate(
         shares = place.errors.shares(answers, (weights @ place.draws[columns, 1:]).var())
     return Estimate.of_draws(
         draws + (as_axis(draws[0]) - draws[0] if metric.is_axis else 0),
-        _freedom(place.tally),
+        place.freedom,
         shares=shares,
         allowances={CONTOUR: Allowance(one_way=blurred, sd=steps * contour)} if steps else {},
         contour=contour,
@@ -226,40 +244,19 @@ def transverse_row(place: Patch) -> Row:
     )
 
 
-def _shapes(tally: Tally) -> tuple[np.ndarray, np.ndarray, float]:
-    """The typical deviator's norm and mode, each with replicates, and its mode with the noise's bias left in.
-
-    Noise adds a known amount to the mean of a square or of a determinant, which a mean of modes would not allow.
-    """
-    draws, noise = _draws(tally), np.nan_to_num(mean_of(tally, "noise"))
-    square, det = draws[angles.DEVIATOR_SQUARE], draws[angles.DEVIATOR_DET]
-    true_square = np.maximum(square - noise[angles.SQUARE_BIAS], 0.05 * square[0])
-    return (
-        np.sqrt(true_square),
-        mode_of(true_square, det - noise[angles.DET_BIAS]),
-        mode_of(square[0], det[0]),
-    )
-
-
 def mode_of(square: Any, det: Any) -> Any:
     """From a deviator's squared norm and its determinant."""
     return 54**0.5 * det / (square + 1e-12) ** 1.5
 
 
 def mode_row(place: Patch, contour: float) -> Row:
-    _, modes, raw = _shapes(place.tally)
-    return Row(MODE, _estimate(MODE, modes, place, {angles.DEVIATOR_DET: 1}, contour), raw)
-
-
-def _tissue(tally: Tally) -> Tissue:
-    (size, *_), (mode, *_), _ = _shapes(tally)
-    noise = mean_of(tally, "noise")
-    return Tissue(size, np.clip(mode, -1, 1), noise[angles.SQUARE_BIAS], noise[angles.SHEET_VARIANCE])
+    raw = mode_of(*place.draws[[angles.DEVIATOR_SQUARE, angles.DEVIATOR_DET], 0])
+    return Row(MODE, _estimate(MODE, place.shapes[1], place, {angles.DEVIATOR_DET: 1}, contour), raw)
 
 
 def sheetlet_spread(wall: Patch, sizes: np.ndarray) -> float:
     """How much |E2A| truly varies between voxels. One segment has too few to tell, so the whole wall's serves."""
-    return spread_of(_tissue(wall.tally), sizes) if len(sizes) and np.isfinite(_freedom(wall.tally)) else 0.0
+    return spread_of(wall.tissue, sizes) if len(sizes) and np.isfinite(wall.freedom) else 0.0
 
 
 def e2a_row(place: Patch, through: Patch, sizes: np.ndarray, spread: float, turns: np.ndarray) -> Row:
@@ -271,7 +268,7 @@ def e2a_row(place: Patch, through: Patch, sizes: np.ndarray, spread: float, turn
     linear = np.sqrt(mean_of(place.tally, "noise")[angles.E2A_VARIANCE])
     if plain.replicates is None or not np.isfinite(linear):
         return Row(ABS_E2A, Estimate(value=raw, dof=plain.dof, contour=contour))
-    reading, t = reading_of(tissue := _tissue(place.tally), spread), t_factor(plain.dof)
+    reading, t = reading_of(place.tissue, spread), t_factor(plain.dof)
     observed = np.clip(raw, *reading.medians[[0, -1]])
     # The bootstrap says how the voxels' noise averages out, and the simulation how far it moves a median.
     reach = t * plain.se / max(linear, 1e-12) * np.interp(observed, reading.medians, reading.scatters)
@@ -287,7 +284,7 @@ def e2a_row(place: Patch, through: Patch, sizes: np.ndarray, spread: float, turn
         allowances={
             FLOOR: Allowance(CORRECTION_DOUBT * (value - raw)),
             CONTOUR: Allowance(
-                one_way=pull_of_mixing(tissue, value) * through.mixing,
+                one_way=pull_of_mixing(place.tissue, value) * through.mixing,
                 sd=math.hypot(place.step_share * drawn, place.normal_doubt / 1.96),
             ),
         },

@@ -5,10 +5,11 @@ simulated, which gives the median that each true median would be read as. That c
 """
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from .angles import e2a_of
 
@@ -57,22 +58,32 @@ class Reading(NamedTuple):
         return np.interp(observed, self.medians, self.true_medians)
 
 
+class _Truth(NamedTuple):
+    """The voxels' E2A (tissues, SIMULATED), the cosine and sine of twice that, and each tissue's median |E2A|."""
+
+    angles: np.ndarray
+    cos: np.ndarray
+    sin: np.ndarray
+    medians: np.ndarray
+
+
 @cache
 def _normals() -> np.ndarray:
     """(6, SIMULATED) standard normals that fill their space evenly: multiples of irrational numbers."""
-    from scipy.special import ndtri
-
     steps = np.sqrt([2, 3, 5, 7, 11, 13])[:, None] * np.arange(1, SIMULATED + 1)
     return ndtri(steps % 1).astype(np.float32)
 
 
-def _true_angles(spread: float) -> np.ndarray:
-    """(tissues, SIMULATED): the voxels' E2A."""
-    return MEANS[:, None] + spread * SHARES[:, None] * _normals()[5]
+@lru_cache(maxsize=16)
+def _truth(spread: float) -> _Truth:
+    """All of a heart's places share it."""
+    angles = MEANS[:, None] + spread * SHARES[:, None] * _normals()[5]
+    doubled = np.radians(2 * angles)
+    return _Truth(angles, np.cos(doubled), np.sin(doubled), _quantiles(_sizes(angles), 0.5)[0])
 
 
 def _read_angles(tissue: Tissue, spread: float) -> np.ndarray:
-    """The same with noise. The fibre lies along x, and z is the wall's normal."""
+    """E2A with noise. The fibre lies along x, and z is the wall's normal."""
     first, second, third = tissue.eigenvalues
     sheet, other = (
         math.sqrt(tissue.sheet_variance),
@@ -81,10 +92,10 @@ def _read_angles(tissue: Tissue, spread: float) -> np.ndarray:
     split, yz, xy, xz, along = (
         np.array([[sheet], [sheet], [other], [other], [other * 3**0.5]], np.float32) * _normals()[:5]
     )
-    doubled, half_gap = np.radians(2 * _true_angles(spread)), (second - third) / 2
-    split, yz = split + half_gap * np.cos(doubled), yz + half_gap * np.sin(doubled)
+    true, half_gap = _truth(spread), (second - third) / 2
+    split, yz = split + half_gap * true.cos, yz + half_gap * true.sin
     tensors = np.broadcast_arrays(1 + 1.5 * first + along, 1 + split, 1 - split, xy, xz, yz)
-    return e2a_of(np.reshape(tensors, (6, -1))).reshape(doubled.shape)
+    return e2a_of(np.reshape(tensors, (6, -1))).reshape(true.angles.shape)
 
 
 def _sizes(angles: np.ndarray) -> np.ndarray:
@@ -118,12 +129,12 @@ def spread_of(tissue: Tissue, sizes: np.ndarray) -> float:
 
 def reading_of(tissue: Tissue, spread: float) -> Reading:
     """A median's variance from noise is half the share of voxels that change sides in a second scan, over density²."""
-    true, read = _true_angles(spread), _read_angles(tissue, spread)
-    first, second = abs(read), _sizes(true + (read - true)[:, SHUFFLED])
+    true, read = _truth(spread), _read_angles(tissue, spread)
+    first, second = abs(read), _sizes(true.angles + (read - true.angles).take(SHUFFLED, axis=1))
     below, medians, above = _quantiles(first, 0.4, 0.5, 0.6)
     changed = ((first > medians[:, None]) != (second > medians[:, None])).mean(axis=1)
     return Reading(
-        _quantiles(_sizes(true), 0.5)[0],
+        true.medians,
         np.maximum.accumulate(medians),
         np.sqrt(changed / 2) * (above - below) / 0.2,
     )

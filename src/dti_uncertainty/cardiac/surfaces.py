@@ -3,6 +3,7 @@
 Thin slices show the wall's two surfaces in three dimensions. Thick ones show only how the rings widen and shift.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -79,10 +80,10 @@ def _smooth_distance_from(region: np.ndarray, spacing: tuple[float, ...]) -> np.
     )  # or the ring would shrink
 
 
-def _normals(
-    level: np.ndarray, spacing: tuple[float, ...], thickness: float, places: np.ndarray
-) -> np.ndarray:
-    """Unit gradients (places, axes) of a field, at indices (axes, places).
+def _slopes(
+    level: np.ndarray, spacing: tuple[float, ...], thickness: float
+) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from indices (axes, places) to a field's gradients (places, axes).
 
     Smoothing over a third of the wall's thickness takes the voxels' staircase out of them. A coarser grid then does.
     """
@@ -93,11 +94,13 @@ def _normals(
     smooth = ndimage.gaussian_filter(
         np.pad(coarse, margin, "reflect", reflect_type="odd"), blur / stride, truncate=3
     )
-    at = places / stride[:, None] + margin
-    slopes = np.column_stack(
-        [ndimage.map_coordinates(slope, at, order=1) for slope in np.gradient(smooth, *(stride * spacing))]
-    )
-    return _unit(slopes)
+    gradient = np.gradient(smooth, *(stride * spacing))
+
+    def at(places: np.ndarray) -> np.ndarray:
+        coarse_places = places / stride[:, None] + margin
+        return np.column_stack([ndimage.map_coordinates(slope, coarse_places, order=1) for slope in gradient])
+
+    return at
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
@@ -137,9 +140,8 @@ def _of_stack(scan: Scan, rings: dict[int, Ring], as_cylinder: bool) -> Shape:
     for k, ring in rings.items():
         inner, outer = (_smooth_distance_from(side, ring.spacing) for side in (ring.cavity, ring.outside))
         sizes[k] = _depth_and_thickness(inner[ring.wall], outer[ring.wall])
-        outward[k] = _normals(
-            inner - outer, ring.spacing, float(np.ptp(ring.radii)), np.argwhere(ring.wall).T
-        )
+        slopes_at = _slopes(inner - outer, ring.spacing, float(np.ptp(ring.radii)))
+        outward[k] = _unit(slopes_at(np.argwhere(ring.wall).T))
     suggested = [np.zeros(2), *np.zeros((len(rings), 1))]
     slopes = [Slope(zero, zero, zero) for zero in suggested]
     if not as_cylinder:
@@ -178,15 +180,15 @@ def _layers_of_volume(
         )
         if not ring.is_cap:
             places[k] = np.array([np.full(ring.wall.sum(), n), *(np.array(ring.voxels) - start[:, None])])
-    spacing, every = (scan.voxel_size[2], *scan.voxel_size[:2]), np.hstack(list(places.values()))
+    spacing = scan.voxel_size[2], *scan.voxel_size[:2]
     inner, outer = in_threads(lambda side: _distance_from(side, spacing), (cavity, outside), control)
-    slopes = _normals(inner - outer, spacing, thickness, every)[:, [1, 2, 0]]
-    normal = _unit(slopes @ np.linalg.inv(unit_axes(scan.affine)).astype(np.float32))
-    ends = np.cumsum([place.shape[1] for place in places.values()])[:-1]
-    parts = [
-        np.split(values, ends) for values in (*_depth_and_thickness(inner[*every], outer[*every]), normal)
-    ]
-    return dict(zip(places, map(Layer, *parts), strict=True))
+    slopes_at = _slopes(inner - outer, spacing, thickness)
+    to_scanner = np.linalg.inv(unit_axes(scan.affine))[[2, 0, 1]].astype(np.float32)
+
+    def layer(at: np.ndarray) -> Layer:
+        return Layer(*_depth_and_thickness(inner[*at], outer[*at]), _unit(slopes_at(at) @ to_scanner))
+
+    return dict(zip(places, in_threads(layer, places.values(), control), strict=True))
 
 
 def _axis_of_normals(scan: Scan, rings: dict[int, Ring], layers: dict[int, Layer]) -> np.ndarray | None:

@@ -19,7 +19,7 @@ from ..regions.values import Region, RegionValues, floor_notices, measure_region
 from ..regions.voxels import Voxels
 from .cell_values import CellValues
 from .cells import Cells, Place, places_in
-from .fibre_rows import Row, with_partial_volume
+from .fibre_rows import Row
 from .heart_metrics import MODE
 from .segments import LAYERS, LEVELS
 from .wall import Wall
@@ -61,8 +61,8 @@ def heart_tables(
         errors = frame_errors(voxels, region.members, region.tally or {}, settings)
         if values.note:  # under the noise floor, angles mean nothing either
             return _Entry(place, values, []), errors
-        measures = with_partial_volume(values.estimate, fibres.patch(place.through, FrameErrors()))
-        return _Entry(place, replace(values, estimate=measures), fibres.rows(place, region, errors)), errors
+        measures, more = fibres.rows(place, region, values.estimate, errors)
+        return _Entry(place, replace(values, estimate=measures), more), errors
 
     entries = []
     for entry, errors in in_threads(further_rows, places, control):

@@ -98,18 +98,22 @@ def divide_wall(
     maps = empty_maps(["depth", "thickness", "angle", "normal_doubt", "normal_scatter"], scan.shape, control)
     maps |= empty_maps(["normal"], (*scan.shape, 3), control)
     segments = np.zeros(scan.shape, np.int32, order="F")
-    for k, ring in rings.items():
+
+    def fill(k: int) -> None:
+        ring = rings[k]
         index, bearing = (*ring.voxels, k), np.degrees(np.arctan2(*ring.offsets[::-1]))
         angle = (ANTERIOR_INSERTION + insertions.sense * (bearing - insertions.anterior[k])) % 360
         maps["angle"][index] = angle
         if ring.is_cap:
             segments[index] = CAP
-            continue
+            return
         segments[index] = segment_at(_levels_along_axis(scan, shape, ring, k, level_of), angle)
         for name, values in zip(
             ("depth", "thickness", "normal", "normal_doubt", "normal_scatter"), shape.layers[k], strict=True
         ):
             maps[name][index] = values
+
+    list(in_threads(fill, rings, control))
     notices += check_right_ventricle(scan, hollow, insertions)
     if len(hollow) == len(rings):  # a cap has settled it
         notices += check_apex(scan, segments > 0, base_first, base)
@@ -236,19 +240,19 @@ def _describe_shape(scan: Scan, shape: Shape, angles: str) -> Notice:
 
 def place_points(wall: Wall) -> tuple[Point, ...]:
     """Pieciak's points, in the middle of each segment and layer that the wall has."""
-    voxels = np.nonzero(((wall.segments > 0) & ~wall.left_out).T)[::-1]  # in the order of their memory
-    numbers, angles, depths = wall.segments[voxels], wall.angle[voxels], wall.depth[voxels]
+    kept = [
+        np.where(wall.left_out[:, :, k], 0, wall.segments[:, :, k]) for k in range(wall.segments.shape[2])
+    ]
+    is_there = np.array([np.bincount(numbers[numbers > 0], minlength=CAP + 1) > 0 for numbers in kept])
     points = []
     for name, (number, layer) in PLACES.items():
-        if not len(members := np.flatnonzero(numbers == number)):
+        if not len(slices := np.flatnonzero(is_there[:, number])):
             continue
-        i, j, k = (axis[members] for axis in voxels)
+        j, i = np.nonzero(number == kept[k := int(slices[len(slices) // 2])].T)
         if number == CAP:
-            distance = np.hypot(i - i.mean(), j - j.mean()) / len(members)
+            distance = np.hypot(i - i.mean(), j - j.mean())
         else:
-            turn = (angles[members] - SEGMENTS[number].middle + 180) % 360 - 180
-            distance = np.hypot(turn / 60, depths[members] - DEPTHS[layer])
-        slices = np.unique(k)
-        best = (distance + 10 * (k != slices[len(slices) // 2])).argmin()
-        points.append(Point(name, int(i[best]), int(j[best]), int(k[best])))
+            turn = (wall.angle[i, j, k] - SEGMENTS[number].middle + 180) % 360 - 180
+            distance = np.hypot(turn / 60, wall.depth[i, j, k] - DEPTHS[layer])
+        points.append(Point(name, int(i[best := distance.argmin()]), int(j[best]), k))
     return tuple(points)

@@ -15,16 +15,7 @@ from ..cardiac.segments import SEGMENTS
 from .catalogue import METRICS
 from .colours import BLUE, GREEN, GREY, ORANGE, RED
 from .drawing.kernel_density import density_curve
-from .drawing.style import (
-    NORMAL,
-    SMALL,
-    Margins,
-    margin_for,
-    name_rows,
-    set_height,
-    subplots_within,
-    tidy,
-)
+from .drawing.style import SMALL, panels_of_rows
 from .tables import by_segment, main_measures
 
 MAX_ROWS = 40
@@ -66,7 +57,6 @@ def draw_segment_densities(figure: Figure, table: pd.DataFrame, replicates: np.n
 
 
 def _draw(figure: Figure, ridges: _Ridges, replicates: np.ndarray, title: str) -> None:
-    set_height(figure, 1.3 + 0.22 * len(ridges.names), len(ridges.names))
     metrics = main_measures(ridges.table)
     keys = [Line2D([], [], color=colour, label=label) for label, colour in ridges.legend.items()]
     for marker, label in (("|", "the point's value"), ("x", "not normal (Lilliefors, 5%)")):
@@ -75,11 +65,10 @@ def _draw(figure: Figure, ridges: _Ridges, replicates: np.ndarray, title: str) -
     figure.legend(
         handles=keys, loc="lower center", ncols=columns, fontsize=SMALL, frameon=False, borderaxespad=0
     )
-    below = 0.5 + 0.15 * math.ceil(len(keys) / columns)
-    margins = Margins(margin_for(figure, ridges.names), 0.12, below, 0.28 if title else 0.05)
-    (panels,) = subplots_within(figure, 1, len(metrics), margins, wspace=0.1)
-    if title:
-        figure.suptitle(title, size=NORMAL, y=1 - 0.08 / figure.get_figheight())
+    below = 0.05 + 0.15 * math.ceil(len(keys) / columns)
+    panels = panels_of_rows(
+        figure, ridges.names, [METRICS[name].label for name in metrics], 0.22, title, below
+    )
     for axes, metric in zip(panels, metrics, strict=True):
         rows = ridges.table[(ridges.table.metric == metric) & ridges.table.se.notna()]
         outlines, rejected = [], []
@@ -105,7 +94,5 @@ def _draw(figure: Figure, ridges: _Ridges, replicates: np.ndarray, title: str) -
             peaks, heights, marked = zip(*rejected, strict=True)
             axes.scatter(peaks, heights, 14, list(marked), marker="x", linewidths=0.9)
         axes.autoscale_view()
-        tidy(axes, METRICS[metric].label)
-        name_rows(axes, ridges.names, named=metric == metrics[0])
         axes.spines["left"].set_visible(False)
         axes.grid(axis="x", color=GREY, alpha=0.25, linewidth=0.5)

@@ -19,12 +19,9 @@ from .drawing.style import (
     LONGEST_NAME,
     NORMAL,
     SMALL,
-    Margins,
     columns_that_fit,
-    margin_for,
-    name_rows,
+    panels_of_rows,
     set_height,
-    subplots_within,
     tidy,
 )
 from .heart.discs import Disc, draw_discs, values_of
@@ -42,27 +39,19 @@ def draw_difference_forest(figure: Figure, table: pd.DataFrame, metrics: Sequenc
     """With a column `threshold`, a grey band shows what a difference must exceed."""
     metrics, first = metrics[: columns_that_fit(figure)], table[table.metric == metrics[0]]
     titles = first.title.loc[abs(first.estimate).nlargest(MAX_ROWS).index.sort_values()].tolist()
-    set_height(figure, 1.2 + 0.22 * len(titles), len(titles))
-    if is_cut := len(first) > MAX_ROWS:
-        heading = f"The {MAX_ROWS} of {len(first):,} places that differ most"
-        figure.suptitle(heading, size=NORMAL, y=1 - 0.08 / figure.get_figheight())
-    margins = Margins(
-        margin_for(figure, titles), 0.15, 0.45 + _write_key(figure, key), 0.28 if is_cut else 0.05
-    )
-    (grid,) = subplots_within(figure, 1, len(metrics), margins, wspace=0.2)
+    heading = f"The {MAX_ROWS} of {len(first):,} places that differ most" * (len(first) > MAX_ROWS)
+    labels = [f"Δ {METRICS[name].label}" for name in metrics]
+    grid = panels_of_rows(figure, titles, labels, 0.22, heading, below=_write_key(figure, key))
     for axes, name in zip(grid, metrics, strict=True):
         rows = table[table.metric == name].drop_duplicates("title").set_index("title").reindex(titles)
         metric, places = METRICS[name], np.arange(len(titles))
         colours = np.where(rows.is_marked.eq(True), RED, BLUE)
-        tidy(axes, f"Δ {metric.label}")
         if "threshold" in rows:
             reach = rows.threshold * metric.scale
             axes.hlines(places, -reach, reach, colors=GREY, alpha=0.25, linewidth=7)
         axes.axvline(0, color=GREY, linewidth=0.6)
         axes.hlines(places, rows.low * metric.scale, rows.high * metric.scale, colors=colours, linewidth=1.4)
         axes.scatter(rows.estimate * metric.scale, places, 12, colours, marker="s", zorder=3)
-        name_rows(axes, titles, named=name == metrics[0])
-        axes.locator_params(axis="x", nbins=3)
 
 
 def draw_difference_bullseyes(figure: Figure, table: pd.DataFrame, metrics: Sequence[str], key: str) -> None:

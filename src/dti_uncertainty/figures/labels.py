@@ -7,20 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from .catalogue import METRICS, measures_in
 from .colours import BLUE, GREY
-from .drawing.style import (
-    NORMAL,
-    Margins,
-    columns_that_fit,
-    margin_for,
-    name_rows,
-    set_height,
-    subplots_within,
-    tidy,
-)
+from .drawing.style import columns_that_fit, panels_of_rows
 from .tables import label_titles
 
 MAX_ROWS = 40
@@ -32,24 +22,15 @@ def _panels(
     """For each measure its axes, its name, and the table's rows with their place in the column `row`."""
     metrics = measures_in(table.metric)[: columns_that_fit(figure)]
     labels = table[table.metric == metrics[0]]
-    shown, is_cut = labels.nlargest(MAX_ROWS, "voxels").sort_index(), len(labels) > MAX_ROWS
-    set_height(figure, 0.9 + row_height * len(shown), len(shown))
-    titles = label_titles(shown)
-    margins = Margins(margin_for(figure, titles), 0.15, 0.45, 0.35 if is_cut else 0.1)
-    (grid,) = subplots_within(figure, 1, len(metrics), margins, wspace=0.15)
-    if is_cut:
-        figure.suptitle(
-            f"The {MAX_ROWS} of {len(labels):,} labels with the most voxels",
-            size=NORMAL,
-            y=1 - 0.08 / figure.get_figheight(),
-        )
+    shown = labels.nlargest(MAX_ROWS, "voxels").sort_index()
+    heading = f"The {MAX_ROWS} of {len(labels):,} labels with the most voxels" * (len(labels) > MAX_ROWS)
+    grid = panels_of_rows(
+        figure, label_titles(shown), [METRICS[name].label for name in metrics], row_height, heading
+    )
     rows = table.assign(row=table.region.map({label: row for row, label in enumerate(shown.region)})).dropna(
         subset="row"
     )
     for axes, name in zip(grid, metrics, strict=True):
-        tidy(axes, METRICS[name].label)
-        name_rows(axes, titles, named=name == metrics[0])
-        axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
         yield axes, name, rows[rows.metric == name]
 
 

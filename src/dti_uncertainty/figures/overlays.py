@@ -1,16 +1,15 @@
 """Maps laid over a few slices of the scan as PNG strips, and the outlines, names and sides that go on them."""
 
-import io
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 from scipy import ndimage
 
 from ..core.scan import Scan
 from ..tensor.foreground import reference_image
 from .colours import Look, coloured, look_of
+from .drawing.png import as_png
 from .drawing.sides import Sides, sides_of
 from .drawing.upright import upright
 
@@ -116,9 +115,12 @@ def _overlay(
     look = look_of(name)
     low, high = limits = look.limits(whole)
     colours = coloured((shown * look.metric.scale - low) / (high - low), look.colours)
-    picture = Image.fromarray(np.where(np.isfinite(shown)[..., None], colours, grey))
-    picture.resize(size, Image.Resampling.NEAREST).save(png := io.BytesIO(), "PNG", compress_level=3)
-    return Overlay(png.getvalue(), look, limits)
+    picture = np.where(np.isfinite(shown)[..., None], colours, grey)
+    rows, columns = (
+        ((np.arange(new) + 0.5) * old / new).astype(int)
+        for new, old in zip(size[::-1], shown.shape, strict=True)
+    )
+    return Overlay(as_png(picture.take(columns, axis=1)[rows]), look, limits)
 
 
 def _outline(labels: np.ndarray) -> str:

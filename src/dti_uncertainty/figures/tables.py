@@ -1,6 +1,6 @@
 """Long tables of results, laid out for people to read."""
 
-from itertools import chain
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -113,20 +113,24 @@ def voxel_summary(regions: pd.DataFrame) -> pd.DataFrame:
 
 def paper_table(points: pd.DataFrame) -> pd.DataFrame:
     """Pieciak's Table 1: each point's value ± SE by segment. A star marks each column's largest errors."""
-    rows = by_segment(points)
-    table = pd.DataFrame({"segment": {n: f"{n} {SEGMENTS[n].name}" for n in sorted(rows.segment.unique())}})
-    for metric in measures_in(rows.metric):
-        for layer in LAYERS:
-            column = rows[
-                (rows.metric == metric)
-                & ((rows.layer == layer) | ((rows.segment == CAP) & (layer == "endo")))
-            ]
-            largest = column.se.dropna().nlargest(min(MARKED, len(column) // 2)).index
-            table[f"{METRICS[metric].label}, {layer}"] = {
-                row.segment: plus_minus(metric, row.estimate, row.se) + (" *" if row.Index in largest else "")
-                for row in column.itertuples()
-            }
-    return table.fillna("").reset_index(drop=True)
+    rows = list(by_segment(points).itertuples())
+    numbers = sorted({row.segment for row in rows})
+    table = {"segment": [f"{n} {SEGMENTS[n].name}" for n in numbers]}
+    for metric, layer in product(measures_in(row.metric for row in rows), LAYERS):
+        # The apex has one point, which stands with the endocardium's.
+        own = [
+            row
+            for row in rows
+            if (row.metric, "endo" if row.segment == CAP else row.layer) == (metric, layer)
+        ]
+        ranked = sorted((row for row in own if np.isfinite(row.se)), key=lambda row: -row.se)
+        largest = [row.segment for row in ranked[: min(MARKED, len(own) // 2)]]
+        cells = {
+            row.segment: plus_minus(metric, row.estimate, row.se) + " *" * (row.segment in largest)
+            for row in own
+        }
+        table[f"{METRICS[metric].label}, {layer}"] = [cells.get(n, "") for n in numbers]
+    return pd.DataFrame(table)
 
 
 def describe_difference(difference: pd.DataFrame) -> list[str]:

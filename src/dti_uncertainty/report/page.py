@@ -1,10 +1,9 @@
 """report.html: one self-contained page."""
 
 import base64
-from collections.abc import Callable
 from dataclasses import asdict
 from datetime import date
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -52,14 +51,17 @@ def environment(folder: Path | None = None) -> jinja2.Environment:
     return pages
 
 
-def prepare_report(analysis: Analysis, subject: str | None, versions: dict[str, str]) -> Callable[..., str]:
-    """A function from `figures`, as SVG by caption, to the page. It names no file, which might identify a patient."""
+def report_of(
+    analysis: Analysis, subject: str | None, figures: dict[str, bytes], versions: dict[str, str]
+) -> str:
+    """`figures` are SVG by caption. The page names no file, which might identify a patient."""
     kind, scan, marks = analysis.definition, analysis.loaded_scan, analysis.marks
     maps = {name: analysis.maps[name] for name in kind.overlays if name in analysis.maps}
     methods, references = describe_methods(analysis)
     diagnostics = list(kind.diagnostics(analysis))
-    return partial(
-        environment().get_template("report.html").render,
+    template = environment().get_template("report.html")
+    return template.render(
+        figures=figures,
         title=analysis.title or (f"{kind.title}: {subject}" if subject else kind.title),
         byline=[analysis.title and kind.title, scan and scan.scanner.name],
         front=kind.front and kind.front(analysis),

@@ -1,12 +1,8 @@
 """Tables cut into parts that fit the width of an A4 page."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from ..study.kind import Sheet
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 MAX_ROWS = 200
 PAGE_LETTERS = 122  # that a printed row holds, in a wide font
@@ -18,9 +14,9 @@ MOST_KEYS = 3
 def fitted(sheet: Sheet) -> Iterator[Sheet]:
     """Each part begins with the columns that tell the rows apart."""
     cells = sheet.cells
-    shown = cells.head(MAX_ROWS).astype(str)
-    widths = [_width_of(str(heading), list(column)) for heading, column in shown.items()]
-    keys = list(range(_key_count(shown)))
+    rows = [tuple(map(str, row)) for row in cells.to_numpy(object)[:MAX_ROWS]]
+    widths = [_width_of(str(heading), [row[n] for row in rows]) for n, heading in enumerate(cells.columns)]
+    keys = list(range(_key_count(list(cells.columns), rows)))
     parts = [keys.copy()]
     for n in range(len(keys), len(widths)):
         if sum(widths[m] for m in parts[-1]) + widths[n] > PAGE_LETTERS and len(parts[-1]) > len(keys):
@@ -35,8 +31,8 @@ def _width_of(heading: str, cells: list[str]) -> int:
     return PADDING + min(UNBROKEN, max(map(len, [*heading.split(), *cells]), default=0))
 
 
-def _key_count(cells: "DataFrame") -> int:
-    most = min(MOST_KEYS, cells.shape[1])
-    count = next((n for n in range(1, most) if not cells.iloc[:, :n].duplicated().any()), most)
+def _key_count(headings: list[str], rows: list[tuple[str, ...]]) -> int:
+    most = min(MOST_KEYS, len(headings))
+    count = next((n for n in range(1, most) if len({row[:n] for row in rows}) == len(rows)), most)
     # A label's name follows its number, and is what a reader looks for.
-    return count + (list(cells.columns[count : count + 1]) == ["name"])
+    return count + (headings[count : count + 1] == ["name"])

@@ -1,12 +1,9 @@
 """An analysis as a folder: saved, opened and repeated."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
-from operator import call
 from pathlib import Path
-from typing import Any
 
 from ..analyses import KINDS
 from ..core.blocks import Control, in_threads
@@ -16,9 +13,8 @@ from ..core.scan import Scan
 from ..core.settings import DEFAULT_FIGURES, FIGURE_FORMATS
 from ..io.images.maps import read_map, write_map
 from ..report.drawings import drawings_of, write_figures
-from ..report.page import prepare_report
+from ..report.page import report_of
 from ..study.analysis import Analysis
-from ..study.kind import Drawing
 from ..study.mark_files import read_marks, write_marks
 from ..study.marks import Marks
 from ..study.running import run, run_on_saved
@@ -100,42 +96,28 @@ def save_analysis(
         "maps": list(analysis.maps),
     }
 
-    drawings = [drawing for drawing in drawings_of(analysis) if every_figure or not drawing.is_detail]
-    write = partial(
-        _write_files, analysis=analysis, drawings=drawings, figures=figures, subject=subject, control=running
-    )
-    write_folder(path, record, write, overwrite)
+    def write_maps(staging: Path) -> None:
+        def write(name: str) -> None:
+            write_map(staging / f"{name}.nii.gz", analysis.maps[name], analysis.scan.affine)
+
+        list(in_threads(write, analysis.maps, running))
+
+    def write_the_rest(staging: Path) -> None:
+        if scan:
+            write_marks(staging / INPUTS, analysis.marks, scan.affine)
+        write_results(staging, analysis)
+        analysis.definition.files(analysis, staging)
+        drawings = [drawing for drawing in drawings_of(analysis) if every_figure or not drawing.is_detail]
+        pictures = write_figures(staging, drawings, figures, running)
+        (staging / "report.html").write_text(report_of(analysis, subject, pictures, versions()), "utf-8")
+
+    def write_all(staging: Path) -> None:
+        # Only compressing frees the GIL, so the maps are written beside all else.
+        list(in_threads(lambda write: write(staging), (write_the_rest, write_maps), running))
+        running.check()
+
+    write_folder(path, record, write_all, overwrite)
     return path
-
-
-def _write_files(
-    folder: Path,
-    analysis: Analysis,
-    drawings: Sequence[Drawing],
-    figures: Sequence[str],
-    subject: str | None,
-    control: Control,
-) -> None:
-    """Drawing holds the GIL and compressing does not, so the figures are made beside all else."""
-
-    def write_one_map(name: str) -> None:
-        write_map(folder / f"{name}.nii.gz", analysis.maps[name], analysis.scan.affine)
-
-    def write_the_rest() -> Callable[..., str]:
-        list(in_threads(write_one_map, analysis.maps, control))
-        if analysis.loaded_scan:
-            write_marks(folder / INPUTS, analysis.marks, analysis.loaded_scan.affine)
-        write_results(folder, analysis)
-        analysis.definition.files(analysis, folder)
-        return prepare_report(analysis, subject, versions())
-
-    jobs: list[Callable[[], Any]] = [
-        partial(write_figures, folder, drawings, figures, control),
-        write_the_rest,
-    ]
-    pictures, report = in_threads(call, jobs, control)
-    (folder / "report.html").write_text(report(figures=pictures), "utf-8")
-    control.check()
 
 
 def record_path(path: str | Path) -> Path:

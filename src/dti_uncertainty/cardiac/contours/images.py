@@ -8,6 +8,7 @@ from scipy import ndimage, special
 from ...core.scan import Scan
 from ...core.scheme import Scheme
 from ...preparation.frames.missing import is_missing
+from ...preparation.frames.shells import main_shell
 
 REACH = 60.0  # mm from the cavity's centre to the farthest place that matters
 STEPS = 40  # within the reach; finer images are smoothed
@@ -24,7 +25,9 @@ class SliceImages:
 
     @classmethod
     def of_frames(cls, frames: np.ndarray, scheme: Scheme, voxel_size: tuple[float, ...]) -> "SliceImages":
-        return cls(*shell_means(frames, scheme), np.array(voxel_size[:2]))
+        return cls(
+            shell_mean(frames, scheme, False), shell_mean(frames, scheme, True), np.array(voxel_size[:2])
+        )
 
     @classmethod
     def of(cls, scan: Scan, k: int) -> "SliceImages":
@@ -57,17 +60,13 @@ def reach_of(shape: tuple[int, ...], voxel_size: tuple[float, ...]) -> float:
     return min(REACH, 0.6 * max(shape[0] * voxel_size[0], shape[1] * voxel_size[1]))
 
 
-def shell_means(frames: np.ndarray, scheme: Scheme) -> tuple[np.ndarray, np.ndarray]:
-    """The reference and the weighted image, of frames (N, X, Y). Missing samples do not count."""
-    sizes = np.bincount(scheme.shells)
-    weighted_shell = len(sizes) - 1 - sizes[:0:-1].argmax() if len(sizes) > 1 else 0
-
-    def mean(shell: int) -> np.ndarray:
-        own = frames[scheme.shells == shell]
-        present = ~is_missing(own)
-        return own.sum(axis=0, where=present, dtype=float) / np.maximum(present.sum(axis=0), 1)
-
-    return mean(0), mean(int(weighted_shell))
+def shell_mean(frames: np.ndarray, scheme: Scheme, weighted: bool) -> np.ndarray:
+    """The reference or the weighted image, of frames (N, X, Y). Missing samples do not count."""
+    shell = main_shell(scheme.shells[scheme.shells > 0]) if weighted and scheme.shells.any() else 0
+    own = frames[scheme.shells == shell]
+    missing = is_missing(own)
+    np.copyto(own, 0, where=missing)
+    return own.sum(axis=0, dtype=float) / np.maximum(len(own) - missing.sum(axis=0, dtype=np.int32), 1)
 
 
 def directions(count: int) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ...core.blocks import Control
+from ...core.blocks import Control, in_threads
 from ...core.errors import InputError
 from ...core.notices import Notice, Rank
 from ...core.points import Point
@@ -13,7 +13,7 @@ from ...core.scan import Scan, describe_shape
 from . import ENDO, EPI
 from .finding import Ring, disc_around, find_rings, handles_of
 from .handles import Curve, curves_of, wall_of
-from .images import SliceImages
+from .images import shell_mean
 from .insertions import propose_insertions
 from .wrong_cavity import refuse_right_ventricle
 
@@ -66,12 +66,18 @@ def trace_wall(scan: Scan, click: Point | None, given: Sequence[Point], control:
         if points:
             tables[name] = DataFrame(points).astype({"k": int})
     notices = (*(missing_slices(wall) if click else ()), *_notices(faint, landmarks))
-    return Result(maps={"mask": wall, "aligned": sharp_image(scan)}, tables=tables, notices=notices)
+    return Result(maps={"mask": wall, "aligned": sharp_image(scan, control)}, tables=tables, notices=notices)
 
 
-def sharp_image(scan: Scan) -> np.ndarray:
+def sharp_image(scan: Scan, control: Control) -> np.ndarray:
     """The mean of each slice's weighted frames, in which the wall shows best."""
-    return np.dstack([SliceImages.of(scan, k).weighted for k in range(scan.shape[2])]).astype(np.float32)
+    image = np.empty(scan.shape, np.float32, order="F")
+
+    def fill(k: int) -> None:
+        image[:, :, k] = shell_mean(scan.frames(k), scan.schemes[k], weighted=True)
+
+    list(in_threads(fill, range(scan.shape[2]), control))
+    return image
 
 
 def _handles(scan: Scan, found: Mapping[int, Ring], given: Sequence[Point]) -> tuple[list[Point], list[int]]:

@@ -6,16 +6,16 @@ import numpy as np
 from isal import isal_zlib
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
-RGBA = 6  # the colour type
+COLOUR_TYPES = {3: 2, 4: 6}  # by the number of channels
 
 
-def as_png(pixels: np.ndarray, dpi: float) -> bytes:
-    """From bytes (rows, columns, 4)."""
-    height, width, _ = pixels.shape
+def as_png(pixels: np.ndarray, dpi: float = 96) -> bytes:
+    """From bytes (rows, columns, channels), which are RGB or RGBA."""
+    height, width, channels = pixels.shape
     rows = np.pad(pixels.reshape(height, -1), ((0, 0), (1, 0)))  # a row's first byte names its filter
     per_metre = round(dpi / 0.0254)
     chunks = (
-        b"IHDR" + struct.pack(">IIBBxxx", width, height, 8, RGBA),
+        b"IHDR" + struct.pack(">IIBBxxx", width, height, 8, COLOUR_TYPES[channels]),
         b"pHYs" + struct.pack(">IIB", per_metre, per_metre, 1),
         b"IDAT" + isal_zlib.compress(rows.data, 2),
         b"IEND",

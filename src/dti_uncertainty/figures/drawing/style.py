@@ -103,6 +103,27 @@ def name_rows(axes: Axes, names: list[str], named: bool = True) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
 
+def panels_of_rows(
+    figure: Figure,
+    names: list[str],
+    labels: list[str],
+    row_height: float,
+    heading: str = "",
+    below: float = 0,
+) -> np.ndarray:
+    """Axes side by side, one for each of the x axes' `labels`, with a row for each name. Lengths are in inches."""
+    set_height(figure, 0.9 + below + row_height * len(names), len(names))
+    margins = Margins(margin_for(figure, names), 0.15, 0.45 + below, 0.3 if heading else 0.08)
+    (panels,) = subplots_within(figure, 1, len(labels), margins, wspace=0.17)
+    if heading:
+        figure.suptitle(heading, size=NORMAL, y=1 - 0.08 / figure.get_figheight())
+    for axes, label in zip(panels, labels, strict=True):
+        tidy(axes, label)
+        name_rows(axes, names, named=axes is panels[0])
+        axes.locator_params(axis="x", nbins=3 if len(labels) > 2 else 4)
+    return panels
+
+
 def recolour(figure: Figure, paper: str, ink: str) -> None:
     """For a themed window: what was drawn in plain black takes the ink's colour."""
     figure.set_facecolor(paper)

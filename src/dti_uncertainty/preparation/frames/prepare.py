@@ -1,6 +1,6 @@
 """From a scan as it came to aligned frames, of which the corrupted ones are left out."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -76,7 +76,7 @@ class PreparedFrames:
 
 
 class _Survey(NamedTuple):
-    """All that does not depend on the user's decisions."""
+    """All that does not depend on the user's decisions. `latest` is what the last decisions made of it."""
 
     wall: np.ndarray
     align: bool
@@ -85,6 +85,7 @@ class _Survey(NamedTuple):
     error: AlignmentError | None
     misfit: np.ndarray
     corrupted: np.ndarray
+    latest: dict[Hashable, PreparedFrames]
 
 
 class _SliceSurvey(NamedTuple):
@@ -115,13 +116,23 @@ def prepare_frames(
     kept: dict[str, _Survey] = scan.derived("survey of frames", dict)
     survey = kept.get("latest")
     if survey is None or survey.align != settings.align or not np.array_equal(survey.wall, wall):
-        survey = kept["latest"] = _survey(scan, wall, settings.align, control)
-    rejected = unwanted | (survey.corrupted & ~decided & settings.reject)
+        survey = _survey(scan, wall, settings.align, control)
+    # So is the prepared scan, with all that is derived from it.
+    key = settings.reject, decided.tobytes(), unwanted.tobytes()
+    prepared = survey.latest.get(key) or _decide(scan, survey, decided, unwanted, settings.reject)
+    kept["latest"] = survey._replace(latest={key: prepared})
+    return prepared
+
+
+def _decide(
+    scan: Scan, survey: _Survey, decided: np.ndarray, unwanted: np.ndarray, reject: bool
+) -> PreparedFrames:
+    rejected = np.where(decided, unwanted, survey.corrupted & reject)
     for k in np.flatnonzero(unwanted.any(axis=1)).tolist():
         # The user's rejections come first: automatic ones give way, mildest first, until a tensor fits.
         for n in sorted(np.flatnonzero(rejected[k] & ~decided[k]), key=survey.misfit[k].__getitem__):
             rejected[k, n] = gives_tensor(scan.schemes[k], ~rejected[k, scan.usable[k]])
-    measured = scan.usable & wall.any(axis=(0, 1))[:, None]
+    measured = scan.usable & survey.wall.any(axis=(0, 1))[:, None]
     shifts, deformation = _sizes(survey, scan.usable)
     if survey.data is not scan.data or survey.error or rejected.any():
         usable, notices = scan.usable & ~rejected, _notices(shifts, deformation, rejected, unwanted)
@@ -199,6 +210,7 @@ def _survey(scan: Scan, wall: np.ndarray, align: bool, control: Control) -> _Sur
         AlignmentError(doubts, shells, excess) if doubts else None,
         misfit,
         corrupted,
+        {},
     )
 
 
