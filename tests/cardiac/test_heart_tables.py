@@ -55,6 +55,11 @@ def test_the_ventricle_and_its_profile(found):
     assert np.mean((md.low < 1.5e-3) & (md.high > 1.5e-3)) > 0.85
 
 
+def test_a_batch_leaves_out_the_figures_of_the_profile_and_of_automatic_points(found):
+    details = {drawing.name for drawing in found.definition.drawings(found) if drawing.is_detail}
+    assert details == {"profile", "bullseye_points", "densities_by_segment"}
+
+
 def test_helix_angles_are_those_at_equal_depth(found):
     rows = found.tables["segments"].query("metric == 'helix_angle' and layer == 'wall'")
     plain = [np.nanmean(found.maps["helix_angle"][found.maps["segments"] == n]) for n in rows.segment]

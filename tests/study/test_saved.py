@@ -161,7 +161,7 @@ def test_a_full_disk_or_a_cancel_leaves_the_earlier_results(folder, command, mon
     def full(*arguments):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(saved, "prepare_report", full)
+    monkeypatch.setattr(saved, "report_of", full)
     assert "No space left" in command(
         "fit", folder.parent / "dwi.nii.gz", "--out", folder, "--overwrite", status=1
     )

@@ -248,7 +248,8 @@ def place_points(wall: Wall) -> tuple[Point, ...]:
     for name, (number, layer) in PLACES.items():
         if not len(slices := np.flatnonzero(is_there[:, number])):
             continue
-        j, i = np.nonzero(number == kept[k := int(slices[len(slices) // 2])].T)
+        k = int(slices[len(slices) // 2])
+        j, i = np.nonzero(np.equal(kept[k].T, number))
         if number == CAP:
             distance = np.hypot(i - i.mean(), j - j.mean())
         else:

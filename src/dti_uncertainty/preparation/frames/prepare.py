@@ -132,7 +132,7 @@ def _decide(
         # The user's rejections come first: automatic ones give way, mildest first, until a tensor fits.
         for n in sorted(np.flatnonzero(rejected[k] & ~decided[k]), key=survey.misfit[k].__getitem__):
             rejected[k, n] = gives_tensor(scan.schemes[k], ~rejected[k, scan.usable[k]])
-    measured = scan.usable & survey.wall.any(axis=(0, 1))[:, None]
+    measured = scan.usable & np.reshape(survey.wall.any(axis=(0, 1)), (-1, 1))
     shifts, deformation = _sizes(survey, scan.usable)
     if survey.data is not scan.data or survey.error or rejected.any():
         usable, notices = scan.usable & ~rejected, _notices(shifts, deformation, rejected, unwanted)

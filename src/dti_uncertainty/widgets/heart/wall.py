@@ -170,7 +170,7 @@ class WallRow(QWidget):
             prepared_scan, analysis.definition, analysis.scan, analysis.marks, analysis.settings
         )
         show = partial(show_sharp_image, self.session.viewer, wall=analysis.marks.labels)
-        self._sharpener.start(lambda control: sharp_image(prepare(control)), show)
+        self._sharpener.start(lambda control: sharp_image(prepare(control), control), show)
 
     def _take(self, found: Analysis | _NotFound) -> None:
         if isinstance(found, _NotFound):
@@ -249,4 +249,4 @@ def _find(scan: Scan, marks: Marks, control: Control) -> Analysis | _NotFound:
     try:
         return run(KIND, scan, marks, None, control)
     except NoWallError:
-        return _NotFound(sharp_image(prepared_scan(KIND, scan, marks, WallSettings(), control)))
+        return _NotFound(sharp_image(prepared_scan(KIND, scan, marks, WallSettings(), control), control))
