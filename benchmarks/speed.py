@@ -160,6 +160,10 @@ def first_run(folder):
     run_beside("first_run.py", NUMBA_CACHE_DIR=str(folder / "kernels"), DTI_DRAFTS=str(folder / "drafts"))
 
 
+def demo(folder):
+    run_beside("fresh_demo.py")
+
+
 def commands(folder):
     """Whole commands on the heart sample, with their start-up."""
     sample = dti.sample_folder("heart")
@@ -265,6 +269,7 @@ PARTS = {
         wall,
         window,
         first_run,
+        demo,
         threads,
         memory,
     )

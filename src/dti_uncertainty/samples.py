@@ -54,7 +54,8 @@ def run_demo(out: Path, overwrite: bool, control: Control) -> Iterator[Path]:
     from .saving.folder import read_record, write_folder
     from .study.running import run
 
-    kinds = [kind for kind in KINDS.values() if kind.sample]
+    # From the far end, since the window's compiler starts at the near one.
+    kinds = [kind for kind in reversed(KINDS.values()) if kind.sample]
 
     def copy_samples(staging: Path) -> None:
         for name in {"trace", *(kind.sample for kind in kinds)}:

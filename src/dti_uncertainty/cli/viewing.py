@@ -48,7 +48,11 @@ def demo(no_viewer: bool, out: Path, overwrite: bool, threads: int | None) -> No
     """Run every analysis on the synthetic samples, then show them in napari."""
     from ..samples import run_demo
 
-    click.echo("Analysing the synthetic samples. The first run also compiles, which takes a minute or two.")
+    click.echo("Analysing the synthetic samples. The first run also compiles, which takes half a minute.")
+    if not (no_viewer or _why_no_window()):
+        from ..viewer import warm_up
+
+        warm_up.start()
     with progress_bar(threads) as control:
         for folder in run_demo(out, overwrite, control):
             click.echo(f"Saved {folder / 'report.html'}")
@@ -59,5 +63,5 @@ def demo(no_viewer: bool, out: Path, overwrite: bool, threads: int | None) -> No
         return
     from ..widgets.window import show_window
 
-    click.echo(f"Opening the heart. For the ADC bias, drop {out / 'bias'} on the window.")
-    show_window(analyses=[out / "points", out / "heart"])
+    shown = f"The window shows the heart. For the ADC bias, drop {out / 'bias'} on it."
+    show_window(analyses=[out / "points", out / "heart"], on_shown=lambda: click.echo(shown))

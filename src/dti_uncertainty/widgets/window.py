@@ -1,6 +1,6 @@
 """napari's window with the three widgets docked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,12 @@ def _use_the_screen(dock: Any) -> None:
     window.resizeDocks([dock], [window.width() * 3 // 10], Qt.Orientation.Horizontal)
 
 
-def show_window(scan: Scan | None = None, analyses: Sequence[Path] = (), study: Path | None = None) -> None:
+def show_window(
+    scan: Scan | None = None,
+    analyses: Sequence[Path] = (),
+    study: Path | None = None,
+    on_shown: Callable[[], None] = lambda: None,
+) -> None:
     """Return when the user closes it."""
     opened = []
     for path in analyses:
@@ -48,4 +53,5 @@ def show_window(scan: Scan | None = None, analyses: Sequence[Path] = (), study: 
         session.open_scan(scan)
     if study is not None:
         session.study_dropped.emit(study)
+    on_shown()
     napari.run()
