@@ -52,7 +52,7 @@ def ring(name, radius, k=1, count=4):
 def test_the_wall_and_the_insertions_are_found_with_no_click(seed, snr, blood):
     heart = in_vivo_heart(scheme=FEW, seed=seed, snr=snr, blood=blood)
     found = find_wall(heart.scan)
-    assert "wall-unsure" not in [notice.code for notice in found.notices]
+    assert not {"wall-unsure", "wall-no-helix"} & {notice.code for notice in found.notices}
     wall = found.maps["mask"] > 0
     assert dice(wall, heart.wall) > 0.88 > dice(np.roll(wall, 2, axis=0), heart.wall)
     assert not wall[heart.truth["depth"] < -0.25].any()  # the papillary muscles
@@ -74,6 +74,7 @@ def test_storage_order_and_scale_change_nothing(hard):
         data = 1e-9 * heart.scan.data[:, :, ::step].swapaxes(0, 1)
         scan = replace(with_data(heart.scan, data), affine=heart.scan.affine @ order)
         again = find_wall(scan, (heart.click.j, heart.click.i, 1))
+        assert "wall-no-helix" not in {notice.code for notice in again.notices}
         assert dice(again.maps["mask"][:, :, ::step].swapaxes(0, 1), found.maps["mask"]) > 0.98
         places = again.tables["landmarks"][["j", "i"]].to_numpy()
         assert places == pytest.approx(found.tables["landmarks"][["i", "j"]].to_numpy(), abs=1)
@@ -143,12 +144,20 @@ def test_a_search_says_when_it_is_unsure_and_refuses_a_scan_with_no_ring(hard):
         find_wall(with_data(still, np.random.default_rng(0).rayleigh(10, still.data.shape)))
 
 
-def test_a_dilated_ring_with_a_thin_wall_is_found():
+def test_a_dilated_ring_with_a_thin_wall_is_found_and_doubted_without_fibres():
     radius = 2 * np.hypot(*(np.indices((64, 64)) - 31.6))
     wall = (radius > 40) & (radius < 47)
     clean = ndimage.gaussian_filter(1.0 * wall, 0.45)[..., None, None] * np.exp(-1.5e-3 * FEW.bvals)
     scan = replace(scan_of(add_noise(clean, 0.05, np.random.default_rng(0)), FEW), voxel_size=(2.0, 2.0, 8.0))
-    assert dice(find_wall(scan).maps["mask"][..., 0], wall) > 0.9
+    found = find_wall(scan)
+    assert dice(found.maps["mask"][..., 0], wall) > 0.9 and "wall-no-helix" in {
+        one.code for one in found.notices
+    }
+
+
+def test_a_ring_in_a_real_brain_is_doubted(real_data):
+    found = find_wall(dti.load_scan(real_data / "siemens-dicom/dicom"))
+    assert "wall-no-helix" in {notice.code for notice in found.notices}
 
 
 @pytest.mark.parametrize(("name", "side"), [("SC-HF-I-1", (0, 1)), ("SC-HF-I-5", (-1, 0))])

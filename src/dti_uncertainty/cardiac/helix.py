@@ -17,10 +17,11 @@ from ..core.scan import Scan
 from ..preparation.gradient_axes import IMAGE_AXES, SCANNER_AXES, axes_matrix
 from ..regions.voxels import Voxels
 from ..tensor.voxels import first_eigenvectors
-from .wall import Wall
+from .wall import Wall, wall_axes
 
 MIN_VOXELS, SAMPLED_VOXELS = 20, 2000
-# Agreement is the mean squared cosine between the fibres and a normal helix: 1 at best, and ⅓ by chance.
+# Agreement is the mean squared cosine between the fibres and a normal helix: 1 at best, and ⅓ by chance. Rings in
+# real legs, a brain and a pelvis gave 0.4–0.5 at their best, and synthetic hearts 0.68 or more at an SNR of 10.
 GOOD_AGREEMENT, NO_AGREEMENT, CLEAR_GAIN = 0.62, 0.45, 0.1
 THROUGH_SLICE = (
     0.7  # the mid-wall fibres' mean squared cosine with the slices' normal; a swap of axes gives 0.5
@@ -51,7 +52,9 @@ def sample_fibres(voxels: Voxels, wall: Wall) -> Fibres:
     members = members[:: 1 + len(members) // SAMPLED_VOXELS]
     index = tuple(axis[members] for axis in voxels.index)
     return Fibres(
-        first_eigenvectors(voxels.tensors[members].T * 1e-3).T, wall.axes_at(index), wall.depth[index]
+        first_eigenvectors(voxels.tensors[members].T * 1e-3).T,
+        wall_axes(wall.normal[index], wall.long_axis),
+        wall.depth[index],
     )
 
 
@@ -62,6 +65,14 @@ def overall_helix(fibres: Fibres) -> Helix:
     resultants = np.exp(-2j * np.radians(slopes)[:, None] * fibres.depth) @ (around + 1j * along) ** 2
     best = abs(resultants).argmax()
     return Helix(float(np.degrees(np.angle(resultants[best])) / 2), float(slopes[best]))
+
+
+def lacks_helix(scan: Scan, fibres: Fibres) -> bool:
+    """Whether the fibres are unlike a heart's, however the gradient axes may be swapped or flipped."""
+    if len(fibres.depth) < MIN_VOXELS:
+        return False
+    agreements, turns = _Agreements(fibres), (axes_matrix(text, scan.affine) for text in _corrections())
+    return all(agreements(fibres.vectors @ turn.T).mean() < GOOD_AGREEMENT for turn in turns)
 
 
 def check_gradient_axes(scan: Scan, fibres: Fibres, applied: str) -> Result:

@@ -60,12 +60,12 @@ class Wall:
     angles: str
     notices: tuple[Notice, ...]
 
-    def axes_at(self, index: tuple) -> np.ndarray:
-        """(3, voxels, 3): the unit vectors around the wall, along it towards the base, and out of it."""
-        normal = self.normal[index]
-        around = np.cross(self.long_axis.astype(np.float32), normal)
-        around /= np.maximum(np.linalg.norm(around, axis=1, keepdims=True), 1e-12)
-        return np.array([around, np.cross(normal, around), normal])
+
+def wall_axes(normal: np.ndarray, long_axis: np.ndarray) -> np.ndarray:
+    """(3, voxels, 3): the unit vectors around the wall, along it towards the base, and out of it."""
+    around = np.cross(long_axis, normal)
+    around /= np.maximum(np.linalg.norm(around, axis=1, keepdims=True), 1e-12)
+    return np.array([around, np.cross(normal, around), normal])
 
 
 def divide_wall(

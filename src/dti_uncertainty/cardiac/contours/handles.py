@@ -44,10 +44,14 @@ class Curve:
         angles = np.linspace(0, 2 * np.pi, count)
         return self.centre + self.radius(angles)[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
 
-    def holds(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+    def beyond(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+        """How far places lie outside the curve, along its radius. It is negative inside."""
         centre = self.centre
         along_i, along_j = i - centre[0], j - centre[1]
-        return np.hypot(along_i, along_j) < self.radius(np.arctan2(along_j, along_i))
+        return np.hypot(along_i, along_j) - self.radius(np.arctan2(along_j, along_i))
+
+    def holds(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+        return self.beyond(i, j) < 0
 
     def _knots(self) -> tuple[np.ndarray, np.ndarray]:
         """The handles' rising angles and their radii, with the first once more at the end."""

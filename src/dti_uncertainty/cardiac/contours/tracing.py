@@ -10,7 +10,9 @@ from ...core.notices import Notice, Rank
 from ...core.points import Point
 from ...core.result import Result
 from ...core.scan import Scan, describe_shape
+from ..helix import lacks_helix
 from . import ENDO, EPI
+from .fibres import fibres_between
 from .finding import Ring, disc_around, find_rings, handles_of
 from .handles import Curve, curves_of, wall_of
 from .images import shell_mean
@@ -21,6 +23,12 @@ MISSING = "wall-missing"
 # Slices with a wall, two to a level. Such a stack usually ends on the apex cap or the valves, which show no ring.
 WHOLE_STACK = 6
 BY_HAND = "four or more handles on the endocardium, and as many on the epicardium"
+NO_HELIX = Notice(
+    "wall-no-helix",
+    Rank.WARNING,
+    "The ring that was found may not be a left ventricle, since its fibres show no helix. Check the contours. If they "
+    "are on the ventricle, the scan is very noisy, or its gradient directions do not belong to its images.",
+)
 
 
 class NoWallError(InputError):
@@ -65,7 +73,8 @@ def trace_wall(scan: Scan, click: Point | None, given: Sequence[Point], control:
     for name, points in (("contours", handles), ("landmarks", landmarks)):
         if points:
             tables[name] = DataFrame(points).astype({"k": int})
-    notices = (*(missing_slices(wall) if click else ()), *_notices(faint, landmarks))
+    doubts = [NO_HELIX] if found and lacks_helix(scan, fibres_between(scan, handles, wall)) else []
+    notices = (*doubts, *(missing_slices(wall) if click else ()), *_notices(faint, landmarks))
     return Result(maps={"mask": wall, "aligned": sharp_image(scan, control)}, tables=tables, notices=notices)
 
 
