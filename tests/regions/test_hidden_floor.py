@@ -12,6 +12,7 @@ from dti_uncertainty.cohorts.differences import compare_groups, compare_visits
 from dti_uncertainty.cohorts.summary import summarise_groups
 from dti_uncertainty.core.presets import paper_scheme
 from dti_uncertainty.core.scheme import Scheme
+from dti_uncertainty.noise import floor
 from dti_uncertainty.noise.floor import Floor
 from dti_uncertainty.phantoms import adversities
 from dti_uncertainty.phantoms.signal import (
@@ -31,9 +32,9 @@ def highest_floor(scan):
     return floor_of(scan).highest
 
 
-def tissue_only(imaging, scheme=None, shape=(64, 64, 3), snr=15, seed=0):
+def tissue_only(imaging, scheme=None, shape=(64, 64, 3), snr=15, seed=0, fa=0.4):
     scheme, rng = scheme or paper_scheme(), np.random.default_rng(seed)
-    signal = attenuation(cylinder(MD, 0.4, random_axes(np.prod(shape), rng)), scheme)
+    signal = attenuation(cylinder(MD, fa, random_axes(np.prod(shape), rng)), scheme)
     return scan_of(imaging(signal.reshape(*shape, -1).astype(np.float32), 1 / snr, rng), scheme)
 
 
@@ -76,7 +77,8 @@ def test_another_snr_under_a_hidden_floor_is_no_change(two_snrs):
     assert called(*map(without_hidden_floor, two_snrs)) > 0.9
 
 
-def test_equal_snrs_keep_their_power_though_their_bounds_differ():
+def test_equal_snrs_keep_their_power_though_their_bounds_differ(monkeypatch):
+    monkeypatch.setattr(floor, "bound_from_bend", lambda *given: np.nan)  # as in tissue with kurtosis
     pair = [strips_of(tissue_only(add_noise, snr=25, seed=seed)) for seed in (1, 2)]
     first, second = (one.tables["regions"].query("metric == 'md'") for one in pair)
     rows = dti.measure_change(*pair).tables["change"].query("metric == 'md'")
@@ -111,11 +113,25 @@ def test_tissue_with_the_noise_of_one_coil_keeps_narrow_intervals():
 
 @pytest.mark.parametrize(
     "options",
-    [{"scheme": spiral_scheme(20, 800, references=1)}, {"shape": (8, 8, 1)}],
-    ids=["one reference image", "few voxels"],
+    [{"fa": 0}, {"shape": (8, 8, 1)}],
+    ids=["isotropic tissue", "few voxels"],
 )
-def test_tissue_that_cannot_tell_allows_for_four_coils(options):
-    assert highest_floor(tissue_only(add_noise, **options)) >= 7
+def test_one_reference_and_one_shell_may_not_tell_and_then_allow_for_four_coils(options):
+    assert highest_floor(tissue_only(add_noise, spiral_scheme(20, 800, references=1), **options)) >= 7
+
+
+@pytest.mark.parametrize(
+    "scheme", [paper_scheme(), spiral_scheme(20, 800, references=1)], ids=["shells", "fibres"]
+)
+def test_a_straight_decay_bounds_the_floor_and_never_hides_one(scheme):
+    def in_flickering_frames(signal, sigma, rng):
+        gains = rng.normal(1, 0.02, len(scheme))
+        return adversities.coils_in_squares(signal * gains, sigma, rng)
+
+    assert highest_floor(tissue_only(add_noise, scheme, snr=25)) < 3
+    for seed in range(6):
+        for imaging in (adversities.coils_in_squares, in_flickering_frames):
+            assert highest_floor(tissue_only(imaging, scheme, (48, 48, 1), snr=25, seed=seed)) >= 7
 
 
 def test_two_shells_of_the_same_six_directions_cannot_bound_the_floor():
@@ -162,5 +178,5 @@ def test_dark_tissue_bounds_the_floor_where_scatter_cannot(imaging, is_low):
         images[:8], images[8] = 0, 0.2 * images[8]  # a masked background, with a blended edge
         return images
 
-    height = highest_floor(tissue_only(with_bone, spiral_scheme(20, 800, references=1)))
+    height = highest_floor(tissue_only(with_bone, spiral_scheme(20, 800, references=1), fa=0))
     assert height < 2 if is_low else height >= 7

@@ -9,6 +9,7 @@ from small_scans import uniform_scan
 
 import dti_uncertainty as dti
 from dti_uncertainty.noise import floor, frames, model
+from dti_uncertainty.noise.model import NoiseModel
 from dti_uncertainty.regions import matching
 from dti_uncertainty.validation.adversity import Cell, measure_cell
 
@@ -90,4 +91,24 @@ def test_a_weak_signal_gets_a_value_unless_its_fibres_are_lost_in_the_floor(monk
     assert fa_of(*dark_fibres).given < 0.1
     monkeypatch.setattr(matching, "LEAST_ALONG_FIBRES", 0)
     monkeypatch.setattr(matching, "MATCHED", np.inf)
+    monkeypatch.setattr(matching, "SIGNAL_ERROR", 0)
     assert (row := fa_of(*dark_fibres)).given > 0.5 and row.coverage < 0.9
+
+
+@pytest.mark.parametrize(
+    "tissue", [("4 + 30 at 1500", 3.0, 0.4, 8), (SINGLE, 3.0, 0.4, 15)], ids=["none", "faint"]
+)
+def test_few_small_regions_near_the_floor_get_an_interval_that_misses(tissue):
+    rows = pd.DataFrame(measure_cell(Cell("none", *tissue, 25), 5, dti.Control(1), 80))
+    assert (rows.given * (1 - rows.coverage.fillna(1))).max() < 0.03 and rows.plain_coverage[0] < 0.05
+
+
+def test_the_flicker_of_whole_frames_is_not_noise_that_raises_fa(monkeypatch):
+    def error_of_fa():
+        scan, labels, truth = Cell("flicker", "6 × (50, 600, 900)", 1.5, 0.15, 50, 400).acquire(12, seed=0)
+        fa = dti.fit_tensors(scan, labels).tables["regions"].query("metric == 'fa'")
+        return (fa.estimate - truth["fa"]).mean()
+
+    error = error_of_fa()
+    monkeypatch.setattr(NoiseModel, "gains_in", lambda noise, k: None)
+    assert abs(error) < 0.003 < -error_of_fa(), (error, error_of_fa())

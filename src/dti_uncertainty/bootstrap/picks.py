@@ -18,7 +18,9 @@ class NoisePlan(NamedTuple):
     """Rows of the table of noise that `noise` describes."""
 
     picks: np.ndarray  # (replicates, 2N) table rows: N from the pool, then N of a sample's own
-    pooled: np.ndarray  # whether a sample's residual enters the pool
+    pooled: (
+        np.ndarray
+    )  # the group with which a sample's residual is centred in the pool, or −1 if it stays out
     borrows: np.ndarray  # whether a sample takes its noise from the pool
     repeats: np.ndarray  # each sample's encoding, if its own noise is its distance from that encoding's mean
 
@@ -44,7 +46,9 @@ def wild_plan(scheme: Scheme, uniforms: np.ndarray) -> NoisePlan:
     from_pool = pool[(uniforms[0] * len(pool)).astype(int)]
     own = np.arange(size) + size * np.where(uniforms[1] < 0.5, 1, 2)
     picks = np.ascontiguousarray(np.hstack([from_pool, own]), np.uint16)
-    return NoisePlan(picks, pooled, borrows=lone, repeats=np.empty(0, np.int64))
+    # The logarithm skews a dark shell's residuals alike in all voxels, which a large region would take for noise.
+    groups = np.zeros(size, np.int64) if scheme.hides_a_bend else scheme.shells.astype(np.int64)
+    return NoisePlan(picks, np.where(pooled, groups, -1), borrows=lone, repeats=np.empty(0, np.int64))
 
 
 def repetition_plan(scheme: Scheme, uniforms: np.ndarray) -> NoisePlan:

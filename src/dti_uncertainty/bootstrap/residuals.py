@@ -178,23 +178,42 @@ def _find_gains(
 
 @inline
 def _fill_pool(residuals: Lanes, slack: Lanes, pooled: np.ndarray, variance: Lanes, table: Lanes) -> None:
-    """Centred, with exactly the fit's variance. A sample that a voxel lacks repeats the one before it."""
-    latest, total, squares, members = as_lanes(np.nan), as_lanes(0.0), as_lanes(0.0), 0
+    """Centred in each group, with exactly the fit's variance. A sample that a voxel lacks repeats the one before it."""
+    latest, uncentred, members, groups = as_lanes(np.nan), as_lanes(0.0), 0, 0
     for lap in range(2):
         for n in range(len(residuals)):
-            if pooled[n]:
+            if pooled[n] >= 0:
                 latest = where(slack[n] > MIN_SLACK, residuals[n] / sqrt(slack[n]), latest)
                 table[n] = latest
                 if lap:
-                    total, squares, members = total + latest, squares + latest * latest, members + 1
-    mean = total / members
-    scatter = squares / members - mean * mean
+                    uncentred, members, groups = (
+                        uncentred + latest * latest,
+                        members + 1,
+                        max(groups, pooled[n] + 1),
+                    )
+    squares = as_lanes(0.0)
+    for group in range(groups):
+        squares += _centre(table, pooled, group)
     # With one spare sample, the residuals can all be the same. Evenly spaced numbers then stand in.
-    alike, rank = scatter < 1e-3 * mean * mean, 0
+    alike, rank = squares < 1e-3 * uncentred, 0
     for n in range(len(residuals)):
         spaced = (rank - (members - 1) / 2) * (12 / (members**2 - 1)) ** 0.5
-        standard = (table[n] - mean) / sqrt(maximum(scatter, 1e-30))
-        table[n], rank = where(alike, spaced, standard) * sqrt(variance), rank + pooled[n]
+        standard = table[n] / sqrt(maximum(squares / members, 1e-30))
+        table[n], rank = where(alike, spaced, standard) * sqrt(variance), rank + (pooled[n] >= 0)
+
+
+@inline
+def _centre(table: Lanes, pooled: np.ndarray, group: int) -> Lanes:
+    """Take their mean from a group's rows, and return the sum of their squares."""
+    total, squares, members = as_lanes(0.0), as_lanes(0.0), 0
+    for n in range(len(pooled)):
+        if pooled[n] == group:
+            total, members = total + table[n], members + 1
+    for n in range(len(pooled)):
+        if pooled[n] == group:
+            table[n] -= total / members
+            squares += table[n] * table[n]
+    return squares
 
 
 @inline

@@ -15,7 +15,8 @@ _STEPS = abs(np.subtract.outer(*2 * [np.arange(SIDE)]))
 FAR, CLOSE, SAME = ((least <= _STEPS) & (most >= _STEPS) for least, most in ((3, 6), (0, 2), (0, 0)))
 LEAST_EXCESS = 0.15  # of what close voxels share; the shells' noise is known no better
 MIN_TILES = 12
-MIN_SCORE = 3.5  # standard errors
+# Standard errors. A false finding only widens intervals a little, while a missed one leaves them too narrow.
+MIN_SCORE = 2.0
 SAMPLED_VOXELS = 256
 
 
@@ -69,7 +70,7 @@ def variance_factor(correlation: np.ndarray, i: np.ndarray, j: np.ndarray) -> fl
 
 
 def patch_variance(survey: Sequence[Tiles]) -> float:
-    """Of a gain that varies within frames, as pulsation makes it. 0 unless it is sure.
+    """Of a gain that varies within frames, as pulsation makes it. 0 unless it stands out from chance.
 
     It is that of the lowest shell, on which MD rests. If that has no spare image, it is that of all frames.
     """

@@ -33,12 +33,13 @@ def shows_crossing(survey: Sequence[Tiles]) -> bool:
         freedom = np.array([len(terms), scheme.spare - len(terms)])
         if not len(terms) or freedom[1] < LEAST_SPARE:
             return False
-        axes = np.linalg.qr(scheme.typically_weighted(np.hstack([scheme.columns, terms.T])), "complete")[0]
         filled = tiles.is_tissue.any(axis=(1, 2))
         signals, fitted = (
             part.sum(axis=(2, 3), dtype=float)[:, filled] for part in (tiles.signals, tiles.fitted)
         )
-        parts = axes.T[scheme.columns.shape[1] :] @ scheme.typically_weighted(signals / fitted - 1)
+        snrs = (fitted.sum(axis=1) / fitted.sum() / scheme.noise_levels)[:, None]
+        axes = np.linalg.qr(snrs * np.hstack([scheme.columns, terms.T]), "complete")[0]
+        parts = axes.T[scheme.columns.shape[1] :] @ (snrs * (signals / fitted - 1))
         mean = parts.mean(axis=1, keepdims=True)
         within += (
             _votes(parts - mean, len(terms)),

@@ -25,7 +25,7 @@ from .air import (
     relative_variance,
     sampled_air,
 )
-from .floor_bounds import RIM, bound_from_darkest, bound_from_scatter
+from .floor_bounds import RIM, bound_from_bend, bound_from_darkest, bound_from_scatter
 from .survey import Tiles
 
 ONE_COIL = 1.2  # magnitudes; filters and rounding move the count a little
@@ -92,9 +92,8 @@ def measure_floor(scan: Scan, survey: Sequence[Tiles]) -> Floor:
     if agreement < LEAST_AGREEMENT:
         amplified = MOST_AMPLIFIED * (brightest_air(scan) / noise_level(scan)) ** 2
         # The scatter reads a high floor too low where the noise varies across the image.
-        bound = np.nanmin(
-            [BOUND_MARGIN * min(if_coils, amplified), MARGIN * bound_from_scatter(scan, survey)]
-        )
+        of_tissue = MARGIN * bound_from_scatter(scan, survey), bound_from_bend(scan, survey)
+        bound = np.nanmin([BOUND_MARGIN * min(if_coils, amplified), *of_tissue])
         # The tissue has at least the air's own noise, whose mean is √(π / 2) times its SD even if it is one coil's.
         least = max(2 / np.pi * (level / noise_level(scan)) ** 2, 1.0)
         return Floor(least, hidden=max(float(bound) - least, 0), air="unconfirmed")
@@ -107,8 +106,10 @@ def _without_air(scan: Scan, survey: Sequence[Tiles]) -> Floor:
     # A trace image has the floor of its three directions, and a third of their variance.
     averaged = 1 if scan.schemes[scan.shape[2] // 2].direction_count else 3
     doubt, most = 1 / 3, FOUR_COILS * max(scan.single_image_noise**2, averaged)
-    bounds = (bound_from_darkest(scan), bound_from_scatter(scan, survey)) if has_noise(scan) else ()
-    bound = float(np.nanmin([*bounds, most]))
+    bounds = [most]
+    if has_noise(scan):
+        bounds += [bound_from_darkest(scan), bound_from_scatter(scan, survey), bound_from_bend(scan, survey)]
+    bound = float(np.nanmin(bounds))
     return Floor(1.0, doubt, hidden=max(BOUND_MARGIN * (bound - 1) - doubt, 0), air="none")
 
 

@@ -1,30 +1,34 @@
 """How high the noise floor may lie where the air does not settle it, as far as its tissue can tell.
 
-Two things bound its height κ (see `floor`). No voxel is darker than the floor, so the darkest tissue, such as bone, has
-E[M²] ≥ (1 + κ) σ². And the floor steadies dark samples, since a magnitude with the mean M has
+Three things bound its height κ (see `floor`):
 
-    variance ≈ σ² (1 − κ σ² darkness / 2), where darkness = (1 + 2 σ² / M²) / M².
+- No voxel is darker than the floor, so the darkest tissue, such as bone, has E[M²] ≥ (1 + κ) σ².
+- The floor lifts a magnitude with the mean M by κ σ² / 2M, and so bends the log signal upwards where it is dark.
+- It steadies dark samples: their variance is about σ² (1 − κ σ² darkness / 2), where darkness = (1 + 2 σ² / M²) / M².
 
-So the scatter at the highest b, against that at the lowest, measures κ. But pulsation and flow add scatter at low b,
-which looks the same. So the result only widens intervals, and never corrects a value.
+Perfusion and kurtosis bend the signal the same way, and pulsation adds scatter to bright samples. So each is only an
+upper bound. It narrows what intervals must allow for, and is never taken for the floor itself.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage
+from scipy.special import stdtrit
 
 from ..core.scan import Scan
-from ..core.scheme import Scheme
+from ..core.scheme import ENOUGH_SPARE, Scheme
+from ..tensor.estimators import BY_NOISE
 from ..tensor.foreground import noise_level, sampled_slices
+from ..tensor.voxels import fit_voxels
 from .air import MIN_VOXELS
 from .survey import Tiles
 
 DARKEST_SHARE, RIM = 0.01, 3  # of the voxels; and how many voxels are left out along the background
 BATCHES = 32  # of neighbouring voxels. They share little noise, so their scatter gives the standard error
-STANDARD_ERRORS = 2.0
+STANDARD_ERRORS, CONFIDENCE = 2.0, 0.99  # of the scatter, and of the bend
 LEAST_MEAN = 1.0  # σ; noise alone is brighter, so a fit that goes lower has failed
-LEAST_SEPARATION = 0.2
+LEAST_SEPARATION = 0.2  # the share of a sign of the floor that the fit must leave to be seen
 LEAST_PLAUSIBLE = 0.5  # a bound under this is the work of misfit at high b, which can hide any floor
 
 
@@ -47,9 +51,31 @@ def bound_from_darkest(scan: Scan) -> float:
     return float(measuring[darkest].mean() / noise_level(scan) ** 2 - 1)
 
 
+def bound_from_bend(scan: Scan, survey: Sequence[Tiles]) -> float:
+    """The upper end of κ's interval, or NaN if the tissue cannot tell, as in one shell of isotropic tissue.
+
+    Its standard error comes from how the volumes differ, so that it holds their gains as well as their noise.
+    """
+    if not survey or _is_steadied(scan) or scan.misfit is not None:
+        return np.nan
+    if (freedom := min(len(tiles.scheme) for tiles in survey) - scan.model.unknowns - 1) < ENOUGH_SPARE:
+        return np.nan
+    sums = np.zeros((3, scan.data.shape[3]))
+    samples = [_signals_and_means(tiles, noise_level(scan)) for tiles in survey]
+    for tiles, (signals, means) in zip(survey, samples, strict=True):
+        sums[:, tiles.volumes] += _bend(signals, means, tiles.scheme, np.random.default_rng(tiles.k))
+    seen, per_height, squares = sums
+    if per_height.sum() <= LEAST_SEPARATION * squares.sum():
+        return np.nan
+    error = np.linalg.norm(seen - seen.sum() / squares.sum() * squares) * np.sqrt(len(seen) / freedom)
+    bound = _if_plausible((seen.sum() + stdtrit(freedom, CONFIDENCE) * error) / per_height.sum())
+    darkness = np.median(np.concatenate([(means**-2).mean(axis=1) for _, means in samples]))
+    return bound / (1 + bound * float(darkness) / 2)  # the floor steadies the residuals that gave σ
+
+
 def bound_from_scatter(scan: Scan, survey: Sequence[Tiles]) -> float:
     """The upper end of κ's interval, or NaN if the tissue cannot tell."""
-    if scan.ceiling < np.inf or scan.noise_levels is not None:  # clipping and averaging steady samples too
+    if _is_steadied(scan):
         return np.nan
     parts = [
         _scatter(tiles, noise_level(scan)) for tiles in survey if _bright_and_dark(tiles.scheme)[0].sum() > 1
@@ -64,8 +90,16 @@ def bound_from_scatter(scan: Scan, survey: Sequence[Tiles]) -> float:
     if not (darker_by > 0 and separation > LEAST_SEPARATION):
         return np.nan
     heights = 2 * (bright - dark) / (bright.mean() ** 2 * darker_by * separation)
-    bound = float(heights.mean() + STANDARD_ERRORS * heights.std(ddof=1) / np.sqrt(BATCHES))
-    return bound if bound > LEAST_PLAUSIBLE else np.nan
+    return _if_plausible(heights.mean() + STANDARD_ERRORS * heights.std(ddof=1) / np.sqrt(BATCHES))
+
+
+def _is_steadied(scan: Scan) -> bool:
+    """Clipping and unequal averages change the samples' means and scatter as a floor does."""
+    return scan.ceiling < np.inf or scan.noise_levels is not None
+
+
+def _if_plausible(bound: float) -> float:
+    return float(bound) if bound > LEAST_PLAUSIBLE else np.nan
 
 
 def _separation(scheme: Scheme) -> float:
@@ -91,25 +125,53 @@ def _bright_and_dark(scheme: Scheme) -> np.ndarray:
     return np.array([scheme.bvals <= scheme.bvals.max() / 3, scheme.bvals > scheme.bvals.max() / 2])
 
 
+class _Magnitudes:
+    """A linear fit of some columns to magnitudes (voxels, volumes) in units of σ, about their `means`."""
+
+    def __init__(self, signals: np.ndarray, means: np.ndarray, columns: np.ndarray) -> None:
+        self.means, self._columns, terms = means, columns, columns.shape[1]
+        self._products = (columns[:, :, None] * columns[:, None]).reshape(len(columns), -1)
+        self._inverses = np.linalg.inv((means**2 @ self._products).reshape(-1, terms, terms))
+        self.residuals, self.lift = self.unexplained(signals - means), self.unexplained(0.5 / means)
+
+    def unexplained(self, values: np.ndarray) -> np.ndarray:
+        fit = np.einsum("vpq,vq->vp", self._inverses, (self.means * values) @ self._columns)
+        return values - self.means * (fit @ self._columns.T)
+
+    def leverages(self) -> np.ndarray:
+        return self.means**2 * (self._inverses.reshape(-1, self._products.shape[1]) @ self._products.T)
+
+
+def _signals_and_means(tiles: Tiles, noise: float) -> np.ndarray:
+    """(2, voxels, volumes), in units of σ."""
+    both = np.array([tiles.signals[:, tiles.is_tissue].T, tiles.fitted[:, tiles.is_tissue].T], float) / noise
+    return both[:, both[1].min(axis=1) > LEAST_MEAN]
+
+
+def _bend(signals: np.ndarray, means: np.ndarray, scheme: Scheme, rng: np.random.Generator) -> np.ndarray:
+    """(3, volumes): how much of the lift the residuals show, how much they would for each unit of κ, and its squares.
+
+    Noise in the fit both mimics a lift and blurs it. Two copies of the fit with opposite noise and no floor measure
+    the first. They also err independently of each other, so the product of their lifts is free of the second.
+    """
+    columns, white = scheme.columns[:, : scheme.model.unknowns], rng.standard_normal(means.shape)
+
+    def refitted(copy: np.ndarray) -> _Magnitudes:
+        fit = fit_voxels(copy.T.clip(LEAST_MEAN / 2), scheme, BY_NOISE, constrained=False)
+        return _Magnitudes(copy, fit.signals(scheme).T, columns)
+
+    real, more, less = _Magnitudes(signals, means, columns), refitted(means + white), refitted(means - white)
+    mimicked = (more.lift * more.residuals + less.lift * less.residuals) / 2
+    return np.array([real.lift * real.residuals - mimicked, more.lift * less.lift, real.lift**2]).sum(axis=1)
+
+
 def _scatter(tiles: Tiles, noise: float) -> np.ndarray:
     """(voxels, bright and dark, 3): sums of the residuals' degrees of freedom, of their squares, and of the darkness."""
-    signals, means = (
-        part[:, tiles.is_tissue].T.astype(float) / noise for part in (tiles.signals, tiles.fitted)
-    )
-    scheme, whole = tiles.scheme, means.min(axis=1) > LEAST_MEAN
-    means, design = means[whole], scheme.columns
-    products = (design[:, :, None] * design[:, None]).reshape(len(design), -1)
-    inverses = np.linalg.inv((means**2 @ products).reshape(-1, design.shape[1], design.shape[1]))
-
-    def unexplained(values: np.ndarray) -> np.ndarray:
-        """By the model and its misfit, in a fit to the magnitudes themselves."""
-        return values - means * (np.einsum("vpq,vq->vp", inverses, (means * values) @ design) @ design.T)
-
-    # The floor also lifts each sample by κ / 2M. That misfit would pass for scatter, so it is fitted too.
-    lift = unexplained(1 / means)
-    lift /= np.maximum(np.linalg.norm(lift, axis=1, keepdims=True), 1e-9)
-    residuals = unexplained(signals[whole] - means)
-    residuals -= lift * (lift * residuals).sum(axis=1, keepdims=True)
-    freedom = 1 - lift**2 - means**2 * (inverses.reshape(len(means), products.shape[1]) @ products.T)
-    terms = np.stack([freedom, residuals**2, freedom * (1 + 2 / means**2) / means**2], axis=-1)
-    return _bright_and_dark(scheme).astype(float) @ terms
+    signals, means = _signals_and_means(tiles, noise)
+    voxels = _Magnitudes(signals, means, tiles.scheme.columns)
+    # The lift would pass for scatter, so it is fitted too.
+    lift = voxels.lift / np.maximum(np.linalg.norm(voxels.lift, axis=1, keepdims=True), 1e-9)
+    residuals = voxels.residuals - lift * (lift * voxels.residuals).sum(axis=1, keepdims=True)
+    freedom, darkness = 1 - lift**2 - voxels.leverages(), (1 + 2 / means**2) / means**2
+    terms = np.stack([freedom, residuals**2, freedom * darkness], axis=-1)
+    return _bright_and_dark(tiles.scheme).astype(float) @ terms

@@ -10,10 +10,11 @@ from ..tensor.foreground import noise_level
 from . import correlation, frames, tails
 from .crossing import fourth_order, shows_crossing
 from .floor import Floor, measure_floor
-from .survey import survey_of
+from .survey import survey_of, tiles_in
 
 LEAST_SIGNAL = 2.4  # a voxel's mean magnitude, in SDs of the residuals; noise alone gives 1.9
 SCATTER_MARGIN = 1.4  # by which a few samples may understate their SD
+GAIN_TILES = 32  # their noise then takes under a thousandth of the variance with it
 
 
 class NoiseModel:
@@ -72,6 +73,13 @@ class NoiseModel:
         if not scheme.borrows_noise:
             return found
         return frames.Flicker(0.0 if scheme.hides_a_bend else found.shared, found.own, is_sure=True)
+
+    def gains_in(self, k: int) -> np.ndarray | None:
+        """(volumes, 1): the flicker that a slice's residuals show, if the scan surely has any."""
+        if not self.flicker.is_sure:
+            return None
+        found = frames.frame_gains([tiles_in(self.scan, k, GAIN_TILES)], self.scan.data.shape[3])
+        return 1 + found[0].halves.mean(axis=0)[self.scan.usable[k], None] if found else None
 
     @cached_property
     def patch_variance(self) -> float:

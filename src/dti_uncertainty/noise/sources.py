@@ -29,7 +29,7 @@ class Exposure(NamedTuple):
     attenuation
         (volumes): its typical log(S ÷ S0).
     gain_variance
-        What the frames' gains would need to explain all of its scatter beyond that of independent voxels.
+        What the frames' gains would need to explain the part of its scatter that is not surely noise.
     name
         Text that no other region has, for draws of its own.
     """

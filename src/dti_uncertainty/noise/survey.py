@@ -10,7 +10,8 @@ from ..tensor.estimators import BY_NOISE
 from ..tensor.foreground import foreground_of_slice, sampled_slices
 from ..tensor.voxels import fit_voxels
 
-SLICES, SAMPLES = 16, 2**20  # the most in all, which take about 50 ms
+SAMPLES = 2**20  # the most in all, which take about 50 ms
+SLICES = 16  # or more, if they are too small to hold those samples
 SIDE = 8  # voxels; errors in different tiles count as independent
 LEAST_PRESENT = 0.75  # of a voxel's samples. Those that it lacks count as lying on its fit
 
@@ -40,12 +41,14 @@ class Tiles(NamedTuple):
 
 def survey_of(scan: Scan) -> list[Tiles]:
     """Of some slices. One that has no tissue or no spare volume is left out."""
-    slices = [k for k in sampled_slices(scan, SLICES).tolist() if scan.schemes[k].spare > 0]
+    count = max(SLICES, SAMPLES // scan.data[:, :, 0].size)
+    slices = [k for k in sampled_slices(scan, count).tolist() if scan.schemes[k].spare > 0]
     most = max(SAMPLES // (max(len(slices), 1) * scan.data.shape[3] * SIDE**2), 8)
-    return [tiles for k in slices if (tiles := _tiles_in(scan, k, most)).s0.any()]
+    return [tiles for k in slices if (tiles := tiles_in(scan, k, most)).s0.any()]
 
 
-def _tiles_in(scan: Scan, k: int, most: int) -> Tiles:
+def tiles_in(scan: Scan, k: int, most: int) -> Tiles:
+    """At most so many of a slice, evenly spread."""
     scheme, tissue = scan.schemes[k], foreground_of_slice(scan, k)
     tissue = np.pad(tissue, [(0, -size % SIDE) for size in tissue.shape])
     squares = tissue.reshape(-1, SIDE, tissue.shape[1] // SIDE, SIDE).swapaxes(1, 2)

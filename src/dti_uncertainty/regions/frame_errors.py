@@ -24,6 +24,10 @@ from .pooling import CHANCE, Pooled, Scatter, pool
 from .tissue import IS_MD
 from .voxels import Voxels
 
+# Standard errors of the noise's variance in which gains may hide. With 1, small patches beside one reference image
+# are covered under 90% of the time. With more, the intervals of a real pelvis are far wider than its repeats differ.
+HIDDEN_GAINS = 1.25
+
 
 @dataclass(frozen=True, eq=False)
 class FrameErrors:
@@ -111,7 +115,8 @@ def frame_errors(
     name = str([int(axis[members[0]]) for axis in voxels.index])
     of_noise, freedom = independent * sharing_factor(voxels, members), max(mean_of(tally, "freedom")[SIZE], 1)
     in_frames = of_noise / per_gain * seen  # the variance that noise gives its mean log signals
-    pooled = Pooled((found - independent) / per_gain, freedom)
+    surely_noise = max(independent, of_noise * (1 - HIDDEN_GAINS * np.sqrt(2 / freedom)))
+    pooled = Pooled((found - surely_noise) / per_gain, freedom)
     if is_residual and scan.schemes[k].borrows_noise:
         pooled = pool(voxels, members, slices, Scatter(found, freedom, answers, seen, in_frames))
     gain_variance, kept = pooled.gain_variance, pooled.kept

@@ -42,9 +42,10 @@ FEWEST_VOXELS, MOST_VOXELS = 192, 4096  # and at the end
 MIN_RESPONSE = 0.6  # the fitted MD must follow the true one by this share, or the signal is near the floor
 WEAK_RESPONSE = 0.85
 MIN_SIGNAL = 2.1  # the fitted signal over the upper half of b, in SDs of the residuals; noise alone gives 1.6
-# Nearer than that, only a floor of certain height can be undone. The true signal must then exceed this many σ, by two
-# standard errors of `SIGNAL_ERROR` ÷ √samples.
-LEAST_TRUE_SIGNAL, SIGNAL_ERROR = 1.1, 3.5
+LEAST_TRUE_SIGNAL = 1.1  # σ, where the floor's height is certain, so that a weaker signal can be freed of it
+# Each signal must pass its limit by two standard errors of this ÷ √samples. A region that passed by chance would be
+# one whose MD is too low by chance.
+SIGNAL_ERROR = 3.5
 LEAST_ALONG_FIBRES = 0.6  # σ of true signal; darker directions no longer follow AD
 MATCHED = 0.02  # in FA, and as a share of MD
 SETTLED = 0.1  # of the standard error of independent voxels
@@ -242,21 +243,23 @@ class _Search:
 
     def is_measurable(self, here: _Simulated, slopes: np.ndarray) -> np.ndarray:
         sample, floor, parameters = self.sample, self.floor, self.parameters
-        fitted = (
-            sample.mean(sample.log_s0 - sample.upper_b * sample.measures[:, IS_MD]) - self.target[:, IS_NOISE]
-        )
-        is_clear = fitted > np.log(MIN_SIGNAL * np.sqrt((1 + max(floor.height, 1)) / 2))
-        log_snr = sample.mean(sample.log_s0) + parameters[:, LOG_S0_SHIFT] - parameters[:, LOG_SIGMA]
-        md, ad = measures_from(here.true_excess).T[[IS_MD, IS_AD]]
-        typical, along_fibres = np.exp(log_snr - sample.mean(sample.upper_b) * [md, ad])
+        log_s0, upper_b = sample.mean(sample.log_s0), sample.mean(sample.upper_b)
         samples = sample.mean(sample.upper_count) * [len(members) for members in self.regions]
-        is_sure = typical > LEAST_TRUE_SIGNAL + 2 * SIGNAL_ERROR / np.sqrt(samples)
-        is_sure &= (along_fibres > LEAST_ALONG_FIBRES) & (floor.highest == floor.height)
+        by_chance = 2 * SIGNAL_ERROR / np.sqrt(samples)
+        fitted = np.exp(
+            log_s0 - sample.mean(sample.upper_b * sample.measures[:, IS_MD]) - self.target[:, IS_NOISE]
+        )
+        is_clear = fitted - by_chance > MIN_SIGNAL * np.sqrt((1 + max(floor.height, 1)) / 2)
+        log_snr = log_s0 + parameters[:, LOG_S0_SHIFT] - parameters[:, LOG_SIGMA]
+        md, ad = measures_from(here.true_excess).T[[IS_MD, IS_AD]]
+        typical, along_fibres = np.exp(log_snr - upper_b * [md, ad]) - by_chance
+        is_sure = (typical > LEAST_TRUE_SIGNAL) & (along_fibres > LEAST_ALONG_FIBRES)
+        is_sure &= floor.highest == floor.height
         response = slopes[:, IS_MD, MEAN_MD]
         # Near the floor the search can lose its way. Noise alone may also give more FA than was seen.
         missed = abs(here.excess - self.observed)
         is_matched = (missed[:, IS_FA] < MATCHED) | (parameters[:, FA_SQUARED] == 0)
-        is_matched = is_matched & (missed[:, IS_MD] < MATCHED * md) | (response > WEAK_RESPONSE)
+        is_matched = is_matched & (missed[:, IS_MD] < MATCHED * md) | is_clear & (response > WEAK_RESPONSE)
         return is_matched & (is_clear & (response > MIN_RESPONSE) | is_sure & (response > MIN_RESPONSE / 2))
 
     def settle(self, here: _Simulated, slopes: np.ndarray, moving: np.ndarray) -> _Simulated:

@@ -11,6 +11,7 @@ from ..core.blocks import Control, in_threads
 from ..core.scan import Scan
 from ..core.scheme import Scheme
 from ..lanes import bundle, unbundle
+from ..noise.model import noise_of
 from ..noise.nearby import noise_near
 from ..tensor.estimators import BY_NOISE, Estimator
 from ..tensor.maps import BLOCK_SAMPLES
@@ -80,7 +81,8 @@ def fitted_voxels(scan: Scan, mask: np.ndarray, estimator: Estimator, control: C
 
     def fit_part(part: tuple[int, int, np.ndarray, np.ndarray]) -> None:
         (start, k, i, j), scheme = part, scan.schemes[part[1]]
-        fits = fit_with_noise(bundle(scan.signals(k, i, j), fill=1.0), scheme, estimator)
+        signals = scan.signals(k, i, j)
+        fits = fit_with_noise(bundle(signals, fill=1.0), scheme, estimator)
         measures = measure_bundles(np.ascontiguousarray(fits.tensors[:, None]))[:, 0]
         own = slice(start, start + len(i))
         index[0, own], index[1, own], index[2, own] = i, j, k
@@ -93,6 +95,10 @@ def fitted_voxels(scan: Scan, mask: np.ndarray, estimator: Estimator, control: C
             rows[place, own] = unbundle(values, len(i))
         if scheme.borrows_noise:  # its own residuals may hold a bend
             rows[1, own] = noise_near(scan, k, i, j)[0] * _mean_sd(scheme.spare)
+        elif (gains := noise_of(scan).gains_in(k)) is not None:  # all voxels share them, so they make no bias
+            rows[1, own] = unbundle(
+                fit_with_noise(bundle(signals / gains, fill=1.0), scheme, BY_NOISE).noise, len(i)
+            )
 
     def parts() -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
         for k, end in zip(slices.tolist(), ends, strict=True):
