@@ -7,7 +7,7 @@ import pytest
 
 import dti_uncertainty as dti
 from dti_uncertainty.core.scheme import Scheme
-from dti_uncertainty.phantoms.signal import scan_of, spiral_scheme
+from dti_uncertainty.phantoms.signal import add_noise, scan_of, spiral_scheme
 
 
 def scan_with(b_values, signal):
@@ -63,3 +63,25 @@ def test_a_bend_gets_the_advice_that_fits_and_warns_if_that_moves_the_value(b_va
     notice = notices_of(scan := scan_with(b_values, signal))["bent-decay"]
     assert (advised(notice), notice.rank.name) == (advice, rank)
     assert "bent-decay" not in notices_of(scan, **advice)
+
+
+@pytest.mark.parametrize(("b_values", "advice"), [((0, 100, 400, 800), {"b_min": 90}), ((0, 100, 800), {})])
+def test_a_range_of_b_is_not_advised_if_it_would_leave_a_trace_scan_no_interval(b_values, advice):
+    b = np.array(b_values, float)
+    clean = np.ones((24, 24, 2, 1)) * np.exp(-b * 1e-3) * np.where(b, 0.8, 1)
+    images = add_noise(clean, 1 / 50, np.random.default_rng(0))
+    assert advised(notices_of(scan_of(images, Scheme(b, np.zeros((len(b), 3)))))["bent-decay"]) == advice
+
+
+def test_noise_that_neighbours_share_is_no_bend_in_any_of_many_labels():
+    scheme = scan_with((0, 300, 900), np.ones_like).schemes[0]
+    clean = np.ones((96, 96, 2, 1)) * np.exp(-scheme.bvals * 1e-3)
+    scan = scan_of(add_noise(clean, 1 / 15, np.random.default_rng(0), smoothing=1.2), scheme)
+    labels = np.kron(np.arange(1, 513).reshape(16, 16, 2), np.ones((6, 6, 1), int))
+    assert "bent-decay" not in [notice.code for notice in dti.fit_tensors(scan, labels).notices]
+
+
+def test_the_real_phantom_raises_no_warning(real_data):
+    scan = dti.load_scan(real_data / "adc-phantom/run-1")
+    found = dti.fit_tensors(scan, dti.load_mask(real_data / "adc-phantom/vials.nii.gz", scan)[0])
+    assert [notice for notice in found.notices if notice.rank is dti.Rank.WARNING] == []

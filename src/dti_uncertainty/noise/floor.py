@@ -31,8 +31,8 @@ from .survey import Tiles
 ONE_COIL = 1.2  # magnitudes; filters and rounding move the count a little
 MARGIN = 1.35  # the truth lies at one end of the doubt, and the correction is not quite linear
 BOUND_MARGIN = 1.15  # the same of a bound
-FOUR_COILS = 7.0  # the most that is allowed for when there is no air
-NEAR_FLOOR = 0.82  # the floor² over the weighted signal²
+FOUR_COILS = 7.0  # the most that is allowed for when there is no air; few more coils see any one place
+NEAR_FLOOR = 0.82  # the floor² over the weighted signal², from which air and tissue scatter alike
 LEAST_AGREEMENT = 0.5  # of the air's variance with what the tissue's noise predicts; GRAPPA gives 0.15
 MOST_AMPLIFIED = 3.5  # the floor's power in tissue over that in the brightest air; GRAPPA gives about 2
 REMOVED_DOUBT = 0.45  # real-valued images that were stored without their sign read as a height of −0.4

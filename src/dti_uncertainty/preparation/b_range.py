@@ -1,5 +1,6 @@
 """Only the frames within the chosen range of b are fitted."""
 
+from ..core.errors import InputError
 from ..core.scan import Scan
 from ..core.settings import ScanSettings
 from .step import Outcome, Request, Step
@@ -10,6 +11,15 @@ def _restrict(scan: Scan, request: Request) -> Outcome:
     if limits[0] <= scan.bvals.min() and scan.bvals.max() <= limits[1]:
         return Outcome(scan)
     return Outcome(scan.derived(("within", limits), lambda: scan.within(*limits)))
+
+
+def narrowed(scan: Scan, b_min: float, b_max: float) -> Scan | None:
+    """The scan within a range that might be advised. None if that would no longer give its measures."""
+    try:
+        rest = scan.within(b_min, b_max)
+    except InputError:
+        return None
+    return rest if rest.model is scan.model else None
 
 
 def _describe(settings: ScanSettings, table: object) -> list[str]:

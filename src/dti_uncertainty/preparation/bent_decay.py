@@ -1,5 +1,6 @@
 """Notices when MD depends on the range of b, as it does with perfusion or kurtosis."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +12,17 @@ from ..noise.floor import height_at
 from ..noise.model import noise_of
 from ..tensor.measures import reported
 from ..tensor.voxels import fit_voxels
+from .b_range import narrowed
 from .step import Request, Step
 
 SLICES, VOXELS = 12, 600  # that are looked at, and of each
 MIN_VOXELS = 12
-NOTED = 0.05  # the difference between the ranges, as a share of the larger MD
-WARNED = 0.10  # the share by which the advised range would move the MD that is reported
-PERFUSION_ENDS = 200.0, 500.0  # s/mm²: the least and the greatest b at which its signal is gone
-MIN_SCORE = 4.0  # standard errors; neighbours' noise is correlated, which these do not allow for
+NOTED = 0.05  # the difference between the ranges, as a share of MD; visits differ by about as much
+WARNED = 0.10  # the share by which the advised range would move the MD that is reported, as disease does
+LEAST_MD = 0.5e-3  # mm²/s; shares of a slower diffusion than any tissue's would make much of little
+PERFUSION_ENDS = 90.0, 450.0  # s/mm²: the least and the greatest b at which its signal is gone
+LEAST_TOP_B = 250.0  # s/mm²; a range that ends below this measures little but perfusion
+MIN_SCORE = 4.0  # standard errors, since there may be hundreds of labels
 CLEAR_SIGNAL = 2.0  # σ; darker samples are left out
 MIN_FLICKER_SCORE = 3.0
 MIN_SPAN = 100.0  # s/mm²; a shorter range of b gives no MD to speak of
@@ -84,10 +88,11 @@ def _check(scan: Scan, request: Request) -> list[Notice]:
     low, high, squares = (
         np.bincount(groups, values) / counts for values in (lower, upper, (lower - upper) ** 2)
     )
-    error = np.sqrt((squares - (low - high) ** 2).clip(0) / counts)
+    sharing = max(1 + 2 * noise_of(scan).correlation.sum(), 1)
+    error = np.sqrt((squares - (low - high) ** 2).clip(0) / counts * sharing)
     chance = np.hypot(MIN_SCORE * error, MIN_FLICKER_SCORE * _error_of_flicker(scan, parts, names))
     is_sure = (counts >= MIN_VOXELS) & (abs(low - high) > chance)
-    shares = np.where(is_sure, abs(low - high) / np.maximum(np.maximum(low, high), 1e-9), 0)
+    shares = np.where(is_sure, abs(low - high) / np.maximum(np.maximum(low, high), LEAST_MD), 0)
     if not (bent := np.flatnonzero(shares > NOTED)).size:
         return []
     typical = bent[np.argsort(shares[bent])[len(bent) // 2]]
@@ -101,18 +106,26 @@ def _check(scan: Scan, request: Request) -> list[Notice]:
         f"{title} depends on the range of b{where} {low[typical] * 1e3:.2f} × 10⁻³ mm²/s from b = {first:.0f} to {middle:.0f}, "
         f"and {high[typical] * 1e3:.2f} from {middle:.0f} to {last:.0f}. Compare only with values from the same range."
     )
-    ways_out = {}  # each with the MD that it would give
-    if low[typical] > high[typical]:  # perfusion and kurtosis bend it only this way
-        if first < PERFUSION_ENDS[0] and middle <= PERFUSION_ENDS[1]:
-            ways_out[f" To leave out perfusion, pass --b-min {0.9 * middle:.0f}."] = high[typical]
-        if middle > PERFUSION_ENDS[0]:
-            ways_out[f" To leave out the highest b-values, pass --b-max {middle:.0f}."] = low[typical]
     b = scan.schemes[slices[len(slices) // 2]].bvals
-    whole = high[typical] + (low - high)[typical] * np.polyfit(b, np.minimum(b, middle), 1)[0]
-    moved = max(abs(md - whole) for md in ways_out.values() or (low[typical], high[typical]))
-    return [
-        Notice("bent-decay", Rank.WARNING if moved > WARNED * whole else Rank.NOTE, text + "".join(ways_out))
-    ]
+    fall = low[typical] - high[typical]
+    whole = high[typical] + fall * np.polyfit(b, np.minimum(b, middle), 1)[0]
+    rank = Rank.NOTE
+    # Perfusion and kurtosis bend a decay only so that MD falls.
+    for limits, md, advice in _ways_out(first, middle, low[typical], high[typical]) if fall > 0 else ():
+        if (rest := narrowed(scan, *limits)) and rest.schemes[scan.shape[2] // 2].spare:
+            text += advice
+        rank = Rank.WARNING if abs(md - whole) > WARNED * max(whole, LEAST_MD) else rank
+    return [Notice("bent-decay", rank, text)]
+
+
+def _ways_out(
+    first: float, middle: float, lower: float, upper: float
+) -> Iterator[tuple[tuple[float, float], float, str]]:
+    """The ranges of b that would leave out the bend, each with its MD and its advice."""
+    if first < PERFUSION_ENDS[0] and middle < PERFUSION_ENDS[1]:
+        yield (0.9 * middle, np.inf), upper, f" To leave out perfusion, pass --b-min {0.9 * middle:.0f}."
+    if middle > LEAST_TOP_B:
+        yield (0, middle), lower, f" To leave out the highest b-values, pass --b-max {middle:.0f}."
 
 
 BENT_DECAY = Step("bent decay", check=_check)

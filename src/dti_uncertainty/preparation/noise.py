@@ -10,7 +10,7 @@ from ..noise import levels
 from ..noise.model import noise_of
 from .step import Outcome, Request, Step
 
-WARNED = 0.03  # an SD of the references' gains
+WARNED = 0.03  # an SD of the references' gains; it moves MD by as many per cent
 
 
 def _with_levels(scan: Scan) -> Scan | None:

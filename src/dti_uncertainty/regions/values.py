@@ -12,11 +12,11 @@ from ..bootstrap.regions import Tally, answers_key, mean_of
 from ..bootstrap.support import SHAPE, SIZE
 from ..bootstrap.table import t_factor
 from ..core.blocks import Control, in_threads, usable_cores
-from ..core.errors import InputError
 from ..core.notices import Notice, Rank, listed
 from ..core.scan import Scan
 from ..core.signal_models import ISOTROPIC, TENSOR, SignalModel
 from ..noise.model import noise_of
+from ..preparation.b_range import narrowed
 from ..tensor.estimators import FitSettings
 from ..tensor.measures import MEASURES, reported
 from .estimate import FLOOR, Allowance, Estimate
@@ -46,7 +46,8 @@ NO_SPARE = {
         "A third b-value or a repeat would give both. For single voxels, the method roi still works."
     ),
 }
-NOTED, WARNED = 0.01, 0.1  # by which share of itself an unseen floor may have lowered MD
+# By which share of itself an unseen floor may have lowered MD: more than a large region's noise, and as much as disease.
+NOTED, WARNED = 0.01, 0.1
 LEAST_TOP_B = 100  # s/mm²; a fit that ends below this measures perfusion
 LEAST_NOISE = 1e-4  # of the signal; less leaves no bias, and is too little for float32 to match
 _BATCH_DRAWS = 2**16  # regions × replicates
@@ -224,11 +225,8 @@ def lower_b_max(scan: Scan) -> float | None:
     b_values = scan.schemes[scan.shape[2] // 2].shell_b_values
     if len(b_values) < 3 or b_values[-2] < LEAST_TOP_B:
         return None
-    try:
-        rest = scan.within(0, limit := float(np.ceil(b_values[-2])))
-    except InputError:
-        return None
-    return limit if rest.model is scan.model else None
+    limit = float(np.ceil(b_values[-2]))
+    return limit if narrowed(scan, 0, limit) else None
 
 
 def way_above_the_floor(scan: Scan) -> str:

@@ -11,14 +11,17 @@ from .kind import Sheet
 from .places import place_keys, place_titles
 
 LEADING = ("total_bias", "md", "adc")  # the first of these that a budget has is shown
-CAUSES = {  # each source in words, and what would narrow it
+CAUSES = {  # each source in words, and what would reduce it
     "noise": ("noise", "More images, a higher SNR or a larger region"),
     "frames": (
         "the errors of whole frames, as motion, pulsation and drift make them",
         "More images at the lowest b, spread through the scan,",
     ),
     "floor": ("the noise floor", "A higher SNR, a lower highest b, or images that keep their background"),
-    "contour": ("the voxels along its contour", "A contour that stays clear of other tissue"),
+    "contour": (
+        "the voxels along its contour, which the interval does not allow for",
+        "A contour that stays clear of other tissue",
+    ),
     "b-values": ("b-values that the pilot lacks", "A pilot with the protocols' own b-values"),
     "crossing": ("fibres that may cross", "A pilot with more directions"),
 }
@@ -54,7 +57,7 @@ def budget_of(analysis: Analysis) -> Budget | None:
     where = f"{metric.title} is least certain in {sizes.index[worst]}, where the" if len(sizes) > 1 else "The"
     advice = (
         f"{where} largest part of the error (±{sizes.iloc[worst][source]:.1f}%) comes from {cause}. "
-        f"{remedy} would narrow it most."
+        f"{remedy} would reduce it most."
     )
     return Budget(Sheet(caption, cells.reset_index(), "budget"), advice)
 
