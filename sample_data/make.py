@@ -28,7 +28,8 @@ def write_samples(root: Path) -> None:
             if points:
                 write_points(root / name / f"{sheet}.csv", points)
     names = "".join(f"{label}\t{name}\n" for label, name in {"index": "name", **LABELS}.items())
-    (root / "trace" / "mask.tsv").write_text(names, "utf-8", newline="\n")
+    for name in ("body", "trace"):
+        (root / name / "mask.tsv").write_text(names, "utf-8", newline="\n")
 
 
 if __name__ == "__main__":

@@ -69,7 +69,7 @@ def test_an_unclear_wall_is_asked_for():
             choose_wall(labels, (2, 2))
     for text in ("1,2", "2 1", "Inner wall; 2"):
         assert np.array_equal(choose_wall(layers, (2, 2), text, {1: "inner wall"})[0], layers)
-    with pytest.raises(dti.InputError, match="only labels 1, 2"):
+    with pytest.raises(dti.InputError, match="only labels 1 and 2"):
         choose_wall(layers, (2, 2), "3")
 
 

@@ -5,7 +5,6 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ..core.blocks import Control
-from ..core.citations import BLACKLEDGE
 from ..core.errors import InputError
 from ..core.notices import counted, listed
 from ..core.result import Result
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 SHOWN_REPEATS = (1, 2, 4, 8)
+FOUR_IN_FIVE = 1.4  # (1.96 + 0.84) ÷ 1.96: the change that has 80% power, over the one that has 50%
 
 
 def plan_scans(
@@ -131,7 +131,7 @@ def _conclusion(analysis: Analysis) -> Iterator[str]:
                 parts.append(f"{verdict}{where}, since the contour is the limit")
             else:
                 parts.append(f"{'it ' if str(verdict).startswith('needs') else ''}{verdict}{where}")
-        yield f"To detect a change of {settings.precision:g}% in {metric.upper()}, {'; '.join(parts)}."
+        yield f"For a measured change of {settings.precision:g}% in {metric.upper()} to count, {'; '.join(parts)}."
         subjects = (
             plan.subjects[(plan.metric == metric) & (plan.repeats == 1)].dropna() if settings.effect else ()
         )
@@ -140,6 +140,10 @@ def _conclusion(analysis: Analysis) -> Iterator[str]:
                 f"With one repeat, {settings.power:g}% power for an effect of {settings.effect:g}% in "
                 f"{metric.upper()} takes {_span(list(subjects), 'subject')} in each of two groups."
             )
+    yield (
+        f"A true change of just {settings.precision:g}% then counts in half of all pairs of scans, and one of "
+        f"{FOUR_IN_FIVE * settings.precision:.3g}% in four of five."
+    )
     b_values = analysis.tables["protocol"].b
     yield f"One repeat is {counted(len(b_values), 'image')}, with b from {b_values.min():.0f} to {b_values.max():.0f}."
 
@@ -175,7 +179,7 @@ def _methods(analysis: Analysis) -> Iterator[str]:
     yield from fit_sentences(analysis)
     yield (
         f"Scans with the planned protocol ({_protocol(analysis)}) were simulated from the tissue and the noise of "
-        f"the pilot {BLACKLEDGE}, at {settings.snr:g} times its SNR. Each label's variance allowed for the correlation "
+        f"the pilot, at {settings.snr:g} times its SNR. Each label's variance allowed for the correlation "
         "of neighbours' residuals, and for the errors of whole frames in the pilot's budget."
     )
     if settings.effect:
@@ -203,7 +207,7 @@ KIND = Kind(
         "Repeats": "How many times the protocol's images are acquired. All are fitted; none are averaged first.",
         "Least detectable change": (
             "What two scans must differ by for `change` to count it. A true change of just this size is found in "
-            "half of the pairs, and one 1.4 times as large in four of five."
+            f"half of the pairs, and one {FOUR_IN_FIVE} times as large in four of five."
         ),
     },
     caveat="A plan does not hold the differences between visits, such as those of position and physiology.",

@@ -1,14 +1,14 @@
 """Which of a mask's labels make up the left ventricle's wall."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import combinations
 
 import numpy as np
 from scipy import ndimage
 
 from ..core.errors import InputError
-from ..core.notices import Notice, Rank
+from ..core.notices import Notice, Rank, listed_labels
 from .ring import cavity_of
 
 MAX_LABELS = 100
@@ -26,17 +26,13 @@ def choose_wall(
     others = [label for label in present if label not in members]
     if not others:
         return labels, ()
-    text = f"The left ventricle's wall is {_listed(members)}. Left out: {_listed(others)}."
+    text = f"The left ventricle's wall is {listed_labels(members)}. Left out: {listed_labels(others)}."
     notice = (
         Notice("wall-labels", Rank.ROUTINE, text)
         if chosen.strip()
         else Notice("wall-labels", Rank.NOTE, f"{text} To change that, use --wall-labels.")
     )
     return np.asfortranarray(labels * np.isin(labels, members)), (notice,)
-
-
-def _listed(labels: Sequence[int]) -> str:
-    return f"{'label' if len(labels) == 1 else 'labels'} {', '.join(map(str, sorted(labels)))}"
 
 
 def _read(text: str, present: list[int], names: Mapping[int, str]) -> list[int]:
@@ -47,7 +43,7 @@ def _read(text: str, present: list[int], names: Mapping[int, str]) -> list[int]:
         for word in words:
             label = int(word) if word.isdecimal() else by_name.get(word.casefold())
             if label is None or label not in present:
-                raise InputError(f"wall_labels is {text!r}, but the mask has only {_listed(present[:20])}.")
+                raise InputError(f"wall_labels is {text!r}, but the mask has only {listed_labels(present)}.")
             members.add(label)
     if not members:
         raise InputError(f"wall_labels is {text!r}. {_WAY_OUT}")

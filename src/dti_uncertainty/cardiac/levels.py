@@ -1,6 +1,7 @@
 """Which slices are basal, mid and apical."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -46,14 +47,16 @@ def _as_typed(text: str, count: int) -> list[int]:
 
 
 def _describe(level_of: dict[int, int]) -> Notice:
-    parts = []
-    for level, name in enumerate((*LEVELS, "the apex cap")):
-        if slices := sorted(k for k in level_of if level_of[k] == level):
-            parts.append(
-                f"{'slices' if len(slices) > 1 else 'slice'} {span_of(slices)} {'are' if len(slices) > 1 else 'is'} {name}"
-            )
+    parts = [
+        f"{listed_slices(slices)} {'are' if len(slices) > 1 else 'is'} {name}"
+        for level, name in enumerate((*LEVELS, "the apex cap"))
+        if (slices := sorted(k for k in level_of if level_of[k] == level))
+    ]
     return Notice("levels", Rank.ROUTINE, f"{', '.join(parts).capitalize()}.")
 
 
-def span_of(slices: list[int]) -> str:
-    return f"{slices[0]}–{slices[-1]}" if len(slices) > 1 else str(slices[0])
+def listed_slices(slices: Sequence[int]) -> str:
+    """As in 'slice 2' and 'slices 0–3, 5'. They are in rising order."""
+    runs = np.split(np.array(slices), np.flatnonzero(np.diff(slices) > 1) + 1)
+    spans = ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    return f"slices {spans}" if len(slices) > 1 else f"slice {spans}"

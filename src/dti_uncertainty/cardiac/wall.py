@@ -13,7 +13,7 @@ from ..core.result import empty_maps
 from ..core.scan import Scan, unit_axes
 from .edges import trim_edges
 from .landmarks import check_apex, check_right_ventricle, read_insertions
-from .levels import choose_levels, span_of
+from .levels import choose_levels, listed_slices
 from .ring import NoRingError, Ring, find_ring
 from .segments import ANTERIOR_INSERTION, CAP, PLACES, SEGMENTS, segment_at
 from .surfaces import Shape, find_shape
@@ -168,7 +168,7 @@ def _find_rings(
             f"There are {len(flaws) - MAX_NOTICES + 1} more such flaws in later slices."
         ]
     if refusals:
-        flaws.append(f"Only slices {span_of(list(rings))} were used, as the wall is no ring beyond them.")
+        flaws.append(f"Only {listed_slices(list(rings))} were used, as the wall is no ring beyond them.")
     notices = [Notice("wall-mended", Rank.NOTE, text) for text in flaws]
     if other := sum(ring.right_ventricle for ring in rings.values()):
         text = f"The mask seems to include the right ventricle, so the analysis leaves out {counted(other, 'voxel')}."

@@ -15,10 +15,9 @@ from ..cardiac.segments import SEGMENTS
 from .catalogue import METRICS
 from .colours import BLUE, GREEN, GREY, ORANGE, RED
 from .drawing.kernel_density import density_curve
-from .drawing.style import SMALL, panels_of_rows
+from .drawing.style import MAX_ROWS, SMALL, panels_of_rows
 from .tables import by_segment, main_measures
 
-MAX_ROWS = 40
 SIGNIFICANCE = 0.05
 _LAYERS = {"endo": ("endocardium", RED), "epi": ("epicardium", GREEN), "wall": ("apex", GREY)}
 

@@ -17,6 +17,7 @@ from .colours import BLUE, GREY, ORANGE, RED, SIGNED, Look
 from .drawing.style import (
     LETTER,
     LONGEST_NAME,
+    MAX_ROWS,
     NORMAL,
     SMALL,
     columns_that_fit,
@@ -25,7 +26,6 @@ from .drawing.style import (
     tidy,
 )
 from .heart.discs import Disc, draw_discs, values_of
-from .labels import MAX_ROWS
 
 
 def _write_key(figure: Figure, key: str) -> float:

@@ -10,10 +10,8 @@ from matplotlib.figure import Figure
 
 from .catalogue import METRICS, measures_in
 from .colours import BLUE, GREY
-from .drawing.style import columns_that_fit, panels_of_rows
+from .drawing.style import MAX_ROWS, columns_that_fit, panels_of_rows
 from .tables import label_titles
-
-MAX_ROWS = 40
 
 
 def _panels(

@@ -4,10 +4,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
-from .catalogue import METRICS, measures_in
+from .catalogue import METRICS
 from .colours import BLUE, GREEN, GREY, ORANGE, RED
-from .drawing.style import NORMAL, SMALL, set_height, tidy
-from .tables import label_titles
+from .drawing.style import LONGEST_NAME, NORMAL, SMALL, set_height, tidy
+from .tables import label_titles, main_measures
 
 COLOURS = (BLUE, ORANGE, GREEN, RED, "#cc79a7", "#8c6d31", "#7b5fd0", GREY)
 
@@ -19,7 +19,7 @@ def draw_plan(figure: Figure, table: pd.DataFrame, wanted: float) -> None:
     if len(labels) > len(COLOURS):
         figure.suptitle(f"The {len(COLOURS)} of {len(labels):,} labels with the most voxels", size=NORMAL)
     set_height(figure, 3.3)
-    metrics = measures_in(table.metric)[:2]
+    metrics = main_measures(table)
     panels = figure.subplots(1, len(metrics), squeeze=False)[0]
     for axes, metric in zip(panels, metrics, strict=True):
         tidy(
@@ -37,7 +37,9 @@ def draw_plan(figure: Figure, table: pd.DataFrame, wanted: float) -> None:
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_minor_locator(NullLocator())
             axis.set_major_formatter("{x:g}")
-    names = [title[:26].replace("$", r"\$") for title in label_titles(shown.drop_duplicates("region"))]
+    names = [
+        title[:LONGEST_NAME].replace("$", r"\$") for title in label_titles(shown.drop_duplicates("region"))
+    ]
     figure.legend(
         panels[0].lines,
         [*names, "wanted"],

@@ -169,15 +169,15 @@ def _acquisition_notices(before: Analysis, after: Analysis) -> Iterator[Notice]:
         yield Notice("directions-differ", Rank.WARNING, text)
     first, second = before.acquisition["b_values"], after.acquisition["b_values"]
     if len(first) != len(second) or not np.allclose(first, second, rtol=SAME_B, atol=SAME_LOW_B):
-        listed = " against ".join(", ".join(f"{b:g}" for b in values) for values in (first, second))
-        text = f"The b-values differ ({listed}). Tissue reads differently at other b-values, even if it has not changed."
+        both = " against ".join(", ".join(f"{b:g}" for b in values) for values in (first, second))
+        text = f"The b-values differ ({both}). Tissue reads differently at other b-values, even if it has not changed."
         yield Notice("b-values-differ", Rank.WARNING, text)
     elif _weigh_a_bend_differently(before, after):
-        listed = " against ".join(
+        both = " against ".join(
             ", ".join(map(str, one.acquisition["volumes_by_shell"])) for one in (before, after)
         )
         text = (
-            f"The numbers of images at each b-value differ ({listed}). The decay is bent, so that alone changes the value. "
+            f"The numbers of images at each b-value differ ({both}). The decay is bent, so that alone changes the value. "
             "Fit only two of the b-values in both scans, with --b-min and --b-max."
         )
         yield Notice("b-values-differ", Rank.WARNING, text)

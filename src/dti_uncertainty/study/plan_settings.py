@@ -22,7 +22,7 @@ class PlanSettings(FitSettings):
     precision: float = setting(
         5.0,
         "Wanted change (%)",
-        "The change between two scans that must be detectable, in per cent.",
+        "The measured change between two scans that must count as real, in per cent.",
         limits=(0.01, 100),
     )
     b_values: str = setting(

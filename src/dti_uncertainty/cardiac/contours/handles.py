@@ -36,8 +36,10 @@ class Curve:
 
     def radius(self, angles: np.ndarray) -> np.ndarray:
         """A periodic spline of the distance from the centre."""
+        from scipy.interpolate import CubicSpline
+
         knots, radii = self._knots()
-        return _periodic_spline(knots, radii, (angles - knots[0]) % (2 * np.pi) + knots[0])
+        return CubicSpline(knots, radii, bc_type="periodic")((angles - knots[0]) % (2 * np.pi) + knots[0])
 
     def line(self, count: int = 96) -> np.ndarray:
         """(count, 2) places along the curve, of which the last is the first."""
@@ -68,12 +70,6 @@ class Curve:
         return np.append(angles[order], angles[order[0]] + 2 * np.pi), np.append(
             radii[order], radii[order[0]]
         )
-
-
-def _periodic_spline(knots: np.ndarray, values: np.ndarray, places: np.ndarray) -> np.ndarray:
-    from scipy.interpolate import CubicSpline
-
-    return CubicSpline(knots, values, bc_type="periodic")(places)
 
 
 def curves_of(handles: Iterable[Point]) -> dict[int, dict[str, Curve]]:

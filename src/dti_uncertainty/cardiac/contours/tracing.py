@@ -11,6 +11,7 @@ from ...core.points import Point
 from ...core.result import Result
 from ...core.scan import Scan, describe_shape
 from ..helix import lacks_helix
+from ..levels import listed_slices
 from . import ENDO, EPI
 from .fibres import fibres_between
 from .finding import Ring, disc_around, find_rings, handles_of
@@ -106,18 +107,12 @@ def _thickness(curves: dict[str, Curve], voxel_size: tuple[float, ...]) -> float
     return float(np.linalg.norm(inner[:, None] - outer, axis=-1).min(axis=1).mean())
 
 
-def _listed(slices: Sequence[int]) -> str:
-    runs = np.split(np.array(slices), np.flatnonzero(np.diff(slices) > 1) + 1)
-    listed = ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
-    return f"slices {listed}" if len(slices) > 1 else f"slice {listed}"
-
-
 def missing_slices(wall: np.ndarray) -> tuple[Notice, ...]:
     """The notice about the slices on which a search left no wall, if there are any."""
     if not (missed := np.flatnonzero(~wall.any(axis=(0, 1))).tolist()):
         return ()
     text = (
-        f"No ring of muscle was found on {_listed(missed)}. If there is one, draw its contours by hand. "
+        f"No ring of muscle was found on {listed_slices(missed)}. If there is one, draw its contours by hand. "
         "The apex cap has no cavity, so paint it if you need it."
     )
     count = wall.shape[2]
@@ -127,9 +122,7 @@ def missing_slices(wall: np.ndarray) -> tuple[Notice, ...]:
 
 def _notices(faint: Sequence[int], landmarks: Sequence[Point]) -> Iterator[Notice]:
     if faint:
-        text = (
-            f"The ring is faint on {_listed(faint)}. Check that the contours follow the left ventricle there."
-        )
+        text = f"The ring is faint on {listed_slices(faint)}. Check that the contours follow the left ventricle there."
         yield Notice("wall-faint", Rank.WARNING, text)
     if not landmarks:
         text = (

@@ -24,6 +24,7 @@ PAGE_WIDTH = 7.2  # inches: two journal columns
 DPI = 300
 LETTER = 0.6 * SMALL / 72  # inches across, roughly
 LONGEST_NAME = 26  # letters
+MAX_ROWS = 40  # of places, which fill a page
 _OPTIONS: dict[str, dict[str, Any]] = {
     "svg": {"metadata": {"Date": None}},
     "pdf": {"metadata": {"CreationDate": None}},

@@ -5,8 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..colours import BLUE, GREY, ORANGE
-from ..drawing.style import NORMAL, SMALL, name_rows, set_height, tidy
-from ..labels import MAX_ROWS
+from ..drawing.style import MAX_ROWS, NORMAL, SMALL, name_rows, set_height, tidy
 from ..tables import label_titles
 
 

@@ -11,10 +11,9 @@ from matplotlib.ticker import MaxNLocator
 from ...protocols.bias_metrics import DIAGONAL_METRICS
 from ..catalogue import METRICS
 from ..colours import BLUE, GREEN, GREY, ORANGE, RED
-from ..drawing.style import NORMAL, SMALL, name_rows, set_height, tidy
+from ..drawing.style import MAX_ROWS, NORMAL, SMALL, name_rows, set_height, tidy
 from .tables import PARTS, has_parts, rows_of, verdict_rows
 
-MAX_ROWS = 40
 PURPLE = "#cc79a7"
 VERDICT_COLOURS = {"within": GREEN, "undecided": "#c98400", "beyond": RED}
 
