@@ -66,11 +66,16 @@ def _two_sides(values: np.ndarray, is_later: np.ndarray, covariates: np.ndarray)
     return sides
 
 
+def _numbered(table: pd.DataFrame) -> tuple[np.ndarray, pd.MultiIndex]:
+    """The distinct rows, and each row's place among them. `MultiIndex.factorize` makes a tuple of every row."""
+    numbers = table.groupby(list(table), sort=False).ngroup().to_numpy()
+    return numbers, pd.MultiIndex.from_frame(table.iloc[np.unique(numbers, return_index=True)[1]])
+
+
 def _compare_two(rows: pd.DataFrame, later: str, covariates: pd.DataFrame | None) -> pd.DataFrame:
     """`rows` are of two groups at one visit. Places that have the same subjects are fitted together."""
     keys = [*place_keys(rows), "metric"]
-    place, places = pd.MultiIndex.from_frame(rows[keys]).factorize()
-    subject, who = pd.MultiIndex.from_frame(rows[["subject", "group"]]).factorize()
+    (place, places), (subject, who) = _numbered(rows[keys]), _numbered(rows[["subject", "group"]])
     names, is_later = who.get_level_values(0), who.get_level_values(1) == later
     values = np.full((3, len(places), len(names)), np.nan)
     values[:, place, subject] = rows[["estimate", *FLOORS]].fillna(dict.fromkeys(FLOORS, 0)).to_numpy(float).T
@@ -86,7 +91,7 @@ def _compare_two(rows: pd.DataFrame, later: str, covariates: pd.DataFrame | None
         Estimate(value=value, se=se, dof=dof, allowances={FLOOR: Allowance(either_way, one_way)})
         for value, either_way, one_way, se, dof in sides[..., enough]
     ]
-    tests = _tested(difference(*estimates), places[enough].set_names(keys))
+    tests = _tested(difference(*estimates), places[enough])
     return tests.assign(subjects=counts[0, enough], subjects_against=counts[1, enough])
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import cache
 from typing import TYPE_CHECKING
 
 from ..cardiac.heart_metrics import IN_A_FRAME, frame_of
@@ -83,10 +84,9 @@ def stacked(tables: Sequence["DataFrame"]) -> "DataFrame":
 
 def place_titles(table: "DataFrame") -> list[str]:
     """For each row, its place in words."""
-    import pandas as pd
 
-    def title(row: dict) -> str:
-        given = {key: value for key, value in row.items() if not pd.isna(value) and value != ""}
+    def title(row: tuple) -> str:
+        given = {key: value for key, value in zip(columns, row, strict=True) if value != ""}
         if "region" in given:
             return given.get("label_name") or f"label {given['region']:.0f}"
         if "segment" in given:
@@ -96,4 +96,5 @@ def place_titles(table: "DataFrame") -> list[str]:
         return ", ".join(given.values())
 
     columns = [key for key in (*PLACE_KEYS, "label_name") if key in table]
-    return [title(row) for row in table[columns].to_dict("records")]
+    rows = zip(*(table[key].to_numpy(object, na_value="") for key in columns), strict=True)
+    return list(map(cache(title), rows))
