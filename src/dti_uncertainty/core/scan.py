@@ -209,7 +209,8 @@ class Scan:
     def signals(self, k: int, i: np.ndarray, j: np.ndarray) -> np.ndarray:
         """The usable samples of some voxels of slice `k`, as (frames, voxels)."""
         frames = self.data.T.reshape(self.data.shape[3], -1)  # one flat index is three times as quick
-        return frames.take(np.ravel_multi_index((i, j, k), self.shape, order="F"), axis=1)[self.usable[k]]
+        samples = frames.take(np.ravel_multi_index((i, j, k), self.shape, order="F"), axis=1)
+        return samples if self.usable[k].all() else samples[self.usable[k]]
 
     def within(self, b_min: float, b_max: float) -> "Scan":
         """The same scan, using only the shells whose b lies in a range."""

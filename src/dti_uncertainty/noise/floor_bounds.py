@@ -69,7 +69,7 @@ def bound_from_bend(scan: Scan, survey: Sequence[Tiles]) -> float:
         return np.nan
     error = np.linalg.norm(seen - seen.sum() / squares.sum() * squares) * np.sqrt(len(seen) / freedom)
     bound = _if_plausible((seen.sum() + stdtrit(freedom, CONFIDENCE) * error) / per_height.sum())
-    darkness = np.median(np.concatenate([(means**-2).mean(axis=1) for _, means in samples]))
+    darkness = np.median(np.concatenate([(means**-2).mean(axis=0) for _, means in samples]))
     return bound / (1 + bound * float(darkness) / 2)  # the floor steadies the residuals that gave σ
 
 
@@ -125,27 +125,10 @@ def _bright_and_dark(scheme: Scheme) -> np.ndarray:
     return np.array([scheme.bvals <= scheme.bvals.max() / 3, scheme.bvals > scheme.bvals.max() / 2])
 
 
-class _Magnitudes:
-    """A linear fit of some columns to magnitudes (voxels, volumes) in units of σ, about their `means`."""
-
-    def __init__(self, signals: np.ndarray, means: np.ndarray, columns: np.ndarray) -> None:
-        self.means, self._columns, terms = means, columns, columns.shape[1]
-        self._products = (columns[:, :, None] * columns[:, None]).reshape(len(columns), -1)
-        self._inverses = np.linalg.inv((means**2 @ self._products).reshape(-1, terms, terms))
-        self.residuals, self.lift = self.unexplained(signals - means), self.unexplained(0.5 / means)
-
-    def unexplained(self, values: np.ndarray) -> np.ndarray:
-        fit = np.einsum("vpq,vq->vp", self._inverses, (self.means * values) @ self._columns)
-        return values - self.means * (fit @ self._columns.T)
-
-    def leverages(self) -> np.ndarray:
-        return self.means**2 * (self._inverses.reshape(-1, self._products.shape[1]) @ self._products.T)
-
-
 def _signals_and_means(tiles: Tiles, noise: float) -> np.ndarray:
-    """(2, voxels, volumes), in units of σ."""
-    both = np.array([tiles.signals[:, tiles.is_tissue].T, tiles.fitted[:, tiles.is_tissue].T], float) / noise
-    return both[:, both[1].min(axis=1) > LEAST_MEAN]
+    """(2, volumes, voxels), in units of σ."""
+    kept = tiles.fitted.min(axis=0) > LEAST_MEAN * noise
+    return np.array([tiles.signals[:, kept], tiles.fitted[:, kept]]) / np.float32(noise)
 
 
 def _bend(signals: np.ndarray, means: np.ndarray, scheme: Scheme, rng: np.random.Generator) -> np.ndarray:
@@ -154,24 +137,37 @@ def _bend(signals: np.ndarray, means: np.ndarray, scheme: Scheme, rng: np.random
     Noise in the fit both mimics a lift and blurs it. Two copies of the fit with opposite noise and no floor measure
     the first. They also err independently of each other, so the product of their lifts is free of the second.
     """
-    columns, white = scheme.columns[:, : scheme.model.unknowns], rng.standard_normal(means.shape)
 
-    def refitted(copy: np.ndarray) -> _Magnitudes:
-        fit = fit_voxels(copy.T.clip(LEAST_MEAN / 2), scheme, BY_NOISE, constrained=False)
-        return _Magnitudes(copy, fit.signals(scheme).T, columns)
+    def fitted(samples: np.ndarray) -> np.ndarray:
+        return fit_voxels(samples.clip(LEAST_MEAN / 2), scheme, BY_NOISE, constrained=False).signals(scheme)
 
-    real, more, less = _Magnitudes(signals, means, columns), refitted(means + white), refitted(means - white)
-    mimicked = (more.lift * more.residuals + less.lift * less.residuals) / 2
-    return np.array([real.lift * real.residuals - mimicked, more.lift * less.lift, real.lift**2]).sum(axis=1)
+    def lift_of(fit: np.ndarray) -> np.ndarray:
+        """What another fit would leave of it."""
+        return (lifted := fit + 0.5 / fit) - fitted(lifted)
+
+    white = rng.standard_normal(means.shape, np.float32)
+    copies = [(copy, fitted(copy)) for copy in (means + white, means - white)]
+    lift, more, less = lift_of(means), *(lift_of(fit) for _, fit in copies)
+    mimicked = sum(own * (copy - fit) for own, (copy, fit) in zip((more, less), copies, strict=True)) / 2
+    return np.array([lift * (signals - means) - mimicked, more * less, lift**2]).sum(axis=2)
 
 
 def _scatter(tiles: Tiles, noise: float) -> np.ndarray:
     """(voxels, bright and dark, 3): sums of the residuals' degrees of freedom, of their squares, and of the darkness."""
-    signals, means = _signals_and_means(tiles, noise)
-    voxels = _Magnitudes(signals, means, tiles.scheme.columns)
-    # The lift would pass for scatter, so it is fitted too.
-    lift = voxels.lift / np.maximum(np.linalg.norm(voxels.lift, axis=1, keepdims=True), 1e-9)
-    residuals = voxels.residuals - lift * (lift * voxels.residuals).sum(axis=1, keepdims=True)
-    freedom, darkness = 1 - lift**2 - voxels.leverages(), (1 + 2 / means**2) / means**2
-    terms = np.stack([freedom, residuals**2, freedom * darkness], axis=-1)
-    return _bright_and_dark(tiles.scheme).astype(float) @ terms
+    scheme, (signals, means) = tiles.scheme, _signals_and_means(tiles, noise).swapaxes(1, 2).astype(float)
+    design = scheme.columns
+    products = (design[:, :, None] * design[:, None]).reshape(len(design), -1)
+    inverses = np.linalg.inv((means**2 @ products).reshape(-1, design.shape[1], design.shape[1]))
+
+    def unexplained(values: np.ndarray) -> np.ndarray:
+        """By the model and its misfit, in a fit to the magnitudes themselves."""
+        return values - means * (np.einsum("vpq,vq->vp", inverses, (means * values) @ design) @ design.T)
+
+    # The floor also lifts each sample by κ / 2M. That misfit would pass for scatter, so it is fitted too.
+    lift = unexplained(1 / means)
+    lift /= np.maximum(np.linalg.norm(lift, axis=1, keepdims=True), 1e-9)
+    residuals = unexplained(signals - means)
+    residuals -= lift * (lift * residuals).sum(axis=1, keepdims=True)
+    freedom = 1 - lift**2 - means**2 * (inverses.reshape(len(means), products.shape[1]) @ products.T)
+    terms = np.stack([freedom, residuals**2, freedom * (1 + 2 / means**2) / means**2], axis=-1)
+    return _bright_and_dark(scheme).astype(float) @ terms

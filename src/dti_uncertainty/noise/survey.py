@@ -53,7 +53,7 @@ def tiles_in(scan: Scan, k: int, most: int) -> Tiles:
     tissue = np.pad(tissue, [(0, -size % SIDE) for size in tissue.shape])
     squares = tissue.reshape(-1, SIDE, tissue.shape[1] // SIDE, SIDE).swapaxes(1, 2)
     counts = squares.sum(axis=(2, 3))
-    rows, columns = np.nonzero(counts > counts.max() // 4)
+    rows, columns = np.nonzero(counts >= max(counts.max() // 4, 1))
     chosen = np.unique(np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int))
     rows, columns = rows[chosen], columns[chosen]
     tile, i, j = np.nonzero(squares[rows, columns])

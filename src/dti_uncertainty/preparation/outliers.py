@@ -32,7 +32,7 @@ def _without_outliers(scan: Scan, request: Request) -> tuple[Scan, np.ndarray]:
 
     def leave_out(block: Block) -> None:
         flags = find_outliers(scan.signals(block.k, block.i, block.j), scan.schemes[block.k], sigma)
-        frames, voxels = np.nonzero(flags)
+        frames, voxels = np.divmod(np.flatnonzero(flags), block.size)
         data[block.i[voxels], block.j[voxels], block.k, np.flatnonzero(scan.usable[block.k])[frames]] = np.nan
         counts[block.index] = np.bincount(voxels, minlength=block.size)
 

@@ -4,6 +4,8 @@ The furthest are left out first, and the rest are fitted again, until none is to
 where noise is nearly normal. A log would make every dark sample an outlier.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from ..core.metrics import Metric
@@ -47,6 +49,7 @@ LEAST_SLACK = 0.55  # of two images at one b, nothing tells which is wrong
 MOST_ROUNDS = 8
 
 
+@lru_cache(maxsize=256)
 def distance_scales(scheme: Scheme) -> np.ndarray:
     """The factors that give every volume's residual the SD σ. 0 for a volume that cannot be judged."""
     slack = 1 - (np.linalg.qr(scheme.typically_weighted(scheme.design))[0] ** 2).sum(axis=1)
@@ -66,7 +69,7 @@ def find_outliers(signals: np.ndarray, scheme: Scheme, sigma: float) -> np.ndarr
         allocate(4, len(scheme)),
         bundles,
     )
-    return unbundle(bundles, signals.shape[1]) > 0
+    return unbundle(bundles > 0, signals.shape[1])
 
 
 @kernel

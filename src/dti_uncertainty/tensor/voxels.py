@@ -28,7 +28,7 @@ class VoxelFit(NamedTuple):
 
     def signals(self, scheme: Scheme) -> np.ndarray:
         """(volumes, voxels), as the fit predicts them."""
-        return self.s0 * np.exp(scheme.design[:, :6] @ self.tensor / UNIT)
+        return self.s0 * np.exp(scheme.design[:, :6] / UNIT @ self.tensor)
 
 
 def fit_voxels(
