@@ -20,6 +20,7 @@ import numpy as np
 from fit_peers import dipy_rate, dwi2tensor_rate, numpy_residual_rate
 from harness.phantoms.in_vivo import in_vivo_heart
 from harness.phantoms.motion import moving_heart
+from harness.plain_maps import plain_maps
 from llvmlite.binding import get_host_cpu_name
 from sampler_peers import emcee_rate, stan_rate
 
@@ -32,7 +33,6 @@ from dti_uncertainty.phantoms.heart import heart_phantom
 from dti_uncertainty.phantoms.signal import spiral_scheme
 from dti_uncertainty.preparation.outliers import ROBUST_FIT
 from dti_uncertainty.preparation.step import Request
-from dti_uncertainty.tensor.maps import fit_maps
 from dti_uncertainty.viewer.warm_up import rehearse
 
 SNRS = (10, 15, 20, 30, 50)
@@ -109,7 +109,7 @@ def robust(folder):
 
     def fit():
         kept = ROBUST_FIT.apply(replace(scan), Request(labels, (), {}, settings, one)).scan
-        fit_maps(kept, labels, settings, one)
+        plain_maps(kept, labels, settings, one)
 
     ours = labels.size / seconds(fit, 2)
     whole = labels.size / seconds(lambda: dti.fit_tensors(replace(scan), labels, settings, control=one), 2)

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+from harness.plain_maps import plain_maps
 
 import dti_uncertainty as dti
-from dti_uncertainty.tensor.maps import fit_maps
 
 SHAPE, B_VALUES = (256, 256, 200), (50, 600, 900)
 
@@ -50,7 +50,7 @@ def measure(folder: Path) -> None:
 
     def every_voxel() -> np.ndarray:
         scan, labels = dti.load_scan(folder / "dwi.nii"), np.ones(SHAPE, np.int32, order="F")
-        adc = fit_maps(scan, labels, dti.FitSettings(), dti.Control()).maps["adc"]
+        adc = plain_maps(scan, labels, dti.FitSettings(), dti.Control()).maps["adc"]
         nib.save(nib.Nifti1Image(adc, scan.affine), folder / "adc.nii")
         return adc
 

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from harness.plain_maps import plain_maps
 from small_scans import with_samples
 from tensor.plain_fit import measures, noisy_scan
 
@@ -18,7 +19,6 @@ from dti_uncertainty.core.errors import InputError
 from dti_uncertainty.lanes import unbundle
 from dti_uncertainty.regions.labels import bootstrap_labels
 from dti_uncertainty.study.comparison import _subtract, estimates_at
-from dti_uncertainty.tensor.maps import fit_maps
 from dti_uncertainty.validation.bootstrap import SIDE, Condition, bootstrap_of_squares
 
 SETTINGS = BootstrapSettings(replicates=100)
@@ -107,7 +107,7 @@ def test_more_sums_can_be_tallied(scan, labels):
         {0: tally} for tally in resample_mask(scan, labels, SETTINGS, Control(), more)[1].values()
     )[0]
     assert whole["voxels"] == np.count_nonzero(labels) - 2
-    fitted = fit_maps(scan, labels, SETTINGS, Control()).maps["tensor"]
+    fitted = plain_maps(scan, labels, SETTINGS, Control()).maps["tensor"]
     assert whole["xx"] == pytest.approx(1e3 * np.nansum(fitted[..., 0]), rel=1e-5)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from harness.plain_maps import plain_maps
 from scipy import stats
 from scipy.spatial.transform import Rotation
 from small_scans import with_samples
@@ -35,7 +36,6 @@ from dti_uncertainty.lanes import bundle, unbundle
 from dti_uncertainty.phantoms.signal import random_axes, scan_of
 from dti_uncertainty.regions.labels import bootstrap_labels
 from dti_uncertainty.tensor.estimators import ESTIMATORS, FitSettings
-from dti_uncertainty.tensor.maps import fit_maps
 
 NOISE_METHODS = ("residual", "wild", "repetition")
 SEVEN = scheme_of(DIRECTIONS["six"], (0, 800))
@@ -143,7 +143,7 @@ def test_maps_summarise_the_replicates(method, fa):
     scan = noisy_scan((7, 3, 1), REPEATED, fa=fa)
     maps = {name: image.ravel() for name, image in run(scan, method, replicates=203).maps.items()}
     tensors = draws_of(scan, method, replicates=203)
-    fits = fit_maps(scan, everywhere(scan), FitSettings(), Control(1)).maps
+    fits = plain_maps(scan, everywhere(scan), FitSettings(), Control(1)).maps
     md, anisotropy = measures(tensors)
     for name, values in (("md", 1e-3 * md), ("fa", anisotropy)):
         np.testing.assert_allclose(maps[name], fits[name].ravel(), rtol=1e-5)

@@ -4,6 +4,7 @@ import subprocess
 import nibabel as nib
 import numpy as np
 import pytest
+from harness.plain_maps import plain_maps
 from scipy.ndimage import binary_dilation, binary_fill_holes
 from tensor.plain_fit import as_matrices
 
@@ -12,7 +13,6 @@ from dti_uncertainty.io.masks.matching import load_mask
 from dti_uncertainty.io.scans.load import load_scan
 from dti_uncertainty.tensor.estimators import FitSettings
 from dti_uncertainty.tensor.foreground import as_labels
-from dti_uncertainty.tensor.maps import fit_maps
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def muscle(folder, scan):
 
 @pytest.fixture(scope="module")
 def maps(scan):
-    return fit_maps(scan, np.ones(scan.shape, np.int32), FitSettings(), Control()).maps
+    return plain_maps(scan, np.ones(scan.shape, np.int32), FitSettings(), Control()).maps
 
 
 def test_md_and_fa_agree_with_dipy(folder, scan, maps):
@@ -65,7 +65,7 @@ def test_the_tensors_frame_is_dwi2tensors(folder, scan, muscle, tmp_path):
     )
     image = nib.load(tmp_path / "tensor.nii")
     np.testing.assert_allclose(image.affine, scan.affine, atol=1e-3)
-    maps = fit_maps(scan, muscle.astype(np.int32), FitSettings(estimator="ols"), Control()).maps
+    maps = plain_maps(scan, muscle.astype(np.int32), FitSettings(estimator="ols"), Control()).maps
     chosen = muscle & (scan.data > 0).all(axis=-1)
     ours, theirs = as_matrices(maps["tensor"][chosen]), as_matrices(image.get_fdata()[chosen])
 

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from harness.plain_maps import plain_maps
 from scipy.spatial.transform import Rotation
 from small_scans import with_samples
 from tensor.plain_fit import (
@@ -24,7 +25,6 @@ from dti_uncertainty.core.presets import paper_scheme, scheme_of
 from dti_uncertainty.core.scheme import Scheme
 from dti_uncertainty.phantoms.signal import attenuation, cylinder, random_axes, scan_of, spiral_scheme
 from dti_uncertainty.tensor.estimators import OLS, WLS, FitSettings
-from dti_uncertainty.tensor.maps import fit_maps
 from dti_uncertainty.tensor.voxels import first_eigenvectors, fit_voxels, measures_of
 
 SCHEMES = {
@@ -45,7 +45,7 @@ def fitted(signals, scheme=SCHEME, weighted=True, **options):
 
 
 def maps_of(scan, threads=1):
-    return fit_maps(scan, everywhere(scan), FitSettings(), Control(threads))
+    return plain_maps(scan, everywhere(scan), FitSettings(), Control(threads))
 
 
 @pytest.mark.parametrize("name", SCHEMES)

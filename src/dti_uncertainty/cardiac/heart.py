@@ -14,8 +14,8 @@ from ..core.notices import Notice, Rank, ranked
 from ..core.points import Point
 from ..core.result import Result
 from ..core.scan import Scan
+from ..regions.maps import fit_maps
 from ..regions.voxels import fitted_voxels
-from ..tensor.maps import fit_maps
 from .angles import FibreAngles
 from .cells import Cells, cell_codes, has_few_slices
 from .heart_metrics import IN_A_FRAME
@@ -34,7 +34,7 @@ def study_heart(
     control: Control,
 ) -> Result:
     """With no points given, Pieciak's 33 are placed."""
-    inside, quietly = wall.segments > 0, replace(control, progress=Control.progress)
+    inside, quietly = wall.segments > 0, control.quiet()
     voxels = fitted_voxels(scan, inside, settings.fit, quietly)
     fibres = sample_fibres(voxels, wall)
     axes = check_gradient_axes(scan, fibres, settings.gradient_axes)
@@ -55,7 +55,7 @@ def study_heart(
         "depth": wall.depth,
         "left_out": np.where(wall.left_out, np.float32(1), nothing),
     }
-    maps |= fit_maps(scan, wall.segments, settings, quietly, with_measures=False).maps
+    maps |= fit_maps(voxels, control, with_measures=False).maps
     if names_astray := ", ".join(f"'{point.name}'" for point in astray(points, wall.segments)):
         text = f"These points lie in another segment than the one they are named for: {names_astray}."
         notices.append(Notice("points-astray", Rank.NOTE, text))

@@ -10,7 +10,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, ProcessPoolExecutor, wait
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 from ..core.blocks import Control, usable_cores
@@ -170,4 +169,4 @@ def _run_in_pool(
             control.progress(len(subjects) - len(pending), len(subjects))
     # One process that is killed, as for lack of memory, breaks the pool for all. Alone, it fails alone.
     for subject in interrupted:
-        yield from _run_in_pool([subject], task, 1, scheduler, replace(control, progress=Control.progress))
+        yield from _run_in_pool([subject], task, 1, scheduler, control.quiet())

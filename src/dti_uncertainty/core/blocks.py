@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -52,6 +52,10 @@ class Control:
     cancel: threading.Event = field(default_factory=threading.Event)
     memory: dict[str, Any] | None = None
     announce: Callable[[str], None] = lambda text: None
+
+    def quiet(self) -> "Control":
+        """The same without progress, for a small part of some larger work."""
+        return replace(self, progress=Control.progress)
 
     def check(self) -> None:
         if self.cancel.is_set():

@@ -78,7 +78,10 @@ class NoiseModel:
         """(volumes, 1): the flicker that a slice's residuals show, if the scan surely has any."""
         if not self.flicker.is_sure:
             return None
-        found = frames.frame_gains([tiles_in(self.scan, k, GAIN_TILES)], self.scan.data.shape[3])
+        found = self.scan.derived(
+            ("gains", k),
+            lambda: frames.frame_gains([tiles_in(self.scan, k, GAIN_TILES)], self.scan.data.shape[3]),
+        )
         return 1 + found[0].halves.mean(axis=0)[self.scan.usable[k], None] if found else None
 
     @cached_property

@@ -10,8 +10,8 @@ from ..core.scan import Scan
 from ..noise.model import noise_of
 from ..tensor.estimators import FitSettings
 from ..tensor.foreground import foreground_of_slice, has_noise
-from ..tensor.maps import BLOCK_SAMPLES
 from ..tensor.outliers import OUTLIERS, find_outliers
+from ..tensor.voxels import BLOCK_SAMPLES
 from .step import Outcome, Request, Step
 
 SUGGESTION = Notice(

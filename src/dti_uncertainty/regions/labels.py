@@ -18,9 +18,9 @@ from ..core.blocks import Control, in_threads
 from ..core.result import Result
 from ..core.scan import Scan
 from ..tensor.estimators import FitSettings
-from ..tensor.maps import fit_maps
 from ..tensor.measures import reported
 from .contour import edge_voxels
+from .maps import fit_maps
 from .reuse import resample_changes
 from .table import EstimateRows
 from .values import Region, RegionValues, floor_notices, measure_regions
@@ -40,7 +40,7 @@ class Labelled(NamedTuple):
 def measure_labels(scan: Scan, labels: np.ndarray, settings: BootstrapSettings, control: Control) -> Labelled:
     """What `bootstrap_labels` has of each label, without its maps and tables."""
     tallies = resample_regions(scan, labels, settings, control)
-    voxels = fitted_voxels(scan, labels > 0, settings.fit, control)
+    voxels = fitted_voxels(scan, labels > 0, settings.fit, control.quiet())
     regions = {label: Region(own, tallies.get(label)) for label, own in voxels.by_label(labels).items()}
     found = measure_regions(
         voxels, list(regions.values()), edge_voxels(labels)[voxels.index], settings, control
@@ -49,7 +49,7 @@ def measure_labels(scan: Scan, labels: np.ndarray, settings: BootstrapSettings, 
 
 
 def label_tables(
-    scan: Scan,
+    voxels: Voxels,
     labels: np.ndarray,
     tallies: Mapping[int, Tally],
     settings: FitSettings,
@@ -60,8 +60,7 @@ def label_tables(
 
     `known` holds the values of labels that need no new work, and gains the others'.
     """
-    voxels = fitted_voxels(scan, labels > 0, settings.fit, control)
-    members = voxels.by_label(labels)
+    scan, members = voxels.scan, voxels.by_label(labels)
     new = {label: Region(own, tallies.get(label)) for label, own in members.items() if label not in known}
     is_edge = edge_voxels(labels)[voxels.index]
     jobs: list[Callable[[], Any]] = [
@@ -115,10 +114,8 @@ def histograms(voxels: Voxels, labels: np.ndarray) -> pd.DataFrame:
 
 def fit_labels(scan: Scan, labels: np.ndarray, settings: FitSettings, control: Control) -> Result:
     """The fit's maps, and each label's values with no error bars."""
-    fitted, regions = (
-        fit_maps(scan, labels, settings, control),
-        label_tables(scan, labels, {}, settings, control, {}),
-    )
+    voxels = fitted_voxels(scan, labels > 0, settings.fit, control)
+    fitted, regions = fit_maps(voxels, control), label_tables(voxels, labels, {}, settings, control, {})
     return replace(regions, maps=fitted.maps | regions.maps, notices=fitted.notices + regions.notices)
 
 
@@ -127,11 +124,10 @@ def bootstrap_labels(scan: Scan, labels: np.ndarray, settings: BootstrapSettings
     if scan.model.is_scanners_line and not settings.bootstrap.uses_neighbours and RESIDUAL.obstacle(scan):
         return fit_labels(scan, labels, settings, control)  # a notice says what is missing
     check_table_size(len(np.unique(labels[labels > 0])), "label", settings.replicates)
-    voxels = (resampled := resample_changes(scan, labels, settings, control)).voxels
-    fitted = fit_maps(
-        scan, labels, settings, replace(control, progress=Control.progress), with_measures=False
-    )
-    regions = label_tables(scan, labels, resampled.by_label(), settings, control, resampled.values)
+    errors = (resampled := resample_changes(scan, labels, settings, control)).voxels
+    voxels = fitted_voxels(scan, labels > 0, settings.fit, control.quiet())
+    fitted = fit_maps(voxels, control, with_measures=False)
+    regions = label_tables(voxels, labels, resampled.by_label(), settings, control, resampled.values)
     missing = tuple(notice for notice in fitted.notices if notice.code == "missing-samples")
-    maps = voxels.maps | {name: values for name, values in fitted.maps.items() if name != "tensor"}
-    return replace(regions, maps=maps | regions.maps, notices=voxels.notices + missing + regions.notices)
+    maps = errors.maps | {name: values for name, values in fitted.maps.items() if name != "tensor"}
+    return replace(regions, maps=maps | regions.maps, notices=errors.notices + missing + regions.notices)

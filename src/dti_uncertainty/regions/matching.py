@@ -143,7 +143,9 @@ class _Search:
     def __init__(self, voxels: Voxels, regions: Sequence[np.ndarray], seed: int) -> None:
         self.voxels, self.seed, self.floor = voxels, seed, noise_of(voxels.scan).floor
         self.regions = [members[np.argsort(voxels.measures[members, IS_FA])] for members in regions]
-        means = np.array([voxels.measures.T.take(members, axis=1).mean(axis=1, dtype=float) for members in regions])
+        means = np.array(
+            [voxels.measures.T.take(members, axis=1).mean(axis=1, dtype=float) for members in regions]
+        )
         log_noise = np.log([np.nanmean(voxels.noise[members], dtype=float) for members in regions])
         self.observed = excess_of(means)
         self.target = statistics_of(self.observed, log_noise)

@@ -82,7 +82,7 @@ class Simulator(NamedTuple):
         `headroom_lost` lowers a clipped scan's ceiling, in σ.
         """
         truths = np.column_stack([tissue.tensors, np.log(tissue.s0 / tissue.sigma)]).astype(np.float32)
-        out = Fits(allocate(len(truths), 2, 6), allocate(len(truths), 2), allocate(len(truths), 2))
+        out = Fits(allocate(len(truths), 2, 6), *(allocate(len(truths), 2) for _ in range(3)))
         for scheme, own, present in self.parts:
             signals = allocate(2 * len(own), len(scheme))
             table = _floor_table(floor_height)

@@ -15,6 +15,7 @@ from .misfit import remove_misfit
 from .regression import PACKED, count, design_table, regress, take_logs, weigh_residuals
 
 S0, NOISE, SAMPLES = 6, 7, 8  # the kernel's rows, after the tensor's
+BLOCK_SAMPLES = 2**18  # voxels × volumes that are fitted at once
 MATRIX = np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from harness.plain_maps import plain_maps
 from scipy.ndimage import map_coordinates
 
 from dti_uncertainty.bootstrap.mask import resample_mask
@@ -18,7 +19,6 @@ from dti_uncertainty.phantoms.signal import add_noise
 from dti_uncertainty.preparation.frames import PreparedFrames, prepare_frames
 from dti_uncertainty.regions.tissue import IS_FA, IS_MD
 from dti_uncertainty.tensor.estimators import FitSettings
-from dti_uncertainty.tensor.maps import fit_maps
 from dti_uncertainty.tensor.voxels import fit_voxels, measures_of
 
 from ..phantoms.in_vivo import InVivoHeart
@@ -56,7 +56,7 @@ def segment_errors(scan: Scan, heart: MovingHeart) -> tuple[float, float]:
     labels = heart.segments[heart.wall] - 1
 
     def means(of: Scan) -> list[np.ndarray]:
-        maps = fit_maps(of, heart.segments, FitSettings(), ONE_THREAD).maps
+        maps = plain_maps(of, heart.segments, FitSettings(), ONE_THREAD).maps
         return [np.bincount(labels, maps[name][heart.wall]) / np.bincount(labels) for name in ("md", "fa")]
 
     (md, fa), (still_md, still_fa) = means(scan), means(heart.still)
