@@ -17,16 +17,17 @@ from ..tensor.voxels import fit_voxels, measures_of
 from .contours.images import shell_mean
 from .ring import Ring
 
-FOREIGN = (
-    0.5  # of the neighbours' weighted signal or FA; a voxel with less lies more outside the wall than in it
-)
+# Of the neighbours' weighted signal or FA. A voxel with less lies more outside the wall than in it.
+FOREIGN = 0.5
 # The least tolerances for the weighted signal, MD and FA, as shares of the neighbours'. Blood and air lower the
 # first, fat raises it, slow blood raises MD, and the liver lowers FA.
 TOLERANCES = np.array([0.15, 0.2, 0.25])
-MAX_TOLERANCES = np.array([0.3, np.inf, np.inf])
+MAX_TOLERANCES = np.array([0.3, np.inf, np.inf])  # so that noise cannot excuse a voxel that is a third blood
 SCATTERS = 3.5  # a tolerance is this many SDs of the inner voxels' own ratios, if that is more
-FULL, DARK_BEYOND = 0.85, 0.3  # of the neighbours' signal at the lowest b
+# Of the neighbours' signal at the lowest b. A voxel with more holds little air, and a darker neighbour little to mix in.
+FULL, DARK_BEYOND = 0.85, 0.3
 LAYERS = 3  # of voxels that may be taken off each surface
+# Blood has less than this share of muscle's weighted signal, and a contour that is a voxel off takes in less of it than this.
 DARK, MAX_DARK_SHARE = 0.35, 0.2
 _EDGE_WEIGHT = 0.03  # where the wall is too thin to have inner voxels, its edge voxels stand in
 

@@ -23,9 +23,9 @@ MIN_VOXELS, SAMPLED_VOXELS = 20, 2000
 # Agreement is the mean squared cosine between the fibres and a normal helix: 1 at best, and ⅓ by chance. Rings in
 # real legs, a brain and a pelvis gave 0.4–0.5 at their best, and synthetic hearts 0.68 or more at an SNR of 10.
 GOOD_AGREEMENT, NO_AGREEMENT, CLEAR_GAIN = 0.62, 0.45, 0.1
-THROUGH_SLICE = (
-    0.7  # the mid-wall fibres' mean squared cosine with the slices' normal; a swap of axes gives 0.5
-)
+# The mid-wall fibres' mean squared cosine with the slices' normal. A swap of axes gives at most 0.5.
+THROUGH_SLICE = 0.7
+# In degrees: a normal helix's fall across the wall, and its angle halfway through.
 _NORMAL_SLOPES, _NORMAL_MIDDLES = (-60, -100, -140, -180), (-20, -10, 0, 10, 20)
 
 

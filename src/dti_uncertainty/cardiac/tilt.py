@@ -14,7 +14,7 @@ from ..core.scan import Scan
 from ..tensor.voxels import first_eigenvectors, fit_voxels
 from .ring import Ring
 
-SAMPLED_VOXELS, MIN_VOXELS = 3000, 60
+SAMPLED_VOXELS, MIN_VOXELS = 3000, 60  # more tell little, and fewer leave under five to a sector
 SECTORS = 12  # round the ring, each of which is left out in turn for a standard error
 FLATTENED = 0.15  # the SD of the share of a slope that noise in the fibres hides; it was 0.2 at an SNR of 8
 LEAST_ERROR = 0.02  # of a slope, about 1°: real fibres leave the wall a little

@@ -6,10 +6,8 @@ from ..core.notices import Notice, Rank, listed
 
 LEVELS = ["basal", "mid", "apical"]
 SHARE = 0.25  # of the scans; one heart in five without an apex moves a group's mean little
-SLICES, SLICE_SHARE = (
-    0.5,
-    0.15,
-)  # by which the mean count may differ: half a slice, or this share of a long stack
+# By which the mean count of slices may differ: half a slice, or this share of a long stack.
+SLICES, SLICE_SHARE = 0.5, 0.15
 
 
 def uneven_coverage(ventricle: pd.DataFrame) -> list[Notice]:

@@ -105,8 +105,10 @@ def _open_executor(workers: int, scheduler: str | None) -> Iterator[tuple[Execut
                     '`if __name__ == "__main__":`, or give it control=Control(threads=1).'
                 )
             yield pool, lambda: None
-        finally:
+        except BaseException:
             pool.shutdown(cancel_futures=True)
+            raise
+        pool.shutdown(wait=False)  # the workers are idle, and can end while the cohort's tables are made
         return
     try:
         from distributed import Client

@@ -12,7 +12,7 @@ from .sheet import Subject
 from .subjects import Outcome
 
 OUTLYING = 3.5  # robust standard deviations from the median (Iglewicz and Hoaglin)
-MIN_PEERS = 5
+MIN_PEERS = 5  # fewer give no usable median distance
 MIN_SPREAD = 0.02  # of the median, so that a very even group makes no outlier of a trivial difference
 SHOWN_METRICS = 2
 COUNTS = ("rejected_frames", "warnings", "notes")

@@ -11,10 +11,8 @@ RAYS = 24
 MIN_CAVITY, MIN_THICKNESS = 2, 2  # steps, which are voxels unless those are very fine
 THICKNESS = 0.12, 2.2  # times the cavity's radius
 MAX_RADIUS = 0.92  # of the reach
-SPARSE, TILE = (
-    2,
-    13,
-)  # in a search of the whole slice: the steps between centres, and the centres along a tile
+# In a search of the whole slice: the steps between centres, and the centres along a tile.
+SPARSE, TILE = 2, 13
 OFF_CENTRE = 0.4  # of the reach: how far from the centre the click can lie
 
 

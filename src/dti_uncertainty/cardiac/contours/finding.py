@@ -16,8 +16,10 @@ from .edges import RAYS, Contours, fit_contours
 from .images import SliceImages, directions, reach_of
 
 HANDLES = 8  # of each contour
+# A ring needs a cavity that is clearly darker than its wall, an endocardium that shows on most rays, though papillary
+# muscles hide some, and tissue nearly all round, which a gap between organs beside the lung has not.
 MIN_CONTRAST, MIN_SEEN, MIN_WHOLE = 0.3, 0.55, 0.8
-CLEAR_CONTRAST = 0.65
+CLEAR_CONTRAST = 0.65  # the rings that real legs, a brain and a pelvis gave were fainter in some slice
 MAX_GAP = 2  # slices without a wall, after which the search stops
 HEART = 0.6  # of the reach: the radius of a disc that holds a left ventricle
 

@@ -1,6 +1,6 @@
 """The figure of a cardiac paper: MD, FA, the helix angle and |E2A| on each slice, over the anatomy."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -36,8 +36,9 @@ def draw_maps(
     """A row for each slice. `maps` are a heart's, with the anatomy as `aligned`. Edge voxels that were left out stay grey."""
     segments, limits, turn = maps["segments"], colour_ranges(ranges), upright(affine)
     slices, size = slices_shown(segments), np.linalg.norm(affine[:3, :2], axis=0)
-    width, height = LEFT + len(SHOWN) * (PANEL + GAP), TOP + len(slices) * (PANEL + GAP) + BOTTOM
-    figure.set_size_inches(width, height)
+    lefts = LEFT + (PANEL + GAP) * np.arange(len(SHOWN) + 1)
+    tops = TOP + (PANEL + GAP) * np.arange(len(slices) + 1)
+    figure.set_size_inches(width := lefts[-1], height := tops[-1] + BOTTOM)
     figure.set_layout_engine(None)
     # One set of axes in inches, from the top left, is several times as quick as a set for each panel.
     axes = figure.add_axes((0, 0, 1, 1))
@@ -45,54 +46,45 @@ def draw_maps(
     places = {k: np.argwhere(segments[:, :, k] > 0) for k in slices}
     span = (1 + 2 * MARGIN) * max(((np.ptp(own, axis=0) + 1) * size).max() for own in places.values())
     counts = np.ceil(span / size).astype(int)
-    lefts = LEFT + (PANEL + GAP) * np.arange(len(SHOWN))
-    for row, k in enumerate(slices):
-        top, start = (
-            TOP + row * (PANEL + GAP),
-            (places[k].min(axis=0) + places[k].max(axis=0) + 1 - counts) // 2,
-        )
-        in_wall = _crop(segments[:, :, k], start, counts) > 0
-        is_shown = in_wall & (_crop(maps["left_out"][:, :, k], start, counts) != 1)
-        anatomy = np.nan_to_num(_crop(maps["aligned"][:, :, k], start, counts))
-        grey = coloured(
-            anatomy / max(1.3 * np.percentile(anatomy[in_wall], 95), 1e-30), ("#000000", "#c8c8c8")
-        )
-        for left, (name, source) in zip(lefts, SHOWN.items(), strict=True):
-            look, (low, high), values = (
-                look_of(name),
-                limits[name],
-                _crop(maps[source][:, :, k], start, counts),
-            )
-            shares = ((values if name == source else abs(values)) * look.metric.scale - low) / (high - low)
-            picture = np.where(
-                (is_shown & np.isfinite(values))[..., None], coloured(shares, look.colours), grey
-            )
-            axes.imshow(turn(picture), extent=(left, left + PANEL, top + PANEL, top), interpolation="none")
-        if row == 0:
-            _name_sides(axes, turn(_crop(segments[:, :, k], start, counts)))
-        number = int(np.median(segments[:, :, k][segments[:, :, k] > 0]))
-        level = "apex" if number == CAP else LEVELS[SEGMENTS[number].level]
-        axes.text(
-            LEFT / 2,
-            top + PANEL / 2,
-            f"{level}\nslice {k}",
-            size=NORMAL,
-            rotation=90,
-            ha="center",
-            va="center",
-        )
-    bottom = TOP + len(slices) * (PANEL + GAP)
-    for left, name in zip(lefts, SHOWN, strict=True):
-        look, middle = look_of(name), left + PANEL / 2
+    for k, top in zip(slices, tops, strict=False):
+        start = (places[k].min(axis=0) + places[k].max(axis=0) + 1 - counts) // 2
+        crops = {
+            name: turn(_crop(maps[name][:, :, k], start, counts))
+            for name in ("segments", "left_out", "aligned", *SHOWN.values())
+        }
+        for left, picture in zip(lefts, _pictures(crops, limits), strict=False):
+            axes.imshow(picture, extent=(left, left + PANEL, top + PANEL, top), interpolation="none")
+        if k == slices[0]:
+            _name_sides(axes, crops["segments"])
+        number = int(np.nanmedian(crops["segments"]))
+        title = f"{'apex' if number == CAP else LEVELS[SEGMENTS[number].level]}\nslice {k}"
+        axes.text(LEFT / 2, top + PANEL / 2, title, size=NORMAL, rotation=90, ha="center", va="center")
+    for middle, name in zip(lefts + PANEL / 2, SHOWN, strict=False):
+        look = look_of(name)
         axes.text(middle, TOP - 0.07, look.metric.label, size=NORMAL, ha="center")
-        draw_colour_bar(axes, complex(middle, bottom + 0.07), 1.1 - 0.08j, look.colours, limits[name], SMALL)
+        draw_colour_bar(
+            axes, complex(middle, tops[-1] + 0.07), 1.1 - 0.08j, look.colours, limits[name], SMALL
+        )
     if frame:
-        axes.text(lefts[3] - GAP / 2, height - 0.05, frame, size=SMALL, ha="center")
+        axes.text(lefts[3], height - 0.05, frame, size=SMALL, ha="center")
     length = SCALE_BARS[max(np.searchsorted(SCALE_BARS, span / 4) - 1, 0)]
     inches = PANEL * length / (counts * size)[int(turn.swapped)]
-    axes.plot(LEFT + 0.06 + np.array([0, inches]), [TOP + PANEL - 0.06] * 2, color="white", linewidth=1.5)
-    axes.text(LEFT + 0.06, TOP + PANEL - 0.1, f"{length} mm", color="white", size=SMALL)
+    axes.plot(LEFT + 0.06 + np.array([0, inches]), [tops[1] - 0.1] * 2, color="white", linewidth=1.5)
+    axes.text(LEFT + 0.06, tops[1] - 0.14, f"{length} mm", color="white", size=SMALL)
     axes.set(xlim=(0, width), ylim=(height, 0))
+
+
+def _pictures(
+    crops: Mapping[str, np.ndarray], limits: Mapping[str, tuple[float, float]]
+) -> Iterator[np.ndarray]:
+    """One slice's panels, as RGB."""
+    in_wall, anatomy = crops["segments"] > 0, np.nan_to_num(crops["aligned"])
+    grey = coloured(anatomy / max(1.3 * np.percentile(anatomy[in_wall], 95), 1e-30), ("#000000", "#c8c8c8"))
+    for name, source in SHOWN.items():
+        look, (low, high), values = look_of(name), limits[name], crops[source]
+        shares = ((values if name == source else abs(values)) * look.metric.scale - low) / (high - low)
+        is_shown = in_wall & (crops["left_out"] != 1) & np.isfinite(values)
+        yield np.where(is_shown[..., None], coloured(shares, look.colours), grey)
 
 
 def _name_sides(axes: Axes, segments: np.ndarray) -> None:

@@ -14,7 +14,7 @@ from .window import UNMOVED, Window
 FRAMES = 240  # to look at, in two or three slices
 MIN_WIDTH = 16  # voxels; a smaller image shows too little
 MIN_VOXELS = 100  # a smaller mask is judged with its surroundings
-EVIDENT_LOSS = 0.2
+EVIDENT_LOSS = 0.2  # more than rejection asks for, since these frames are not aligned and nobody asked
 NOTICE = Notice(
     "motion",
     Rank.WARNING,

@@ -10,7 +10,7 @@ from .window import REACH, Window
 NOISE_AREA = 4.0  # voxels over which the blur makes the edges' noise alike
 USUAL_SHIFT = 3.0  # voxels: the SD of a weak prior, which holds a frame that shows nothing in place
 MIN_JUMP = 0.6  # voxels; contrast alone can displace edges by less
-MIN_LOG_ODDS = 12.0
+MIN_LOG_ODDS = 12.0  # high, as each of some 400 lags in each frame is a chance to pass it
 
 
 class Match(NamedTuple):
