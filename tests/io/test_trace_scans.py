@@ -1,12 +1,14 @@
 """Scans with an ADC but no tensor, and whole-body stations."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from dicom_series import TRACE_ADC, write_trace_series
 from scan_files import AFFINE, BVALS, DIRECTIONS, TENSOR, noticed, refused, save, shifted, signals, write_fsl
 
+import dti_uncertainty as dti
 from dti_uncertainty.core.errors import SeveralSeriesError
 from dti_uncertainty.io.scans.load import load_scan
 
@@ -127,6 +129,27 @@ def test_stations_keep_their_spacing_and_true_positions(tmp_path, starts):
     assert np.allclose(heights, np.arange(scan.shape[2]) + offsets, atol=0.01) and abs(offsets).max() <= 0.5
     assert heights[-1] == pytest.approx(max(starts) + 5, abs=0.01)
     assert (np.ptp(scan.data[..., 0]) < 20) == (len(starts) == 3)  # only an overlap shows the gain
+
+
+def test_an_analysis_that_was_saved_with_the_stations_interleaved_opens_on_todays_slices(tmp_path):
+    (tmp_path / "scan").mkdir()
+    scan = load_scan(write_stations(tmp_path / "scan", (0, 4.5)))
+    assert scan.shape[2] == 11
+    # As it was once read: all 12 slices, at their mean spacing.
+    tables = {name: getattr(scan, name)[[0] * 12] for name in ("bvals", "bvecs", "usable")}
+    earlier = replace(
+        scan,
+        data=scan.data[:, :, [0, *range(11)]],
+        affine=scan.affine * (1, 1, 9.5 / 11, 1),
+        slice_offsets=None,
+        **tables,
+    )
+    labels = np.broadcast_to(np.arange(12) == 8, earlier.shape)  # 6.9 of today's slices up
+    saved = dti.save_analysis(dti.fit_tensors(earlier, labels), tmp_path / "out", figures=["svg"])
+    for analysis in (dti.open_analysis(saved), dti.rerun(saved)):
+        assert noticed(analysis, "other-slices")
+        for marked in (analysis.marks.labels > 0, np.isfinite(analysis.maps["adc"])):
+            assert marked.shape == scan.shape and np.flatnonzero(marked.any(axis=(0, 1))).tolist() == [7]
 
 
 def test_stations_with_a_gap_are_joined_on_request(tmp_path):

@@ -20,6 +20,7 @@ from ..study.marks import Marks
 from ..study.running import run, run_on_saved
 from .contents import changed_files
 from .folder import check_free, read_record, write_folder
+from .grids import OTHER_SLICES, marks_on_grid, on_grid
 from .migration import Record
 from .provenance import describe_source, find_scan, recipe_digest, versions
 from .records import DAMAGE
@@ -158,11 +159,12 @@ def _inputs_of(record: Record) -> dict[str, str]:
     return {name: known for name, known in record["files"].items() if name.startswith(f"{INPUTS}/")}
 
 
-def _marks_of(record: Record, folder: Path) -> Marks:
-    return replace(
-        read_marks([folder / name for name in _inputs_of(record)]),
-        notices=read_notices(record["mask_notices"]),
-    )
+def _marks_of(record: Record, folder: Path, scan: Scan | None) -> Marks:
+    if scan is None:
+        return Marks()
+    marks = read_marks([folder / name for name in _inputs_of(record)])
+    marks = replace(marks, notices=read_notices(record["mask_notices"]))
+    return marks_on_grid(marks, folder / INPUTS / "mask.nii.gz", scan)
 
 
 def _results_of(record: Record, folder: Path, suffixes: tuple[str, ...]) -> Analysis:
@@ -236,12 +238,13 @@ def open_analysis(path: str | Path, scan: Scan | None = None) -> Analysis:
     folder = (path := record_path(path)).parent
     with _reading(path) as record:
         scan = record["scan"] and find_scan(record["scan"], folder, scan)
-        return replace(
-            _results_of(record, folder, (".nii.gz",)),
-            loaded_scan=scan,
-            marks=_marks_of(record, folder) if scan else Marks(),
-            maps={name: read_map(folder / f"{name}.nii.gz") for name in record["maps"]},
-        )
+        results, maps = _results_of(record, folder, (".nii.gz",)), {}
+        for name in record["maps"]:
+            saved = read_map(file := folder / f"{name}.nii.gz")
+            maps[name] = on_grid(saved, file, scan)
+            if maps[name] is not saved:
+                results = replace(results, notices=ranked([OTHER_SLICES, *results.notices]))
+        return replace(results, loaded_scan=scan, marks=_marks_of(record, folder, scan), maps=maps)
 
 
 def rerun(
@@ -277,7 +280,7 @@ def rerun(
         kind, earlier = KINDS[record["analysis"]], read_earlier(path.parent, record)
         settings, revisions = kind.settings(**record["settings"]), kind.revisions[record["revision"] :]
         scan = record["scan"] and find_scan(record["scan"], path.parent, scan)
-        marks = _marks_of(record, path.parent) if scan else Marks()
+        marks = _marks_of(record, path.parent, scan)
         figures, subject = record["figures"], record["subject"]
     if folder is not None:
         check_free(Path(folder).expanduser() / RECORD, overwrite)
