@@ -1,4 +1,4 @@
-"""The synthetic samples, and the demo that runs every analysis on them."""
+"""The synthetic samples, and the demo that analyses them."""
 
 import shutil
 from collections.abc import Iterator

@@ -17,7 +17,7 @@ from dti_uncertainty.viewer.grid import go_to
 from dti_uncertainty.viewer.tags import Role, find_layer
 from dti_uncertainty.widgets.controls.plot import Plot
 from dti_uncertainty.widgets.running.jobs import Worker
-from dti_uncertainty.widgets.window import TITLES, dock_widgets
+from dti_uncertainty.widgets.window import TITLES, dock_widgets, size_dock
 
 LEFT = Qt.MouseButton.LeftButton
 MIN_ROUNDS = 4  # on a busy machine, one redraw can use up a whole pause
@@ -49,6 +49,7 @@ class Window:
         self.bias = self.bias_widget.panel
         self.main = self.load.window()
         self.main.setGeometry(0, 0, *size)
+        size_dock(self.load.parentWidget())
         self.canvas = self.main.centralWidget().findChild(QOpenGLWidget)
         pause()
 

@@ -92,6 +92,9 @@ def test_warnings_come_first_and_routine_notices_are_folded(qtbot):
     assert "ROUTINE" not in message.text()
     message.linkActivated.emit("#")
     assert "ROUTINE" in message.text()
+    message.linkActivated.emit("#")
+    message.say(notices=["FIRST", "SECOND", "THIRD"])
+    assert re.search("FIRST.*2 more notes", message.text()) and "SECOND" not in message.text()
 
 
 def test_options_in_messages_become_the_forms_controls():

@@ -68,7 +68,7 @@ def test_the_star_keeps_the_searchs_verdict_in_the_saved_report(window, tab, ans
     answer(tmp_path / "star")
     window.press(window.bias.saving.save_button)
     page = (tmp_path / "star/report.html").read_text("utf-8")
-    assert "This pilot cannot tell" in page and "came from a search of this pilot" in page
+    assert "This pilot cannot tell" in page and "come from a search of this pilot" in page
     assert "<h1>One direction &amp; the liver</h1>" in page and "Lesion &lt;A&gt;" in page
     assert "Lesion &lt;A&gt;" in (tmp_path / "star/forest.svg").read_text("utf-8")
     window.bias.form.change(prespecified=True)

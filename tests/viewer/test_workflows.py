@@ -28,6 +28,7 @@ from dti_uncertainty.phantoms.signal import spiral_scheme
 from dti_uncertainty.study.marks import Marks
 from dti_uncertainty.viewer.styles import CONE_LINES
 from dti_uncertainty.widgets.controls.progress import time_left
+from dti_uncertainty.widgets.dock import WIDTH
 
 
 def test_clicks_and_strokes_reach_the_right_voxels(window, tmp_path):
@@ -273,6 +274,7 @@ def test_every_control_has_a_tooltip_and_fits_a_small_screen(window):
     ] + [(window.bias, window.bias_widget)]:
         window.turn_to(panel)
         assert dock.horizontalScrollBar().maximum() == dock.verticalScrollBar().maximum() == 0
+    assert window.bias_widget.width() == WIDTH  # as `view` makes it on such a screen
     assert window.main.width() <= 1366 and window.main.height() <= 768
 
 

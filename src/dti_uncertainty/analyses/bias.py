@@ -194,7 +194,9 @@ def cost_of(analysis: Analysis) -> list[str]:
     if len(ratios := table.estimate[table.metric == "noise_ratio"].dropna()):
         span = " to ".join(dict.fromkeys(f"{ratio:.1f}" for ratio in (ratios.min(), ratios.max())))
         sentence += f", and the noise of a voxel's ADC would be {span} times the reference's"
-    searched = "Its directions came from a search of this pilot, and the intervals allow for that."
+    searched = (
+        "Its directions are taken to come from a search of this pilot, and the intervals allow for that."
+    )
     return [
         f"{sentence}.",
         *([searched] if candidate.is_searched and analysis.revision >= SEARCHED_SINCE else []),

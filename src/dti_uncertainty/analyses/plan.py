@@ -76,7 +76,7 @@ def _whole(number: float) -> str:
 
 def _protocol(analysis: Analysis) -> str:
     table = analysis.tables["protocol"]
-    return "; ".join(Scheme(table.b.to_numpy(), table[["x", "y", "z"]].to_numpy()).describe())
+    return Scheme(table.b.to_numpy(), table[["x", "y", "z"]].to_numpy()).describe()
 
 
 def readable_plan(analysis: Analysis, column: str, only_main: bool = False) -> "DataFrame":

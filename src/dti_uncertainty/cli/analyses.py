@@ -50,7 +50,10 @@ def info(**options: Any) -> None:
 
 def print_outcome(analysis: Analysis, folder: Path) -> None:
     for notice in analysis.notices:
-        click.echo(f"{'Warning' if notice.rank is Rank.WARNING else 'Notice'}: {notice}")
+        if notice.rank is not Rank.ROUTINE:
+            click.echo(f"{'Warning' if notice.rank is Rank.WARNING else 'Notice'}: {notice}")
+    if routine := [notice for notice in analysis.notices if notice.rank is Rank.ROUTINE]:
+        click.echo(f"Routine: {' '.join(routine)}")
     for line in analysis.definition.printed(analysis):
         click.echo(line)
     click.echo(f"Saved in {folder}; see report.html there.")

@@ -45,7 +45,7 @@ def view(**options: Any) -> None:
 @click.option("--no-viewer", is_flag=True, help="Only write the results.")
 @output_options("demo-results")
 def demo(no_viewer: bool, out: Path, overwrite: bool, threads: int | None) -> None:
-    """Run every analysis on the synthetic samples, then show them in napari."""
+    """Analyse the synthetic samples, then show the heart in napari."""
     from ..samples import run_demo
 
     click.echo("Analysing the synthetic samples. The first run also compiles, which takes half a minute.")

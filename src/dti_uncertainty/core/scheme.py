@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from .errors import InputError
-from .notices import counted
 from .signal_models import TENSOR, SignalModel
 
 UNKNOWNS = 7  # that kernels solve for: six tensor elements and log S0
@@ -196,14 +195,11 @@ class Scheme:
             cause = "the directions lie too near one plane or cone"
         raise InputError(f"No {self.model.fitted} can be fitted: {cause}. {self.model.needs}")
 
-    def describe(self) -> list[str]:
-        """One line for each shell."""
-        lines = []
-        for shell in np.unique(self.shells):
-            inside = self.shells == shell
-            low, high = self.bvals[inside].min(), self.bvals[inside].max()
-            span = f"{low:.0f}" if round(low) == round(high) else f"{low:.0f}–{high:.0f}"
-            encodings = len(np.unique(self.repeats[inside]))
-            directions = f" in {encodings} directions" if encodings > 1 else ""
-            lines.append(f"b = {span}: {counted(int(inside.sum()), 'volume')}{directions}")
-        return lines
+    def describe(self) -> str:
+        """Each shell's b with its number of volumes, as in 'b = 0 (×5), 800 (×60)'."""
+        shells = []
+        for shell, count in enumerate(np.bincount(self.shells)):
+            own = self.bvals[self.shells == shell]
+            span = "–".join(dict.fromkeys(f"{b:.0f}" for b in (own.min(), own.max())))
+            shells.append(f"{span} (×{count})" if count > 1 else span)
+        return f"b = {', '.join(shells)}"

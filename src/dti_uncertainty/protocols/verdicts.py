@@ -56,6 +56,10 @@ _FLOOR = Doubt(
     "the signal is so near the noise floor that its effect is uncertain",
     "Raise the SNR of the pilot and of the protocols, or lower their highest b.",
 )
+_SEARCHED = Doubt(
+    "directions with three decimals get the wider interval of a search",
+    "If you chose them without a search of this pilot, pass --prespecified. Otherwise scan a pilot with more images.",
+)
 _NOISE = "the pilot's noise leaves the bias on either side of the tolerance"
 
 
@@ -99,11 +103,13 @@ def doubt_about(bias: Bias, decay: Decay, tolerance: float, protocols: tuple[Pro
     """For one undecided candidate: what costs least, of all that would decide it. Else, what blurs it most."""
     factor = factor_for(decay, protocols[1].is_searched)
 
-    def room(changed: Bias) -> float:
+    def room(changed: Bias, factor: float = factor) -> float:
         """How far the interval is from the tolerance. It is negative while the verdict is undecided."""
         (low,), (high,) = changed.interval(factor)
         return float(max(tolerance - max(-low, high), max(low, -high) - tolerance))
 
+    if room(bias, factor_for(decay, is_searched=False)) > 0:
+        return _SEARCHED
     fact = doubt_of_facts(open_facts(bias, decay))
     without = {
         fact: replace(bias, by_account=0 * bias.by_account),
@@ -116,9 +122,8 @@ def doubt_about(bias: Bias, decay: Decay, tolerance: float, protocols: tuple[Pro
     if gains[fact] > max(-room(bias), notable):
         return fact
     if repeats := _repeats_for(bias, factor, tolerance):
-        return Doubt(
-            _NOISE, f"A pilot with {repeats} times the images has a chance of {POWER:.0%} to decide it."
-        )
+        remedy = f"A pilot with {repeats} times the images has a chance of {POWER:.0%} to decide it."
+        return Doubt(_NOISE, remedy)
     if gains[widest] > max(-room(bias), notable):
         return widest
     if gains[widest] > notable:

@@ -69,7 +69,7 @@ def describe_scan(scan: Scan) -> dict[str, str]:
         "Grid": "{} × {} × {} voxels of {:.3g} × {:.3g} × {:.3g} mm".format(*scan.shape, *scan.voxel_size),
         "Volumes": f"{len(scheme)}, {directions}{per_slice}",
         "Gives": ", ".join(measure.title for measure in reported(scan.model).values()),
-        "Shells": "; ".join(scheme.describe()),
+        "Shells": scheme.describe(),
         "Repeats": f"up to {most_repeats} of an encoding" if most_repeats > 1 else "none",
         "SNR": f"about {snr:.0f} at the lowest b (the median over tissue; motion counts as noise)"
         if snr

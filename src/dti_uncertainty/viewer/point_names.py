@@ -58,8 +58,10 @@ def names_with_room(scan: Scan, points: Sequence[Point], labels: np.ndarray | No
 
 def insertion_names(scan: Scan, landmarks: Sequence[Point]) -> list[str]:
     """The upper one is raised and the lower one dropped, so that both clear the right ventricle's own wall."""
-    turn = upright(scan.affine)
-    depths = np.array([point.i if turn.swapped else point.j for point in landmarks])
+    turn, places = upright(scan.affine), np.array([(point.i, point.j) for point in landmarks])
+    depths, across = places.T if turn.swapped else places.T[::-1]
+    if np.ptp(across) > np.ptp(depths):  # they lie side by side
+        return [point.name for point in landmarks]
     is_lower = (depths > depths.mean()) == turn.downwards
     return [
         f" \n \n{point.name}" if lower else f"{point.name}\n \n "

@@ -28,7 +28,6 @@ class BootstrapWidget(Dock):
             self.closed.connect(panel.shut_down)
         self.setWidget(self.tabs)
         session.scan_changed.connect(self._on_scan)
-        self.closed.connect(partial(session.scan_changed.disconnect, self._on_scan))
         self._on_scan()
 
     def _on_scan(self) -> None:

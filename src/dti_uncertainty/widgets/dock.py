@@ -13,7 +13,7 @@ from ..viewer import warm_up
 from ..viewer.session import Session
 from .host import join_window
 
-WIDTH = 420  # pixels; it leaves the canvas about 600 on a screen of 1366
+WIDTH = 440  # pixels; it leaves the canvas about 580 on a screen of 1366
 
 
 class Dock(QScrollArea):
@@ -38,8 +38,8 @@ class Dock(QScrollArea):
 
     def changeEvent(self, event: Any) -> None:
         if event.type() == QEvent.Type.ParentChange and self.parent() is None:
-            self.closed.emit()
             self._stop_listening()
+            self.closed.emit()
         super().changeEvent(event)
 
     def _stop_listening(self) -> None:

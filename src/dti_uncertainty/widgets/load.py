@@ -37,6 +37,7 @@ from ..viewer.styles import mean_image
 from .controls.map_chooser import MapChooser
 from .controls.parts import Message, button, choose_file, column, row
 from .controls.progress import Progress
+from .controls.status import in_the_forms_words
 from .dock import Dock
 from .earlier import EarlierWork
 from .masks import MaskRow
@@ -49,7 +50,7 @@ INVITATION = (
 )
 MOTION = Notice(
     "motion",
-    Rank.WARNING,
+    Rank.NOTE,
     "Some frames show motion or lost signal, which biases the maps here. The analysis of a heart corrects "
     "that by itself, and the others offer to.",
 )
@@ -156,12 +157,6 @@ class LoadWidget(Dock):
         self._on_scan()
 
     def _shut_down(self) -> None:
-        self.session.scan_changed.disconnect(self._on_scan)
-        self.session.marks_changed.disconnect(self._on_marks)
-        self.session.load_refused.disconnect(self._on_dropped)
-        self.session.contours_dropped.disconnect(self._open_contours)
-        self.session.image_opened.disconnect(self._on_image)
-        self.session.analysis_opened.disconnect(self._on_opened)
         self.reader.cancel()
         self.fitter.cancel()
 
@@ -284,7 +279,8 @@ class LoadWidget(Dock):
         elif type(error) in QUESTIONS:
             self.message.say(warning=QUESTIONS[type(error)])
         else:
-            self.message.say(error=str(error))
+            is_asked = isinstance(error, MissingGradientsError)  # only then is there a button
+            self.message.say(error=in_the_forms_words(str(error)) if is_asked else str(error))
         self.overrule.hide()
         self.steam_row.setVisible(isinstance(error, SteamRRError))
         self._steam.setVisible(not isinstance(error, UncorrectedSteamError))

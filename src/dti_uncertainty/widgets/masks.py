@@ -21,6 +21,7 @@ from ..viewer.session import Session
 from ..viewer.tags import Role
 from .controls.layer_chooser import LayerChooser
 from .controls.parts import Message, button, choose_file, column, row
+from .controls.status import in_the_forms_words
 from .label_name import LabelName
 from .running.jobs import Worker
 from .structures import StructureList
@@ -158,7 +159,7 @@ class MaskRow(QWidget):
     def offer(self, path: Path, error: Exception) -> None:
         """Show why a mask was refused, with the way out if there is one."""
         self._path = path
-        self.message.say(error=str(error).replace("with --mask-by-index", "with the button below"))
+        self.message.say(error=in_the_forms_words(str(error)))
         self.by_index.setVisible(isinstance(error, MaskHeaderError))
 
     def clear(self) -> None:

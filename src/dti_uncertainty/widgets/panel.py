@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 from qtpy.QtCore import QTimer, Signal
-from qtpy.QtWidgets import QTabWidget, QWidget
+from qtpy.QtWidgets import QWidget
 
 from ..analyses import KINDS
 from ..core.blocks import Control
@@ -22,7 +22,7 @@ from ..viewer.tags import Role
 from .budget import BudgetView
 from .controls.form import SettingsForm
 from .controls.map_chooser import MapChooser
-from .controls.parts import button, column, row
+from .controls.parts import Tabs, button, column, row
 from .controls.plot import figure_on_show
 from .controls.progress import Progress
 from .controls.status import CANCELLED, COMPILING, NO_MASK, NO_SCAN, OUT_OF_DATE, Status
@@ -48,7 +48,7 @@ class Panel(QWidget):
         self.worker = Runner(self, session, self.kind, self._show, self.caption)
         self.follower = Follower(self.worker, self.most_followed, self._follow)
         self.form = SettingsForm(session, self.kind, self.usual)
-        self.message, self.maps, self.views = Status(), MapChooser(session, self.kind), QTabWidget()
+        self.message, self.maps, self.views = Status(), MapChooser(session, self.kind), Tabs()
         self.table, self.frames = Table(table_tooltip), FramesView(session, self.maps)
         self.budget = BudgetView()
         self.saving = Saving(self, session, self.kind, self.to_save, partial(figure_on_show, self.views))
@@ -73,14 +73,6 @@ class Panel(QWidget):
         self.saving.worker.busy_changed.connect(self.refresh)
         self.saving.failed.connect(self.on_refused)
         self.saving.said.connect(self.tell)
-        self._links: list[tuple[Any, Any]] = [
-            (session.scan_changed, self.on_scan),
-            (session.marks_changed, self.on_marks),
-            (session.marks_edited, self._on_edit),
-            (session.marking_begun, self._on_begun),
-            (session.settings_changed, self.on_settings),
-            (session.analysis_opened, self._on_opened),
-        ]
 
     def lay_out(self, inputs: Sequence[QWidget], views: dict[str, QWidget]) -> None:
         """`views` become tabs, by title."""
@@ -97,14 +89,15 @@ class Panel(QWidget):
             self.maps,
         )
         column(*above, self.views, inside=self, stretch=self.views)
-        for signal, slot in self._links:
-            signal.connect(slot)
+        self.session.scan_changed.connect(self.on_scan)
+        self.session.marks_changed.connect(self.on_marks)
+        self.session.marks_edited.connect(self._on_edit)
+        self.session.marking_begun.connect(self._on_begun)
+        self.session.settings_changed.connect(self.on_settings)
+        self.session.analysis_opened.connect(self._on_opened)
         self.on_scan()
 
     def shut_down(self) -> None:
-        """napari keeps a closed widget alive for a while, so it must stop listening."""
-        for signal, slot in self._links:
-            signal.disconnect(slot)
         self.follower.stop()
         if self.worker.job:
             self.worker.cancel()
@@ -200,11 +193,9 @@ class Panel(QWidget):
         frames = analysis.tables.get("frames") if analysis else None
         self.table.fill(table)
         self.budget.display(analysis)
-        self.views.setTabVisible(
-            self.views.indexOf(self.budget), bool(analysis and "budget" in analysis.tables)
-        )
+        self.views.offer(self.budget, bool(analysis and "budget" in analysis.tables))
         self.frames.display(frames)
-        self.views.setTabVisible(self.views.indexOf(self.frames), frames is not None)
+        self.views.offer(self.frames, frames is not None)
         self.display(analysis)
         self.refresh()
 

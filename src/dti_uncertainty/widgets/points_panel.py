@@ -55,7 +55,8 @@ class PointsPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(
             session,
-            "Value ± standard error. Click a row to go to its point; double-click a name to change it.",
+            "Value ± standard error. Click a row to go to its point; double-click a name to change it. "
+            "Names such as '7 endo' give bull's-eyes.",
         )
         self.add = button(
             "Add points",
@@ -67,9 +68,7 @@ class PointsPanel(Panel):
         self.skip = button("Skip", "Leave out the next point.", self._skip)
         self.chosen, self._shown = PointDensities(session), tuple[Point, ...]()
         self.densities = Plot(session, "Every point's densities.")
-        self.errors = Plot(
-            session, "Values and standard errors at the points.", "Name points for segments, as in '7 endo'."
-        )
+        self.errors = Plot(session, "Values and standard errors at the points.")
         self.summary, key = Table(SUMMARY_KEY), Message()
         key.say(SUMMARY_KEY)
         self.by_segment = column(key, self.summary, stretch=self.summary)
@@ -168,6 +167,8 @@ class PointsPanel(Panel):
         self.densities.draw(partial(_draw_densities, analysis) if analysis else None)
         named = analysis is not None and any(map(place_of, (point.name for point in self._shown)))
         self.errors.draw(partial(_draw_errors, analysis) if analysis and named else None)
+        for view in (self.errors, self.by_segment):
+            self.views.offer(view, named)
         self._fill_summary()
         if analysis is None:
             self._write_features(None)

@@ -25,12 +25,16 @@ def dock_widgets(viewer: napari.Viewer) -> Session:
     return session
 
 
+def size_dock(dock: Any) -> None:
+    dock.window().resizeDocks([dock], [dock.window().width() * 3 // 10], Qt.Orientation.Horizontal)
+
+
 def _use_the_screen(dock: Any) -> None:
     """napari's first window is too small for a canvas beside tables."""
     window, screen = dock.window(), dock.screen().availableGeometry()
     if window.width() < min(0.8 * screen.width(), 1366):
         window.setGeometry(screen.adjusted(0, 30, 0, 0))
-    window.resizeDocks([dock], [window.width() * 3 // 10], Qt.Orientation.Horizontal)
+    size_dock(dock)
 
 
 def show_window(

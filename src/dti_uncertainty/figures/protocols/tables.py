@@ -118,7 +118,7 @@ def doubt_cells(table: pd.DataFrame) -> pd.DataFrame:
 def doubt_lines(table: pd.DataFrame) -> list[str]:
     """The same as sentences."""
     return [
-        f"Undecided, {shorten(labels, 60, placeholder=' …')}: {why} {remedy}"
+        f"Undecided for {shorten(labels, 60, placeholder=' …')}: {why} {remedy}"
         for labels, why, remedy in doubt_cells(table).to_numpy()
     ]
 

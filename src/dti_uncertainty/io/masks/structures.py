@@ -258,7 +258,7 @@ def read_structures(path: Path) -> Structures:
         )
     each, spare = list[Structure](), max(one.number for one in found.each) + 1
     for one in found.each:
-        number, name = one.number if one.number > 0 else spare, " ".join(one.name.split())
+        number, name = one.number if one.number > 0 else spare - one.number, " ".join(one.name.split())
         is_taken = name.casefold() in (other.name.casefold() for other in each)
         each.append(
             one._replace(

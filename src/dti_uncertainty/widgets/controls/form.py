@@ -16,7 +16,8 @@ from ...core.settings import ScanSettings
 from ...viewer.session import Session
 from .parts import choose_file, column, row
 
-BESIDE = 96  # px, for a setting in another's row; averages take half
+LEAST_WIDTH, BESIDE = 44, 96  # px: of any control, and the most of one in another's row
+OPENER = 18  # px, for a menu's arrow
 
 
 class SettingsForm(QWidget):
@@ -56,7 +57,7 @@ class SettingsForm(QWidget):
         control: Any = create_widget(
             item.default, item.type, options=options | ({"text": rules["label"]} if item.type is bool else {})
         )
-        control.native.setMinimumWidth(80)
+        control.native.setMinimumWidth(LEAST_WIDTH)
         if "limits" in rules:
             control.native.setKeyboardTracking(False)
         if item.name == "levels":
@@ -80,9 +81,9 @@ class SettingsForm(QWidget):
             for other in others:
                 beside = self.controls[other.name].native
                 parts += [QLabel(other.metadata["label"].removeprefix(name).strip()), beside]
-                beside.setFixedWidth(BESIDE if "averages" not in other.name else BESIDE // 2)
+                beside.setMaximumWidth(LEAST_WIDTH if "averages" in other.name else BESIDE)
             (label := QLabel(name)).setToolTip(control.toolTip())
-            layout.addRow(label, row(*parts, stretch=control) if len(parts) > 1 else control)
+            layout.addRow(label, row(*parts) if len(parts) > 1 else control)
         return holder
 
     def _protocol_menu(self, name: str) -> QPushButton:
@@ -94,8 +95,9 @@ class SettingsForm(QWidget):
             ):
                 self.change(**{name: str(path)})
 
-        opener = QPushButton("Choose")
-        opener.setToolTip("A preset, or the protocol of a real scan.")
+        opener = QPushButton()
+        opener.setFixedWidth(OPENER)
+        opener.setToolTip("Choose a preset, or the protocol of a real scan.")
         opener.setMenu(menu := QMenu(opener))
         for preset in DIRECTIONS:
             menu.addAction(f"{preset} {DIAGONALS.get(preset, '')}", partial(self.change, **{name: preset}))

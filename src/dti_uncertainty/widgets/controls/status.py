@@ -1,7 +1,7 @@
 """What a panel says: a refusal, what to do next, and the notices of its results."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 
 from ...core.notices import Notice, Rank
@@ -13,19 +13,32 @@ from .parts import Message
 NO_SCAN = "Open a scan first: drop it on the canvas, or use the Load widget."
 NO_MASK = "Paint or load the voxels to analyse."
 CANCELLED = "Cancelled."
-COMPILING = "Compiling for this machine. This happens once, and takes up to a minute."
+COMPILING = "Compiling for this machine. This happens once, and takes about half a minute."
 OUT_OF_DATE = "Out of date: the marks or settings changed."
+# The ways out that are no settings. Each has its button beside the message.
+_INSTEAD = {
+    "with --bval and --bvec, or --grad": "with the button below",
+    "with --mask-by-index": "with the button below",
+    " (--align --reject)": "",
+    ", or replace it with --overwrite": "",
+}
 
 
-def in_the_forms_words(message: str, settings: Settings) -> str:
+def in_the_forms_words(message: str, settings: Settings | None = None) -> str:
     """Refusals and notices name the command's options. In the window, the way out is that option's control."""
-    for item in fields(settings) if "--" in message else ():
+    for options, words in _INSTEAD.items():
+        message = message.replace(options, words)
+    for item in fields(settings) if settings and "--" in message else ():
         option, label = "--" + item.name.replace("_", "-"), f"“{item.metadata['label']}”"
         if item.type is bool:
-            message = message.replace(f"pass {option}", f"tick {label} under More settings")
+            message = re.sub(f"(pass|use) {option}", f"tick {label} under More settings", message)
         message = re.sub(rf"(pass|give|use) {option} (?=\d)", f"set {label} to ", message)
         message = re.sub(rf"{option}(?![\w-])", label, message)
     return message
+
+
+def reworded(notices: Iterable[Notice], settings: Settings) -> list[Notice]:
+    return [Notice(notice.code, notice.rank, in_the_forms_words(notice, settings)) for notice in notices]
 
 
 def _rank_beside_results(notice: Notice, marks: Marks) -> Rank:
@@ -49,8 +62,9 @@ class Status(Message):
         notices = list(marks.notices)
         if analysis:
             notices = [
-                Notice(notice.code, _rank_beside_results(notice, marks), in_the_forms_words(notice, settings))
+                Notice(notice.code, _rank_beside_results(notice, marks), notice)
                 for notice in analysis.notices
                 if notice not in analysis.scan.notices
             ]
-        self.say(self.note, *steps, error=in_the_forms_words(self.error, settings), notices=notices)
+        error, *steps = (in_the_forms_words(line, settings) for line in (self.error, *steps))
+        self.say(self.note, *steps, error=error, notices=reworded(notices, settings))

@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QAbstractItemView, QApplication, QTableView
 from ...io.text.parsing import guard_formula
 
 NAME_COLUMN = "point"  # the one that can be edited
+ROW_HEIGHT = 18
 
 
 class _Cells(QAbstractTableModel):
@@ -59,15 +60,16 @@ class Table(QTableView):
         self.setStyleSheet("QTableView, QHeaderView::section { font-size: 8pt; padding: 1px }")
         self.setWordWrap(False)
         self.setMinimumHeight(100)
-        if side := self.verticalHeader():
-            side.hide()
-            side.setDefaultSectionSize(18)
 
     def fill(self, table: pd.DataFrame | None) -> None:
         headings, rows = ([], []) if table is None else (list(table.columns), table.to_numpy().tolist())
         self.cells.beginResetModel()
         self.cells.headings, self.cells.rows = headings, rows
         self.cells.endResetModel()
+        if side := self.verticalHeader():  # not any earlier, since napari's style undoes it
+            side.hide()
+            side.setMinimumSectionSize(ROW_HEIGHT)
+            side.setDefaultSectionSize(ROW_HEIGHT)
         width = self.fontMetrics().horizontalAdvance
         for number, heading in enumerate(headings):  # far quicker than asking the model for every cell
             texts = [*heading.split(" (", 1), max((cells[number] for cells in rows), key=len, default="")]

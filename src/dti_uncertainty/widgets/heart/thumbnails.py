@@ -13,7 +13,7 @@ from ...figures.colours import RED
 from ...figures.drawing.upright import upright
 from ...viewer.styles import MARKER, grey_limits
 
-SIZES = range(96, 39, -4)  # pixels of a thumbnail: the largest that fits, or else the grid scrolls
+SIZES = range(96, 31, -4)  # pixels of a thumbnail: the largest that fits, or else the grid scrolls
 HEADING, GAP = 13, 2
 MARGIN = 0.2  # of the mask's width, round it
 MOST_VOXELS = 128  # along a thumbnail's side
@@ -27,7 +27,9 @@ class Column(NamedTuple):
 def columns_of(scan: Scan, k: int) -> list[Column]:
     """By shell, then by direction. Many references fill several columns."""
     scheme, frames = scan.schemes[k], np.flatnonzero(scan.usable[k])
-    height, columns = int(np.ceil(np.median(np.bincount(scheme.repeats)))), []
+    # The repeats of a typical weighted frame.
+    counts = np.bincount(scheme.repeats)[scheme.repeats]
+    height, columns = int(np.ceil(np.median(counts[scheme.shells == scheme.shells.max()]))), []
     for shell, b in enumerate(scheme.shell_b_values):
         for number, encoding in enumerate(np.unique(scheme.repeats[scheme.shells == shell]), 1):
             own = frames[scheme.repeats == encoding].tolist()

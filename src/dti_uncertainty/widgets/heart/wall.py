@@ -72,21 +72,15 @@ class WallRow(QWidget):
         self.mouse.dragged.connect(self._edit_slice)
         self.worker.failed.connect(lambda error: self.message.say(error=str(error)))
         self.worker.busy_changed.connect(lambda is_busy: self.changed.emit())
-        self._links: list[tuple[Any, Any]] = [
-            (session.scan_changed, self._on_scan),
-            (session.wall_changed, self._enable),
-            (session.analysis_opened, self._on_opened),
-        ]
-        for signal, slot in self._links:
-            signal.connect(slot)
+        session.scan_changed.connect(self._on_scan)
+        session.wall_changed.connect(self._enable)
+        session.analysis_opened.connect(self._on_opened)
         self._on_scan()
 
     def shut_down(self) -> None:
         self.mouse.shut_down()
         self.worker.cancel()
         self._sharpener.cancel()
-        for signal, slot in self._links:
-            signal.disconnect(slot)
 
     def showEvent(self, event: Any) -> None:
         if window := self.window():

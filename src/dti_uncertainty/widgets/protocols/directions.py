@@ -26,12 +26,12 @@ from ...viewer.session import Session
 from ..controls.parts import Message, column
 from ..controls.plot import Plot
 from ..controls.progress import Progress
+from ..controls.status import in_the_forms_words
 from ..controls.table import Table
 from ..running.jobs import Worker
 from ..saving import Saving
 
 SNAP = np.cos(np.radians(3))  # a click this near the best direction, an axis or a diagonal picks that
-ROW_HEIGHT = 18
 TABLE_HEIGHT = 148  # px: the heading, five protocols and a scroll bar
 
 
@@ -96,7 +96,7 @@ class DirectionsView(QWidget):
         is_current = self.search is not None and not session.is_out_of_date(KIND.name)
         if self.search and is_current:
             self.worker.cancel()
-            self.message.say(*wanted_facts(self.search))
+            self.message.say(*(in_the_forms_words(line, settings) for line in wanted_facts(self.search)))
             self._asked = ()
         elif session.marks.labels is not None:
             self._start(settings)
@@ -112,7 +112,6 @@ class DirectionsView(QWidget):
         self._asked, used = asked, self._marks_to_use(marks)
 
         def work(control: Control) -> Analysis:
-
             warm_up.wait_for("bias", control)
             return run(KIND, scan, used, settings, control)
 
@@ -130,9 +129,6 @@ class DirectionsView(QWidget):
             return
         self._shown = shown
         self.table.fill(None if search is None else protocol_cells(search.tables["protocols"]))
-        if rows := self.table.verticalHeader():  # napari's style makes them taller
-            rows.setMinimumSectionSize(ROW_HEIGHT)
-            rows.setDefaultSectionSize(ROW_HEIGHT)
         if search is None:
             self.plot.draw(None)
             return

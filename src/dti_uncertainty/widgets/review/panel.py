@@ -16,6 +16,7 @@ from ...cohorts.study import COHORT_RECORD, Study
 from ...core.notices import Rank, counted
 from ...viewer.session import Session
 from ..controls.parts import Message, button, column, row
+from ..controls.status import in_the_forms_words, reworded
 from ..running.jobs import Worker
 from .editor import Editor
 from .keeper import LATER, Keeper
@@ -149,7 +150,7 @@ class StudyPanel(QWidget):
         self.refresh()
 
     def _on_failed(self, error: Exception) -> None:
-        self._error = str(error).replace(", or replace it with --overwrite", "")
+        self._error = in_the_forms_words(str(error))
         self.refresh()
 
     # Going through the scans.
@@ -232,9 +233,11 @@ class StudyPanel(QWidget):
         self.revert.setEnabled(review.is_corrected)
         editor.setEnabled(editor.shown is not None)
         outcome = study.outcomes.get(editor.title)
-        analysis = editor.shown.analysis if editor.shown else None
+        analysis, settings = editor.shown.analysis if editor.shown else None, study.task.settings
+        error = self._error or editor.problem or (outcome if isinstance(outcome, str) else "")
+        warnings = [one for one in analysis.notices if one.rank is Rank.WARNING] if analysis else ()
         self.message.say(
             (editor.shown and editor.is_heart and editor.wall_row.next_step()) or "",
-            error=self._error or editor.problem or (outcome if isinstance(outcome, str) else ""),
-            notices=[one for one in analysis.notices if one.rank is Rank.WARNING] if analysis else (),
+            error=in_the_forms_words(error, settings),
+            notices=reworded(warnings, settings),
         )

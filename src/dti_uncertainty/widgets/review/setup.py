@@ -1,5 +1,6 @@
 """The controls that choose a study's analysis, and run it."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,21 +21,21 @@ from ..controls.parts import button, column, row
 from ..controls.progress import Progress
 from .keeper import Keeper
 
+WALL = re.compile("wall|myocard", re.IGNORECASE)  # in the name of a heart's mask
+
 
 def _likely_analysis(sheet: Path) -> str:
     """One that was begun, or else what the sheet's columns suggest."""
     if begun := [name for name in batch_kinds() if _usual_folder(sheet, name).is_dir()]:
         return begun[0]
     rows = read_cohort(sheet)
-    if any(row.landmarks or row.at or row.contours for row in rows):
+    if any(
+        row.landmarks or row.at or row.contours or (row.mask and WALL.search(row.mask.name)) for row in rows
+    ):
         return "heart"
-    return (
-        "points"
-        if any(row.points for row in rows)
-        else "bootstrap"
-        if any(row.mask for row in rows)
-        else "heart"
-    )
+    if any(row.points for row in rows):
+        return "points"
+    return "bootstrap" if any(row.mask for row in rows) else "heart"
 
 
 def _usual_folder(sheet: Path, analysis: str) -> Path:

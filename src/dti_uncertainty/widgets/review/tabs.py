@@ -55,7 +55,5 @@ class StudyTabs(QTabWidget):
             self.setCurrentIndex(0)
 
     def _shut_down(self) -> None:
-        self._dock.session.scan_changed.disconnect(self._on_scan)
-        self._dock.session.study_dropped.disconnect(self.open)
         if self.panel:
             self.panel.shut_down()

@@ -32,7 +32,7 @@ class PlanPanel(Panel):
 
     def display(self, analysis: Analysis | None) -> None:
         has_subjects = analysis is not None and "subjects" in analysis.tables["plan"]
-        self.views.setTabVisible(self.views.indexOf(self.subjects), has_subjects)
+        self.views.offer(self.subjects, has_subjects)
         if analysis is None:
             self.answer.say()
             self.plot.draw(None)
