@@ -3,7 +3,8 @@ import gc
 import napari
 import pytest
 from harness.window import Window
-from qtpy.QtWidgets import QFileDialog
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QDockWidget, QFileDialog
 
 from dti_uncertainty.analyses import KINDS
 from dti_uncertainty.viewer.closed_scans import ClosedScans
@@ -13,7 +14,10 @@ from dti_uncertainty.viewer.closed_scans import ClosedScans
 def viewer(qapp):
     """One real window serves all tests, as opening one takes seconds."""
     opened = napari.Viewer()
-    Window(opened)
+    main = Window(opened).main
+    for dock in main.findChildren(QDockWidget):  # napari's own take long to paint
+        if main.dockWidgetArea(dock) == Qt.DockWidgetArea.LeftDockWidgetArea:
+            dock.setUpdatesEnabled(False)
     gc.freeze()  # napari collects garbage at each removal of a layer, and need not search the libraries
     yield opened
     opened.close()
