@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..lanes import WIDTH, as_lanes, kernel, lane_sum, local, view
+from ..lanes import WIDTH, as_lanes, kernel, lane_sum, local, prefetch, view
 from .move import GROUPS, WALKERS
 from .posterior import PARAMETERS
 
@@ -66,12 +66,15 @@ def _variances(chains: np.ndarray, voxels: np.ndarray, out: np.ndarray) -> None:
             origins[p] = lane_sum(chain[0, p, 0]) / WIDTH
         for step in range(steps):  # outermost, so that memory is read in order
             for p in range(PARAMETERS):
+                prefetch(chain[step, p], 2 * PARAMETERS)
+                total = as_lanes(0.0)
                 for group in range(GROUPS):
                     value = chain[step, p, group] - origins[p]
                     sums[p * GROUPS + group] += value
-                    squares[p] += value * value
+                    total += value * value
                     if step == early - 1:
                         early_sums[p] += sums[p * GROUPS + group]
+                squares[p] += total
         for p in range(PARAMETERS):
             total, walker_squares = as_lanes(0.0), as_lanes(0.0)
             for walkers in sums[p * GROUPS : (p + 1) * GROUPS]:
