@@ -6,7 +6,8 @@ from ..lanes import WIDTH, as_lanes, kernel, lane_sum, local, prefetch, view
 from .move import GROUPS, WALKERS
 from .posterior import PARAMETERS
 
-MIN_ESS, MAX_RHAT = 1000.0, 1.02
+MIN_ESS = 1000.0  # which leaves a median a Monte Carlo error of 0.04 SD
+MAX_RHAT = 1.02  # the means of the chains' halves then scatter by under 0.2 SD
 _SUMS = PARAMETERS * GROUPS
 
 

@@ -48,7 +48,8 @@ from ..tensor.regression import GAIN, design_table, predict
 PARAMETERS = 8
 LOG_SIGMA, LOG_MD, SHAPE, LOG_S0 = 0, 1, 2, 7
 MODEL = 9  # numbers in a `signal_model`
-PRIOR_LOG_SIGMA, PRIOR_LOG_MD, PRIOR_LOG_S0 = (-3.0, 2.0), (0.0, 1.0), (0.0, 2.0)  # mean and SD
+# Means and SDs. Within two SDs lie SNRs of 0.4 to 1,000, and MDs from a seventh of tissue's to over free water's.
+PRIOR_LOG_SIGMA, PRIOR_LOG_MD, PRIOR_LOG_S0 = (-3.0, 2.0), (0.0, 1.0), (0.0, 2.0)
 
 # A minimax rational fit to what is left of 1 / (e⁻ᶻ I0(z))² after its asymptote.
 _ASYMPTOTE: Lanes = (2 * np.pi, -1.486094)

@@ -223,6 +223,8 @@ class Scan:
         if np.array_equal(usable, self.usable):
             return self
         text = f"Only the shells with b from {b_min:g} to {min(b_max, self.bvals.max()):g} were fitted."
+        if self.scanner_adc is not None:
+            text += " The scanner's own map keeps the range that the scanner chose."
         notice = Notice("b-range", Rank.ROUTINE, text)
         restricted = replace(self, usable=usable, notices=(*self.notices, notice))
         try:

@@ -11,7 +11,7 @@ from ..core.scheme import UNIT, UNWEIGHTED_B
 
 MOST_PERFUSION = 0.35  # in log signal, as from a blood fraction of 30%
 SLOWEST_BLOOD, FASTEST_BLOOD = 0.007, 0.1  # mm²/s
-MOST_KURTOSIS = 1.2
+MOST_KURTOSIS = 1.2  # about that of white matter and of dense tumours; most tissue has less
 NEAR = 0.015  # a b-value within this share of a knot is that knot
 
 

@@ -1,4 +1,7 @@
-"""How a scan's grid appears in napari: transposed, scaled by the voxel size, and never oblique."""
+"""How a scan's grid appears in napari: transposed, scaled by the voxel size, and never oblique.
+
+On an oblique grid, one stroke of the brush would paint several slices.
+"""
 
 from typing import Any
 

@@ -62,9 +62,16 @@ def _are_levels(ranks: np.ndarray) -> bool:
     return bool(is_scattered[voxels > 1].sum() > (voxels > 1).sum() / 2 or is_nested.mean() > NESTED)
 
 
+def marked_values(values: np.ndarray) -> np.ndarray:
+    """The distinct ones besides 0 and NaN, from the least."""
+    flat = values.ravel(order="K")  # a search across the order in memory is several times slower
+    distinct = np.unique(flat[flat != 0])
+    return distinct[~np.isnan(distinct)]
+
+
 def is_whole(values: np.ndarray) -> bool:
     """Whether the values could be labels: whole numbers, with 0 or NaN outside."""
-    distinct = np.unique(values[~np.isnan(values)]).astype(float)
+    distinct = marked_values(values).astype(float)
     in_range = (distinct > -NEARLY_WHOLE) & (distinct < 2**31)
     return bool(in_range.all() and (abs(distinct - distinct.round()) <= NEARLY_WHOLE).all())
 
@@ -87,6 +94,7 @@ def is_label_map(values: np.ndarray) -> bool:
     """
     if not is_whole(values):
         return False
-    whole = np.nan_to_num(values).round()
-    distinct = np.unique(whole[whole > 0])
-    return len(distinct) <= FEW_LABELS or not _are_levels(np.searchsorted(distinct, whole, side="right"))
+    distinct = marked_values(marked_values(values).round())
+    if len(distinct) <= FEW_LABELS:
+        return True
+    return not _are_levels(np.searchsorted(distinct, np.nan_to_num(values).round(), side="right"))

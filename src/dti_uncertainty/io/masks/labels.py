@@ -13,7 +13,7 @@ from ...core.notices import Notice, Rank
 from ...core.scan import MAX_LABELS
 from ..images.image import Image, check_memory
 from ..images.nrrd import Segment, nrrd_segments
-from ..images.volumes import FEW_LABELS, NEARLY_WHOLE, is_label_map, is_whole
+from ..images.volumes import FEW_LABELS, NEARLY_WHOLE, is_label_map, is_whole, marked_values
 from ..names import NRRD, absolute, beside, has_suffix, inherited
 from ..scans.series import open_image
 from ..text.sheets import is_label_table, read_label_names
@@ -141,7 +141,7 @@ def read_label_map(path: str | Path, is_known: bool = False) -> LabelMap:
         how = f"The mask has {image.shape[3]} volumes; the painted one was used."
     if image.shape[3] > 1:
         notices.append(Notice("mask-volumes", Rank.ROUTINE, how))
-    if (count := len(np.unique(labels[labels != 0]))) > MAX_LABELS:
+    if (count := len(marked_values(labels))) > MAX_LABELS:
         raise InputError(
             f"{image.name} has {count:,} labels, and the limit is {MAX_LABELS:,}. Merge some, or split the "
             "mask into several files."

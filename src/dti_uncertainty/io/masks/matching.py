@@ -11,6 +11,7 @@ from ...core.errors import InputError, MaskHeaderError, SeveralStructuresError
 from ...core.notices import Notice, Rank, listed, ranked
 from ...core.scan import Scan, describe_shape
 from ..dicom.series import is_dicom
+from ..images.volumes import marked_values
 from ..names import absolute
 from ..scans.layout import DRIFT
 from .labels import LabelMap, read_label_map
@@ -155,7 +156,7 @@ def _checked(name: str, labels: np.ndarray, names: Mapping[int, str], notices: S
             f"{name} marks no voxel of the scan: its position is outside the scan, or its regions fill less "
             "than half of any voxel. Check that it was drawn on an image of the same examination."
         )
-    used = {label: names[label] for label in np.unique(labels).tolist() if label and names.get(label)}
+    used = {label: names[label] for label in marked_values(labels).tolist() if names.get(label)}
     return Mask(labels, used, ranked(notices))
 
 
@@ -258,7 +259,7 @@ def read_mask(
         )
     drawn = read_label_map(path)
     if wanted:
-        present = np.unique(drawn.labels[drawn.labels != 0]).tolist()
+        present = marked_values(drawn.labels).tolist()
         chosen = _chosen(
             path.name, {label: drawn.names.get(label) or str(label) for label in present}, wanted
         )
