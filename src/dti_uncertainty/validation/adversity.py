@@ -32,7 +32,6 @@ MDS, FAS, SNRS = (0.7, 1.5, 2.2, 3.0), (0.0, 0.15, 0.4, 0.7), (8, 15, 30, 50)
 REGIONS = {25: 150, 100: 120, 256: 80, 400: 80, 4900: 40}  # of each number of voxels
 AIR = 12  # rows beside each region
 REPLICATES = 300
-CLEAR_SIGNAL = 5.0  # σ
 PERFUSED, PSEUDO_DIFFUSION = 0.12, 0.03  # a share of the signal, and its diffusivity in mm²/s
 IMAGING: dict[str, adversities.Imaging] = {
     "none": add_noise,
@@ -207,17 +206,10 @@ def summarise(tables: dict[str, pd.DataFrame]) -> dict[str, str]:
     """A line for each adversity."""
     headlines = {}
     for adversity, rows in tables["cells"].groupby("adversity", sort=False):
-        given, clear = rows[rows.given >= 0.5], rows[rows.weighted_signal > CLEAR_SIGNAL]
-        plain = f"the plain bootstrap {rows.plain_coverage.min():.0%} to {rows.plain_coverage.max():.0%}"
-        ours = (
-            f"coverage {given.coverage.min():.0%} to {given.coverage.max():.0%}"
-            if len(given)
-            else rows.note.max()
+        given = rows[rows.given >= 0.5]
+        ours = f"coverage {given.coverage.min():.0%} to {given.coverage.max():.0%}, width up to {given.width.max():.2f}"
+        plain = (
+            f"the plain bootstrap covers {rows.plain_coverage.min():.0%} to {rows.plain_coverage.max():.0%}"
         )
-        widest = (
-            f"; above {CLEAR_SIGNAL:g}σ at most {clear.width.max():.2f} times too wide"
-            if clear.width.count()
-            else ""
-        )
-        headlines[f"Adversity: {adversity}"] = f"{ours} ({plain}){widest}"
+        headlines[f"Adversity: {adversity}"] = f"{ours if len(given) else rows.note.max()} ({plain})"
     return headlines
