@@ -5,6 +5,7 @@ from tensor.plain_fit import REPEATED, noisy_scan
 
 from dti_uncertainty.analyses.points import PointSettings
 from dti_uncertainty.bootstrap.methods import METHODS
+from dti_uncertainty.bootstrap.normality import lilliefors_p
 from dti_uncertainty.bootstrap.points import MAX_POINTS, bootstrap_at_points, point_problems
 from dti_uncertainty.core.blocks import Control
 from dti_uncertainty.core.directions import DIRECTIONS
@@ -44,8 +45,6 @@ def test_a_click_agrees_with_the_maps(scan, method):
 
 
 def test_roi_comes_with_residual_and_with_its_replicates(scan):
-    from statsmodels.stats.diagnostic import lilliefors
-
     result = at_points(scan, [Point("a", 3.2, 3, 1)])
     table, replicates = result.tables["points"], result.replicates["points"].astype(float)
     assert ",".join(table.columns[:11]) == "name,i,j,k,method,metric,estimate,se,low,high,lilliefors_p"
@@ -54,7 +53,19 @@ def test_roi_comes_with_residual_and_with_its_replicates(scan):
     ]
     assert (table.i == 3.2).all() and replicates.shape == (8, 1000) and not result.notices
     np.testing.assert_allclose(table.se, replicates.std(axis=1, ddof=1), rtol=1e-5)
-    np.testing.assert_allclose(table.lilliefors_p, [lilliefors(row)[1] for row in replicates], atol=1e-3)
+    np.testing.assert_allclose(table.lilliefors_p, [lilliefors_p(row) for row in replicates], atol=1e-3)
+
+
+@pytest.mark.parametrize("count", [50, 1000])
+def test_lilliefors_p_is_uniform_for_normal_values_and_agrees_with_statsmodels(count):
+    from statsmodels.stats.diagnostic import lilliefors
+
+    normal = np.random.default_rng(0).normal(3, 2, (2000, count))
+    found = np.array([lilliefors_p(row) for row in normal])
+    for level in (0.01, 0.05, 0.2, 0.5, 0.9):
+        assert np.mean(found < level) == pytest.approx(level, abs=3 * (level * (1 - level) / 2000) ** 0.5)
+    np.testing.assert_allclose(found[:100], [lilliefors(row)[1] for row in normal[:100]], atol=0.025)
+    assert np.mean([lilliefors_p(row**2) < 0.05 for row in normal[:100]]) > 0.8
 
 
 def test_seven_volumes_give_roi_alone():

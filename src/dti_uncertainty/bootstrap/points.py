@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from ..tensor.foreground import foreground_of_slice
 from ..tensor.measures import MEASURES, Measure, reported
 from ..tensor.voxels import measure_bundles
 from .methods import BootstrapSettings, Method
+from .normality import lilliefors_p
 from .resampler import Resampler
 from .support import SHAPE, SIZE
 from .table import Rows, check_table_size
@@ -123,14 +123,6 @@ def _in_blocks(points: Sequence[Point], labels: np.ndarray | None, size: int) ->
         yield from (voxels[start : start + size] for start in range(0, len(voxels), size))
 
 
-@lru_cache(maxsize=512)
-def _normality(replicates: bytes) -> float:
-    """Lilliefors' p. It takes most of a point's time, and each click asks again for all the earlier points."""
-    from statsmodels.stats.diagnostic import lilliefors
-
-    return float(lilliefors(np.frombuffer(replicates))[1])
-
-
 def _add_rows(rows: Rows, point: Point, draws: _Draws, measures: dict[int, Measure]) -> bool:
     """Return whether the point has error bars."""
     known, method = bool(np.isfinite(draws.freedom[SIZE] + draws.values.sum())), draws.method
@@ -143,7 +135,7 @@ def _add_rows(rows: Rows, point: Point, draws: _Draws, measures: dict[int, Measu
             draws.freedom[SHAPE if measure.of_shape else SIZE],
             widen=measure.biased_by_noise and not method.uses_neighbours,
             floor_bias=of_floor * measure.to_file_unit,
-            lilliefors_p=_normality(values[1:].tobytes()) if known and np.ptp(values[1:]) > 0 else np.nan,
+            lilliefors_p=lilliefors_p(values[1:]) if known else np.nan,
             pool=draws.pool if method.uses_neighbours else np.nan,
         )
     return known

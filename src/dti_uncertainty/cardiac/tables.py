@@ -49,16 +49,19 @@ def heart_tables(
         raise InputError("No voxel of the wall has a tensor. Check that the mask lies on the heart.")
     # A slice, a level and a label are often the same voxels, and are then measured once.
     distinct = {place.cells.tobytes(): place.cells for place in places}
-    regions = {
-        key: Region(fibres.members(own), cells.tally(own & ~cells.left_out)) for key, own in distinct.items()
-    }
+
+    def region_of(own: np.ndarray) -> Region:
+        members, tally = fibres.members(own), cells.tally(own & ~cells.left_out)
+        return Region(members, tally, frame_errors(voxels, members, tally, settings))
+
+    regions = dict(zip(distinct, in_threads(region_of, distinct.values(), control), strict=True))
     measured = measure_regions(voxels, list(regions.values()), is_edge, settings, control)
     found = dict(zip(regions, measured, strict=True))
     profile = EstimateRows(settings.replicates)
 
     def further_rows(place: Place) -> tuple[_Entry, FrameErrors]:
         region, values = regions[key := place.cells.tobytes()], found[key]
-        errors = frame_errors(voxels, region.members, region.tally or {}, settings)
+        errors = region.errors or FrameErrors()
         if values.note:  # under the noise floor, angles mean nothing either
             return _Entry(place, values, []), errors
         measures, more = fibres.rows(place, region, values.estimate, errors)

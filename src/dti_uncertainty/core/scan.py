@@ -203,8 +203,8 @@ class Scan:
 
     def frames(self, k: int) -> np.ndarray:
         """The usable images of slice `k`, as (frames, X, Y). It is a view, unless some are left out."""
-        frames = self.data[:, :, k].transpose(2, 0, 1)
-        return frames if self.usable[k].all() else frames[self.usable[k]]
+        stored = self.data.T[:, k]
+        return (stored if self.usable[k].all() else stored[self.usable[k]]).swapaxes(1, 2)
 
     def signals(self, k: int, i: np.ndarray, j: np.ndarray) -> np.ndarray:
         """The usable samples of some voxels of slice `k`, as (frames, voxels)."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.scan import Scan
+from ..lanes import kernel
 from ..tensor.foreground import sampled_slices
 
 RAYLEIGH = np.pi / (4 - np.pi)  # mean² ÷ variance of one coil's noise
@@ -76,9 +77,8 @@ def _levels_of_air(scan: Scan, k: int) -> np.ndarray:
     """(rows, columns): the mean of each box that may be air, and otherwise 0."""
 
     def find() -> np.ndarray:
-        frames = scan.frames(k).swapaxes(1, 2)
-        is_air = _reaching_the_edge(_holds_noise(frames, scan.schemes[k].shells))
-        return np.where(is_air, boxes_of(frames.mean(axis=0)).mean(axis=-1), 0)
+        level, holds_noise = _holds_noise(scan.frames(k).swapaxes(1, 2), scan.schemes[k].shells)
+        return np.where(_reaching_the_edge(holds_noise), level, 0)
 
     return scan.derived(("levels of air", k), find)
 
@@ -122,24 +122,44 @@ def _is_rounded(samples: np.ndarray) -> bool:
     return len(least) == 3 and least[0] == 0 and bool(np.isclose(least[2] / least[1], 2))
 
 
-def _holds_noise(frames: np.ndarray, shells: np.ndarray) -> np.ndarray:
-    """Air does not decay with b, unless more complex images were averaged there. It then scatters as one coil's does."""
-    ends = frames[shells == 0], frames[shells == shells.max()]
+def _holds_noise(frames: np.ndarray, shells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each box's mean, and whether it is like air.
+
+    Air does not decay with b, unless more complex images were averaged there. It then scatters as one coil's does.
+    """
+    counts = np.bincount(shells)
+    sums = np.zeros((2, len(counts), *frames.shape[1:]))
+    _add_by_shell(np.ascontiguousarray(frames), shells.astype(np.int64), sums)
     with np.errstate(all="ignore"):
-        low, high = (boxes_of(end.mean(axis=0)).mean(axis=-1) for end in ends)
-        within_boxes = relative_variance(np.moveaxis(boxes_of(ends[0]), -1, 0)).mean(axis=0)
-        over_frames = boxes_of(relative_variance(ends[1])).mean(axis=-1)
-        is_rayleigh = (np.minimum(within_boxes, over_frames) > 0.5 / RAYLEIGH) & (
-            abs(np.log(low / high)) < np.log(MOST_DECAY)
-        )
-        varies = boxes_of(relative_variance(frames)).min(axis=-1) > 0.25 / (RAYLEIGH * MOST_MAGNITUDES)
-        return varies & ((abs(low / high - 1) < 0.25) | is_rayleigh)
+        means = boxes_of(sums[0]).mean(axis=-1) / counts[:, None, None]
+        within_boxes = relative_variance(np.moveaxis(boxes_of(frames[shells == 0]), -1, 0)).mean(axis=0)
+        over_frames = boxes_of(_from_sums(*sums[:, -1], counts[-1])).mean(axis=-1)
+        decay = means[0] / means[-1]
+        is_rayleigh = np.minimum(within_boxes, over_frames) > 0.5 / RAYLEIGH
+        is_rayleigh &= abs(np.log(decay)) < np.log(MOST_DECAY)
+        steadiest = boxes_of(_from_sums(*sums.sum(axis=1), len(frames))).min(axis=-1)
+        varies = steadiest > 0.25 / (RAYLEIGH * MOST_MAGNITUDES)
+        return np.average(means, 0, counts), varies & ((abs(decay - 1) < 0.25) | is_rayleigh)
+
+
+@kernel
+def _add_by_shell(frames: np.ndarray, shells: np.ndarray, sums: np.ndarray) -> None:
+    """Of the samples, and of their squares."""
+    for n in range(len(frames)):
+        samples, totals, squares = frames[n].ravel(), sums[0, shells[n]].ravel(), sums[1, shells[n]].ravel()
+        for v in range(len(samples)):
+            totals[v] += samples[v]
+            squares[v] += np.float64(samples[v]) ** 2
 
 
 def relative_variance(samples: np.ndarray) -> np.ndarray:
     """Variance ÷ mean², over the first axis. It is 0 for a lone sample."""
-    shares, count = samples / samples.mean(axis=0), len(samples)
-    return (np.einsum("n...,n...->...", shares, shares) - count) / max(count - 1, 1)
+    samples = samples.astype(float, copy=False)
+    return _from_sums(samples.sum(axis=0), np.einsum("n...,n...->...", samples, samples), len(samples))
+
+
+def _from_sums(total: np.ndarray, squares: np.ndarray, count: int) -> np.ndarray:
+    return count * (count * squares / total**2 - 1) / max(count - 1, 1)
 
 
 def _reaching_the_edge(mask: np.ndarray) -> np.ndarray:

@@ -140,7 +140,9 @@ def _removed_floor(scan: Scan) -> Floor | None:
     """
     parts = []
     for k in sampled_slices(scan).tolist():
-        frames = scan.frames(k)[scan.schemes[k].noise_levels == 1][:8]
+        frames = scan.data.T[
+            np.flatnonzero(scan.usable[k])[scan.schemes[k].noise_levels == 1][:8], k
+        ].swapaxes(1, 2)
         if np.mean(frames <= 0) > 0.01:  # a rim that was blended with a masked background is no air
             outside = ~foreground_of_slice(scan, k) & (scan.frames(k) > 0).any(axis=0)
             outside = ndimage.binary_erosion(

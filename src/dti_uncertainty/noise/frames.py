@@ -33,6 +33,7 @@ class Gains(NamedTuple):
         (volumes): the variance that noise alone gives the mean of the two halves.
     """
 
+    k: int
     halves: np.ndarray
     spare: float
     noise: np.ndarray
@@ -72,7 +73,7 @@ def frame_gains(survey: Sequence[Tiles], volumes: int) -> list[Gains]:
             second,
             np.sum(((first - second) / 2 * snrs) ** 2) / scheme.spare / snrs**2,
         )
-        found.append(Gains(rows[:2], scheme.spare, rows[2]))
+        found.append(Gains(tiles.k, rows[:2], scheme.spare, rows[2]))
     return found
 
 

@@ -78,7 +78,7 @@ class NoiseModel:
         """(volumes, 1): the flicker that a slice's residuals show, if the scan surely has any."""
         if not self.flicker.is_sure:
             return None
-        found = self.scan.derived(
+        found = [one for one in self._gains if one.k == k] or self.scan.derived(
             ("gains", k),
             lambda: frames.frame_gains([tiles_in(self.scan, k, GAIN_TILES)], self.scan.data.shape[3]),
         )

@@ -180,7 +180,7 @@ def _measure(
     """`chance` is as for `crossing.prior_of`, or 0 if fibres do not cross at all."""
     settings = BootstrapSettings(seed=seed, replicates=REPLICATES)
     voxels, regions, found = measure_labels(scan, mask, settings, control)
-    (members, tally), values, slices = regions[1], found[1], voxels.index[2]
+    (members, tally, _), values, slices = regions[1], found[1], voxels.index[2]
     if not len(members) or tally is None:
         return Measured(0, problem=NO_VOXELS)
     if values.estimate.replicates is None:

@@ -57,7 +57,9 @@ class FrameErrors:
             return tally
         added = {name: part.copy() for name, part in tally.items() if answers_key(name) in tally}
         for name, part in added.items():
-            part[1:] += (self.kept**0.5 - 1) * (part[1:] - part[0]) + self.missed @ tally[answers_key(name)]
+            if self.kept < 1:
+                part[1:] = part[0] + self.kept**0.5 * (part[1:] - part[0])
+            part[1:] += self.missed @ tally[answers_key(name)].astype(np.float32)
         if self.freedom:
             added["freedom"] = np.full(2, self.freedom * tally["voxels"])
         return tally | added
@@ -67,7 +69,10 @@ class FrameErrors:
         parts = {source.heading: np.zeros(answers.shape[1:]) for source in sources.SOURCES}
         if not self.by_source:
             return parts
-        parts |= {heading: (errors @ answers).var(axis=0) for heading, errors in self.by_source.items()}
+        parts |= {
+            heading: (errors @ answers.astype(errors.dtype)).var(axis=0)
+            for heading, errors in self.by_source.items()
+        }
         whole = np.maximum(
             variances, sum(parts.values()) + self.noise_share * variances
         )  # few frames measure it
@@ -128,11 +133,13 @@ def frame_errors(
     for heading, errors_of, is_in_residuals in sources.SOURCES:
         if (errors := errors_of(noise, region)) is None:
             continue
-        missed.append(errors * np.sqrt((1 - kept * seen).clip(0)) if is_in_residuals else errors)
+        missed.append(
+            errors * np.sqrt((1 - kept * seen).clip(0), dtype=np.float32) if is_in_residuals else errors
+        )
         if is_in_residuals:
             explained, errors = (
                 explained + (errors @ (answers * np.sqrt(seen))).var(),
-                errors * np.sqrt((kept * seen).clip(1)),
+                errors * np.sqrt((kept * seen).clip(1), dtype=np.float32),
             )
         by_source[heading] = by_source.get(heading, 0) + errors
 
@@ -140,7 +147,7 @@ def frame_errors(
     if found * freedom > (of_noise + explained) * chdtri(freedom, CHANCE):
         rest = np.sqrt(kept * (found - of_noise - explained) / per_gain * seen) * region.draws("unexplained")
         by_source[sources.FRAMES] = by_source.get(sources.FRAMES, 0) + rest
-    added = np.sum(missed, axis=0) if missed else None
+    added = np.asarray(sum(missed), np.float32) if missed else None
     whole = kept * found + (0 if added is None else (added @ answers).var())
     noise_share = min(of_noise / max(whole, 1e-300), 1.0) if by_source else 1.0
     return FrameErrors(

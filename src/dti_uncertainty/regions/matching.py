@@ -37,7 +37,7 @@ from .voxels import Voxels
 
 SOLVED = 4  # the first parameters, which Newton's method moves
 IS_AD, IS_NOISE = MEASURES.index(AD), len(MEASURES)
-ROUGH_VOXELS = 48  # of a region, that are simulated while searching
+ROUGH_VOXELS = 24  # of a region, that are simulated while searching
 FEWEST_VOXELS, MOST_VOXELS = 192, 4096  # and at the end
 MIN_RESPONSE = 0.6  # the fitted MD must follow the true one by this share, or the signal is near the floor
 WEAK_RESPONSE = 0.85
@@ -157,6 +157,14 @@ class _Search:
     def take_sample(self, sizes: np.ndarray) -> None:
         self.sample = Sample(self.voxels, self.regions, sizes.tolist())
         self.simulator = Simulator.of_voxels(self.voxels, self.sample.members, self.seed)
+
+    def final_sizes(self) -> np.ndarray:
+        """An eighth of the voxels where noise makes much of the anisotropy. Elsewhere its opposite draws cancel better."""
+        of_noise = 1 - self.parameters[:, FA_SQUARED] / self.target[:, IS_FA].clip(1e-12)
+        wanted = (self.sizes / 8 * (4 * of_noise).clip(0.25, 1)).astype(int)
+        return np.maximum(
+            self.sample.sizes, wanted.clip(np.minimum(self.sizes // 2, FEWEST_VOXELS), MOST_VOXELS)
+        )
 
     def simulate(self, parameters: np.ndarray, doubted_height: float | None = None) -> _Simulated:
         """With `doubted_height`, the floor is that high, and any ceiling is as much lower as it may be."""
@@ -281,7 +289,7 @@ class _Search:
 def match(voxels: Voxels, regions: Sequence[np.ndarray], seed: int) -> Match:
     """Match regions, each of which has members with a noise above zero. No region's result depends on another's."""
     search, sizes = _Search(voxels, regions, seed), np.array([len(members) for members in regions])
-    search.take_sample(np.minimum(sizes, (sizes // 2).clip(8, ROUGH_VOXELS)))
+    search.take_sample(np.minimum(sizes, (sizes // 4).clip(8, ROUGH_VOXELS)))
     slopes, far = search.find_slopes(here := search.simulate(search.parameters)), np.ones(len(regions), bool)
     for _ in range(MOST_ROUNDS):
         start, here = search.parameters[:, MEAN_MD].copy(), search.settle(here, slopes, far)
@@ -297,9 +305,7 @@ def match(voxels: Voxels, regions: Sequence[np.ndarray], seed: int) -> Match:
         slopes[:, IS_MD, LOG_SIGMA, None] * search.wild_noise()[:, None] * (np.arange(IS_NOISE + 1) == IS_MD)
     )
     floor_effect, highest_effect = floor_effect + of_wild_voxels, highest_effect + of_wild_voxels
-    search.take_sample(
-        np.maximum(search.sample.sizes, (sizes // 8).clip(np.minimum(sizes // 2, FEWEST_VOXELS), MOST_VOXELS))
-    )
+    search.take_sample(search.final_sizes())
     here = search.settle(search.simulate(search.parameters), slopes, np.ones(len(regions), bool))
     if (
         is_weak := slopes[:, IS_MD, MEAN_MD] < WEAK_RESPONSE

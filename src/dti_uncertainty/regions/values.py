@@ -20,7 +20,7 @@ from ..preparation.b_range import narrowed
 from ..tensor.estimators import FitSettings
 from ..tensor.measures import MEASURES, reported
 from .estimate import FLOOR, Allowance, Estimate
-from .frame_errors import frame_errors
+from .frame_errors import FrameErrors, frame_errors
 from .intervals import errors_of, floor_shifts, true_means
 from .matching import match, measures_from
 from .simulation import Tissue
@@ -58,10 +58,14 @@ FREEDOM = [SHAPE if measure.of_shape else SIZE for measure in MEASURES]
 
 
 class Region(NamedTuple):
-    """`members` are places in `Voxels`. Without the bootstrap's `tally` of the same voxels, there are no intervals."""
+    """`members` are places in `Voxels`. Without the bootstrap's `tally` of the same voxels, there are no intervals.
+
+    A caller that needs the frames' `errors` itself may pass them on.
+    """
 
     members: np.ndarray
     tally: Tally | None = None
+    errors: FrameErrors | None = None
 
     @property
     def has_replicates(self) -> bool:
@@ -153,7 +157,7 @@ def _plain_values(voxels: Voxels, region: Region, is_edge: np.ndarray, settings:
     mean, contour, sd, lower, median, upper = described
     estimate = Estimate(value=mean, contour=contour, limits=LIMITS)
     if region.tally and region.has_replicates and isinstance(settings, BootstrapSettings):
-        errors = frame_errors(voxels, region.members, region.tally, settings)
+        errors = region.errors or frame_errors(voxels, region.members, region.tally, settings)
         draws = mean_of(tally := errors.added_to(region.tally), "values")[1:] * UNITS
         shares = errors.shares(mean_of(region.tally, answers_key("values")) * UNITS, draws.var(axis=0))
         freedom = mean_of(tally, "freedom")[FREEDOM]
