@@ -56,7 +56,9 @@ def test_roi_comes_with_residual_and_with_its_replicates(scan):
     np.testing.assert_allclose(table.lilliefors_p, [lilliefors_p(row) for row in replicates], atol=1e-3)
 
 
-@pytest.mark.parametrize("count", [50, 1000])
+@pytest.mark.parametrize(
+    "count", [50, 800]
+)  # statsmodels has a table for these, and interpolates coarsely between
 def test_lilliefors_p_is_uniform_for_normal_values_and_agrees_with_statsmodels(count):
     from statsmodels.stats.diagnostic import lilliefors
 

@@ -133,11 +133,11 @@ def _holds_noise(frames: np.ndarray, shells: np.ndarray) -> tuple[np.ndarray, np
     with np.errstate(all="ignore"):
         means = boxes_of(sums[0]).mean(axis=-1) / counts[:, None, None]
         within_boxes = relative_variance(np.moveaxis(boxes_of(frames[shells == 0]), -1, 0)).mean(axis=0)
-        over_frames = boxes_of(_from_sums(*sums[:, -1], counts[-1])).mean(axis=-1)
+        over_frames = boxes_of(_from_sums(sums[:, -1], counts[-1])).mean(axis=-1)
         decay = means[0] / means[-1]
         is_rayleigh = np.minimum(within_boxes, over_frames) > 0.5 / RAYLEIGH
         is_rayleigh &= abs(np.log(decay)) < np.log(MOST_DECAY)
-        steadiest = boxes_of(_from_sums(*sums.sum(axis=1), len(frames))).min(axis=-1)
+        steadiest = boxes_of(_from_sums(sums.sum(axis=1), len(frames))).min(axis=-1)
         varies = steadiest > 0.25 / (RAYLEIGH * MOST_MAGNITUDES)
         return np.average(means, 0, counts), varies & ((abs(decay - 1) < 0.25) | is_rayleigh)
 
@@ -155,10 +155,11 @@ def _add_by_shell(frames: np.ndarray, shells: np.ndarray, sums: np.ndarray) -> N
 def relative_variance(samples: np.ndarray) -> np.ndarray:
     """Variance ÷ mean², over the first axis. It is 0 for a lone sample."""
     samples = samples.astype(float, copy=False)
-    return _from_sums(samples.sum(axis=0), np.einsum("n...,n...->...", samples, samples), len(samples))
+    return _from_sums((samples.sum(axis=0), np.einsum("n...,n...->...", samples, samples)), len(samples))
 
 
-def _from_sums(total: np.ndarray, squares: np.ndarray, count: int) -> np.ndarray:
+def _from_sums(sums: np.ndarray | tuple[np.ndarray, np.ndarray], count: int) -> np.ndarray:
+    total, squares = sums
     return count * (count * squares / total**2 - 1) / max(count - 1, 1)
 
 

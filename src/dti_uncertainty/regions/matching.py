@@ -37,7 +37,7 @@ from .voxels import Voxels
 
 SOLVED = 4  # the first parameters, which Newton's method moves
 IS_AD, IS_NOISE = MEASURES.index(AD), len(MEASURES)
-ROUGH_VOXELS = 24  # of a region, that are simulated while searching
+ROUGH_VOXELS = 48  # of a region, that are simulated while searching
 FEWEST_VOXELS, MOST_VOXELS = 192, 4096  # and at the end
 MIN_RESPONSE = 0.6  # the fitted MD must follow the true one by this share, or the signal is near the floor
 WEAK_RESPONSE = 0.85
@@ -143,6 +143,7 @@ class _Search:
     def __init__(self, voxels: Voxels, regions: Sequence[np.ndarray], seed: int) -> None:
         self.voxels, self.seed, self.floor = voxels, seed, noise_of(voxels.scan).floor
         self.regions = [members[np.argsort(voxels.measures[members, IS_FA])] for members in regions]
+        self.sizes = np.array([len(members) for members in regions])
         means = np.array(
             [voxels.measures.T.take(members, axis=1).mean(axis=1, dtype=float) for members in regions]
         )
@@ -254,7 +255,7 @@ class _Search:
     def is_measurable(self, here: _Simulated, slopes: np.ndarray) -> np.ndarray:
         sample, floor, parameters = self.sample, self.floor, self.parameters
         log_s0, upper_b = sample.mean(sample.log_s0), sample.mean(sample.upper_b)
-        samples = sample.mean(sample.upper_count) * [len(members) for members in self.regions]
+        samples = sample.mean(sample.upper_count) * self.sizes
         by_chance = 2 * SIGNAL_ERROR / np.sqrt(samples)
         fitted = np.exp(
             log_s0 - sample.mean(sample.upper_b * sample.measures[:, IS_MD]) - self.target[:, IS_NOISE]
@@ -274,13 +275,12 @@ class _Search:
 
     def settle(self, here: _Simulated, slopes: np.ndarray, moving: np.ndarray) -> _Simulated:
         """Step the `moving` regions, each until its corrected means stand still."""
-        sizes = np.array([len(members) for members in self.regions])[:, None]
         for _ in range(MOST_STEPS):
             parameters, before = self.parameters.copy(), self.corrected(here)
             self.advance(here, slopes)
             self.parameters[~moving] = parameters[~moving]
             here = self.simulate(self.parameters)
-            allowed = SETTLED * np.sqrt(here.variances.clip(0) / sizes) + 1e-5
+            allowed = SETTLED * np.sqrt(here.variances.clip(0) / self.sizes[:, None]) + 1e-5
             if not (moving := moving & (abs(self.corrected(here) - before) > allowed).any(axis=1)).any():
                 break
         return here
@@ -288,8 +288,8 @@ class _Search:
 
 def match(voxels: Voxels, regions: Sequence[np.ndarray], seed: int) -> Match:
     """Match regions, each of which has members with a noise above zero. No region's result depends on another's."""
-    search, sizes = _Search(voxels, regions, seed), np.array([len(members) for members in regions])
-    search.take_sample(np.minimum(sizes, (sizes // 4).clip(8, ROUGH_VOXELS)))
+    search = _Search(voxels, regions, seed)
+    search.take_sample(np.minimum(search.sizes, (search.sizes // 2).clip(8, ROUGH_VOXELS)))
     slopes, far = search.find_slopes(here := search.simulate(search.parameters)), np.ones(len(regions), bool)
     for _ in range(MOST_ROUNDS):
         start, here = search.parameters[:, MEAN_MD].copy(), search.settle(here, slopes, far)
