@@ -2,23 +2,24 @@
 
 import numpy as np
 
-from ...lanes import WIDTH, Lanes, as_lanes, inline, kernel, lane_sum, view, where
+from ...lanes import WIDTH, Lanes, allocate, as_lanes, inline, kernel, lane_sum, view, where
 
 REACH = 6.5  # SDs from the mean, within which the 2.5th percentile of any distribution lies (Cantelli)
 HALVINGS = 14  # which leave 0.0004 SD, a fiftieth of a median's Monte Carlo error
 # A voxel's counts of draws beyond these tolerances stand in for the draws, which are too many to keep.
 _TENTHS = np.r_[0:100, 100:300:5, 300:1001:10]
 KNOTS = _TENTHS / 10
+_SUMMARIES = (
+    "systematic_bias_low", "systematic_bias", "systematic_bias_high", "bias_low", "bias", "bias_high",
+    "systematic_bias_sd", "noise_scatter",
+)  # fmt: skip
 
 
 def summarise(systematic: np.ndarray, noisy: np.ndarray) -> dict[str, np.ndarray]:
     """For draws (voxels, a multiple of 16)."""
     systematic, noisy = (draws.reshape(len(draws), -1, WIDTH) for draws in (systematic, noisy))
-    found = {}
-    for name, draws in (("systematic_bias", systematic), ("bias", noisy)):
-        found[f"{name}_low"], found[name], found[f"{name}_high"] = _percentiles_by_voxel(draws).T
-    found["systematic_bias_sd"], found["noise_scatter"] = _sds(systematic), _sds(noisy - systematic)
-    return found
+    found = _summarise(systematic, noisy, allocate(noisy.shape[1]))
+    return dict(zip(_SUMMARIES, found, strict=True))
 
 
 def count_beyond(draws: np.ndarray) -> np.ndarray:
@@ -34,18 +35,16 @@ def share_beyond(counts: np.ndarray, draws: int, tolerance: float) -> np.ndarray
 
 
 @kernel
-def _percentiles_by_voxel(draws: np.ndarray) -> np.ndarray:
-    out = np.empty((len(draws), 3))
-    for v in range(len(draws)):
-        out[v, 0], out[v, 1], out[v, 2] = _percentiles(view(draws)[v], *_mean_and_sd(view(draws)[v]))
-    return out
-
-
-@kernel
-def _sds(draws: np.ndarray) -> np.ndarray:
-    out = np.empty(len(draws))
-    for v in range(len(draws)):
-        out[v] = _mean_and_sd(view(draws)[v])[1]
+def _summarise(systematic: np.ndarray, noisy: np.ndarray, work: np.ndarray) -> np.ndarray:
+    out, noise = np.empty((len(_SUMMARIES), len(noisy))), view(work)
+    for v in range(len(noisy)):
+        without, with_noise = view(systematic)[v], view(noisy)[v]
+        mean, out[6, v] = _mean_and_sd(without)
+        out[0, v], out[1, v], out[2, v] = _percentiles(without, mean, out[6, v])
+        out[3, v], out[4, v], out[5, v] = _percentiles(with_noise, *_mean_and_sd(with_noise))
+        for n in range(len(noise)):
+            noise[n] = with_noise[n] - without[n]
+        out[7, v] = _mean_and_sd(noise)[1]
     return out
 
 
