@@ -16,7 +16,7 @@ from ...core.settings import ScanSettings
 from ...viewer.session import Session
 from .parts import choose_file, column, row
 
-LEAST_WIDTH, BESIDE = 44, 96  # px: of any control, and the most of one in another's row
+LEAST_WIDTH, BESIDE = 44, 86  # px: of any control, and of one in another's row
 OPENER = 18  # px, for a menu's arrow
 
 
@@ -81,9 +81,9 @@ class SettingsForm(QWidget):
             for other in others:
                 beside = self.controls[other.name].native
                 parts += [QLabel(other.metadata["label"].removeprefix(name).strip()), beside]
-                beside.setMaximumWidth(LEAST_WIDTH if "averages" in other.name else BESIDE)
+                beside.setFixedWidth(LEAST_WIDTH if "averages" in other.name else BESIDE)
             (label := QLabel(name)).setToolTip(control.toolTip())
-            layout.addRow(label, row(*parts) if len(parts) > 1 else control)
+            layout.addRow(label, row(*parts, stretch=control) if len(parts) > 1 else control)
         return holder
 
     def _protocol_menu(self, name: str) -> QPushButton:
