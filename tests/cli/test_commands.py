@@ -45,7 +45,7 @@ def test_help_lists_every_option_once_with_few_first(command, name):
 def test_info_names_what_a_scan_can_do(tmp_path, command):
     printed = command("info", write_scan(tmp_path, uniform_scan((20, 20, 1), scheme=spiral_scheme(6, 800))))
     assert re.findall(r"dti-uncertainty (\w+)", printed) == ["points"] and "needs a spare image" in printed
-    assert "20 × 20 × 1" in printed and "b = 800: 6 volumes" in printed
+    assert "20 × 20 × 1" in printed and "b = 0, 800 (×6)" in printed
     assert "This scan supports: roi" in command(
         "bootstrap", tmp_path / "dwi.nii.gz", "--out", tmp_path / "out", status=1
     )
