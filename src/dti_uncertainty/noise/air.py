@@ -118,8 +118,9 @@ def _with_neighbours(air: np.ndarray) -> np.ndarray:
 
 def _is_rounded(samples: np.ndarray) -> bool:
     """Whether the least values are 0, 1 and 2 steps. Zeros are then noise too, where a threshold would leave a gap."""
-    least = np.unique(samples)[:3]
-    return len(least) == 3 and least[0] == 0 and bool(np.isclose(least[2] / least[1], 2))
+    step = np.where(samples > 0, samples, np.inf).min()
+    second = np.where(samples > step, samples, np.inf).min()
+    return bool(np.nanmin(samples) == 0 and second < np.inf and np.isclose(second / step, 2))
 
 
 def _holds_noise(frames: np.ndarray, shells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
@@ -16,7 +17,7 @@ from .ranges import colour_ranges
 
 SHOWN = {"md": "md", "fa": "fa", "helix_angle": "helix_angle", "abs_e2a": "e2a"}  # each metric's map
 MAX_SLICES = 6  # which fill a page
-LEFT, TOP, BOTTOM, PANEL, GAP = 0.4, 0.24, 0.46, 1.4, 0.04  # inches
+LEFT, TOP, BOTTOM, PANEL = 0.4, 0.24, 0.48, 1.44  # inches
 MARGIN = 0.2  # of the wall's width, on each side
 SCALE_BARS = np.array([1, 2, 5, 10, 20])  # mm
 
@@ -36,8 +37,8 @@ def draw_maps(
     """A row for each slice. `maps` are a heart's, with the anatomy as `aligned`. Edge voxels that were left out stay grey."""
     segments, limits, turn = maps["segments"], colour_ranges(ranges), upright(affine)
     slices, size = slices_shown(segments), np.linalg.norm(affine[:3, :2], axis=0)
-    lefts = LEFT + (PANEL + GAP) * np.arange(len(SHOWN) + 1)
-    tops = TOP + (PANEL + GAP) * np.arange(len(slices) + 1)
+    lefts = LEFT + PANEL * np.arange(len(SHOWN) + 1)
+    tops = TOP + PANEL * np.arange(len(slices) + 1)
     figure.set_size_inches(width := lefts[-1], height := tops[-1] + BOTTOM)
     figure.set_layout_engine(None)
     # One set of axes in inches, from the top left, is several times as quick as a set for each panel.
@@ -45,25 +46,27 @@ def draw_maps(
     axes.set_axis_off()
     places = {k: np.argwhere(segments[:, :, k] > 0) for k in slices}
     span = (1 + 2 * MARGIN) * max(((np.ptp(own, axis=0) + 1) * size).max() for own in places.values())
-    counts = np.ceil(span / size).astype(int)
+    counts, rows = np.ceil(span / size).astype(int), []
     for k, top in zip(slices, tops, strict=False):
         start = (places[k].min(axis=0) + places[k].max(axis=0) + 1 - counts) // 2
         crops = {
             name: turn(_crop(maps[name][:, :, k], start, counts))
             for name in ("segments", "left_out", "aligned", *SHOWN.values())
         }
-        for left, picture in zip(lefts, _pictures(crops, limits), strict=False):
-            axes.imshow(picture, extent=(left, left + PANEL, top + PANEL, top), interpolation="none")
+        rows.append(np.hstack([*_pictures(crops, limits)]))
         if k == slices[0]:
             _name_sides(axes, crops["segments"])
         number = int(np.nanmedian(crops["segments"]))
         title = f"{'apex' if number == CAP else LEVELS[SEGMENTS[number].level]}\nslice {k}"
         axes.text(LEFT / 2, top + PANEL / 2, title, size=NORMAL, rotation=90, ha="center", va="center")
+    axes.imshow(np.vstack(rows), extent=(LEFT, width, tops[-1], TOP), interpolation="none")
+    borders = [[(x, TOP), (x, tops[-1])] for x in lefts] + [[(LEFT, y), (width, y)] for y in tops]
+    axes.add_collection(LineCollection(borders, colors="white", linewidths=3, zorder=1), autolim=False)
     for middle, name in zip(lefts + PANEL / 2, SHOWN, strict=False):
         look = look_of(name)
         axes.text(middle, TOP - 0.07, look.metric.label, size=NORMAL, ha="center")
         draw_colour_bar(
-            axes, complex(middle, tops[-1] + 0.07), 1.1 - 0.08j, look.colours, limits[name], SMALL
+            axes, complex(middle, tops[-1] + 0.09), 1.1 - 0.08j, look.colours, limits[name], SMALL
         )
     if frame:
         axes.text(lefts[3], height - 0.05, frame, size=SMALL, ha="center")
@@ -96,7 +99,7 @@ def _name_sides(axes: Axes, segments: np.ndarray) -> None:
             y, x = PANEL * ((middle + 0.5) / segments.shape + 0.43 * way / np.linalg.norm(way))
             outline = [withStroke(linewidth=1.5, foreground="black")]
             axes.text(
-                LEFT + PANEL + GAP + x,
+                LEFT + PANEL + x,
                 TOP + y,
                 name,
                 color="white",

@@ -28,9 +28,10 @@ def _guarded(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def as_csv(table: pd.DataFrame) -> str:
-    # float32 would be written with too few digits to read back as the same double.
-    doubles = table.astype(dict.fromkeys(table.select_dtypes("float32"), float))
-    return _guarded(doubles).to_csv(index=False, lineterminator="\n")
+    # Not by pandas, which is slower, and writes float32 with too few digits to read back as the same double.
+    rows, text = _guarded(table).to_numpy(object, na_value="").tolist(), io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([table.columns, *rows])
+    return text.getvalue()
 
 
 def write_table(path: str | Path, table: pd.DataFrame) -> None:
