@@ -53,7 +53,10 @@ class SettingsForm(QWidget):
             **dict(zip(("min", "max"), rules.get("limits", ()), strict=False)),
         }
         if "choices" in rules:
-            options["choices"] = [(f"{name}: {meaning}", name) for name, meaning in rules["choices"].items()]
+            options["choices"] = [
+                (meaning if name in meaning.lower().split() else f"{name}: {meaning}", name)
+                for name, meaning in rules["choices"].items()
+            ]
         control: Any = create_widget(
             item.default, item.type, options=options | ({"text": rules["label"]} if item.type is bool else {})
         )
