@@ -3,7 +3,7 @@
 import emcee
 import numpy as np
 
-from ..lanes import allocate, kernel, view
+from ..lanes import allocate, kernel, prefetch, view
 from .move import GROUPS, WALKERS, in_lanes
 from .posterior import PARAMETERS, store_parameters
 
@@ -51,4 +51,5 @@ class BlockBackend(emcee.backends.Backend):
 @kernel
 def _store(walkers: np.ndarray, voxels: np.ndarray, step: int, chains: np.ndarray) -> None:
     for v in voxels:
+        prefetch(view(chains)[v, step], chains.shape[1])
         store_parameters(view(walkers)[v], view(chains)[v, step])
