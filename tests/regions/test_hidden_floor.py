@@ -12,7 +12,7 @@ from dti_uncertainty.cohorts.differences import compare_groups, compare_visits
 from dti_uncertainty.cohorts.summary import summarise_groups
 from dti_uncertainty.core.presets import paper_scheme
 from dti_uncertainty.core.scheme import Scheme
-from dti_uncertainty.noise import floor
+from dti_uncertainty.noise import floor, floor_bounds
 from dti_uncertainty.noise.floor import Floor
 from dti_uncertainty.phantoms import adversities
 from dti_uncertainty.phantoms.signal import (
@@ -123,11 +123,12 @@ def test_one_reference_and_one_shell_may_not_tell_and_then_allow_for_four_coils(
 @pytest.mark.parametrize(
     "scheme", [paper_scheme(), spiral_scheme(20, 800, references=1)], ids=["shells", "fibres"]
 )
-def test_a_straight_decay_bounds_the_floor_and_never_hides_one(scheme):
+def test_a_straight_decay_bounds_the_floor_and_never_hides_one(scheme, monkeypatch):
     def in_flickering_frames(signal, sigma, rng):
         gains = rng.normal(1, 0.02, len(scheme))
         return adversities.coils_in_squares(signal * gains, sigma, rng)
 
+    monkeypatch.setattr(floor_bounds, "SHELL_GAIN", 0)  # these shells share one gain
     assert highest_floor(tissue_only(add_noise, scheme, snr=25)) < 3
     for seed in range(6):
         for imaging in (adversities.coils_in_squares, in_flickering_frames):

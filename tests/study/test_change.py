@@ -40,7 +40,8 @@ def md_rows(*arguments):
 
 
 def codes(*pair):
-    return {notice.code for notice in measure_change(*pair).notices}
+    inherited = {"floor-assumed"}  # these scans are smoothed, and have no air
+    return {notice.code for notice in measure_change(*pair).notices} - inherited
 
 
 def test_one_unchanged_place_in_twenty_is_called_with_equal_seeds():

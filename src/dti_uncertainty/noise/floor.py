@@ -25,6 +25,7 @@ from .air import (
     relative_variance,
     sampled_air,
 )
+from .correlation import noise_correlation
 from .floor_bounds import RIM, bound_from_bend, bound_from_darkest, bound_from_scatter
 from .survey import Tiles
 
@@ -32,6 +33,8 @@ ONE_COIL = 1.2  # magnitudes; filters and rounding move the count a little
 MARGIN = 1.35  # the truth lies at one end of the doubt, and the correction is not quite linear
 BOUND_MARGIN = 1.15  # the same of a bound
 FOUR_COILS = 7.0  # the most that is allowed for when there is no air; few more coils see any one place
+# Linear resampling averages about so many magnitudes, and correlates neighbours' noise by less. Zero-filling gives 0.64.
+RESAMPLED, RESAMPLED_CORRELATION = 3, 0.5
 NEAR_FLOOR = 0.82  # the floor² over the weighted signal², from which air and tissue scatter alike
 LEAST_AGREEMENT = 0.5  # of the air's variance with what the tissue's noise predicts; GRAPPA gives 0.15
 MOST_AMPLIFIED = 3.5  # the floor's power in tissue over that in the brightest air; GRAPPA gives about 2
@@ -104,8 +107,11 @@ def measure_floor(scan: Scan, survey: Sequence[Tiles]) -> Floor:
 
 def _without_air(scan: Scan, survey: Sequence[Tiles]) -> Floor:
     # A trace image has the floor of its three directions, and a third of their variance.
-    averaged = 1 if scan.schemes[scan.shape[2] // 2].direction_count else 3
-    doubt, most = 1 / 3, FOUR_COILS * max(scan.single_image_noise**2, averaged)
+    of_trace = 1 if scan.schemes[scan.shape[2] // 2].direction_count else 3
+    # Resampling averages magnitudes too. Zero-filling comes before the magnitude, and so does not raise the floor.
+    correlation = noise_correlation(survey)
+    resampled = min(1 + 2 * correlation.sum(), RESAMPLED) if correlation.max() < RESAMPLED_CORRELATION else 1
+    doubt, most = 1 / 3, FOUR_COILS * max(scan.single_image_noise**2, of_trace, resampled)
     bounds = [most]
     if has_noise(scan):
         bounds += [bound_from_darkest(scan), bound_from_scatter(scan, survey), bound_from_bend(scan, survey)]

@@ -27,6 +27,7 @@ from .survey import Tiles
 DARKEST_SHARE, RIM = 0.01, 3  # of the voxels; and how many voxels are left out along the background
 BATCHES = 32  # of neighbouring voxels. They share little noise, so their scatter gives the standard error
 STANDARD_ERRORS, CONFIDENCE = 2.0, 0.99  # of the scatter, and of the bend
+SHELL_GAIN = 0.005  # the SD of a gain that a whole shell shares, from drift or an error in its b
 LEAST_MEAN = 1.0  # σ; noise alone is brighter, so a fit that goes lower has failed
 LEAST_SEPARATION = 0.2  # the share of a sign of the floor that the fit must leave to be seen
 LEAST_PLAUSIBLE = 0.5  # a bound under this is the work of misfit at high b, which can hide any floor
@@ -54,20 +55,23 @@ def bound_from_darkest(scan: Scan) -> float:
 def bound_from_bend(scan: Scan, survey: Sequence[Tiles]) -> float:
     """The upper end of κ's interval, or NaN if the tissue cannot tell, as in one shell of isotropic tissue.
 
-    Its standard error comes from how the volumes differ, so that it holds their gains as well as their noise.
+    Its standard error comes from how the volumes differ, so that it holds their gains as well as their noise. A gain
+    that a whole shell shares looks just like a bend, so that is allowed for too.
     """
-    if not survey or _is_steadied(scan) or scan.misfit is not None:
+    if not survey or _hides_the_floor(scan):
         return np.nan
     if (freedom := min(len(tiles.scheme) for tiles in survey) - scan.model.unknowns - 1) < ENOUGH_SPARE:
         return np.nan
-    sums = np.zeros((3, scan.data.shape[3]))
+    sums = np.zeros((4, scan.data.shape[3]))
     samples = [_signals_and_means(tiles, noise_level(scan)) for tiles in survey]
     for tiles, (signals, means) in zip(survey, samples, strict=True):
         sums[:, tiles.volumes] += _bend(signals, means, tiles.scheme, np.random.default_rng(tiles.k))
-    seen, per_height, squares = sums
+    seen, per_height, squares, per_gain = sums
     if per_height.sum() <= LEAST_SEPARATION * squares.sum():
         return np.nan
     error = np.linalg.norm(seen - seen.sum() / squares.sum() * squares) * np.sqrt(len(seen) / freedom)
+    by_shell = np.bincount(survey[0].scheme.shells, per_gain[survey[0].volumes])
+    error = np.hypot(error, SHELL_GAIN * abs(by_shell).max())
     bound = _if_plausible((seen.sum() + stdtrit(freedom, CONFIDENCE) * error) / per_height.sum())
     darkness = np.median(np.concatenate([(means**-2).mean(axis=0) for _, means in samples]))
     return bound / (1 + bound * float(darkness) / 2)  # the floor steadies the residuals that gave σ
@@ -75,7 +79,7 @@ def bound_from_bend(scan: Scan, survey: Sequence[Tiles]) -> float:
 
 def bound_from_scatter(scan: Scan, survey: Sequence[Tiles]) -> float:
     """The upper end of κ's interval, or NaN if the tissue cannot tell."""
-    if _is_steadied(scan):
+    if _hides_the_floor(scan):
         return np.nan
     parts = [
         _scatter(tiles, noise_level(scan)) for tiles in survey if _bright_and_dark(tiles.scheme)[0].sum() > 1
@@ -93,9 +97,12 @@ def bound_from_scatter(scan: Scan, survey: Sequence[Tiles]) -> float:
     return _if_plausible(heights.mean() + STANDARD_ERRORS * heights.std(ddof=1) / np.sqrt(BATCHES))
 
 
-def _is_steadied(scan: Scan) -> bool:
-    """Clipping and unequal averages change the samples' means and scatter as a floor does."""
-    return scan.ceiling < np.inf or scan.noise_levels is not None
+def _hides_the_floor(scan: Scan) -> bool:
+    """Clipping and unequal averages change the samples' means and scatter as a floor does.
+
+    So does the part of a misfit that no pattern takes out. In white matter it can cancel the signs of four coils.
+    """
+    return scan.ceiling < np.inf or scan.noise_levels is not None or scan.misfit is not None
 
 
 def _if_plausible(bound: float) -> float:
@@ -132,7 +139,7 @@ def _signals_and_means(tiles: Tiles, noise: float) -> np.ndarray:
 
 
 def _bend(signals: np.ndarray, means: np.ndarray, scheme: Scheme, rng: np.random.Generator) -> np.ndarray:
-    """(3, volumes): how much of the lift the residuals show, how much they would for each unit of κ, and its squares.
+    """(4, volumes): the lift that the residuals show; that for a unit of κ; its squares; that for a unit of gain.
 
     Noise in the fit both mimics a lift and blurs it. Two copies of the fit with opposite noise and no floor measure
     the first. They also err independently of each other, so the product of their lifts is free of the second.
@@ -149,7 +156,7 @@ def _bend(signals: np.ndarray, means: np.ndarray, scheme: Scheme, rng: np.random
     copies = [(copy, fitted(copy)) for copy in (means + white, means - white)]
     lift, more, less = lift_of(means), *(lift_of(fit) for _, fit in copies)
     mimicked = sum(own * (copy - fit) for own, (copy, fit) in zip((more, less), copies, strict=True)) / 2
-    return np.array([lift * (signals - means) - mimicked, more * less, lift**2]).sum(axis=2)
+    return np.array([lift * (signals - means) - mimicked, more * less, lift**2, lift * means]).sum(axis=2)
 
 
 def _scatter(tiles: Tiles, noise: float) -> np.ndarray:

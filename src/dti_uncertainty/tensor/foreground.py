@@ -70,7 +70,9 @@ def _noise_in_slice(scan: Scan, k: int) -> np.ndarray:
         if np.isfinite(variances := variances[..., i, j].ravel()).any():
             return unit * np.sqrt(variances / MEDIAN_SQUARE)
     if scheme.spare:
-        return fit_voxels(scan.signals(k, i, j), scheme, BY_NOISE, constrained=False).noise
+        return fit_voxels(
+            scan.signals(k, i, j), scheme, BY_NOISE, constrained=False, without_misfit=True
+        ).noise
     # With no residual, neighbours' attenuations differ mostly by noise; 1.05 turns the median into an SD.
     beside = abs(i - 1) % scan.shape[0]
     with np.errstate(all="ignore"):

@@ -33,10 +33,15 @@ class VoxelFit(NamedTuple):
 
 
 def fit_voxels(
-    signals: np.ndarray, scheme: Scheme, estimator: Estimator = WLS, constrained: bool = True
+    signals: np.ndarray,
+    scheme: Scheme,
+    estimator: Estimator = WLS,
+    constrained: bool = True,
+    without_misfit: bool = False,
 ) -> VoxelFit:
     """Fit signals of shape (volumes, voxels). `s0` and `noise` belong to the unconstrained fit."""
-    rows = unbundle(fit_bundles(bundle(signals, fill=1.0), scheme, estimator, constrained), signals.shape[1])
+    fits = fit_bundles(bundle(signals, fill=1.0), scheme, estimator, constrained, without_misfit)
+    rows = unbundle(fits, signals.shape[1])
     return VoxelFit(rows[:6] * np.float32(UNIT), *rows[6:])
 
 
