@@ -77,7 +77,7 @@ def _levels_of_air(scan: Scan, k: int) -> np.ndarray:
     """(rows, columns): the mean of each box that may be air, and otherwise 0."""
 
     def find() -> np.ndarray:
-        level, holds_noise = _holds_noise(scan.frames(k).swapaxes(1, 2), scan.schemes[k].shells)
+        level, holds_noise = _holds_noise(scan, k)
         return np.where(_reaching_the_edge(holds_noise), level, 0)
 
     return scan.derived(("levels of air", k), find)
@@ -93,15 +93,14 @@ def air_in(scan: Scan, k: int) -> np.ndarray:
     """(volumes, boxes, `BOX`²): a sample of the boxes that hold noise alone, and that reach the image's edge."""
 
     def find() -> np.ndarray:
-        frames = scan.frames(k).swapaxes(1, 2)  # in the order of their memory
-        if min(frames.shape[1:]) < 2 * BOX:
-            return np.empty((len(frames), 0, BOX**2), np.float32)
+        if min(scan.shape[:2]) < 2 * BOX:
+            return np.empty((len(scan.schemes[k]), 0, BOX**2), np.float32)
         level = _levels_of_air(scan, k)
         if (is_air := level > 0).any():
             is_air &= level < 1.3 * np.percentile(level[is_air], 20)  # ghosts and fat are brighter
-        j, i = boxes_of(np.indices(frames.shape[1:]))[:, is_air]
+        j, i = boxes_of(np.indices(scan.shape[1::-1]))[:, is_air]
         every = 1 + len(j) // MOST_BOXES
-        samples = frames[:, j[::every], i[::every]]
+        samples = scan.signals(k, i[::every], j[::every])
         is_whole = (samples > 0).all(axis=(0, 2))  # a threshold leaves zeros, and a false scatter
         return samples if is_whole.all() or _is_rounded(samples) else samples[:, is_whole]
 
@@ -123,31 +122,36 @@ def _is_rounded(samples: np.ndarray) -> bool:
     return bool(np.nanmin(samples) == 0 and second < np.inf and np.isclose(second / step, 2))
 
 
-def _holds_noise(frames: np.ndarray, shells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _holds_noise(scan: Scan, k: int) -> tuple[np.ndarray, np.ndarray]:
     """Each box's mean, and whether it is like air.
 
     Air does not decay with b, unless more complex images were averaged there. It then scatters as one coil's does.
     """
+    stored, volumes, shells = scan.data.T, np.flatnonzero(scan.usable[k]), scan.schemes[k].shells
     counts = np.bincount(shells)
-    sums = np.zeros((2, len(counts), *frames.shape[1:]))
-    _add_by_shell(np.ascontiguousarray(frames), shells.astype(np.int64), sums)
+    sums = np.zeros((2, len(counts), *stored.shape[2:]))
+    _add_by_shell(stored, volumes, k, shells.astype(np.int64), sums)
     with np.errstate(all="ignore"):
         means = boxes_of(sums[0]).mean(axis=-1) / counts[:, None, None]
-        within_boxes = relative_variance(np.moveaxis(boxes_of(frames[shells == 0]), -1, 0)).mean(axis=0)
+        references = boxes_of(stored[volumes[shells == 0], k])
+        within_boxes = relative_variance(np.moveaxis(references, -1, 0)).mean(axis=0)
         over_frames = boxes_of(_from_sums(sums[:, -1], counts[-1])).mean(axis=-1)
         decay = means[0] / means[-1]
         is_rayleigh = np.minimum(within_boxes, over_frames) > 0.5 / RAYLEIGH
         is_rayleigh &= abs(np.log(decay)) < np.log(MOST_DECAY)
-        steadiest = boxes_of(_from_sums(sums.sum(axis=1), len(frames))).min(axis=-1)
+        steadiest = boxes_of(_from_sums(sums.sum(axis=1), len(volumes))).min(axis=-1)
         varies = steadiest > 0.25 / (RAYLEIGH * MOST_MAGNITUDES)
         return np.average(means, 0, counts), varies & ((abs(decay - 1) < 0.25) | is_rayleigh)
 
 
 @kernel
-def _add_by_shell(frames: np.ndarray, shells: np.ndarray, sums: np.ndarray) -> None:
-    """Of the samples, and of their squares."""
-    for n in range(len(frames)):
-        samples, totals, squares = frames[n].ravel(), sums[0, shells[n]].ravel(), sums[1, shells[n]].ravel()
+def _add_by_shell(
+    stored: np.ndarray, volumes: np.ndarray, k: int, shells: np.ndarray, sums: np.ndarray
+) -> None:
+    """Of the samples of some volumes of slice `k`, and of their squares."""
+    for n in range(len(volumes)):
+        samples = stored[volumes[n], k].ravel()
+        totals, squares = sums[0, shells[n]].ravel(), sums[1, shells[n]].ravel()
         for v in range(len(samples)):
             totals[v] += samples[v]
             squares[v] += np.float64(samples[v]) ** 2
