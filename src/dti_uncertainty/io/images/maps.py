@@ -34,9 +34,12 @@ def _save(path: Path, array: np.ndarray, affine: np.ndarray) -> None:
     if path.suffix.lower() != ".gz":
         image.to_filename(path)
         return
+    image.header.set_slope_inter(1, 0)
     # With no name and no time in the gzip header, equal maps are equal files.
     with path.open("wb") as file, igzip.IGzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as zipped:
-        image.to_stream(zipped)
+        image.header.write_to(zipped)
+        # In one piece. nibabel writes slice by slice, and would wait after each for the thread that draws figures.
+        zipped.write(array.astype(image.get_data_dtype(), copy=False).ravel(order="F"))
 
 
 def write_map(path: str | Path, array: np.ndarray, affine: np.ndarray) -> None:
