@@ -25,6 +25,7 @@ from ..lanes import (
     local,
     maximum,
     minimum,
+    prefetch,
     sqrt,
     unbundle,
     view,
@@ -185,6 +186,7 @@ def _voxel_angles(tensors: np.ndarray, frames: np.ndarray, out: np.ndarray) -> N
         for r in range(count):
             cos[r], sin[r] = _doubled_angle(eigen_dyad(load(draws[1 + r]), largest[r]), around, along)
         for r in range(count):
+            prefetch(draws[1 + r], len(draws))  # the next bundle's
             change = _nearest_turn(0.5 * _DEGREES * atan2(sin[r], cos[r]), helix) - helix
             total, squares = total + change, squares + change * change
         result[0], result[1] = helix, sqrt(maximum(squares - total * total / count, 0.0) / (count - 1))
@@ -219,6 +221,7 @@ def _linearise(tensors: np.ndarray, frames: np.ndarray, slopes: np.ndarray, nois
         deviator, across = _deviator(fit), _across(_dyads(fit)[0], around, along)
         square, det, sheet = as_lanes(0.0), as_lanes(0.0), as_lanes(0.0)
         for r in range(1, 1 + count):
+            prefetch(draws[r], len(draws))
             change = _deviator(_plus(load(draws[r]), fit, -1.0))
             cos, sin = _doubled_angle(change, across, normal)
             square, sheet = square + inner(change, change), sheet + (cos * cos + sin * sin) * 0.125
