@@ -46,20 +46,21 @@ def draw_maps(
     axes.set_axis_off()
     places = {k: np.argwhere(segments[:, :, k] > 0) for k in slices}
     span = (1 + 2 * MARGIN) * max(((np.ptp(own, axis=0) + 1) * size).max() for own in places.values())
-    counts, rows = np.ceil(span / size).astype(int), []
+    counts = np.ceil(span / size).astype(int)
     for k, top in zip(slices, tops, strict=False):
         start = (places[k].min(axis=0) + places[k].max(axis=0) + 1 - counts) // 2
         crops = {
             name: turn(_crop(maps[name][:, :, k], start, counts))
             for name in ("segments", "left_out", "aligned", *SHOWN.values())
         }
-        rows.append(np.hstack([*_pictures(crops, limits)]))
+        # matplotlib enlarges a picture in floats, and in doubles if it has no alpha. A whole page would take 400 MB.
+        row = np.insert(np.hstack([*_pictures(crops, limits)]), 3, 255, axis=2)
+        axes.imshow(row, extent=(LEFT, width, top + PANEL, top), interpolation="none")
         if k == slices[0]:
             _name_sides(axes, crops["segments"])
         number = int(np.nanmedian(crops["segments"]))
         title = f"{'apex' if number == CAP else LEVELS[SEGMENTS[number].level]}\nslice {k}"
         axes.text(LEFT / 2, top + PANEL / 2, title, size=NORMAL, rotation=90, ha="center", va="center")
-    axes.imshow(np.vstack(rows), extent=(LEFT, width, tops[-1], TOP), interpolation="none")
     borders = [[(x, TOP), (x, tops[-1])] for x in lefts] + [[(LEFT, y), (width, y)] for y in tops]
     axes.add_collection(LineCollection(borders, colors="white", linewidths=3, zorder=1), autolim=False)
     for middle, name in zip(lefts + PANEL / 2, SHOWN, strict=False):
