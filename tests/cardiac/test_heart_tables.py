@@ -14,6 +14,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 import dti_uncertainty as dti
+from dti_uncertainty.cardiac import fibre_rows
 from dti_uncertainty.cardiac.places import suggested_places
 from dti_uncertainty.cardiac.sheetlets import Tissue, reading_of
 from dti_uncertainty.cohorts.cohort import gather_cohort
@@ -116,7 +117,8 @@ def test_the_shares_of_fibres_hold_those_of_the_true_helix():
     ).circumferential.mean() > 0.7  # noise alone would not hold it
 
 
-def test_a_thin_walls_interval_holds_the_slope_that_blur_flattens():
+def test_a_thin_walls_interval_holds_the_slope_that_blur_flattens(monkeypatch):
+    monkeypatch.setattr(fibre_rows, "CONTOUR_ERROR", 0)  # whose allowance would hide a missing one for blur
     heart = ellipsoid_ventricle(voxel_size=(3.5, 3.5, 8))
     blurred = replace(heart, clean=ndimage.gaussian_filter(heart.clean, (0.7, 0.7, 0, 0)))
     rows = checks.analyse_ventricle(blurred, snr=40).tables["ventricle"].query("place == 'whole'")
@@ -275,14 +277,20 @@ def test_e2a_is_freed_of_noises_pull():
     assert abs(e2a.error) < 2.5 and e2a.raw_error < -5 and e2a.coverage > 0.9
 
 
-def test_the_angles_intervals_allow_for_the_steps_of_the_mask():
-    ventricles = [ellipsoid_ventricle(voxel_size=(size, size, 8)) for size in (1.7, 2.1, 2.5)]
-    rows = pd.concat([checks.repeated_scans(ventricle, snr=80, scans=1) for ventricle in ventricles])
-    rows = rows[rows.metric.isin(["helix_slope", "helix_angle", "transverse_angle"])]
-    errors, reaches = abs(rows.estimate - rows.truth), (rows.high - rows.low) / 2
-    assert ((errors < reaches).groupby(rows.metric).mean() >= 0.9).all()
-    assert np.mean(errors < 2.1 * rows.se) < 0.7  # with noise alone
-    assert np.mean(errors < reaches / 3) < 0.8  # and they are not needlessly wide
+def test_the_angles_intervals_allow_for_the_contours_error(monkeypatch):
+    def errors_in_reaches():
+        rows = pd.concat(
+            checks.segments_with_truth(checks.badly_drawn_heart(seed, replicates=100)) for seed in (5, 6)
+        )
+        rows = rows[rows.metric.isin(["helix_slope", "helix_angle", "transverse_angle"])]
+        reaches = np.where(rows.truth < rows.estimate, rows.estimate - rows.low, rows.high - rows.estimate)
+        return abs(rows.estimate - rows.truth) / reaches, rows.metric
+
+    errors, metrics = errors_in_reaches()
+    assert (errors < 1).groupby(metrics).mean().min() >= 0.9
+    assert np.mean(errors < 1 / 3) < 0.8  # they are not needlessly wide
+    monkeypatch.setattr(fibre_rows, "CONTOUR_ERROR", 0)
+    assert np.mean(errors_in_reaches()[0] < 1) < 0.7
 
 
 def test_badly_drawn_healthy_segments_seldom_differ_and_a_lesion_does():

@@ -29,10 +29,12 @@ from .heart_metrics import (
 )
 from .sheetlets import Tissue, pull_of_mixing, reading_of, spread_of
 
-CONTOUR_ERROR = 0.7  # voxels: how far a drawn surface is taken to lie from the true one
-# Voxels: how far a surface's steps lie from it. Rounding gives an SD of 0.29, and phantoms show a little more, since
-# neighbours are rounded alike where the surface runs along the grid.
-STEP_ERROR = 0.35
+# Voxels: a drawn or found surface lies within this of the true one, 95% of the time. Found walls differ by about that
+# much from experts' walls and from phantoms'.
+CONTOUR_ERROR = 0.7
+OFFSET_SHARE = (
+    0.5  # of that error's variance, the whole surface lies too far in or out; the rest wanders along it
+)
 # A voxel mixes the wall's depths, which flattens the helix and lowers FA. The blur is not known, so the intervals reach
 # from the value as it reads to what it would be without this much: the SD in voxels that a filter and motion give.
 MOST_BLUR = 0.6
@@ -132,15 +134,18 @@ class Patch:
         return float(np.nan_to_num(np.radians(self.slopes[0]) * MOST_BLUR * self.voxel / self.thickness) ** 2)
 
     @property
-    def step_share(self) -> float:
-        """The error that even a perfect mask has from its steps, as a share of `CONTOUR_ERROR`.
+    def wander(self) -> float:
+        """The SD that a contour's wandering leaves here, as a share of its `CONTOUR_ERROR`.
 
-        It averages out along the wall, but no further than over one ring, since slices can have the same steps.
+        It averages out over segments, but no further than over one ring, since slices can err alike.
         """
-        length = min(
-            float(self.tally["voxels"]) * self.voxel / self.thickness, 2 * np.pi * self.radius / self.voxel
-        )
-        return STEP_ERROR / CONTOUR_ERROR / math.sqrt(max(length, 1))
+        segments = float(self.tally["voxels"]) * self.voxel**2 / (self.thickness * self.radius)
+        return math.sqrt((1 - OFFSET_SHARE) / np.clip(segments, 1, 2 * np.pi)) / 1.96
+
+    @property
+    def wander_and_offset(self) -> float:
+        """The same with the offset, which never averages out. It moves the depths, but does not turn the normal."""
+        return math.hypot(self.wander, math.sqrt(OFFSET_SHARE) / 1.96)
 
 
 def _estimate(
@@ -149,13 +154,13 @@ def _estimate(
     place: Patch,
     follows: dict[int, float],
     contour: float,
-    steps: float = 0.0,
+    share: float = 0.0,
     blurred: float = 0.0,
 ) -> Estimate:
     """From the value and then its replicates.
 
-    The metric `follows` this sum of `angles`' columns, and `steps` is the share of `contour` that is in its interval.
-    That also reaches further by `blurred`, to where the value would lie in sharp images.
+    The metric `follows` this sum of `angles`' columns, and this `share` of `contour` is the SD that the contour
+    gives it. Its interval also reaches further by `blurred`, to where the value would lie in sharp images.
     """
     shares = {}
     if answers_key("angles") in place.tally:
@@ -166,7 +171,7 @@ def _estimate(
         draws + (as_axis(draws[0]) - draws[0] if metric.is_axis else 0),
         place.freedom,
         shares=shares,
-        allowances={CONTOUR: Allowance(one_way=blurred, sd=steps * contour)} if steps else {},
+        allowances={CONTOUR: Allowance(one_way=blurred, sd=share * contour)} if share else {},
         contour=contour,
         limits=metric.range,
     )
@@ -197,7 +202,7 @@ def helix_row(place: Patch, through: Patch, depth: float) -> Row:
     blurred = slopes[0] * (depth - 0.5) * through.steepening
     return Row(
         HELIX_ANGLE,
-        _estimate(HELIX_ANGLE, draws, place, {angles.HELIX: 1}, contour, through.step_share, blurred),
+        _estimate(HELIX_ANGLE, draws, place, {angles.HELIX: 1}, contour, through.wander_and_offset, blurred),
     )
 
 
@@ -210,7 +215,7 @@ def slope_row(place: Patch) -> Row:
     contour = abs(slopes[0]) * 2**0.5 * CONTOUR_ERROR * place.voxel / place.thickness
     blurred = slopes[0] * place.steepening
     return Row(
-        HELIX_SLOPE, _estimate(HELIX_SLOPE, slopes, place, follows, contour, place.step_share, blurred)
+        HELIX_SLOPE, _estimate(HELIX_SLOPE, slopes, place, follows, contour, place.wander_and_offset, blurred)
     )
 
 
@@ -230,17 +235,18 @@ def share_rows(place: Patch, kept: np.ndarray, every: np.ndarray) -> Iterator[Ro
         draws = list(follows.values()) @ place.draws[list(follows)]
         yield Row(
             metric,
-            _estimate(metric, draws - draws[0] + value, place, follows, contour, place.step_share, blurred),
+            _estimate(metric, draws - draws[0] + value, place, follows, contour, place.wander, blurred),
         )
 
 
 def transverse_row(place: Patch) -> Row:
+    """The contour's errors at a segment's two ends add up in its direction."""
     cos, sin = place.draws[[angles.TRANSVERSE_COS, angles.TRANSVERSE_SIN]]
     draws, follows = np.degrees(np.arctan2(sin, cos)) / 2, {angles.TRANSVERSE_SIN: 1.0}
     draws = draws[0] + as_axis(draws - draws[0])
     return Row(
         TRANSVERSE_ANGLE,
-        _estimate(TRANSVERSE_ANGLE, draws, place, follows, place.normal_error, place.step_share),
+        _estimate(TRANSVERSE_ANGLE, draws, place, follows, place.normal_error, 2**0.5 * place.wander),
     )
 
 
@@ -285,7 +291,7 @@ def e2a_row(place: Patch, through: Patch, sizes: np.ndarray, spread: float, turn
             FLOOR: Allowance(CORRECTION_DOUBT * (value - raw)),
             CONTOUR: Allowance(
                 one_way=pull_of_mixing(place.tissue, value) * through.mixing,
-                sd=math.hypot(place.step_share * drawn, place.normal_doubt / 1.96),
+                sd=math.hypot(place.wander * drawn, place.normal_doubt / 1.96),
             ),
         },
     )

@@ -55,7 +55,7 @@ def distorted_heart(seed: int, lesion: float = 1.0, replicates: int = 200) -> An
     """Its slices come from breath-holds with an SD of 3 mm, and each direction distorts it in a way of its own.
 
     Even seeds have six directions at two b-values, which hide that from the residuals, and no blood. Odd ones have 14
-    directions and bright blood, and also deform from beat to beat.
+    directions and bright blood, and also deform from beat to beat. The wall is found, as it is by default.
     """
     six = spiral_scheme(6, 600, references=0, repeats=5)
     steam = {
@@ -67,13 +67,14 @@ def distorted_heart(seed: int, lesion: float = 1.0, replicates: int = 200) -> An
         seed=seed, lesion=lesion, distortion=0.6, breath_holds=3, **({} if seed % 2 else steam)
     )
     settings = HeartSettings(replicates=replicates, seed=seed)
-    return analyse_heart(heart.scan, heart.wall, heart.landmarks, settings, control=Control(threads=1))
+    return analyse_heart(heart.scan, None, heart.landmarks, settings, control=Control(threads=1))
 
 
 def segments_with_truth(analysis: Analysis) -> pd.DataFrame:
     """The whole segments' rows for a healthy hard phantom, with their `truth`, and whether the interval `holds` it."""
     fa = np.sqrt(1.5 * np.var(MUSCLE) / np.mean(np.square(MUSCLE)))
-    truths = {"md": np.mean(MUSCLE), "fa": fa, "abs_e2a": E2A, "helix_slope": -1.2}
+    truths = {"md": np.mean(MUSCLE), "fa": fa, "abs_e2a": E2A}
+    truths |= {"helix_angle": 0, "helix_slope": -1.2, "transverse_angle": 0}
     rows = analysis.tables["segments"].query("layer == 'wall'")
     rows = rows.assign(truth=rows.metric.map(truths)).dropna(subset="truth")
     return rows.assign(holds=(rows.low <= rows.truth) & (rows.truth <= rows.high))
