@@ -18,6 +18,8 @@ from dti_uncertainty.viewer.studies import is_study
             "sub-1/ses-1/dwi sub-1/ses-2/dwi sub-2/ses-3/dwi",
             ["sub-1/HCM/ses-1", "sub-1/HCM/ses-2", "sub-2//ses-3"],
         ),
+        ("HCM/a HCM/b HCM/c control/d Amyloid/e", ["d/control/", "e/Amyloid/", "a/HCM/", "b/HCM/", "c/HCM/"]),
+        ("a/ses-post a/ses-pre b/ses-post", ["a//ses-pre", "a//ses-post", "b//ses-post"]),
         ("old/1 old/2 old/10 young/1", ["old 1/old/", "old 2/old/", "old 10/old/", "young 1/young/"]),
     ],
 )

@@ -15,15 +15,22 @@ from ..io.text.sheets import write_sheet
 from .sheet import MISSING, Subject
 
 MASK = re.compile("mask|label|seg|roi|wall", re.IGNORECASE)
+# Differences are taken from the first group and the first visit, so these go first, whatever the alphabet says.
+STARTS = re.compile(
+    r"(controls?|ctrl|hc|healthy|normals?|volunteers?|placebo|sham|baseline|before|pre)(?![a-z])"
+)
 NOT_SCANS = ("derivatives", "sourcedata")  # of a BIDS data set
+
+
+def _rank(name: str) -> tuple[bool, str]:
+    """Without regard to case, and with 2 before 10."""
+    name = name.casefold().removeprefix("ses-")
+    return not STARTS.match(name), re.sub(r"\d+", lambda number: number[0].zfill(12), name)
 
 
 def _folders_in(folder: Path) -> list[Path]:
     found = [path for path in folder.iterdir() if path.is_dir() and path.name[0] != "."]
-    return sorted(
-        (path for path in found if path.name not in NOT_SCANS),
-        key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(12), path.name),
-    )
+    return sorted((path for path in found if path.name not in NOT_SCANS), key=lambda path: _rank(path.name))
 
 
 def _examinations(folder: Path, depth: int) -> set[str]:
@@ -92,7 +99,7 @@ def propose_sheet(folder: Path) -> list[Subject]:
     ]
     if len({(one["subject"], one["visit"]) for one in names}) < len(names):  # each group counts from 1
         names = [one | {"subject": " ".join(own), "visit": ""} for one, own in zip(names, parts, strict=True)]
-    return [
+    subjects = [
         Subject(
             one["subject"],
             scan,
@@ -104,6 +111,7 @@ def propose_sheet(folder: Path) -> list[Subject]:
         )
         for scan, one in zip(scans, names, strict=True)
     ]
+    return sorted(subjects, key=lambda row: (not row.group, _rank(row.group)))
 
 
 def write_proposal(path: Path, subjects: Sequence[Subject]) -> None:
