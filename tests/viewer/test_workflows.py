@@ -313,3 +313,14 @@ def test_the_view_command_opens_scans_and_analyses(window, tmp_path, command, mo
     command("bootstrap", tmp_path / "dwi.nii.gz", "--out", tmp_path / "out", "--figures", "svg")
     command("view", tmp_path / "out")
     assert window.masks.isVisible() and window.masks.table.cells.rows and window.layer("fa_se").visible
+
+
+def test_run_finds_the_insertions_of_the_users_own_wall(window):
+    window.open_sample("heart")
+    given = window.session.marks.landmarks
+    window.viewer.layers.remove("RV insertions")
+    window.turn_to(window.heart)
+    window.run(window.heart)
+    found = window.session.marks.landmarks
+    assert [point.name for point in found] == [point.name for point in given]
+    assert window.heart.analysis.marks.landmarks == found and not window.session.is_out_of_date("heart")

@@ -317,3 +317,8 @@ def test_edge_voxels_that_are_left_out_do_not_count_as_under_the_floor():
         ]
 
     assert "voxels-under-floor" in codes(keep_edges=True) and "voxels-under-floor" not in codes()
+
+
+def test_a_pelvis_is_not_just_asked_for_its_insertions(real_data):
+    with pytest.raises(dti.InputError, match="Is this a short-axis scan of a heart"):
+        dti.analyse_heart(dti.load_scan(real_data / "prostate/dwi.nii.gz"))

@@ -34,6 +34,14 @@ if TYPE_CHECKING:
 
 SHOWN = ("md", "fa", "helix_slope", "abs_e2a")  # in the main table
 VTK_MAPS = ("md", "fa", "helix_angle", "e2a", "transverse_angle", "depth", "segments", "left_out")
+NO_INSERTIONS = (
+    "The slices do not agree on where the right ventricle lies, or do not show which end is the apex. Mark the two RV "
+    "insertions in the window, or give them as landmarks."
+)
+NO_VENTRICLE = (
+    "The ring that was found is doubtful, and has no right ventricle beside it. Is this a short-axis scan of a heart? "
+    "If so, run `wall` to see the ring, give a voxel in the cavity with --at, or give the RV insertions as landmarks."
+)
 REVISIONS = (
     "Only the labels of the left ventricle's wall are analysed, and edge voxels that are not myocardium stay out of "
     "the values, which mostly lowers MD. Angles use the wall's own normal and the heart's own long axis. A place's "
@@ -44,7 +52,7 @@ REVISIONS = (
     "Distortion that follows the gradient is undone. A tilt is applied only as far as the fibres confirm it. A thin lesion "
     "beside dark blood is kept, and the first of three references is no longer rejected for being the brightest. "
     "Intervals allow for blur and for what is left in the edge voxels, and the angles' for the errors of whole "
-    "frames and for the noise in the tilt. The floor that the air shows is corrected "
+    "frames, of the contours and of the tilt. The floor that the air shows is corrected "
     "only if the tissue confirms it, and crossing fibres or a step in gain no longer count as noise. "
     "STEAM's reference image has the spoiler's direction in the exchange format too, and the spoiler's b where "
     "Siemens labels it 50.",
@@ -174,11 +182,11 @@ def _complete_marks(scan: Scan, marks: Marks, settings: HeartSettings, control: 
 
 
 def _with_landmarks(marks: Marks) -> Marks:
+    from ..cardiac.contours.tracing import DOUBTS
+
     if not marks.landmarks:
-        raise InputError(
-            "The slices do not agree on where the right ventricle lies, or do not show which end is the apex. Mark "
-            "the two RV insertions in the window, or give them as landmarks."
-        )
+        is_doubted = any(notice.code in DOUBTS for notice in marks.notices)
+        raise InputError(NO_VENTRICLE if is_doubted else NO_INSERTIONS)
     return marks
 
 

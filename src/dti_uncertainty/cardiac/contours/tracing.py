@@ -21,6 +21,7 @@ from .insertions import propose_insertions
 from .wrong_cavity import refuse_right_ventricle
 
 MISSING = "wall-missing"
+DOUBTS = ("wall-no-helix", "wall-unsure")  # whether the ring is a ventricle at all
 # Slices with a wall, two to a level. Such a stack usually ends on the apex cap or the valves, which show no ring.
 WHOLE_STACK = 6
 BY_HAND = "four or more handles on the endocardium, and as many on the epicardium"

@@ -50,6 +50,7 @@ SHOWN = (
     "mode",
     *WHOLE_WALL_ONLY,
 )
+MARK_INSERTIONS = "Press Mark RV insertions, then click where the right ventricle joins the left."
 CHECK_CONTOURS = "Check each slice. Drag a handle or a contour to move it. Then press Run."
 
 
@@ -143,9 +144,24 @@ class HeartPanel(Panel):
         names = {point.name for point in self.session.marks.landmarks}
         if step := self.wall_row.next_step():
             return step
-        if not names:
-            return "Press Mark RV insertions, then click where the right ventricle joins the left."
+        if not names:  # a found wall brings its insertions if the scan shows them, and Run looks for a mask's
+            return MARK_INSERTIONS if self.session.marks.contours else None
         return next((f"Now click the {name} insertion." for name in LANDMARKS if name not in names), None)
+
+    def run(self, is_following: bool = False) -> None:
+        scan, marks, complete = self.session.scan, self.session.marks, self.definition.complete_marks
+        if scan is None or complete is None or marks.landmarks or self.next_step():
+            super().run(is_following)
+            return
+        self.message.forget()
+        self.worker.start(
+            partial(complete, scan, marks, self.session.settings[self.kind]), self._take_insertions
+        )
+
+    def _take_insertions(self, found: Marks) -> None:
+        if (mark_layers := self.session.mark_layers) and not mark_layers.marks.landmarks:
+            mark_layers.put(Role.LANDMARKS, Marks(landmarks=found.landmarks))
+        self.run()
 
     def status(self) -> list[str]:
         is_new = self.session.marks.contours and self.analysis is None and not self.worker.job
