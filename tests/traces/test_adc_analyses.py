@@ -93,7 +93,7 @@ def test_the_scanners_map_stands_beside_ours(tmp_path):
     assert (tmp_path / "scanner_adc.nii.gz").exists()
 
 
-def test_new_scans_confirm_a_prediction_unless_they_used_another_direction():
+def test_new_scans_confirm_a_prediction_unless_they_used_another_direction(tmp_path):
     pilot = body_phantom()
     labels = pilot.labels * np.isin(pilot.labels, (1, 5)) * (abs(np.arange(7) - 3) < 2)
     predicted = dti.predict_bias(
@@ -104,16 +104,33 @@ def test_new_scans_confirm_a_prediction_unless_they_used_another_direction():
         for seed, directions in enumerate([None, np.ones((1, 3)), np.array([[1, -1, 1]])], 1)
     )
     for stand_in in (reference, predicted):
-        table = dti.confirm_bias(predicted, stand_in, planned).tables["confirmation"]
+        confirmed = dti.confirm_bias(predicted, stand_in, planned)
+        table = confirmed.tables["confirmation"]
+        assert not any(notice.code == "protocol-differs" for notice in confirmed.notices)
         assert set(table.verdict) == {"as predicted"} and abs(table.estimate - table.predicted).max() < 3
-    assert set(dti.confirm_bias(predicted, reference, other).tables["confirmation"].verdict) == {
-        "not as predicted"
-    }
+    departed = dti.confirm_bias(dti.open_tables(dti.save_analysis(predicted, tmp_path)), reference, other)
+    assert set(departed.tables["confirmation"].verdict) == {"not as predicted"}
+    assert "The candidate was scanned with other directions" in departed.notices[0]
     for wrong, cause in (
         ((reference, predicted, planned), "must be a bias"),
         ((predicted, planned, planned), "same scan"),
+        ((predicted, planned, reference), "swapped"),
     ):
         with pytest.raises(dti.InputError, match=cause):
             dti.confirm_bias(*wrong)
     with pytest.raises(dti.InputError, match="the other only an ADC"):
         dti.measure_change(predicted, planned)
+
+
+def test_a_trace_scan_as_the_reference_counts_the_three_images_behind_each():
+    pilot, trace = body_phantom(), dti.sample_folder("trace") / "dwi.nii.gz"
+    labels = (pilot.labels == 5) * (np.arange(7) == 3)
+    from_file, typed = (
+        dti.predict_bias(pilot.scan, labels, dti.BiasSettings(reference=reference))
+        for reference in (str(trace), "orthogonal")
+    )
+    assert from_file.tables["encodings"].equals(typed.tables["encodings"])
+    assert from_file.tables["regions"].reference[0].endswith("(trace)")
+    assert np.allclose(
+        *(one.tables["regions"].estimate for one in (from_file, typed)), rtol=0.01, equal_nan=True
+    )

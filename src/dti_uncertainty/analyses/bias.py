@@ -49,7 +49,8 @@ LIMITS = (
 SEARCHED_SINCE = 4  # the first revision that knew a search's directions
 UNSEEN_REVISION = (
     "Intervals now allow for crossing fibres, and for every way of averaging and every noise floor that the pilot "
-    "leaves open. A direction with three decimals gets a search's interval."
+    "leaves open. A direction with three decimals gets a search's interval. A trace image in a protocol's file "
+    "counts as three."
 )
 SCHEFFE = citation(
     "Scheffé H. A method for judging all contrasts in the analysis of variance. Biometrika 1953;40:87–104."
@@ -160,14 +161,15 @@ def inspect_voxel(
 def _run(job: Job[BiasSettings]) -> Result:
     from ..protocols.decay import require_residuals
     from ..protocols.labels import bias_table
-    from ..protocols.protocol import protocols_for
+    from ..protocols.protocol import encodings_table, protocols_for
     from ..protocols.voxels.maps import bias_maps
 
     protocols = protocols_for(job.scan, job.settings, job.marks.protocols)
     require_residuals(job.scan)
     voxels = bias_maps(job.scan, job.labels, protocols, job.settings, job.control)
     regions = bias_table(job.scan, job.labels, voxels.maps, protocols, job.settings, job.control)
-    return replace(regions, maps=voxels.maps, notices=regions.notices + voxels.notices)
+    tables = regions.tables | {"encodings": encodings_table(protocols)}
+    return replace(regions, maps=voxels.maps, tables=tables, notices=regions.notices + voxels.notices)
 
 
 def _protocols(analysis: Analysis) -> tuple["Protocol", "Protocol"]:

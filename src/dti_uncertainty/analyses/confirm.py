@@ -95,7 +95,10 @@ def _conclusion(analysis: Analysis) -> Iterator[str]:
     if table.low.notna().any():
         within = ((-tolerance <= table.low) & (table.high <= tolerance)).sum()
         beyond = ((table.high < -tolerance) | (tolerance < table.low)).sum()
-        yield f"As measured, it is surely within ±{tolerance:g}% in {within:,} of them, and surely beyond that in {beyond:,}."
+        yield (
+            f"As measured, it is surely within ±{tolerance:g}% in {counted(within, 'label')}, and surely beyond that in "
+            f"{beyond:,}."
+        )
     if analysis.earlier["reference"].kind == analysis.earlier["predicted"].kind:
         yield "The reference was not scanned, so its ADC is the pilot's prediction."
 

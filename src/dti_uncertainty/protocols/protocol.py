@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,10 @@ from ..core.scan import Scan, unit_axes
 from ..core.scheme import UNWEIGHTED_B, Scheme
 from .settings import BiasSettings, ProtocolSettings
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+ROLES = ("reference", "candidate")
 MAX_IMAGES = 5000  # in one protocol, averages included
 MAX_AVERAGES = 64
 DIGITS = 3  # of a direction that is to be typed into a scanner
@@ -174,6 +178,11 @@ def directions_in(text: str) -> list:
     return DIRECTIONS.get(text.strip().lower()) or _typed_directions(text)
 
 
+def _acquired(trace: Scheme) -> Scheme:
+    """A scanner stores one trace image for three that it acquired along orthogonal directions."""
+    return scheme_of(DIRECTIONS["orthogonal"], trace.bvals * (trace.bvals > UNWEIGHTED_B))
+
+
 def _from_settings(
     text: str,
     b_values: str,
@@ -185,8 +194,11 @@ def _from_settings(
 ) -> Protocol:
     text = text.strip()
     if from_file is not None:
-        by_shell = _typed_averages(averages, from_file.shell_b_values)
-        return protocol_of(text, from_file, by_shell[from_file.shells], snr)
+        name, scheme = (
+            (text, from_file) if from_file.direction_count else (f"{text} (trace)", _acquired(from_file))
+        )
+        by_shell = _typed_averages(averages, scheme.shell_b_values)
+        return protocol_of(name, scheme, by_shell[scheme.shells], snr)
     directions = directions_in(text)
     typed = " ".join("({:zg},{:zg},{:zg})".format(*row) for row in directions)
     name = text.lower() if text.lower() in DIRECTIONS and len(directions) > 1 else typed
@@ -226,6 +238,18 @@ def protocols_for(
 ) -> tuple[Protocol, Protocol]:
     """The same for a pilot, whose b-values are the default."""
     return protocols_of(with_b_values(settings, pilot), pilot.affine, from_files)
+
+
+def encodings_table(protocols: tuple[Protocol, Protocol]) -> "DataFrame":
+    """A row for each encoding of the reference and of the candidate."""
+    import pandas as pd
+
+    rows = [
+        (role, b, *direction, averages)
+        for role, one in zip(ROLES, protocols, strict=True)
+        for b, direction, averages in zip(one.scheme.bvals, one.scheme.bvecs, one.averages, strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["protocol", "b", "x", "y", "z", "averages"])
 
 
 def systematic_bias(tensors: np.ndarray, reference: Protocol, candidate: Protocol) -> np.ndarray:

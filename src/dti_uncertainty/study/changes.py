@@ -17,12 +17,11 @@ from ..regions.difference import difference, threshold, verdict
 from ..regions.estimate import COLUMNS, Estimate
 from ..tensor.measures import ADC
 from .analysis import Analysis
-from .description import UNEVEN
+from .description import differing_b_values, directions_differ
 from .places import WHOLE_ORGAN, in_one_frame, place_keys, place_titles, with_common_labels, with_frame
 
 # These settings leave a place's expected value as it is.
 HARMLESS_SETTINGS = ("seed", "replicates", "draws", "tolerance", "levels", "vtk")
-SAME_B, SAME_LOW_B = 0.05, 5.0  # as a share, and in s/mm²; perfusion makes b = 50 read far from b = 0
 SAME_SHARE = 0.2  # by which a shell's share of the images may differ, as rejected frames make it
 
 
@@ -164,12 +163,10 @@ def _acquisition_notices(before: Analysis, after: Analysis) -> Iterator[Notice]:
         )
         yield Notice("b-values-unknown", Rank.NOTE, text)
         return
-    if np.ptp([one.acquisition.get("adc_of_tensor", 0) for one in (before, after)], axis=0).max() > UNEVEN:
+    if directions_differ(before.acquisition, after.acquisition):
         text = "The directions differ. Tissue with fibres reads differently along others, even if it has not changed."
         yield Notice("directions-differ", Rank.WARNING, text)
-    first, second = before.acquisition["b_values"], after.acquisition["b_values"]
-    if len(first) != len(second) or not np.allclose(first, second, rtol=SAME_B, atol=SAME_LOW_B):
-        both = " against ".join(", ".join(f"{b:g}" for b in values) for values in (first, second))
+    if both := differing_b_values(before.acquisition, after.acquisition):
         text = f"The b-values differ ({both}). Tissue reads differently at other b-values, even if it has not changed."
         yield Notice("b-values-differ", Rank.WARNING, text)
     elif _weigh_a_bend_differently(before, after):

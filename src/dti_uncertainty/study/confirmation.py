@@ -1,6 +1,6 @@
 """A pilot's predicted bias, beside the difference that scans with the two protocols then showed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,12 +10,15 @@ from ..bootstrap.table import t_factor
 from ..core.errors import InputError
 from ..core.notices import Notice, Rank, listed
 from ..core.result import Result
+from ..core.scheme import Scheme
 from ..protocols.bias_metrics import CANDIDATE_ADC, REFERENCE_ADC, TOTAL_BIAS
+from ..protocols.protocol import ROLES
 from ..regions.difference import REAL, Verdict, difference, verdict
 from ..regions.estimate import FLOOR, Allowance, Estimate
 from ..tensor.measures import ADC, MD
 from .analysis import Analysis
 from .changes import warnings_of
+from .description import describe_protocol, differing_b_values, directions_differ
 from .places import place_titles, with_common_labels
 
 AGREES, DIFFERS, UNTESTED = "as predicted", "not as predicted", "noise unknown"
@@ -55,7 +58,8 @@ def confirm(analyses: Mapping[str, Analysis]) -> Result:
         )
     if _is_one_scan(analyses["reference"], analyses["candidate"]):
         raise InputError("The reference and the candidate are the same scan. Give one scan of each protocol.")
-    parts += [_readings(analyses[role], role) for role in ("reference", "candidate")]
+    parts += [_readings(analyses[role], role) for role in ROLES]
+    notices = [*_departures(analyses), *warnings_of(analyses)]
     parts = [part.set_index("region", drop=False) for part in with_common_labels(parts)]
     labels = [label for label in parts[0].index if all(label in part.index for part in parts)]
     if not labels:
@@ -84,11 +88,39 @@ def confirm(analyses: Mapping[str, Analysis]) -> Result:
         predicted_candidate_adc=predicted_candidate.estimate,
         **({"label_name": bias.label_name} if "label_name" in bias else {}),
     )
-    notices = list(warnings_of(analyses))
     if unmatched:
         text = f"Not all three analyses have a value for {listed(unmatched)}."
         notices.append(Notice("unmatched-places", Rank.NOTE, text))
     return Result(tables={"confirmation": table.reset_index(drop=True)}, notices=tuple(notices))
+
+
+def _departures(analyses: Mapping[str, Analysis]) -> Iterator[Notice]:
+    """How the scans differ from the protocols that were predicted. Swapped scans would reverse the bias."""
+    if (encodings := analyses["predicted"].tables.get("encodings")) is None:  # earlier releases kept none
+        return
+    planned = {
+        role: describe_protocol(Scheme(rows.b.to_numpy(float), rows[["x", "y", "z"]].to_numpy(float)))
+        for role, rows in encodings.groupby("protocol")
+    }
+
+    def departure(role: str, protocol: str) -> str:
+        if "adc_of_tensor" not in (scanned := analyses[role].acquisition):  # the pilot stands in for it
+            return ""
+        if both := differing_b_values(scanned, planned[protocol]):
+            return f"b-values ({both})"
+        return "directions" if directions_differ(scanned, planned[protocol]) else ""
+
+    found = {role: what for role in ROLES if (what := departure(role, role))}
+    if len(found) == len(ROLES) and not any(map(departure, ROLES, reversed(ROLES))):
+        raise InputError(
+            "The two scans are swapped. Give that of the reference first, and then the candidate's."
+        )
+    for role, what in found.items():
+        text = (
+            f"The {role} was scanned with other {what} than were predicted, so the two need not agree. To predict "
+            "for the protocol as it was scanned, give `bias` that scan as the protocol."
+        )
+        yield Notice("protocol-differs", Rank.WARNING, text)
 
 
 def _is_one_scan(first: Analysis, second: Analysis) -> bool:

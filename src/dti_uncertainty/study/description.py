@@ -1,5 +1,6 @@
 """What a scan is like, in words and as a record."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..tensor.foreground import typical_snr
 from ..tensor.measures import reported
 
 UNEVEN = 0.05  # by which the directions may weigh an element of the tensor otherwise than its trace does
+SAME_B, SAME_LOW_B = 0.05, 5.0  # as a share, and in s/mm²; perfusion makes b = 50 read far from b = 0
 
 
 def describe_acquisition(scan: Scan, prepared: Scan) -> dict[str, Any]:
@@ -23,6 +25,24 @@ def describe_acquisition(scan: Scan, prepared: Scan) -> dict[str, Any]:
         "volumes_by_shell": np.bincount(scheme.shells).tolist(),
         "snr": typical_snr(scan),
     } | ({} if scan.model is TENSOR else {"adc_of_tensor": _adc_of_tensor(scheme).round(3).tolist()})
+
+
+def describe_protocol(scheme: Scheme) -> dict[str, Any]:
+    """The part of that record which a protocol has too."""
+    return {"b_values": scheme.shell_b_values.round().tolist(), "adc_of_tensor": _adc_of_tensor(scheme)}
+
+
+def directions_differ(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+    """Of two such records."""
+    return np.ptp([one.get("adc_of_tensor", 0) for one in (first, second)], axis=0).max() > UNEVEN
+
+
+def differing_b_values(first: Mapping[str, Any], second: Mapping[str, Any]) -> str:
+    """Those of two such records, as in '0, 800 against 50, 800', or nothing if they are the same."""
+    both = first["b_values"], second["b_values"]
+    if len(both[0]) == len(both[1]) and np.allclose(*both, rtol=SAME_B, atol=SAME_LOW_B):
+        return ""
+    return " against ".join(", ".join(f"{b:g}" for b in values) for values in both)
 
 
 def _adc_of_tensor(scheme: Scheme) -> np.ndarray:

@@ -16,7 +16,7 @@ from ...protocols.bias_metrics import (
     SYSTEMATIC_BIAS,
     TOTAL_BIAS,
 )
-from ...protocols.protocol import Protocol
+from ...protocols.protocol import ROLES, Protocol
 from ..catalogue import METRICS
 from ..tables import label_titles, with_interval
 
@@ -84,7 +84,7 @@ def decision_cells(table: pd.DataFrame) -> pd.DataFrame:
 def compared_cells(protocols: tuple[Protocol, Protocol]) -> pd.DataFrame:
     """A row for the reference, and one for the candidate."""
     rows = []
-    for role, protocol in zip(("reference", "candidate"), protocols, strict=True):
+    for role, protocol in zip(ROLES, protocols, strict=True):
         shells = protocol.scheme.shells
         averages = np.bincount(shells, protocol.averages) / np.bincount(shells)
         rows.append(
