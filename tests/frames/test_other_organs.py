@@ -57,3 +57,24 @@ def test_fibres_that_turn_from_voxel_to_voxel_are_no_distortion(monkeypatch):
     assert prepare(replace(scan), mask).deformation.max() < 0.15
     monkeypatch.setattr(deformation, "CONFIRMED", -np.inf)
     assert prepare(replace(scan), mask).deformation.max() > 0.5
+
+
+def test_references_in_which_a_lesion_does_not_show_stay_with_their_neighbours(monkeypatch):
+    """Its edge shows only when weighted, and a bright vessel lies within the search's reach."""
+    scheme, rng = spiral_scheme(12, 800, references=2), np.random.default_rng(0)
+    data = np.empty((56, 56, 6, len(scheme)))
+    for k, n in np.ndindex(data.shape[2:]):
+        x, y = GRID - rng.normal(0, [[[0.3]], [[1.0]]])
+        diffusivity = np.where(np.hypot(x - 3, y + 2) < 6, 0.7e-3, 1.3e-3)
+        is_vessel = np.hypot(x + 11, y - 6) < 2.5
+        decay = np.exp(-scheme.bvals[n] * np.where(is_vessel, 3e-3, diffusivity))
+        data[:, :, k, n] = (np.hypot(x, y) < 24) * (1 + is_vessel) * decay
+    scan = scan_of(add_noise(ndimage.gaussian_filter(data, 0.5, axes=(0, 1)), 0.04, rng), scheme)
+    lesion = np.dstack([np.hypot(GRID[0] - 3, GRID[1] + 2) < 4.5] * 6)
+
+    def largest_error():
+        return abs(slice_md(prepare(replace(scan), lesion).scan, lesion) / 0.7e-3 - 1).max()
+
+    assert largest_error() < 0.05
+    monkeypatch.setattr(alignment, "RESEMBLES", 0)
+    assert largest_error() > 0.1

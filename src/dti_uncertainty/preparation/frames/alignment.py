@@ -20,6 +20,10 @@ DAMPING = 0.75  # finite differences flatten a sharp edge, so a whole step would
 NEIGHBOURS = 3  # frames, so that one stray among them does not count
 # The ratio of two likenesses. True steps of a noisy heart give 1.2 or more, and false ones of a prostate 0.8 or less.
 CLEARLY = 1.1
+# A reference in which the masked tissue does not show finds some other edge, far away, with under 0.4 of the main
+# shell's own likeness. Little contrast alone can give as little, so the step must also be unusual: this many times the
+# longest of the main shell's.
+RESEMBLES, UNUSUAL = 0.4, 1.3
 
 
 class Shifts(NamedTuple):
@@ -60,19 +64,23 @@ def _confirmed(window: Window, shifts: np.ndarray, shells: np.ndarray) -> Shifts
     Notes
     -----
     The search matches edges, and contrast can mislead it: at b = 0, the bladder's edge is far stronger than the
-    prostate's. Neither the order of the frames nor their `likeness` had any part in the search.
+    prostate's, and a lesion may have none. Neither the order of the frames nor their `likeness` had any part in the search.
     """
     main, order = np.flatnonzero(shells == main_shell(shells)), np.arange(len(shells))
     apart = np.where(order[:, None] == main, np.inf, abs(order[:, None] - main))
     beside = np.median(shifts[main[np.argsort(apart, kind="stable")[:, :NEIGHBOURS]]], axis=1)
-    far = np.flatnonzero(np.hypot(*(shifts - beside).T) > FOUND)
+    lengths = np.hypot(*(shifts - beside).T)
+    far = np.flatnonzero(lengths > FOUND)
     confirmed, undecided = shifts.copy(), np.zeros_like(shifts)
     if len(far):
         images = window.sample(shifts, margin=2)
         template = images[main].mean(axis=0)
         own = likeness(images[far], template, window.near)
         other = likeness(window.sample(beside, margin=2)[far], template, window.near)
-        returned, unclear = far[own < CLEARLY * other], far[(own < CLEARLY * other) & (other < CLEARLY * own)]
+        usual = np.median(likeness(images[main[:NEIGHBOURS]], template, window.near))
+        is_like = (lengths[far] <= UNUSUAL * lengths[main].max()) | (own > RESEMBLES * usual)
+        is_better, is_worse = is_like & (own >= CLEARLY * other), ~is_like | (other >= CLEARLY * own)
+        returned, unclear = far[~is_better], far[~is_better & ~is_worse]
         confirmed[returned], undecided[unclear] = beside[returned], (shifts - beside)[unclear]
     return Shifts(_centred(confirmed), undecided)
 
