@@ -16,6 +16,7 @@ import dti_uncertainty as dti
 from dti_uncertainty import InputError, Point, open_analysis
 from dti_uncertainty.analyses import KINDS
 from dti_uncertainty.analyses.wall import find_wall
+from dti_uncertainty.cardiac.contours import edges
 from dti_uncertainty.cardiac.contours.circles import find_circles
 from dti_uncertainty.cardiac.contours.finding import find_rings, ring_in
 from dti_uncertainty.cardiac.contours.handles import Curve
@@ -322,3 +323,14 @@ def test_edge_voxels_that_are_left_out_do_not_count_as_under_the_floor():
 def test_a_pelvis_is_not_just_asked_for_its_insertions(real_data):
     with pytest.raises(dti.InputError, match="Is this a short-axis scan of a heart"):
         dti.analyse_heart(dti.load_scan(real_data / "prostate/dwi.nii.gz"))
+
+
+def test_an_oval_wall_is_not_cut_short_through_its_papillary_muscles(monkeypatch):
+    heart = in_vivo_heart(seed=113, person=3, breath_holds=3)
+
+    def apical_dice():
+        return dice(find_wall(heart.scan).maps["mask"][..., 0], heart.wall[..., 0])
+
+    assert apical_dice() > 0.9
+    monkeypatch.setattr(edges, "DARK", 0)
+    assert apical_dice() < 0.75

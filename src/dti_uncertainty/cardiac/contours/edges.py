@@ -30,6 +30,7 @@ BRIGHT = 0.9  # the quantile of a ray's samples between the contours that stands
 # The power of the brightness. Over 1, the step from muscle to a dimmer neighbour outweighs that neighbour's own far
 # edge. It also draws each edge a tenth of a voxel into the wall.
 STEEPNESS = 1.5
+DARK = 0.35  # of the weighted signal of the usual ray and of the tissue beyond; a real lateral wall has less of the first
 EDGE_ERROR = 1.2  # steps; wide, since neighbouring rays err alike
 
 
@@ -37,13 +38,15 @@ class Contours(NamedTuple):
     """The distances in mm from `centre` to the endocardium and the epicardium, along `directions(RAYS)`.
 
     `seen` is the share of the rays on which the endocardium shows as an edge, and `whole` that on which the
-    middle of the wall is tissue, and not air.
+    middle of the wall is tissue, and not air. `gaps` marks the rays on which it is as dark as blood, with
+    tissue further out.
     """
 
     centre: np.ndarray
     radii: np.ndarray
     seen: float
     whole: float
+    gaps: np.ndarray
 
 
 def fit_contours(images: SliceImages, circles: Circles) -> Contours:
@@ -81,7 +84,9 @@ def fit_contours(images: SliceImages, circles: Circles) -> Contours:
     level, middle_decay = (_at_middle(values, distances, radii) for values in (weighted, decay))
     tissue_decay = float(np.median(middle_decay[level >= np.median(level)]))
     whole = float((fat_share(middle_decay, tissue_decay) < 0.5).mean())
-    return Contours(circles.centre, radii, float(trust[0].mean()), whole)
+    beyond = (weighted * (abs(distances - radii[1, :, None] - thickness / 2) < thickness / 2)).max(axis=1)
+    gaps = level < DARK * np.minimum(beyond, np.median(level))
+    return Contours(circles.centre, radii, float(trust[0].mean()), whole, gaps)
 
 
 def _at_middle(values: np.ndarray, distances: np.ndarray, radii: np.ndarray) -> np.ndarray:

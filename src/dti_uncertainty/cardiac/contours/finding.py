@@ -38,7 +38,7 @@ class Ring(NamedTuple):
 
     @property
     def is_faint(self) -> bool:
-        return self.circles.contrast < CLEAR_CONTRAST
+        return self.circles.contrast < CLEAR_CONTRAST or bool(self.contours.gaps.any())
 
 
 def find_rings(scan: Scan, click: Point, control: Control, align: bool = False) -> dict[int, Ring]:
@@ -75,6 +75,13 @@ def ring_in(images: SliceImages, circles: Circles) -> Ring | None:
     if circles.contrast < MIN_CONTRAST:
         return None
     contours = fit_contours(images, circles)
+    if contours.gaps.any():  # an oval wall may have been cut short through its papillary muscles
+        way = directions(RAYS)[contours.gaps].mean(axis=0) * (step := (circles.outer - circles.inner) / 2)
+        wider = circles._replace(
+            centre=circles.centre + way, inner=circles.inner + step, outer=circles.outer + step
+        )
+        if not (again := fit_contours(images, wider)).gaps.any():
+            circles, contours = wider, again
     inner, outer = contours.radii
     is_ring = inner.min() > images.step / 2 and (outer - inner).min() > images.step
     return (

@@ -123,7 +123,7 @@ def missing_slices(wall: np.ndarray) -> tuple[Notice, ...]:
 
 def _notices(faint: Sequence[int], landmarks: Sequence[Point]) -> Iterator[Notice]:
     if faint:
-        text = f"The ring is faint on {listed_slices(faint)}. Check that the contours follow the left ventricle there."
+        text = f"The ring is faint or broken on {listed_slices(faint)}. Check that the contours follow the left ventricle there."
         yield Notice("wall-faint", Rank.WARNING, text)
     if not landmarks:
         text = (
