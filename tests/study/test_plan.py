@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from harness import trace_scans
 from small_scans import contents, mirrored, with_samples, write_small
-from study_simulations import PILOT, planned_over_simulated, power_of_plan, tiled_scan, tiles
+from study_simulations import PILOT, QUICK, planned_over_simulated, power_of_plan, tiled_scan, tiles
 
 import dti_uncertainty as dti
 from dti_uncertainty import PlanSettings, plan_scans
@@ -120,3 +121,17 @@ def test_a_plan_for_a_gradient_file_is_repeated_without_it(tmp_path, command):
     command("rerun", tmp_path / "out", "--out", tmp_path / "again")
     assert contents(tmp_path / "again") == contents(tmp_path / "out")
     assert not any(b"EXAMPLE" in content for content in contents(tmp_path / "out").values())
+
+
+def test_change_finds_the_detectable_change_of_small_lesions_half_the_time():
+    labels, b = trace_scans.tiles(across=8, slices=3, side=5), [50, 400, 800]
+    pilot, before = (trace_scans.clinical_scan(labels, b, seed=seed) for seed in (0, 1))
+    plan = plan_scans(pilot, labels * (labels <= 12)).tables["plan"].query("repeats == 1")
+    after = trace_scans.clinical_scan(
+        labels, b, seed=2, adc=trace_scans.ADC + plan.detectable_change.median()
+    )
+    change = dti.measure_change(
+        *(dti.bootstrap_mask(scan, labels, QUICK) for scan in (before, after))
+    ).tables["change"]
+    assert 0.4 < change.verdict.str.startswith("beyond").mean() < 0.7
+    assert (change.low > 0).mean() > 0.7  # as if the contour had no effect

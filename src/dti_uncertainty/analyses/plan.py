@@ -47,8 +47,8 @@ def plan_scans(
 
     Notes
     -----
-    The least detectable change is t × √2 × SE, plus the effect of the contour, which
-    repeats do not reduce.
+    The least detectable change is t × √2 × SE, plus the effect of the contour. Repeats reduce only the noise in
+    that effect; the column `contour` is the rest.
 
     Examples
     --------
@@ -216,5 +216,6 @@ KIND = Kind(
     revisions=(
         "A plan now takes the errors of whole frames from the pilot's budget, and the noise floor cancels between its "
         "two scans as it does in `change`.",
+        "The detectable change allows for the noise in the contour's effect, which `change` counts too.",
     ),
 )

@@ -48,6 +48,8 @@ class Forecast:
         With one repeat and with `MANY`. They are NaN if the signal would be under the noise floor.
     frame_share
         The share of the variance with one repeat that is not the noise's.
+    edge_ratio
+        The edge voxels over the inner ones. The contour's effect in a scan has this share of the noise's variance.
     """
 
     voxels: int
@@ -55,6 +57,7 @@ class Forecast:
     lasting: Estimate
     variances: np.ndarray
     frame_share: np.ndarray
+    edge_ratio: float
 
     def with_repeats(self, repeats: np.ndarray) -> Estimate:
         """(repeats, measures). The variance is a/r + b/r², of which the second term is the fit's curvature."""
@@ -62,7 +65,9 @@ class Forecast:
         limit = np.maximum(many - (once - many) / (MANY - 1), many / 2)
         least = ENOUGH_SPARE if self.scheme.borrows_noise else 1
         freedom = np.maximum(len(self.scheme) * repeats - self.scheme.model.unknowns, least)
-        return replace(self.lasting, se=np.sqrt((limit + (once - limit) / repeats) / repeats), dof=freedom)
+        variance = (limit + (once - limit) / repeats) / repeats
+        contour = np.sqrt(self.lasting.contour**2 + self.edge_ratio * (1 - self.frame_share) * variance)
+        return replace(self.lasting, se=np.sqrt(variance), dof=freedom, contour=contour)
 
 
 def _excess(tensors: np.ndarray) -> np.ndarray:
@@ -145,7 +150,9 @@ def forecast(
         of_frames = np.nan_to_num(sum(pilot.shares.values()) * pilot.se**2) * gain_ratio
         variances = share * np.array([once, many]) + of_frames / np.array([[1], [MANY]])
         # A part of the contour's effect is the pilot's noise, which would fall with repeats.
-        in_contour = share * in_pilot * (len(members) / max((~is_edge[members]).sum(), 1) - 1)
+        inner = (~is_edge[members]).sum()
+        edge_ratio = len(members) / inner - 1 if np.isfinite(pilot.contour).any() and inner else 0.0
+        in_contour = share * in_pilot * edge_ratio
         of_floor = Allowance(
             *(part * floor_planned / max(floor_in_pilot, 1e-12) for part in pilot.allowances[FLOOR])
         )
@@ -153,6 +160,8 @@ def forecast(
         lasting = Estimate(
             value=pilot.value, allowances={FLOOR: of_floor}, contour=contour, limits=pilot.limits
         )
-        return Forecast(found[label].voxels, planned, lasting, variances, of_frames / variances[0])
+        return Forecast(
+            found[label].voxels, planned, lasting, variances, of_frames / variances[0], edge_ratio
+        )
 
     return dict(zip(found, in_threads(forecast_of, found, control), strict=True))

@@ -131,7 +131,7 @@ def _plan_rows(label: int, one: Forecast) -> Iterator[dict[str, object]]:
                 "images": repeats * len(one.scheme),
                 "value": one.lasting.value[m],
                 "frame_share": one.frame_share[m],
-                "contour": scans.contour[m],
+                "contour": one.lasting.contour[m],
                 "floor_allowance": scans.allowances[FLOOR].either_way[m],
                 "voxels": one.voxels,
                 "low": low[r, m],
