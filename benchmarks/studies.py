@@ -36,7 +36,7 @@ def change():
     landmarks, hearts = heart_phantom(HEART).landmarks, []
     for seed in range(64):
         heart = moving_heart(HEART, scheme=spiral_scheme(14, 500, repeats=3), seed=seed)
-        hearts.append(dti.analyse_heart(heart.scan, heart.wall, landmarks, dti.HeartSettings(replicates=200)))
+        hearts.append(dti.analyse_heart(heart.scan, None, landmarks, dti.HeartSettings(replicates=200)))
     for name, analyses in (("still labels", still), ("breathing hearts' segments", hearts)):
         rows = simulations.changes_by_chance(analyses)
         rows = rows[rows.layer == "wall"] if "layer" in rows else rows

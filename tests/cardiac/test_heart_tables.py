@@ -14,6 +14,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 import dti_uncertainty as dti
+from dti_uncertainty.analyses import KINDS
 from dti_uncertainty.cardiac import fibre_rows
 from dti_uncertainty.cardiac.places import suggested_places
 from dti_uncertainty.cardiac.sheetlets import Tissue, reading_of
@@ -277,20 +278,37 @@ def test_e2a_is_freed_of_noises_pull():
     assert abs(e2a.error) < 2.5 and e2a.raw_error < -5 and e2a.coverage > 0.9
 
 
-def test_the_angles_intervals_allow_for_the_contours_error(monkeypatch):
-    def errors_in_reaches():
-        rows = pd.concat(
-            checks.segments_with_truth(checks.badly_drawn_heart(seed, replicates=100)) for seed in (5, 6)
-        )
+def test_the_angles_intervals_allow_for_the_contours_error():
+    hearts = [checks.badly_drawn_heart(seed, replicates=100) for seed in (5, 6)]
+    change = dti.measure_change(*hearts).tables["change"].query("layer == 'wall'")
+    for rows in (pd.concat(map(checks.segments_with_truth, hearts)), change.assign(truth=0)):
         rows = rows[rows.metric.isin(["helix_slope", "helix_angle", "transverse_angle"])]
+        errors = abs(rows.estimate - rows.truth)
         reaches = np.where(rows.truth < rows.estimate, rows.estimate - rows.low, rows.high - rows.estimate)
-        return abs(rows.estimate - rows.truth) / reaches, rows.metric
+        assert (errors < reaches).groupby(rows.metric).mean().min() >= 0.9
+        assert np.mean(errors < 2.1 * rows.se) < 0.7  # with noise alone
+        assert np.mean(errors < reaches / 3) < 0.8  # and they are not needlessly wide
 
-    errors, metrics = errors_in_reaches()
-    assert (errors < 1).groupby(metrics).mean().min() >= 0.9
-    assert np.mean(errors < 1 / 3) < 0.8  # they are not needlessly wide
-    monkeypatch.setattr(fibre_rows, "CONTOUR_ERROR", 0)
-    assert np.mean(errors_in_reaches()[0] < 1) < 0.7
+
+def test_groups_whose_walls_are_blurred_unequally_do_not_differ_in_their_fibres(tmp_path):
+    tables = {}
+    for size in (1.7, 3.0):  # one tissue, six and three voxels thick
+        heart = ellipsoid_ventricle(voxel_size=(size, size, 8))
+        blurred = replace(heart, clean=ndimage.gaussian_filter(heart.clean, (0.5, 0.5, 0, 0)))
+        for seed in range(4):
+            subject = Subject(f"{size} {seed}", scan=tmp_path, group=str(size))
+            tables[subject] = checks.analyse_ventricle(blurred, snr=60, seed=seed).tables["segments"]
+
+    def differing(hidden=()):
+        outcomes = {
+            subject: Outcome({"segments": table.drop(columns=list(hidden))}, [], None, 0, False)
+            for subject, table in tables.items()
+        }
+        tests = gather_cohort(KINDS["heart"], outcomes).tables["groups"]
+        return set(tests.metric[tests.p_holm_all < 0.05]) - {"wall_thickness", "snr"}
+
+    assert not differing()
+    assert {"fa", "helix_slope"} <= differing(hidden=("partial_volume", "contour_sd"))
 
 
 def test_badly_drawn_healthy_segments_seldom_differ_and_a_lesion_does():

@@ -156,7 +156,9 @@ def test_hearts_get_a_summary_and_group_bullseyes(tmp_path, analysis):
         for table in (cohort.table, cohort.summary)
     )
     interval = stats.ttest_1samp(subjects.estimate, 0).confidence_interval()
-    assert summary[["low", "high", "subjects"]].iloc[0].tolist() == pytest.approx([*interval, 2])
+    blurred = subjects.partial_volume.mean() if analysis == "heart" else 0
+    expected = interval.low + min(blurred, 0), interval.high + max(blurred, 0), 2
+    assert summary[["low", "high", "subjects"]].iloc[0].tolist() == pytest.approx(expected)
     assert analysis == "points" or "is mid" in cohort.notices["q"][-1]
     assert "a (n = 2)" in (tmp_path / "out/bullseye_md.svg").read_text("utf-8")
 

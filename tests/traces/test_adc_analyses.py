@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from harness.trace_scans import ADC, clinical_scan, tiles
+from harness.trace_scans import ADC, clinical_scan, decay, tiles
 
 import dti_uncertainty as dti
 from dti_uncertainty.phantoms.body import body_phantom, trace_phantom
+from dti_uncertainty.phantoms.signal import add_noise, scan_of, spiral_scheme
 
 LABELS, QUICK = tiles(2, 1, 12), dti.BootstrapSettings(replicates=100)
 
@@ -134,3 +135,18 @@ def test_a_trace_scan_as_the_reference_counts_the_three_images_behind_each():
     assert np.allclose(
         *(one.tables["regions"].estimate for one in (from_file, typed)), rtol=0.01, equal_nan=True
     )
+
+
+def test_a_pilot_that_stands_in_for_the_reference_keeps_its_doubt_about_other_b_values():
+    """Perfusion raises the pilot's ADC from b = 0. The two protocols start at 50, and truly read the same."""
+    labels, b, rng = tiles(across=2, slices=2), [50, 400, 800], np.random.default_rng(0)
+    scheme = spiral_scheme(12, 800, references=2)
+    clean = (labels > 0)[..., None] * decay(scheme.bvals, perfusion=0.2).prod(axis=1) ** (1 / 3)
+    settings = dti.BiasSettings(
+        direction="orthogonal", b_values="50,400,800", reference_b_values="50,400,800"
+    )
+    pilot = dti.predict_bias(scan_of(add_noise(clean, 25, rng), scheme), labels, settings)
+    scanned = dti.bootstrap_mask(clinical_scan(labels, b, snr=40, perfusion=0.2), labels, QUICK)
+    table = dti.confirm_bias(pilot, pilot, scanned).tables["confirmation"]
+    assert (table.low < 0).all() and set(table.verdict) == {"as predicted"}
+    assert (table.estimate > 3 * table.se).all()  # noise alone would not explain it

@@ -52,10 +52,12 @@ REVISIONS = (
     "Distortion that follows the gradient is undone. A tilt is applied only as far as the fibres confirm it. A thin lesion "
     "beside dark blood is kept, and the first of three references is no longer rejected for being the brightest. "
     "Intervals allow for blur and for what is left in the edge voxels, and the angles' for the errors of whole "
-    "frames, of the contours and of the tilt. The floor that the air shows is corrected "
+    "frames and for the noise in the tilt. The floor that the air shows is corrected "
     "only if the tissue confirms it, and crossing fibres or a step in gain no longer count as noise. "
     "STEAM's reference image has the spoiler's direction in the exchange format too, and the spoiler's b where "
     "Siemens labels it 50.",
+    "The angles' intervals allow for the contours' error. Differences between scans and groups allow for that too, and "
+    "for walls that are blurred unequally.",
 )
 
 

@@ -102,7 +102,7 @@ class CellValues:
     def rows(
         self, place: Place, region: Region, measures: Estimate, errors: FrameErrors
     ) -> tuple[Estimate, list[Row]]:
-        """The place's `measures` with its allowance for partial volume, and its further rows."""
+        """The place's `measures` with its allowance for blur, and its further rows."""
         patch, kept, rows = self.patch(place.cells, errors), place.cells & ~self.cells.left_out, []
         is_whole_wall = np.array_equal(place.cells, place.through)
         through = patch if is_whole_wall else self.patch(place.through, errors)
@@ -120,10 +120,10 @@ class CellValues:
                 fibre_rows.mode_of(*(self._mean(part, kept) for part in shape)) for shape in self.shapes
             )
             with_cap = self.patch(kept, errors, with_cap=True) if (self.cells.step[kept] < 0).any() else patch
-            rows.append(fibre_rows.mode_row(with_cap, contour=inner - whole))
+            rows.append(fibre_rows.mode_row(with_cap, through, contour=inner - whole))
         snr = self._mean(self.s0, kept) / (np.sqrt(self._mean(self.variance, kept)) or np.nan)
         rows += fibre_rows.description_rows(patch.thickness if is_whole_wall else np.nan, snr)
-        return fibre_rows.with_partial_volume(measures, through), rows
+        return fibre_rows.with_blur(measures, through), rows
 
 
 def _invariants(tensors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -171,24 +171,20 @@ def _estimate(
         draws + (as_axis(draws[0]) - draws[0] if metric.is_axis else 0),
         place.freedom,
         shares=shares,
-        allowances={CONTOUR: Allowance(one_way=blurred, sd=share * contour)} if share else {},
+        allowances={CONTOUR: Allowance(one_way=blurred, sd=share * contour)} if share or blurred else {},
         contour=contour,
         limits=metric.range,
     )
 
 
-def with_partial_volume(measures: Estimate, through: Patch) -> Estimate:
-    """MD, FA, AD and RD, whose intervals also hold the values without the edge voxels, and without the blur.
+def with_blur(measures: Estimate, through: Patch) -> Estimate:
+    """MD, FA, AD and RD, whose intervals also hold the values of sharp images.
 
-    Notes
-    -----
-    The voxels that are left along the contour may still hold some blood or fat, which no test can show in one voxel.
     Fibres that turn within a voxel move `mixing` × (AD − RD) from the first eigenvalue to the others.
     """
     _, fa, ad, rd = measures.value
     sharp = (through.mixing if through.tally["voxels"] else 0) * np.array([0, fa, ad - rd, (rd - ad) / 2])
-    allowance = Allowance(one_way=np.nan_to_num(measures.contour) + sharp)
-    return replace(measures, allowances={**measures.allowances, CONTOUR: allowance})
+    return replace(measures, allowances={**measures.allowances, CONTOUR: Allowance(one_way=sharp)})
 
 
 def helix_row(place: Patch, through: Patch, depth: float) -> Row:
@@ -255,9 +251,20 @@ def mode_of(square: Any, det: Any) -> Any:
     return 54**0.5 * det / (square + 1e-12) ** 1.5
 
 
-def mode_row(place: Patch, contour: float) -> Row:
+def mode_row(place: Patch, through: Patch, contour: float) -> Row:
+    """Fibres that turn within a voxel make its tensor more like a disc, by up to the whole of `mixing`."""
+    first, second, third = place.tissue.eigenvalues
+    moved = (through.mixing if through.tally["voxels"] else 0) * (first - second)
+    read, sharp = (
+        mode_of(np.square(values).sum(), np.prod(values))
+        for values in ([first, second, third], [first + moved, second - moved, third])
+    )
     raw = mode_of(*place.draws[[angles.DEVIATOR_SQUARE, angles.DEVIATOR_DET], 0])
-    return Row(MODE, _estimate(MODE, place.shapes[1], place, {angles.DEVIATOR_DET: 1}, contour), raw)
+    return Row(
+        MODE,
+        _estimate(MODE, place.shapes[1], place, {angles.DEVIATOR_DET: 1}, contour, blurred=sharp - read),
+        raw,
+    )
 
 
 def sheetlet_spread(wall: Patch, sizes: np.ndarray) -> float:

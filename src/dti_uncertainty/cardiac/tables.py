@@ -1,7 +1,7 @@
 """The heart's tables: segments, ventricle, profile, labels and budget."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from ..core.blocks import Control, in_threads
 from ..core.errors import InputError
 from ..core.result import Result
 from ..regions.contour import edge_voxels
+from ..regions.estimate import CONTOUR, Allowance
 from ..regions.frame_errors import FrameErrors, frame_errors
 from ..regions.table import EstimateRows
 from ..regions.values import Region, RegionValues, floor_notices, measure_regions
@@ -67,13 +68,13 @@ def heart_tables(
         measures, more = fibres.rows(place, region, values.estimate, errors)
         return _Entry(place, replace(values, estimate=measures), more), errors
 
-    entries = []
-    for entry, errors in in_threads(further_rows, places, control):
-        entries.append(entry)
+    entries, frames_errors = zip(*in_threads(further_rows, places, control), strict=True)
+    entries = tuple(_with_typical_contour(entries))
+    for entry, errors in zip(entries, frames_errors, strict=True):
         if entry.place.columns.get("place") in ("whole", *LEVELS) and not entry.values.note:
             fibres.profile(entry.place, entry.values, errors, profile)
     rows: dict[str, EstimateRows] = defaultdict(lambda: EstimateRows(settings.replicates))
-    for place, values, more in _with_typical_contour(entries):
+    for place, values, more in entries:
         counts = fibres.counts(place.cells) | {"voxels": values.voxels}
         values.add_to(rows[place.table], place.columns, voxels.scan.model, **counts)
         for row in more:
@@ -108,10 +109,13 @@ def _budget(rows: dict[str, EstimateRows]) -> dict[str, pd.DataFrame]:
     return {"budget": table.fillna({"layer": "", "place": ""})}
 
 
-def _with_typical_contour(entries: list[_Entry]) -> Iterator[_Entry]:
+def _with_typical_contour(entries: Sequence[_Entry]) -> Iterator[_Entry]:
     """A place's own sensitivity to its contour can be near zero by chance, so that of a typical segment is added.
 
     They add in squares, and the sign is kept. The angles' is not measured but reckoned, and stays as it is.
+
+    The edge voxels that are left may hold some blood or fat, which no test can show in one voxel. So the interval
+    reaches to the value without them, and on by the mean segment's effect, since blur takes some of it further in.
     """
     own = np.array(
         [
@@ -124,12 +128,21 @@ def _with_typical_contour(entries: list[_Entry]) -> Iterator[_Entry]:
     )
     layers = [entry.place.columns.get("layer") for entry in entries]
     squares = pd.DataFrame(own**2).groupby(pd.Series(layers)).mean().reindex([*LAYERS, "wall"])
+    means = pd.DataFrame(own).groupby(pd.Series(layers)).mean().reindex(squares.index).fillna(0)
     for (place, values, more), layer, contours in zip(entries, layers, own, strict=True):
-        name = layer or place.columns.get("place")
-        typical, known = squares.loc[name if name in LAYERS else "wall"].to_numpy(), np.nan_to_num(contours)
+        name = part if (part := layer or place.columns.get("place")) in LAYERS else "wall"
+        typical, known = squares.loc[name].to_numpy(), np.nan_to_num(contours)
+        allowances = dict(values.estimate.allowances)
+        if CONTOUR in allowances:
+            mixed_in = (known + means.loc[name].to_numpy())[:-1]
+            allowances[CONTOUR] = Allowance(one_way=allowances[CONTOUR].one_way + mixed_in)
         contours = np.where(np.isnan(typical), contours, np.copysign(np.sqrt(known**2 + typical), known))
         more = [
             row._replace(estimate=replace(row.estimate, contour=contours[-1])) if row.metric is MODE else row
             for row in more
         ]
-        yield _Entry(place, replace(values, estimate=replace(values.estimate, contour=contours[:-1])), more)
+        yield _Entry(
+            place,
+            replace(values, estimate=replace(values.estimate, contour=contours[:-1], allowances=allowances)),
+            more,
+        )

@@ -8,13 +8,14 @@ from scipy.special import chdtri, ndtri
 
 from ..core.metrics import as_axis
 from ..regions.difference import difference, p_value
-from ..regions.estimate import FLOOR, Allowance, Estimate
+from ..regions.estimate import Estimate
 from ..study.places import place_keys, place_titles, stacked
-from .summary import AXES, FLOORS, by_subject, mean_of_subjects, unwrapped
+from .summary import AXES, SHARED, by_subject, mean_of_subjects, unwrapped
 
 MIN_SUBJECTS = 2
 LEVEL = 0.05
 Z = ndtri(0.975)
+SIDE = ["estimate", *SHARED, "se", "dof"]
 REPEATABILITY = [
     *("repeatability", "repeatability_low", "repeatability_high", "repeatability_percent"),
     *("agreement_low", "agreement_high", "noise_share"),
@@ -39,16 +40,16 @@ def _two_sides(values: np.ndarray, is_later: np.ndarray, covariates: np.ndarray)
     Parameters
     ----------
     values
-        (3, places, subjects): the estimates, then each of `FLOORS`.
+        (1 + allowances, places, subjects): the estimates, then each of `SHARED`.
     is_later, covariates
         (subjects) and (subjects, columns).
 
     Returns
     -------
     numpy.ndarray
-        (2, 5, places): for each side its value, the floor's two allowances, its SE and its degrees of freedom.
+        (2, columns, places): for each side, the columns `SIDE`.
     """
-    sides = np.full((2, 5, values.shape[1]), np.nan)
+    sides = np.full((2, len(SIDE), values.shape[1]), np.nan)
     centred = covariates - covariates.mean(axis=0)
     design = np.column_stack(
         [is_later, np.ones(len(is_later)), centred / np.fmax(centred.std(axis=0), 1e-300)]
@@ -61,8 +62,11 @@ def _two_sides(values: np.ndarray, is_later: np.ndarray, covariates: np.ndarray)
     for side, own, sign in zip(sides, (is_later, ~is_later), (1, -1), strict=True):
         weights, dof = sign * inverse[0, own], (1 - hat.diagonal()[own]).sum()
         if dof > 0.5:
-            side[:3] = values[..., own] @ weights
-            side[3], side[4] = np.sqrt((residuals[:, own] ** 2).sum(axis=1) / dof * (weights @ weights)), dof
+            side[:-2] = values[..., own] @ weights
+            side[-2], side[-1] = (
+                np.sqrt((residuals[:, own] ** 2).sum(axis=1) / dof * (weights @ weights)),
+                dof,
+            )
     return sides
 
 
@@ -77,20 +81,17 @@ def _compare_two(rows: pd.DataFrame, later: str, covariates: pd.DataFrame | None
     keys = [*place_keys(rows), "metric"]
     (place, places), (subject, who) = _numbered(rows[keys]), _numbered(rows[["subject", "group"]])
     names, is_later = who.get_level_values(0), who.get_level_values(1) == later
-    values = np.full((3, len(places), len(names)), np.nan)
-    values[:, place, subject] = rows[["estimate", *FLOORS]].fillna(dict.fromkeys(FLOORS, 0)).to_numpy(float).T
+    values = np.full((1 + len(SHARED), len(places), len(names)), np.nan)
+    values[:, place, subject] = rows[["estimate", *SHARED]].fillna(dict.fromkeys(SHARED, 0)).to_numpy(float).T
     columns = np.empty((len(names), 0)) if covariates is None else covariates.reindex(names).to_numpy(float)
     known = np.isfinite(values[0]) & np.isfinite(columns).all(axis=1)
     counts = np.array([(known & is_later).sum(axis=1), (known & ~is_later).sum(axis=1)])
-    sides = np.full((2, 5, len(places)), np.nan)
+    sides = np.full((2, len(SIDE), len(places)), np.nan)
     for own in np.unique(known[counts.min(axis=0) >= MIN_SUBJECTS], axis=0):
         alike = (known == own).all(axis=1)
         sides[..., alike] = _two_sides(values[:, alike][..., own], is_later[own], columns[own])
     enough = np.isfinite(sides[:, 0]).all(axis=0)
-    estimates = [
-        Estimate(value=value, se=se, dof=dof, allowances={FLOOR: Allowance(either_way, one_way)})
-        for value, either_way, one_way, se, dof in sides[..., enough]
-    ]
+    estimates = [Estimate.of_rows(pd.DataFrame(side.T, columns=SIDE)) for side in sides[..., enough]]
     tests = _tested(difference(*estimates), places[enough])
     return tests.assign(subjects=counts[0, enough], subjects_against=counts[1, enough])
 
@@ -130,7 +131,7 @@ def _changes(table: pd.DataFrame, visits: Sequence[str]) -> pd.DataFrame:
         estimate=change.mask(is_axis, as_axis(change)),
         mean=(pairs.estimate_first + change / 2).mask(is_axis),
         se=np.hypot(pairs.se, pairs.se_first),
-        **{name: pairs[name] - pairs[f"{name}_first"] for name in FLOORS},
+        **{name: pairs[name] - pairs[f"{name}_first"] for name in SHARED},
     )
     return pairs.sort_values("visit", key=lambda own: own.map(list(visits).index), kind="stable")
 

@@ -11,21 +11,23 @@ from ..regions.estimate import COLUMNS, Estimate
 from ..study.places import place_keys
 
 AXES = [name for name, metric in METRICS.items() if metric.is_axis]
-FLOORS = ["floor_allowance", "hidden_floor"]
+# Allowances for errors that all subjects may share, so that more subjects do not shrink them.
+SHARED = ["floor_allowance", "hidden_floor", "contour_allowance", "partial_volume"]
 
 
 def by_subject(table: pd.DataFrame) -> pd.DataFrame:
-    """`estimate`, `se` and `FLOORS` for each subject, visit, place and metric. Points that share a name count once."""
+    """`estimate`, `se` and `SHARED` for each subject, visit, place and metric. Points that share a name count once."""
     keys = [key for key in ("subject", "group", "visit", *place_keys(table), "metric") if key in table]
     values = table.reindex(columns=[*keys, *COLUMNS])
     values["hidden_floor"] = at_one_height(values.hidden_floor, values.hidden_height)
-    return values.groupby(keys, sort=False)[["estimate", "se", *FLOORS]].mean().reset_index()
+    values["contour_allowance"] = 1.96 * values.contour_sd  # one program or person draws them all alike
+    return values.groupby(keys, sort=False)[["estimate", "se", *SHARED]].mean().reset_index()
 
 
 def mean_of_subjects(grouped: DataFrameGroupBy) -> pd.DataFrame:
-    """Columns for `Estimate.of_rows`, with `sd` and `subjects`. More subjects do not shrink the floor's allowances."""
+    """Columns for `Estimate.of_rows`, with `sd` and `subjects`."""
     means = grouped.estimate.agg(estimate="mean", sd="std", se="sem", subjects="count")
-    return means.assign(dof=means.subjects - 1.0).join(grouped[FLOORS].mean())
+    return means.assign(dof=means.subjects - 1.0).join(grouped[SHARED].mean())
 
 
 def unwrapped(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

@@ -128,8 +128,8 @@ def adc_of(decay: Decay, reading: Reading) -> tuple[float, dict[str, Allowance]]
     errors = UNIT * reading.weights * _gaps(decay, reading.b_values)
     doubt = _floor_doubt(decay, slopes, floors, UNIT * reading.voxels_floor)
     return slopes[0] @ decay.parameters + floors[PLAIN, 0], {
-        FLOOR: _between(*(doubt[0] + _reaches(_by_account(floors)[:, 0]))),
-        B_VALUES: _between(-errors.clip(max=0).sum(), errors.clip(min=0).sum()),
+        FLOOR: Allowance.between(*(doubt[0] + _reaches(_by_account(floors)[:, 0]))),
+        B_VALUES: Allowance.between(-errors.clip(max=0).sum(), errors.clip(min=0).sum()),
         CROSSING: Allowance(sd=np.linalg.norm(decay.unseen @ slopes[0])),
     }
 
@@ -137,10 +137,6 @@ def adc_of(decay: Decay, reading: Reading) -> tuple[float, dict[str, Allowance]]
 def _by_account(floors: np.ndarray) -> np.ndarray:
     """The doubts are worked out under the first account alone, so the others' effects get a margin for theirs."""
     return ACCOUNT_MARGIN * (floors[PLAIN:] - floors[PLAIN])
-
-
-def _between(below: np.ndarray, above: np.ndarray) -> Allowance:
-    return Allowance(np.minimum(below, above), above - below)
 
 
 def _reaches(shifts: np.ndarray) -> np.ndarray:
@@ -199,8 +195,8 @@ class Bias:
     @property
     def allowances(self) -> dict[str, Allowance]:
         return {
-            FLOOR: _between(*(self.floor_doubt + _reaches(self.by_account))),
-            B_VALUES: _between(*self.bend_allowance),
+            FLOOR: Allowance.between(*(self.floor_doubt + _reaches(self.by_account))),
+            B_VALUES: Allowance.between(*self.bend_allowance),
             CROSSING: Allowance(sd=self.unseen),
         }
 

@@ -1,5 +1,6 @@
 """The difference of two estimates, and the verdict on it: between places, scans, visits or groups."""
 
+from dataclasses import replace
 from enum import StrEnum
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from ..core.metrics import as_axis
-from .estimate import FLOOR, Allowance, Estimate
+from .estimate import CONTOUR, FLOOR, Allowance, Estimate
 
 
 class Verdict(StrEnum):
@@ -51,7 +52,8 @@ def difference(first: Estimate, second: Estimate, is_axis: Any = False) -> Estim
     Notes
     -----
     Independent variances add, with Welch's degrees of freedom. Scans from one scanner share their floor, so its
-    allowances are subtracted. Contours err separately, so their effects add in squares.
+    allowances are subtracted, and so are those for a wall's partial volume. Contours err separately, so their
+    effects add in squares.
     """
     value = np.where(is_axis, as_axis(first.value - second.value), first.value - second.value)
     if first.replicates is not None and second.replicates is not None:
@@ -71,17 +73,32 @@ def difference(first: Estimate, second: Estimate, is_axis: Any = False) -> Estim
         )
     )
     one_way = at_one_height(one_way, heights)
+    drawn, other = (side.allowances.get(CONTOUR, Allowance()) for side in (first, second))
     return Estimate(
         value=value,
         se=se,
         dof=dof,
-        allowances={FLOOR: Allowance(either_way[0] - either_way[1], one_way[0] - one_way[1])},
+        allowances={
+            FLOOR: Allowance(either_way[0] - either_way[1], one_way[0] - one_way[1]),
+            CONTOUR: Allowance(
+                drawn.either_way - other.either_way,
+                drawn.one_way - other.one_way,
+                np.hypot(drawn.sd, other.sd),
+            ),
+        },
         contour=np.where(np.isnan(contours).all(axis=0), np.nan, np.hypot(*np.nan_to_num(contours))),
     )
 
 
 def _towards_zero(change: Estimate, factor: Any = None) -> Any:
     return np.where(change.value > 0, *change.margins(factor))
+
+
+def _reaches(change: Estimate, picked_from: int) -> tuple[Any, Any]:
+    """How far towards zero noise reaches, and how far it does with the contour, as an allowance or as an effect."""
+    factor = stdtrit(change.dof, 1 - 0.025 / picked_from)
+    noise = _towards_zero(replace(change, allowances={**change.allowances, CONTOUR: Allowance()}), factor)
+    return noise, np.maximum(noise + np.nan_to_num(change.contour), _towards_zero(change, factor))
 
 
 def threshold(change: Estimate, repeatability: Any = np.nan, picked_from: int = 1) -> Any:
@@ -96,18 +113,16 @@ def threshold(change: Estimate, repeatability: Any = np.nan, picked_from: int = 
     picked_from
         Of how many differences this is the largest. The test is then Bonferroni's.
     """
-    reach = _towards_zero(change, stdtrit(change.dof, 1 - 0.025 / picked_from))
-    contour = np.nan_to_num(change.contour)
     # A repeatability holds the noise of two visits, so it decides even where the scans cannot show their own.
-    return np.fmax(reach + contour, np.maximum(repeatability, contour))
+    return np.fmax(_reaches(change, picked_from)[1], np.maximum(repeatability, np.nan_to_num(change.contour)))
 
 
 def verdict(change: Estimate, repeatability: Any = np.nan, picked_from: int = 1) -> Any:
     """A `Verdict`'s text for each difference. The parameters are those of `threshold`."""
-    size, with_contour = abs(change.value), threshold(change, picked_from=picked_from)
+    size, (noise, with_contour) = abs(change.value), _reaches(change, picked_from)
     rules = {
         Verdict.UNKNOWN: np.isnan(size + np.fmax(np.fmax(with_contour, change.contour), repeatability)),
-        Verdict.WITHIN_NOISE: size <= with_contour - np.nan_to_num(change.contour),
+        Verdict.WITHIN_NOISE: size <= noise,
         Verdict.WITHIN_CONTOUR: size <= np.fmax(with_contour, change.contour),
         Verdict.WITHIN_REPEATABILITY: size <= repeatability,
         Verdict.BEYOND_REPEATABILITY: np.isfinite(repeatability),

@@ -13,8 +13,14 @@ if TYPE_CHECKING:
 
 NOISE, FLOOR, CONTOUR = "noise", "floor", "contour"
 NEGLIGIBLE = 0.2  # standard errors; a bias of this size takes an interval's coverage from 95% to 94.5%
+# The columns that hold the fields of the allowances that a difference needs. Only a heart has the contour's.
+ALLOWANCE_COLUMNS = {
+    FLOOR: {"either_way": "floor_allowance", "one_way": "hidden_floor"},
+    CONTOUR: {"either_way": "contour_allowance", "one_way": "partial_volume", "sd": "contour_sd"},
+}
 # The columns from which `Estimate.of_rows` reads. Results of earlier releases lack some.
-COLUMNS = ["estimate", "se", "dof", "contour", "floor_allowance", "hidden_floor", "hidden_height"]
+COLUMNS = ["estimate", "se", "dof", "contour", "hidden_height"]
+COLUMNS += [column for own in ALLOWANCE_COLUMNS.values() for column in own.values()]
 
 
 class Allowance(NamedTuple):
@@ -32,6 +38,11 @@ class Allowance(NamedTuple):
     either_way: Any = 0.0
     one_way: Any = 0.0
     sd: Any = 0.0
+
+    @classmethod
+    def between(cls, below: Any, above: Any) -> "Allowance":
+        """That which `reaches` so far."""
+        return cls(np.minimum(below, above), above - below)
 
     def reaches(self) -> np.ndarray:
         """Down and up, without `sd`. NaN counts as 0."""
@@ -87,26 +98,29 @@ class Estimate:
     @classmethod
     def of_rows(cls, table: "DataFrame", replicates: np.ndarray | None = None) -> "Estimate":
         """All that a difference needs, from a table's rows and their replicates (rows, replicates)."""
-        value, se, dof, contour, either_way, one_way, height = (
-            table.reindex(columns=COLUMNS).to_numpy(float).T
-        )
+        numbers = dict(zip(COLUMNS, table.reindex(columns=COLUMNS).to_numpy(float).T, strict=True))
         return cls(
-            value=value,
-            se=se,
-            dof=dof,
+            value=numbers["estimate"],
+            se=numbers["se"],
+            dof=numbers["dof"],
             replicates=None if replicates is None else replicates.T,
-            allowances={FLOOR: Allowance(np.nan_to_num(either_way), np.nan_to_num(one_way))},
-            hidden_height=height,
-            contour=contour,
+            allowances={
+                source: Allowance(**{name: np.nan_to_num(numbers[column]) for name, column in own.items()})
+                for source, own in ALLOWANCE_COLUMNS.items()
+            },
+            hidden_height=numbers["hidden_height"],
+            contour=numbers["contour"],
         )
 
     def mean(self, weights: np.ndarray) -> "Estimate":
         """Of places of one scan, whose replicates pair up. The weights add up to 1."""
-        floor = self.allowances[FLOOR]
         return Estimate.of_draws(
             np.append(self.value @ weights, [] if self.replicates is None else self.replicates @ weights),
             self.dof.min(),
-            allowances={FLOOR: Allowance(floor.either_way @ weights, floor.one_way @ weights)},
+            allowances={
+                source: Allowance(*(np.sum(part * weights) for part in one))
+                for source, one in self.allowances.items()
+            },
             contour=np.nan_to_num(self.contour) @ weights,
         )
 
@@ -145,4 +159,7 @@ class Estimate:
         (low, high), floor = self.interval(), self.allowances.get(FLOOR, Allowance(np.nan, np.nan))
         numbers = {"estimate": self.value, "se": self.se, "low": low, "high": high, "dof": self.dof}
         numbers |= {"floor_allowance": floor.either_way, "hidden_floor": floor.one_way}
-        return numbers | {"hidden_height": self.hidden_height, "contour": self.contour}
+        numbers |= {"hidden_height": self.hidden_height, "contour": self.contour}
+        if (drawn := self.allowances.get(CONTOUR)) is not None:
+            numbers |= {"partial_volume": drawn.one_way, "contour_sd": drawn.sd}
+        return numbers

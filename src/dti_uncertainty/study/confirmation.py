@@ -39,12 +39,19 @@ def _readings(analysis: Analysis, role: str) -> pd.DataFrame:
             f"The {role} must be a bootstrap of a trace scan, or of one with under six directions, and this "
             f"{analysis.kind} analysis has no ADC.{instead}"
         )
-    return rows.assign(estimate=rows.raw, se=rows.raw_se)
+    return rows.assign(estimate=rows.raw, se=rows.raw_se, low=np.nan, high=np.nan)
+
+
+def _beyond_noise(rows: pd.DataFrame) -> np.ndarray:
+    """How far a prediction's interval reaches down and up for what the pilot cannot show. A scan's rows give 0."""
+    reaches = np.array([rows.estimate - rows.low, rows.high - rows.estimate])
+    return np.fmax(reaches - t_factor(rows.dof.to_numpy(float)) * rows.se.to_numpy(float), 0)
 
 
 def _in_percent(rows: pd.DataFrame, md: np.ndarray) -> Estimate:
     value, se, contour = 100 * rows[["estimate", "se", "contour"]].to_numpy(float).T / md
-    return Estimate(value=value, se=se, dof=rows.dof.to_numpy(float), contour=contour)
+    allowances = {FLOOR: Allowance.between(*(100 * _beyond_noise(rows) / md))}
+    return Estimate(value=value, se=se, dof=rows.dof.to_numpy(float), contour=contour, allowances=allowances)
 
 
 def confirm(analyses: Mapping[str, Analysis]) -> Result:
@@ -68,9 +75,10 @@ def confirm(analyses: Mapping[str, Analysis]) -> Result:
     bias, md, predicted_reference, predicted_candidate, *scans = (part.loc[labels] for part in parts)
 
     measured = difference(*(_in_percent(rows, md.estimate.to_numpy()) for rows in scans))
-    predicted = Estimate.of_rows(bias)
-    beyond_noise = (bias.high - bias.low).to_numpy() / 2 - t_factor(predicted.dof) * predicted.se
-    gap = difference(measured, replace(predicted, allowances={FLOOR: Allowance(beyond_noise.clip(0))}))
+    below, above = measured.allowances[FLOOR].reaches() + _beyond_noise(bias)[::-1]
+    gap = replace(
+        difference(measured, Estimate.of_rows(bias)), allowances={FLOOR: Allowance.between(below, above)}
+    )
     found, (low, high) = verdict(gap), measured.interval()
     is_untested = np.isin(found, [Verdict.UNKNOWN, Verdict.NOISE_UNKNOWN])
     table = bias[["region", "metric"]].assign(
