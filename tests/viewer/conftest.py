@@ -28,7 +28,10 @@ def window(viewer, qtbot):
     """With the widgets docked. pytest-qt fails a test on any exception in the event loop."""
     opened = Window(viewer)
     opened.bootstrap.tabs.setCurrentIndex(0)
+    # Without a graphics card, drawing after every event takes a third of the time. So a test's layers are drawn once.
+    opened.canvas.setUpdatesEnabled(False)
     yield opened
+    opened.canvas.grabFramebuffer()
     viewer.layers.clear()
     opened.session.closed_scans = ClosedScans()
     for kind, settings in {name: kind.settings for name, kind in KINDS.items()}.items():
