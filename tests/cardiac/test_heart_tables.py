@@ -348,3 +348,17 @@ def test_the_scatter_of_a_median_is_a_quarter_more_than_that_of_a_mean():
     reading = reading_of(tissue, spread=0)
     unfolded = reading.scatters[abs(reading.true_medians - 45) < 35]
     assert unfolded == pytest.approx(np.sqrt(np.pi / 2) * np.degrees(0.02 / (second - third)), rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("factor", "said"), [(1, "No one segment"), (1.3, "MD is uneven"), (2.4, "hold blood")]
+)
+def test_the_conclusion_tells_of_a_lesion_of_half_the_wall_and_of_blood(factor, said):
+    heart = ellipsoid_ventricle()
+    around = np.indices(heart.wall.shape)[0] - np.argwhere(heart.wall)[:, 0].mean()
+    powers = (1 + (factor - 1) * np.clip(0.5 + around / 30, 0, 1))[..., None]
+    brightest = heart.clean.max(axis=-1, keepdims=True).clip(1e-9)
+    found = checks.analyse_ventricle(
+        replace(heart, clean=brightest * (heart.clean / brightest) ** powers), snr=100
+    )
+    assert said in " ".join(found.definition.conclusion(found))

@@ -1,3 +1,4 @@
+import gzip
 import re
 import subprocess
 import sys
@@ -122,7 +123,10 @@ def test_the_real_legs_run_from_the_command_line(tmp_path, command, real_data):
     stand_in = "--mask", labels.with_name("labels_stand_in_header.nii.gz"), "--out", tmp_path / "stand-in"
     assert "--mask-by-index" in command("fit", scan, *stand_in, status=1)
     assert "voxel for voxel" in command("fit", scan, *stand_in, "--mask-by-index")
-    assert (tmp_path / "stand-in/md.nii.gz").read_bytes() == (tmp_path / "fit/md.nii.gz").read_bytes()
+    by_index, by_place = (
+        gzip.decompress((tmp_path / out / "md.nii.gz").read_bytes()) for out in ("stand-in", "fit")
+    )
+    assert by_index == by_place
 
 
 def test_the_real_dicom_folder_runs_from_the_command_line(tmp_path, command, real_data):

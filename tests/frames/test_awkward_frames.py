@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from harness.phantoms import in_vivo
 from harness.phantoms.motion import moving_heart
 from harness.truths.motion import BOTH, ONE_SLICE, prepare, shift_error, with_data
 
@@ -11,6 +12,7 @@ from dti_uncertainty.core.errors import CancelledError, InputError
 from dti_uncertainty.phantoms.heart import heart_phantom
 from dti_uncertainty.phantoms.signal import scan_of, spiral_scheme
 from dti_uncertainty.preparation.frames import prepare_frames
+from dti_uncertainty.preparation.frames.window import Window
 
 
 def assert_recovered(prepared, heart):
@@ -153,3 +155,15 @@ def test_a_long_stack_is_aligned_in_every_slice_that_moves():
     data[:, :, 21, 5] = np.roll(data[:, :, 21, 5], 2, axis=0)
     shifts = prepare(with_data(phantom.scan, data), phantom.labels).shifts[:, 5, 0]
     assert shifts == pytest.approx(2 * (np.arange(26) == 21), abs=0.2)
+
+
+def test_a_coil_close_to_the_heart_does_not_draw_the_references_towards_it(monkeypatch):
+    monkeypatch.setattr(in_vivo, "COIL_REACH", 40.0)
+    heart = in_vivo.in_vivo_heart(seed=512)
+
+    def largest_error():
+        return abs(prepare(replace(heart.scan), heart.wall).shifts - heart.shifts).max()
+
+    assert largest_error() < 0.6
+    monkeypatch.setattr(Window, "_unshading", 1)
+    assert largest_error() > 2

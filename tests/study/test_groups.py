@@ -180,3 +180,18 @@ def test_a_sheet_with_visits_gives_its_tests_and_one_report(tmp_path, command):
     assert 'href="003%401/report.html"' in page and "<z>" not in page and (out / "bland_altman.svg").exists()
     again = command("batch", tmp_path / "sheet.csv", "--analysis", "fit", "--out", out, "--threads", 1)
     assert "0 analysed, 9 up to date" in again and "repeatability of MD" in again
+
+
+def test_scans_with_other_b_values_than_the_rest_are_named(tmp_path):
+    def warnings(*b_values):
+        table = pd.DataFrame({"region": [1], "metric": "md", "estimate": 1e-3})
+        outcomes = {
+            Subject(str(n), tmp_path): Outcome(
+                {"regions": table}, [], None, 0, False, acquisition={"b_values": own}
+            )
+            for n, own in enumerate(b_values)
+        }
+        return gather_cohort(KINDS["bootstrap"], outcomes).warnings
+
+    assert not warnings([0, 800], [0, 805], [0, 795])
+    assert "were used for 0." in warnings([100, 800], [0, 800], [0, 805])[0]

@@ -78,3 +78,16 @@ def test_it_does_not_depend_on_scale_order_rotation_or_mask():
         np.mean(np.isclose(found["md"], usual["md"], rtol=1e-3)[:7]) > 0.99
         and np.isnan(found["outliers"][7:]).all()
     )
+
+
+def test_perfusion_at_the_lowest_b_is_no_outlier():
+    b, noise = np.repeat([0.0, 100, 500], [3, 12, 12]), np.random.default_rng(0).normal(size=(2, *SHAPE, 27))
+    table = gradient_table(b, bvecs=np.vstack([np.zeros((3, 3)), DIRECTIONS[:24]]), b0_threshold=0)
+    signal = 60 * (0.85 * np.exp(-b * 1.5e-3) + 0.15 * np.exp(-b * 0.04))
+    scan = dti.scan_from_arrays(np.hypot(signal + noise[0], noise[1]), np.eye(4), table)
+    plain, robust = (
+        dti.fit_tensors(scan, None, dti.FitSettings(estimator=name)) for name in ("wls", "robust")
+    )
+    assert robust.maps["md"].mean() == pytest.approx(plain.maps["md"].mean(), rel=0.01)
+    assert robust.maps["md"].mean() > 1.08 * 1.5e-3  # which it would read without the images at b = 0
+    assert "bent-decay" in [notice.code for notice in robust.notices]

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from harness.phantoms.in_vivo import in_vivo_heart
+from harness.phantoms.ventricle import ellipsoid_ventricle
 from harness.truths.motion import with_data
 from harness.truths.wall import dice, insertion_error
 from scipy import ndimage
@@ -320,9 +321,17 @@ def test_edge_voxels_that_are_left_out_do_not_count_as_under_the_floor():
     assert "voxels-under-floor" in codes(keep_edges=True) and "voxels-under-floor" not in codes()
 
 
-def test_a_pelvis_is_not_just_asked_for_its_insertions(real_data):
-    with pytest.raises(dti.InputError, match="Is this a short-axis scan of a heart"):
-        dti.analyse_heart(dti.load_scan(real_data / "prostate/dwi.nii.gz"))
+def test_a_doubtful_ring_is_not_just_asked_for_its_insertions():
+    ring = ellipsoid_ventricle().scan(30)  # with no right ventricle
+    shuffled = replace(
+        ring, data=ring.data[..., np.argsort(ring.bvals[0] + np.sin(np.arange(ring.data.shape[3])))]
+    )
+    for scan, message in (
+        (ring, "Mark the two RV insertions"),
+        (shuffled, "Is this a short-axis scan of a heart"),
+    ):
+        with pytest.raises(dti.InputError, match=message):
+            dti.analyse_heart(scan)
 
 
 def test_an_oval_wall_is_not_cut_short_through_its_papillary_muscles(monkeypatch):

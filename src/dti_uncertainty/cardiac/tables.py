@@ -11,6 +11,7 @@ import pandas as pd
 from ..bootstrap.methods import BootstrapSettings
 from ..core.blocks import Control, in_threads
 from ..core.errors import InputError
+from ..core.notices import Notice, Rank, listed
 from ..core.result import Result
 from ..regions.contour import edge_voxels
 from ..regions.estimate import CONTOUR, Allowance
@@ -24,6 +25,9 @@ from .fibre_rows import Row
 from .heart_metrics import MODE
 from .segments import LAYERS, LEVELS
 from .wall import Wall
+
+HOLDS_BLOOD = "holds-blood"
+FREE_WATER = 3e-3  # mm²/s, at body temperature
 
 
 class _Entry(NamedTuple):
@@ -95,8 +99,20 @@ def heart_tables(
     return Result(
         tables={name: table for name, (table, _) in finished.items() if len(table)} | _budget(rows),
         replicates={name: replicates for name, (table, replicates) in finished.items() if len(table)},
-        notices=tuple(floor_notices(voxels, segments)),
+        notices=(*_blood_notices(by_name), *floor_notices(voxels, segments)),
     )
+
+
+def _blood_notices(by_name: Mapping[tuple[int, str], RegionValues]) -> Iterator[Notice]:
+    bloody = {
+        number for (number, _), values in by_name.items() if values.estimate.interval()[0][0] > FREE_WATER
+    }
+    if bloody:
+        text = (
+            f"MD is higher than that of free water in {listed(f'segment {number}' for number in sorted(bloody))}. "
+            "So the wall's mask holds blood there, or motion has taken the signal. Check the contours and the frames."
+        )
+        yield Notice(HOLDS_BLOOD, Rank.WARNING, text)
 
 
 def _budget(rows: dict[str, EstimateRows]) -> dict[str, pd.DataFrame]:

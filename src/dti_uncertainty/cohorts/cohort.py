@@ -10,6 +10,7 @@ import pandas as pd
 from ..cardiac.heart_metrics import MIXED_FRAMES, frame_of
 from ..core.notices import Notice, Rank, listed
 from ..study.analysis import Analysis
+from ..study.description import is_one_protocol
 from ..study.kind import Kind
 from ..study.places import WHOLE_ORGAN, in_one_frame, with_common_labels, with_frame
 from .coverage import uneven_coverage
@@ -110,6 +111,29 @@ def _unadjusted(covariates: pd.DataFrame, done: Iterable[Subject], questions: Qu
     return [Notice("covariates-missing", Rank.WARNING, text)]
 
 
+def _other_protocols(done: Mapping[Subject, Outcome]) -> list[Notice]:
+    """The scans whose b-values or directions are not those of the most."""
+    alike: list[list[Subject]] = []
+    for subject, outcome in done.items():
+        if outcome.acquisition:
+            same = (
+                scans for scans in alike if is_one_protocol(done[scans[0]].acquisition, outcome.acquisition)
+            )
+            if (scans := next(same, None)) is None:
+                alike.append(scans := [])
+            scans.append(subject)
+    if not (
+        odd := [title_of(subject) for scans in sorted(alike, key=len, reverse=True)[1:] for subject in scans]
+    ):
+        return []
+    text = (
+        f"Other b-values or directions than in most scans were used for {listed(odd, '; ')}. The same tissue then reads "
+        "differently, which can look like an effect. Exclude those scans, or fit the same b-values in all with --b-min "
+        "and --b-max."
+    )
+    return [Notice("protocols-differ", Rank.WARNING, text)]
+
+
 def gather_cohort(
     kind: Kind,
     outcomes: Mapping[Subject, Outcome | str],
@@ -150,6 +174,7 @@ def gather_cohort(
             tables[name] = only_of_repeats(tests) if name == "visits" else tests
     if comparisons and WHOLE_ORGAN in tables:
         warnings += uneven_coverage(tables[WHOLE_ORGAN])
+    warnings += _other_protocols(done)
     if covariates is not None:
         warnings += _unadjusted(covariates, done, questions)
     tables = {

@@ -2,10 +2,11 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -62,6 +63,7 @@ class Outcome(NamedTuple):
     rejected_frames: int
     was_current: bool
     images: str = ""
+    acquisition: Mapping[str, Any] = {}
 
 
 class Shown(NamedTuple):
@@ -221,4 +223,5 @@ def _outcome(folder: Path, record: Record, scan: Scan, marks: Marks, was_current
         int(read_saved_table(folder, record, "frames").rejected.sum()) if has_frames else 0,
         was_current,
         images_digest(scan),
+        record["acquisition"],
     )

@@ -34,7 +34,7 @@ def describe_protocol(scheme: Scheme) -> dict[str, Any]:
 
 def directions_differ(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
     """Of two such records."""
-    return np.ptp([one.get("adc_of_tensor", 0) for one in (first, second)], axis=0).max() > UNEVEN
+    return abs(np.subtract(*(one.get("adc_of_tensor", 0) for one in (first, second)))).max() > UNEVEN
 
 
 def differing_b_values(first: Mapping[str, Any], second: Mapping[str, Any]) -> str:
@@ -43,6 +43,11 @@ def differing_b_values(first: Mapping[str, Any], second: Mapping[str, Any]) -> s
     if len(both[0]) == len(both[1]) and np.allclose(*both, rtol=SAME_B, atol=SAME_LOW_B):
         return ""
     return " against ".join(", ".join(f"{b:g}" for b in values) for values in both)
+
+
+def is_one_protocol(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+    """Whether the same tissue would read alike in two such scans."""
+    return not (differing_b_values(first, second) or directions_differ(first, second))
 
 
 def _adc_of_tensor(scheme: Scheme) -> np.ndarray:

@@ -60,7 +60,11 @@ def distance_scales(scheme: Scheme) -> np.ndarray:
 
 
 def find_outliers(signals: np.ndarray, scheme: Scheme, sigma: float) -> np.ndarray:
-    """Which of some signals (volumes, voxels) are outliers. `sigma` is the scan's noise without them."""
+    """Which of some signals (volumes, voxels) are outliers. `sigma` is the scan's noise without them.
+
+    Where most of a shell lies far from the fit, the decay is bent, as perfusion makes it, and the shell stays. A lone
+    image is taken so only at the lowest b.
+    """
     bundles = bundle(signals, fill=1.0)
     _replace_by_flags(
         design_table(scheme, BY_NOISE),
@@ -69,7 +73,12 @@ def find_outliers(signals: np.ndarray, scheme: Scheme, sigma: float) -> np.ndarr
         allocate(4, len(scheme)),
         bundles,
     )
-    return unbundle(bundles > 0, signals.shape[1])
+    flags = unbundle(bundles > 0, signals.shape[1])
+    if len(sizes := np.bincount(scheme.shells)) > 2:
+        for shell in np.flatnonzero((sizes > 1) | (np.arange(len(sizes)) == 0)):
+            inside = scheme.shells == shell
+            flags[inside] &= flags[inside].sum(axis=0) <= sizes[shell] / 2
+    return flags
 
 
 @kernel

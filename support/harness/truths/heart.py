@@ -82,7 +82,7 @@ def segments_with_truth(analysis: Analysis) -> pd.DataFrame:
 
 def named_segment(analysis: Analysis) -> int | None:
     """The segment that the conclusion calls abnormal."""
-    named = re.search(r"segment (\d+)", " ".join(analysis.definition.conclusion(analysis)))
+    named = re.search(r"segments? (\d+)", " ".join(analysis.definition.conclusion(analysis)))
     return int(named[1]) if named else None
 
 

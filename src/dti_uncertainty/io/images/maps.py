@@ -35,7 +35,7 @@ def _save(path: Path, array: np.ndarray, affine: np.ndarray) -> None:
         image.to_filename(path)
         return
     image.header.set_slope_inter(1, 0)
-    # With no name and no time in the gzip header, equal maps are equal files.
+    # The gzip header gets no name and no time. Even so, ISA-L now and then packs equal maps into other bytes.
     with path.open("wb") as file, igzip.IGzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as zipped:
         image.header.write_to(zipped)
         # In one piece. nibabel writes slice by slice, and would wait after each for the thread that draws figures.

@@ -87,7 +87,7 @@ def _confirmed(window: Window, shifts: np.ndarray, shells: np.ndarray) -> Shifts
 
 def _shell_offsets(window: Window, shifts: np.ndarray, shells: np.ndarray) -> np.ndarray:
     """How far each shell's mean lies from the main shell's. Blood differs between them, so edges decide."""
-    images, count, main = window.sample(shifts, REACH + 1), shells.max() + 1, main_shell(shells)
+    images, count, main = window.sample_for_search(shifts), shells.max() + 1, main_shell(shells)
     means = np.stack([images[shells == shell].mean(axis=0) for shell in range(count)])
     offsets = np.zeros((count, 2))
     for shell in np.flatnonzero(np.arange(count) != main).tolist():

@@ -27,7 +27,7 @@ class Match(NamedTuple):
 
 def match_frames(window: Window, shifts: np.ndarray) -> Match:
     """The steps that are left after undoing `shifts`."""
-    return match_edges(window.sample(shifts, REACH + 1), window.near, shifts)
+    return match_edges(window.sample_for_search(shifts), window.near, shifts)
 
 
 def match_edges(images: np.ndarray, near: np.ndarray, shifts: np.ndarray) -> Match:

@@ -1,7 +1,7 @@
 """The part of a slice in which motion is measured."""
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -68,6 +68,22 @@ class Window:
         """The box and a margin, slightly blurred, as it is after undoing `shifts` (N, 2)."""
         (rows, along_i), (columns, along_j) = (self._gaussian_taps(shifts, margin, axis) for axis in range(2))
         return rows @ self.frames[:, along_i, along_j] @ columns.transpose(0, 2, 1)
+
+    def sample_for_search(self, shifts: np.ndarray) -> np.ndarray:
+        """With the search's margin, and without the coil's shading, or the edges nearest the coil would decide alone."""
+        return self.sample(shifts, REACH + 1) * self._unshading
+
+    @cached_property
+    def _unshading(self) -> np.ndarray:
+        """From a plane through the wall's log signal. It goes no further beyond the wall than within it."""
+        logs = np.log(self.sample(UNMOVED).mean(axis=0)[self.wall].clip(1e-3))
+        places = np.argwhere(self.wall)
+        slope = np.linalg.lstsq(places - places.mean(axis=0), logs - logs.mean())[0]
+        plane = np.tensordot(
+            slope, np.indices([size + 2 * REACH + 2 for size in self.near.shape]) - REACH - 1, 1
+        )
+        in_wall = places @ slope
+        return np.exp(in_wall.mean() - plane.clip(in_wall.min(), in_wall.max())).astype(np.float32)
 
     def in_view(self, shifts: np.ndarray) -> np.ndarray:
         """The voxels of the box that lie inside the image in every frame."""
