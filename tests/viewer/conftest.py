@@ -18,7 +18,6 @@ def viewer(qapp):
     for dock in main.findChildren(QDockWidget):  # napari's own take long to paint
         if main.dockWidgetArea(dock) == Qt.DockWidgetArea.LeftDockWidgetArea:
             dock.setUpdatesEnabled(False)
-    gc.freeze()  # napari collects garbage at each removal of a layer, and need not search the libraries
     yield opened
     opened.close()
 
@@ -26,6 +25,8 @@ def viewer(qapp):
 @pytest.fixture
 def window(viewer, qtbot):
     """With the widgets docked. pytest-qt fails a test on any exception in the event loop."""
+    gc.collect()
+    gc.freeze()  # napari collects garbage at each removal of a layer, and need not search what is older
     opened = Window(viewer)
     opened.bootstrap.tabs.setCurrentIndex(0)
     # Without a graphics card, drawing after every event takes a third of the time. So a test's layers are drawn once.
