@@ -167,3 +167,8 @@ def test_a_coil_close_to_the_heart_does_not_draw_the_references_towards_it(monke
     assert largest_error() < 0.6
     monkeypatch.setattr(Window, "_unshading", 1)
     assert largest_error() > 2
+
+
+def test_a_slice_may_have_well_over_a_hundred_frames():
+    heart = in_vivo.in_vivo_heart(seed=1, scheme=spiral_scheme(14, 500, repeats=10), distortion=0.6)
+    assert abs(prepare(heart.scan, heart.wall).shifts - heart.shifts).max() < 0.6

@@ -60,7 +60,8 @@ def learn_prior(normal: np.ndarray, pulls: np.ndarray, patterns: np.ndarray, lea
     if not seen.any():
         return None
     scores = (pulls - pulls[:, :SHIFT] @ through_shift) @ vectors[:, seen] / np.sqrt(values[seen])
-    squares = (patterns.T @ (patterns @ scores))[slack > 0.05] ** 2 / slack[slack > 0.05, None]
+    shows = slack > 0.05 * slack.max()  # of many frames, each has only a small part in five patterns
+    squares = (patterns.T @ (patterns @ scores))[shows] ** 2 / slack[shows, None]
     # Each frame has a scale of its own, so that a few with dropouts do not decide.
     spreads = 1 + RATIOS[:, None] * values[seen]
     noises = squares @ (1 / spreads.T) / seen.sum() + 1e-30
